@@ -34,5 +34,9 @@ export const hasCode = (error: unknown, code: string): boolean =>
 export const isTransient = (error: unknown): boolean => error instanceof StewardError && error.transient;
 
 export function failureOf(subject: string, error: unknown): Failure {
-  return { subject, code: error instanceof StewardError ? error.code : 'unexpected', message: messageOf(error) };
+  return {
+    subject,
+    code: error instanceof StewardError ? error.code : 'unexpected',
+    message: messageOf(error),
+  };
 }

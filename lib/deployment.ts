@@ -1,0 +1,18 @@
+/** What the construct, the functions and the CLI agree on. */
+
+export const FUNCTIONS = ['rotate-token', 'sweep-tokens', 'sync-acl', 'provision-volumes'] as const;
+export type FunctionKind = (typeof FUNCTIONS)[number];
+
+export const functionName = (steward: string, kind: FunctionKind): string => `steward-${steward}-${kind}`;
+
+/** The manifest's file beside each handler. */
+export const MANIFEST_FILE = 'manifest.json';
+/** The bus that events go to. Without it, none is published. */
+export const EVENT_BUS_VARIABLE = 'STEWARD_EVENT_BUS';
+/** A JSON object of the cluster addresses that are known only at deploy time. */
+export const ADDRESSES_VARIABLE = 'STEWARD_ADDRESSES';
+
+/** Each metric has one dimension, `service`, which is the function's name. */
+export const METRIC_NAMESPACE = 'Steward';
+/** The metric that counts an event: `TokenRotated`. */
+export const metricOfEvent = (type: string): string => type.replaceAll(' ', '');

@@ -1,0 +1,26 @@
+import * as z from 'zod';
+import { aka, matching, text } from './values.ts';
+
+const identityName = matching(
+  /^[a-z0-9]([a-z0-9_-]*[a-z0-9])?$/,
+  'lower-case letters and digits, with - or _ inside',
+);
+const datacenters = z.array(text).default([]);
+
+const serviceIdentity = z.strictObject({ serviceName: identityName, datacenters });
+const nodeIdentity = z.strictObject({ nodeName: identityName, datacenter: text });
+const templatedPolicy = z.strictObject({
+  templateName: text,
+  templateVariables: z.strictObject({ name: text }).optional(),
+  datacenters,
+});
+
+/** What Consul lets both tokens and roles carry. */
+export const consulGrants = {
+  policies: aka(z.array(text).default([]), 'policy'),
+  serviceIdentities: aka(z.array(serviceIdentity).default([]), 'serviceIdentity'),
+  nodeIdentities: aka(z.array(nodeIdentity).default([]), 'nodeIdentity'),
+  templatedPolicies: aka(z.array(templatedPolicy).default([]), 'templatedPolicy'),
+};
+
+export type ConsulGrants = z.output<z.ZodObject<typeof consulGrants>>;

@@ -1,0 +1,106 @@
+import * as z from 'zod';
+import { consulAcl, nomadAcl } from './acl.ts';
+import { checkDeclaredTokens } from './declared-tokens.ts';
+import { rotation } from './rotation.ts';
+import { consulToken, nomadToken } from './tokens.ts';
+import { inSecretsManager, matching, reference, refuse, secretReference, text } from './values.ts';
+import { nomadVolumes } from './volumes.ts';
+
+const label = matching(
+  /^[A-Za-z0-9][\w.-]{0,63}$/,
+  'up to 64 letters, digits, - _ and ., starting with a letter or digit',
+);
+
+export const address = matching(
+  /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i,
+  'a URL such as https://nomad.internal:4646. A user and password go in `httpAuth`',
+).refine(
+  (url) => !/^https?:/i.test(url) || URL.canParse(url),
+  'is not a valid URL. Check its host and port.',
+);
+
+const tls = z
+  .strictObject({
+    ca: reference.optional(),
+    cert: reference.optional(),
+    key: secretReference.optional(),
+    serverName: text.optional(),
+    skipVerify: z.boolean().optional(),
+  })
+  .refine(({ cert, key }) => !cert === !key, 'needs both `cert` and `key`, or neither.');
+
+const connection = {
+  address: address.optional(),
+  credential: secretReference.optional(),
+  credentialRotation: rotation.optional(),
+  tls: tls.default({}),
+  headers: z
+    .record(matching(/^[\w!#$%&'*+.^`|~-]+$/, 'the name of an HTTP header'), secretReference)
+    .default({}),
+  httpAuth: secretReference.optional(),
+  prune: z.boolean().default(false),
+};
+
+const nomadCluster = z.strictObject({
+  type: z.literal('nomad'),
+  ...connection,
+  region: text.optional(),
+  volumeCredential: secretReference.optional(),
+  tokens: z.record(label, nomadToken).default({}),
+  ...nomadAcl,
+  ...nomadVolumes,
+});
+
+const consulCluster = z.strictObject({
+  type: z.literal('consul'),
+  ...connection,
+  tokens: z.record(label, consulToken).default({}),
+  ...consulAcl,
+});
+
+const cluster = z
+  .discriminatedUnion('type', [nomadCluster, consulCluster], 'must be `nomad` or `consul`.')
+  .superRefine(({ credential, credentialRotation }, context) => {
+    // Rotation replaces a secret's whole value, so it must not share the secret with anything else.
+    const ownsSecret = inSecretsManager(credential) && (credential.field ?? 'secret_id') === 'secret_id';
+    if (credentialRotation && !ownsSecret) {
+      refuse(
+        context,
+        'needs `credential: { secret: NAME }`, a secret of its own with no `field`.',
+        'credentialRotation',
+      );
+    }
+  });
+
+export type NomadCluster = z.output<typeof nomadCluster> & { readonly name: string };
+export type ConsulCluster = z.output<typeof consulCluster> & { readonly name: string };
+export type Cluster = NomadCluster | ConsulCluster;
+
+export interface Manifest {
+  readonly name: string;
+  readonly clusters: readonly Cluster[];
+}
+
+export const manifestSchema = z
+  .strictObject({
+    $schema: z.string().optional(),
+    // Short enough for `steward-<name>-provision-volumes` to be the name of a function.
+    name: matching(
+      /^[A-Za-z0-9][\w-]{0,31}$/,
+      'up to 32 letters, digits, - and _, starting with a letter or digit',
+    ),
+    clusters: z
+      .record(label, cluster)
+      .refine((all) => Object.keys(all).length > 0, 'is empty. Declare a cluster.'),
+  })
+  .transform(({ name, clusters }, context): Manifest => {
+    const manifest = {
+      name,
+      clusters: Object.entries(clusters).map(([key, value]) => ({ ...value, name: key })),
+    };
+    checkDeclaredTokens(manifest, context);
+    return manifest;
+  });
+
+/** A manifest as it is written, in its usual spelling. */
+export type StewardManifest = z.input<typeof manifestSchema>;

@@ -1,0 +1,30 @@
+import { StewardError } from '../errors.ts';
+import { declaredTokens, type DeclaredToken } from './declared-tokens.ts';
+import type { Cluster, Manifest } from './schema.ts';
+import { suggest } from './spelling.ts';
+
+/** The declaration that a person named, or an error that names the nearest. */
+export function select<T>(
+  kind: string,
+  name: string,
+  declared: readonly T[],
+  nameOf: (item: T) => string,
+): T {
+  const found = declared.find((item) => nameOf(item) === name);
+  if (found) return found;
+  throw new StewardError('undeclared', `The manifest has no ${kind} "${name}"`, {
+    remedy: suggest(name, declared.map(nameOf)),
+  });
+}
+
+export const selectCluster = ({ clusters }: Manifest, name: string): Cluster =>
+  select('cluster', name, clusters, (cluster) => cluster.name);
+
+/** The named cluster, or all of them. */
+export const selectClusters = (manifest: Manifest, name: string | undefined): readonly Cluster[] =>
+  name === undefined ? manifest.clusters : [selectCluster(manifest, name)];
+
+export function selectTokens(manifest: Manifest, ids: readonly string[]): DeclaredToken[] {
+  const tokens = declaredTokens(manifest);
+  return [...new Set(ids)].map((id) => select('token', id, tokens, (token) => token.id));
+}

@@ -1,0 +1,85 @@
+import * as z from 'zod';
+import { DAY } from '../clock.ts';
+import { consulGrants } from './consul-grants.ts';
+import { rotation, type Rotation } from './rotation.ts';
+import { formatDuration, parseDuration } from './units.ts';
+import { aka, matching, refuse, text } from './values.ts';
+
+const nomadVariable = z.strictObject({
+  cluster: text.optional(),
+  namespace: text.default('default'),
+  path: matching(
+    /^(?!nomad(?!\/(jobs(\/|$)|job-templates\/.))(\/|$))[\w~-]+(\/[\w~-]+)*$/,
+    'letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs',
+  ).max(128),
+  item: text.default('token'),
+});
+
+/** In milliseconds; 0 for a token that never expires. */
+const lifetime = z.string().transform((written, context) => {
+  if (written.toLowerCase() === 'never') return 0;
+  const ms = parseDuration(written) ?? 0;
+  return ms > 0 ? ms : refuse(context, 'must be a duration such as 24h or 30d, or `never`.');
+});
+
+const lifecycle = {
+  expirationTtl: aka(lifetime.default(DAY), 'ttl'),
+  rotation: rotation.prefault({}),
+  secretName: matching(/^[\w/+=.@-]+$/, 'a name made of letters, digits and / _ + = . @ -').optional(),
+  deliver: z.array(z.strictObject({ nomadVariable })).default([]),
+};
+
+/** T7: a token must survive a whole rotation window being lost. */
+function outlivesItsSchedule(
+  token: { expirationTtl: number; rotation: Rotation },
+  context: z.RefinementCtx,
+): void {
+  const { interval, window, grace } = token.rotation;
+  const needed = 2 * interval + window + grace;
+  if (token.expirationTtl === 0 || token.expirationTtl >= needed) return;
+  const message =
+    `(${formatDuration(token.expirationTtl)}) could let the token expire: its schedule needs ${formatDuration(needed)} ` +
+    '(2 × interval + window + grace). Rotate more often, raise it, or set it to `never`.';
+  refuse(context, message, 'expirationTtl');
+}
+
+export const nomadToken = z
+  .strictObject({
+    type: z.enum(['client', 'management']).default('client'),
+    policies: aka(z.array(text).default([]), 'policy'),
+    roles: aka(z.array(text).default([]), 'role'),
+    global: z.boolean().default(false),
+    ...lifecycle,
+  })
+  .superRefine(outlivesItsSchedule)
+  .superRefine(({ type, policies, roles }, context) => {
+    const granted = policies.length + roles.length > 0;
+    if (type === 'client' && !granted) refuse(context, 'grants nothing. Give it `policies` or `roles`.');
+    if (type === 'management' && granted)
+      refuse(context, 'is a management token. Remove its policies and roles.');
+  });
+
+export const consulToken = z
+  .strictObject({
+    description: z.string().default(''),
+    ...consulGrants,
+    roles: aka(z.array(text).default([]), 'role'),
+    local: z.boolean().default(false),
+    namespace: text.optional(),
+    partition: text.optional(),
+    ...lifecycle,
+  })
+  .superRefine(outlivesItsSchedule)
+  .superRefine((token, context) => {
+    const { policies, roles, serviceIdentities, nodeIdentities, templatedPolicies } = token;
+    if ([policies, roles, serviceIdentities, nodeIdentities, templatedPolicies].flat().length === 0) {
+      refuse(context, 'grants nothing. Give it policies, roles, identities or templated policies.');
+    }
+    if (token.local && serviceIdentities.some(({ datacenters }) => datacenters.length > 0)) {
+      refuse(context, 'of a local token cannot name datacenters. Remove them.', 'serviceIdentities');
+    }
+  });
+
+export type NomadToken = z.output<typeof nomadToken>;
+export type ConsulToken = z.output<typeof consulToken>;
+export type NomadVariable = z.output<typeof nomadVariable>;

@@ -1,0 +1,2 @@
+/** The volume keys of a Nomad cluster. */
+export const nomadVolumes = {};

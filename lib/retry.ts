@@ -1,0 +1,30 @@
+import { SECOND, type Clock } from './clock.ts';
+import { isTransient } from './errors.ts';
+
+export interface Timing {
+  readonly clock: Clock;
+  /** Aborts at the run's deadline. */
+  readonly signal: AbortSignal;
+}
+
+const FIRST_PAUSE = 50;
+const LONGEST_PAUSE = 2 * SECOND;
+
+/** Repeats `attempt`, with jittered backoff, until it succeeds or `patience` ms are over. Throws its last error. */
+export async function retry<T>(
+  { clock, signal }: Timing,
+  patience: number,
+  attempt: () => Promise<T>,
+  worthRepeating: (error: unknown) => boolean = isTransient,
+): Promise<T> {
+  const end = clock.now() + patience;
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!worthRepeating(error) || clock.now() >= end) throw error;
+      // What kept failing says more than the deadline that cut it short.
+      await clock.sleep(pause * (0.5 + Math.random() / 2), signal).catch(() => Promise.reject(error));
+    }
+  }
+}
