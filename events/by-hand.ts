@@ -1,0 +1,16 @@
+import * as z from 'zod';
+
+/** What a person, a schedule or a deployment sends. Strict, so that a misspelt `dryRun` never starts a real run. */
+const byHand = z.strictObject({
+  dryRun: z.boolean().default(false),
+  cluster: z.string().optional(),
+  /** When false, a run with failures returns its summary like any other. */
+  throwOnFailure: z.boolean().default(true),
+});
+
+export const reconcileRequest = byHand.extend({ prune: z.boolean().default(false) });
+
+export const sweepRequest = byHand.extend({
+  rotate: z.array(z.string()).default([]),
+  revokeOld: z.boolean().default(false),
+});

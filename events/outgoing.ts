@@ -1,0 +1,59 @@
+import * as z from 'zod';
+
+export const EVENT_SOURCE = 'nomad-steward';
+
+const cluster = z.string();
+const error = z.object({ code: z.string(), message: z.string() });
+const secret = { cluster, secretArn: z.string() };
+const volume = {
+  cluster,
+  /** The declaration's key. */
+  volume: z.string(),
+  /** The `id` of an on-demand volume. */
+  id: z.string().optional(),
+};
+const placedVolume = z.object({
+  ...volume,
+  name: z.string(),
+  namespace: z.string(),
+  /** Nomad's id for it. */
+  volumeId: z.string(),
+  nodeId: z.string().optional(),
+});
+
+/** The detail of each event that Steward publishes. Each also carries `steward`, the manifest's name. */
+export const outgoingEvents = {
+  'Token Rotated': z.object({
+    ...secret,
+    token: z.string(),
+    versionId: z.string(),
+    accessorId: z.string(),
+    expirationTime: z.string().nullable(),
+  }),
+  'Token Revoked': z.object({
+    ...secret,
+    token: z.string().optional(),
+    accessorId: z.string(),
+    reason: z.enum(['replaced', 'stray', 'undeclared']),
+  }),
+  'Token Rotation Failed': z.object({ ...secret, token: z.string(), step: z.string(), error }),
+  'ACL Changed': z.object({
+    cluster,
+    changes: z.array(
+      z.object({ kind: z.string(), name: z.string(), action: z.enum(['create', 'update', 'delete']) }),
+    ),
+  }),
+  'ACL Sync Failed': z.object({ cluster, failures: z.array(error.extend({ subject: z.string() })) }),
+  'Volume Ready': placedVolume,
+  'Volume Removed': placedVolume,
+  'Volume Failed': z
+    .object({ ...volume, nodeId: z.string() })
+    .partial()
+    .extend({ error }),
+};
+
+export type EventType = keyof typeof outgoingEvents;
+
+export type StewardEvent = {
+  [Type in EventType]: { readonly type: Type; readonly detail: z.output<(typeof outgoingEvents)[Type]> };
+}[EventType];

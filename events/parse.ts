@@ -1,0 +1,14 @@
+import * as z from 'zod';
+import { StewardError } from '../lib/errors.ts';
+
+/** Parses an incoming event. The error names each fault and quotes no value. */
+export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {
+  const parsed = schema.safeParse(event ?? {});
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues
+    .slice(0, 10)
+    .map(({ path, message }) => `${z.core.toDotPath(path) || 'event'}: ${message.slice(0, 200)}`);
+  throw new StewardError('invalid-event', `The event is not valid (${faults.join('; ')})`, {
+    remedy: 'See docs/events.md for what each function takes.',
+  });
+}

@@ -1,0 +1,52 @@
+import type { Dialect } from '../http/request.ts';
+
+const REFUSED =
+  /No cluster leader|rate limit exceeded|Not ready to serve consistent reads|error getting client|node is not the leader|in legacy mode/;
+const INTERRUPTED =
+  /rpc error making call: .*(EOF|connection reset|broken pipe|stream closed|i\/o deadline)|leadership lost/;
+
+/** The release that brought each field which an older server refuses. */
+const SINCE = new Map(
+  Object.entries({
+    NodeIdentities: 'Consul 1.8.1',
+    TemplatedPolicies: 'Consul 1.17',
+    BindVars: 'Consul 1.17',
+    DisplayName: 'Consul 1.8',
+    MaxTokenTTL: 'Consul 1.8',
+    TokenLocality: 'Consul 1.8',
+    Namespace: 'Consul Enterprise',
+    NamespaceRules: 'Consul Enterprise 1.8',
+    Partition: 'Consul Enterprise 1.11',
+  }),
+);
+
+const REMEDIES: readonly (readonly [RegExp, string])[] = [
+  [
+    /ExpirationTime cannot be more than/,
+    'Consul before 1.16 caps the TTL at 24h: shorten it, use `never`, or upgrade.',
+  ],
+  [
+    /Namespaces (are|is) a Consul Enterprise|Partitions are a Consul Enterprise/i,
+    'Remove `namespace` and `partition`.',
+  ],
+  [/ACL support disabled/, 'Enable ACLs on the Consul agents, then bootstrap them.'],
+  [/No such ACL (policy|role)/, 'Correct its name, or declare it and run `steward apply`.'],
+  [/HTTP request to an HTTPS server/, 'Start the address with https.'],
+  [
+    /Permission denied|ACL not found/,
+    'Check that the cluster\'s credential is a live token with `acl = "write"`.',
+  ],
+];
+
+export const consulDialect: Dialect = {
+  tokenHeader: 'x-consul-token',
+  transience(status, text) {
+    if (status === 429 || (status >= 500 && REFUSED.test(text))) return 'refused';
+    return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
+  },
+  remedy(_status, text) {
+    const [, field] = /json: unknown field "(\w+)"/.exec(text) ?? [];
+    if (!field) return REMEDIES.find(([pattern]) => pattern.test(text))?.[1];
+    return `This server is too old for ${field}, which needs ${SINCE.get(field) ?? 'a later Consul'}: upgrade it, or remove that key.`;
+  },
+};

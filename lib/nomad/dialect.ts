@@ -1,0 +1,37 @@
+import type { Dialect } from '../http/request.ts';
+
+const REFUSED =
+  /No cluster leader|Not ready to serve consistent reads|failed to get conn|node is not the leader/;
+const INTERRUPTED =
+  /rpc error: (rpc error: )*(EOF|.*(connection reset|broken pipe|stream closed|session shutdown|i\/o deadline))|^EOF|leadership lost|raft is already shutdown|timed out enqueuing/;
+
+const REMEDIES: readonly (readonly [RegExp, string])[] = [
+  [
+    /expiration time cannot be more than/,
+    'Shorten the TTL, or raise `acl.token_max_expiration_ttl` on the Nomad servers (24h by default).',
+  ],
+  [
+    /expiration time cannot be less than/,
+    'Lengthen the TTL, or lower `acl.token_min_expiration_ttl` on the Nomad servers.',
+  ],
+  [/ACL support disabled/, 'Enable ACLs on the Nomad agents, then bootstrap them.'],
+  [/No path to region/, "Check the cluster's `region`."],
+  [/cannot find role/, 'Correct its name, or declare it and run `steward apply`.'],
+  [/HTTP request to an HTTPS server/, 'Start the address with https.'],
+  [
+    /Permission denied|ACL token expired|failed to parse signed token/,
+    "Check that the cluster's credential is a live token with the right to do that.",
+  ],
+];
+
+export function nomadDialect(region: string | undefined): Dialect {
+  return {
+    tokenHeader: 'x-nomad-token',
+    query: { region },
+    transience(status, text) {
+      if (status === 429 || (status === 500 && REFUSED.test(text))) return 'refused';
+      return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
+    },
+    remedy: (_status, text) => REMEDIES.find(([pattern]) => pattern.test(text))?.[1],
+  };
+}

@@ -1,0 +1,67 @@
+import type { SecretStore, SecretVersion } from '../aws/secrets.ts';
+import { StewardError } from '../errors.ts';
+import type { Reference, SecretSource } from '../manifest/values.ts';
+import { fieldsOf, tokenIn } from '../secret-value.ts';
+import { Sensitive } from '../sensitive.ts';
+import { readTextFile } from '../text-file.ts';
+
+export interface Resolved {
+  readonly value: Sensitive;
+  /** For a value from Secrets Manager. */
+  readonly from?: { readonly arn: string; readonly version: string };
+}
+
+function nameOf(reference: Reference): string {
+  if (typeof reference === 'string' || reference instanceof Sensitive) return 'The value given';
+  if ('secret' in reference) return `The secret ${reference.secret}`;
+  return 'file' in reference ? `The file ${reference.file}` : `The variable ${reference.env}`;
+}
+
+const unresolved = (reference: Reference, fault: string, remedy: string): StewardError =>
+  new StewardError('unresolved', `${nameOf(reference)} ${fault}`, { remedy });
+
+/** Reads what a manifest refers to. Each secret is fetched once in a run. */
+export class References {
+  readonly #secrets: SecretStore;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #fetched = new Map<string, Promise<SecretVersion | undefined>>();
+
+  constructor(secrets: SecretStore, env: NodeJS.ProcessEnv) {
+    this.#secrets = secrets;
+    this.#env = env;
+  }
+
+  async resolve(reference: Reference): Promise<Resolved> {
+    if (reference instanceof Sensitive) return { value: reference };
+    if (typeof reference === 'string') return { value: new Sensitive(reference) };
+    if ('secret' in reference) return this.#fetch(reference);
+    const text = 'file' in reference ? readTextFile(reference.file) : this.#env[reference.env];
+    if (!text) throw unresolved(reference, 'is empty or not set', 'Give it a value.');
+    // Editors end a file with a line break that is no part of a password.
+    return { value: new Sensitive(text.replace(/\n$/, '')) };
+  }
+
+  async token(reference: Reference): Promise<Sensitive> {
+    const token = tokenIn((await this.resolve(reference)).value);
+    if (token) return token;
+    throw unresolved(reference, 'holds no token', 'Put one there, rotate it, or run `steward init`.');
+  }
+
+  async #fetch(source: SecretSource): Promise<Resolved> {
+    const fetching = this.#fetched.get(source.secret) ?? this.#secrets.read(source.secret);
+    this.#fetched.set(source.secret, fetching);
+    const found = await fetching;
+    if (!found)
+      throw unresolved(source, 'does not exist or has no value', 'Check its name, account and region.');
+    const from = { arn: found.arn, version: found.version };
+    if (source.field === undefined) return { value: found.value, from };
+    const field = fieldsOf(found.value)?.[source.field];
+    if (typeof field === 'string' || typeof field === 'number')
+      return { value: new Sensitive(String(field)), from };
+    throw unresolved(
+      source,
+      `has no text under "${source.field}"`,
+      'Store a JSON object with that key, or remove `field`.',
+    );
+  }
+}

@@ -1,0 +1,113 @@
+import { setMaxListeners } from 'node:events';
+import type { StewardEvent } from '../../events/outgoing.ts';
+import { SecretStore } from '../aws/secrets.ts';
+import { systemClock, type Clock } from '../clock.ts';
+import { consulDialect } from '../consul/dialect.ts';
+import { StewardError } from '../errors.ts';
+import { HttpClient } from '../http/client.ts';
+import { Connection, type Endpoint } from '../http/connection.ts';
+import type { Cluster, Manifest } from '../manifest/schema.ts';
+import type { Reference } from '../manifest/values.ts';
+import { nomadDialect } from '../nomad/dialect.ts';
+import type { Timing } from '../retry.ts';
+import { Sensitive } from '../sensitive.ts';
+import { References } from './references.ts';
+
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  /** How far a long piece of work has come. */
+  progress?(what: string, done: number, total: number): void;
+}
+
+export interface RunOptions {
+  readonly manifest: Manifest;
+  readonly log: Log;
+  /** Milliseconds until every call is cut short. */
+  readonly timeLimit: number;
+  readonly clock?: Clock;
+  readonly env?: NodeJS.ProcessEnv;
+  readonly aws?: ConstructorParameters<typeof SecretStore>[1];
+}
+
+function omitted(cluster: Cluster, key: 'address' | 'credential'): StewardError {
+  const variable =
+    { nomad: 'NOMAD', consul: 'CONSUL_HTTP' }[cluster.type] + { address: '_ADDR', credential: '_TOKEN' }[key];
+  return new StewardError('incomplete', `The cluster ${cluster.name} has no ${key}`, {
+    remedy: `Add \`${key}\` to the manifest or, if it is the only ${cluster.type} cluster, set ${variable}.`,
+  });
+}
+
+/** One invocation or command: its manifest, its deadline, its clients and the events that it has to publish. */
+export class Run implements Timing {
+  readonly manifest: Manifest;
+  readonly log: Log;
+  readonly clock: Clock;
+  readonly signal: AbortSignal;
+  readonly secrets: SecretStore;
+  readonly references: References;
+  readonly events: StewardEvent[] = [];
+  readonly #connections = new Map<string, Promise<Connection>>();
+  readonly #deadline: NodeJS.Timeout;
+
+  constructor({ manifest, log, timeLimit, clock = systemClock, env = process.env, aws }: RunOptions) {
+    const controller = new AbortController();
+    const late = new StewardError('deadline', 'The run reached its deadline', {
+      remedy: 'The next run takes up the rest.',
+      transient: true,
+    });
+    this.#deadline = setTimeout(() => controller.abort(late), timeLimit);
+    this.manifest = manifest;
+    this.log = log;
+    this.clock = clock;
+    this.signal = controller.signal;
+    setMaxListeners(0, this.signal);
+    this.secrets = new SecretStore(this, aws);
+    this.references = new References(this.secrets, env);
+  }
+
+  /** A client that acts as `credential`, or with `null` as nobody. All of a cluster's clients share its connections. */
+  async connect(
+    cluster: Cluster,
+    credential: Reference | null | undefined = cluster.credential,
+  ): Promise<HttpClient> {
+    const opening =
+      this.#connections.get(cluster.name) ?? this.#endpoint(cluster).then((to) => new Connection(to));
+    this.#connections.set(cluster.name, opening);
+    const connection = await opening;
+    if (credential === undefined) throw omitted(cluster, 'credential');
+    const token = credential === null ? undefined : await this.references.token(credential);
+    const dialect = cluster.type === 'nomad' ? nomadDialect(cluster.region) : consulDialect;
+    return new HttpClient(connection, dialect, token, this);
+  }
+
+  /** Events are sent together when the run ends. */
+  publish(event: StewardEvent): void {
+    this.events.push(event);
+  }
+
+  /** An idle connection counts against a cluster's limit, and a frozen Lambda would hold it for minutes. */
+  async close(): Promise<void> {
+    clearTimeout(this.#deadline);
+    this.secrets.close();
+    await Promise.allSettled([...this.#connections.values()].map(async (opening) => (await opening).close()));
+  }
+
+  async #endpoint(cluster: Cluster): Promise<Endpoint> {
+    const { name, address, tls, httpAuth } = cluster;
+    if (!address) throw omitted(cluster, 'address');
+    const read = async (reference: Reference): Promise<Sensitive> =>
+      (await this.references.resolve(reference)).value;
+    const [ca, cert, key, login] = await Promise.all(
+      [tls.ca, tls.cert, tls.key, httpAuth].map(async (reference) =>
+        reference ? read(reference) : undefined,
+      ),
+    );
+    const headers: Record<string, Sensitive> = {};
+    for (const [header, reference] of Object.entries(cluster.headers))
+      headers[header] = await read(reference);
+    if (login)
+      headers.authorization = new Sensitive(`Basic ${Buffer.from(login.reveal()).toString('base64')}`);
+    return { cluster: name, address, headers, tls: { ...tls, ca, cert, key } };
+  }
+}
