@@ -1,0 +1,28 @@
+import { StewardError } from '../errors.ts';
+import { withRun } from './command-run.ts';
+import { prepare, type PlanOptions } from './parts.ts';
+import { renderOutcome, renderPlan } from './plan-view.ts';
+import { confirm, log, present, type Globals } from './terminal.ts';
+
+export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
+  if (!options.yes && !process.stdin.isTTY) {
+    throw new StewardError('unconfirmed', 'There is no terminal to ask on', {
+      remedy: 'Read `steward plan`, then pass --yes.',
+    });
+  }
+  await withRun(globals, async (run, loaded) => {
+    const prepared = await prepare(run, loaded, options);
+    const { report } = prepared;
+    if (report.changes.length === 0) return present(globals, report, renderPlan);
+
+    if (globals.json) log.info(renderPlan(report));
+    else process.stdout.write(`${renderPlan(report)}\n`);
+    if (!options.yes) {
+      for (const warning of report.warnings) log.warn(warning);
+      for (const { subject, message } of report.failures) log.error(`${subject}: ${message}`);
+      if (!(await confirm('Apply these changes?')))
+        throw new StewardError('declined', 'Nothing was changed.');
+    }
+    return present(globals, await prepared.apply(), renderOutcome);
+  });
+}

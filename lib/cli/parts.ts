@@ -1,0 +1,58 @@
+import { needsAclSync, planAcl } from '../acl/plan.ts';
+import type { LoadedManifest } from '../manifest/load.ts';
+import { selectClusters } from '../manifest/selection.ts';
+import { applyPlan, preview, reportSchema, type Report } from '../reconcile/apply.ts';
+import type { Scope } from '../reconcile/plan.ts';
+import type { Run } from '../run/run.ts';
+import { needsVolumes, planVolumes } from '../volumes/plan.ts';
+import { runRemotely } from './remote.ts';
+
+/** In order: a volume may need a namespace or a node pool. */
+const PARTS = [
+  { name: 'acl', kind: 'sync-acl', isDeployed: needsAclSync, plan: planAcl },
+  { name: 'volumes', kind: 'provision-volumes', isDeployed: needsVolumes, plan: planVolumes },
+] as const;
+
+export interface PlanOptions extends Scope {
+  readonly only?: (typeof PARTS)[number]['name'];
+  readonly remote?: boolean;
+}
+
+interface Prepared {
+  readonly report: Report;
+  readonly apply: () => Promise<Report>;
+}
+
+const merge = (reports: readonly Report[]): Report => ({
+  changes: reports.flatMap(({ changes }) => changes),
+  warnings: reports.flatMap(({ warnings }) => warnings),
+  failures: reports.flatMap(({ failures }) => failures),
+});
+
+/** Plans each part, here or in its deployed function. */
+export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<Prepared> {
+  const { only, remote, cluster, prune } = options;
+  selectClusters(run.manifest, cluster);
+  const parts = PARTS.filter(({ name, isDeployed }) =>
+    only ? name === only : !remote || isDeployed(run.manifest),
+  );
+  const prepared = await Promise.all(
+    parts.map(async ({ kind, plan }): Promise<Prepared> => {
+      if (remote) {
+        const invoke = (dryRun: boolean): Promise<Report> =>
+          runRemotely(run, loaded, kind, { dryRun, cluster, prune }, reportSchema);
+        return { report: await invoke(true), apply: () => invoke(false) };
+      }
+      const planned = await plan(run, { cluster, prune });
+      return { report: preview(planned), apply: () => applyPlan(planned, run.log) };
+    }),
+  );
+  return {
+    report: merge(prepared.map(({ report }) => report)),
+    async apply() {
+      const reports: Report[] = [];
+      for (const part of prepared) reports.push(await part.apply());
+      return merge(reports);
+    },
+  };
+}

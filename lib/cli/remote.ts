@@ -1,0 +1,24 @@
+import * as z from 'zod';
+import { functionName, type FunctionKind } from '../deployment.ts';
+import { digest } from '../digest.ts';
+import type { LoadedManifest } from '../manifest/load.ts';
+import type { Run } from '../run/run.ts';
+
+const deployed = z.object({ manifestDigest: z.string() });
+
+/** Has a deployed function do the work, and returns the summary that a local run would. */
+export async function runRemotely<Summary extends { warnings: string[] }>(
+  run: Run,
+  { document }: LoadedManifest,
+  kind: FunctionKind,
+  request: object,
+  schema: z.ZodType<Summary>,
+): Promise<Summary> {
+  const { invokeFunction } = await import('../aws/lambda.ts');
+  const name = functionName(run.manifest.name, kind);
+  const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false });
+  const summary = schema.parse(reply);
+  if (deployed.parse(reply).manifestDigest === digest(document)) return summary;
+  const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;
+  return { ...summary, warnings: [...summary.warnings, warning] };
+}

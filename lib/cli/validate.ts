@@ -1,0 +1,16 @@
+import { declaredTokens } from '../manifest/declared-tokens.ts';
+import { loadManifest } from '../manifest/load.ts';
+import { count, present, type Globals } from './terminal.ts';
+
+export function validate(globals: Globals): void {
+  const { manifest, warnings } = loadManifest(globals.file);
+  const summary = {
+    name: manifest.name,
+    clusters: manifest.clusters.map(({ name }) => name),
+    tokens: declaredTokens(manifest).map(({ id }) => id),
+    warnings,
+  };
+  present(globals, summary, ({ clusters, tokens }) => {
+    return `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`;
+  });
+}

@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import { failureOf, type Failure } from '../errors.ts';
+import type { Log } from '../run/run.ts';
+import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
+
+export const reportSchema = z.object({
+  changes: z.array(
+    changeSchema.extend({ outcome: z.enum(['planned', 'blocked', 'applied', 'failed', 'skipped']) }),
+  ),
+  warnings: z.array(z.string()),
+  failures: z.array(z.object({ subject: z.string(), code: z.string(), message: z.string() })),
+});
+
+/** A plan, and what became of it. */
+export type Report = z.output<typeof reportSchema>;
+type Outcome = Report['changes'][number]['outcome'];
+
+export const subjectOf = ({ cluster, kind, name }: Change): string => `${cluster}: ${kind} ${name}`;
+
+function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Failure[]): Report {
+  const blocked = plan.steps.flatMap(({ change }) =>
+    change.blocked ? [{ subject: subjectOf(change), code: 'blocked', message: change.blocked }] : [],
+  );
+  return {
+    changes: plan.steps.map(({ change }, index) => ({
+      ...change,
+      outcome: change.blocked ? 'blocked' : (outcomes[index] ?? 'planned'),
+    })),
+    warnings: [...plan.warnings],
+    failures: [...plan.failures, ...blocked, ...failures],
+  };
+}
+
+/** The report of a plan that is only shown. */
+export const preview = (plan: Plan): Report => report(plan, [], []);
+
+/** Makes each change as soon as those it needs are made. A failure skips only what depends on it (A2). */
+export async function applyPlan(plan: Plan, log: Log): Promise<Report> {
+  const failures: Failure[] = [];
+  const started = new Map<Step, Promise<Outcome>>();
+  let done = 0;
+
+  async function make(step: Step): Promise<Outcome> {
+    if (step.change.blocked) return 'blocked';
+    const needs = await Promise.all(step.needs.map(outcomeOf));
+    if (needs.some((outcome) => outcome !== 'applied')) return 'skipped';
+    try {
+      await step.write();
+      return 'applied';
+    } catch (error) {
+      failures.push(failureOf(subjectOf(step.change), error));
+      return 'failed';
+    }
+  }
+
+  function outcomeOf(step: Step): Promise<Outcome> {
+    const outcome =
+      started.get(step) ?? make(step).finally(() => log.progress?.('Applying', ++done, plan.steps.length));
+    started.set(step, outcome);
+    return outcome;
+  }
+
+  return report(plan, await Promise.all(plan.steps.map(outcomeOf)), failures);
+}

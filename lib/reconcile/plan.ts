@@ -1,0 +1,84 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Failure } from '../errors.ts';
+import type { Cluster } from '../manifest/schema.ts';
+import { attemptEach } from '../run/each.ts';
+
+export const changeSchema = z.object({
+  cluster: z.string(),
+  /** As people say it: `policy`, `auth method`, `host volume`. */
+  kind: z.string(),
+  name: z.string(),
+  action: z.enum(['create', 'update', 'delete']),
+  /** A secret here is a `Sensitive`, and so shows as a mask. */
+  fields: z.array(
+    z.object({ field: z.string(), before: z.unknown().optional(), after: z.unknown().optional() }),
+  ),
+  /** Why it cannot be made, with a remedy. */
+  blocked: z.string().optional(),
+});
+
+/** One difference between the manifest and a cluster. */
+export type Change = z.output<typeof changeSchema>;
+
+/** A change and the means to make it. */
+export interface Step {
+  readonly change: Change;
+  /** Steps that must have succeeded first. */
+  readonly needs: readonly Step[];
+  write(): Promise<void>;
+}
+
+export interface Plan {
+  readonly steps: readonly Step[];
+  readonly warnings: readonly string[];
+  /** What could not be planned. */
+  readonly failures: readonly Failure[];
+}
+
+/** What a run is asked to cover. */
+export interface Scope {
+  readonly cluster?: string | undefined;
+  /** Prune even the clusters that do not set `prune`. */
+  readonly prune?: boolean | undefined;
+}
+
+export function mergePlans(plans: readonly Plan[]): Plan {
+  return {
+    steps: plans.flatMap(({ steps }) => steps),
+    warnings: plans.flatMap(({ warnings }) => warnings),
+    failures: plans.flatMap(({ failures }) => failures),
+  };
+}
+
+/** One plan for several clusters. A cluster that cannot be read is a failure in it (S2). */
+export async function planEach<C extends Cluster>(
+  clusters: readonly C[],
+  plan: (cluster: C) => Promise<Plan>,
+): Promise<Plan> {
+  const { results, failures } = await attemptEach(clusters, ({ name }) => name, plan);
+  return mergePlans([...results, { steps: [], warnings: [], failures }]);
+}
+
+const isPlain = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+/** Servers spell "nothing" in many ways. */
+const isEmpty = (value: unknown): boolean =>
+  value === undefined ||
+  value === null ||
+  value === '' ||
+  value === false ||
+  (Array.isArray(value) && value.length === 0);
+
+/** The fields in which two objects differ, with nested ones as `config.jwksUrl`. Lists are compared whole, in order. */
+export function differences(before: unknown, after: unknown, field = ''): Change['fields'] {
+  if ((isPlain(before) || isEmpty(before)) && (isPlain(after) || isEmpty(after))) {
+    const [was, is] = [before, after].map((side) => new Map(isPlain(side) ? Object.entries(side) : []));
+    const keys = new Set([...(is?.keys() ?? []), ...(was?.keys() ?? [])]);
+    return [...keys].flatMap((key) =>
+      differences(was?.get(key), is?.get(key), field ? `${field}.${key}` : key),
+    );
+  }
+  return isDeepStrictEqual(before, after) ? [] : [{ field, before, after }];
+}

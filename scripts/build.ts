@@ -1,0 +1,47 @@
+import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { build, type BuildOptions } from 'esbuild';
+import { FUNCTIONS } from '../lib/deployment.ts';
+
+const bundle: BuildOptions = {
+  bundle: true,
+  minify: true,
+  platform: 'node',
+  target: 'node20.19',
+  // The AWS SDK's ES modules shake down to two thirds of the size.
+  mainFields: ['module', 'main'],
+  logLevel: 'warning',
+};
+
+const commonJs: BuildOptions = {
+  ...bundle,
+  format: 'cjs',
+  define: { 'import.meta.url': '__filename' },
+};
+
+rmSync('dist', { recursive: true, force: true });
+
+await Promise.all([
+  // CommonJS loads faster, and the SDK is bundled because the runtime's own version drifts.
+  build({
+    ...commonJs,
+    entryPoints: FUNCTIONS.filter((kind) => existsSync(`functions/${kind}.ts`)).map((kind) => ({
+      in: `functions/${kind}.ts`,
+      out: `${kind}/index`,
+    })),
+    outdir: 'dist/functions',
+    outExtension: { '.js': '.cjs' },
+  }),
+  build({ ...commonJs, entryPoints: ['lib/sandbox/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
+  // Split, so that a command loads only its own code.
+  build({
+    ...bundle,
+    entryPoints: ['lib/cli/steward.ts'],
+    outdir: 'dist/cli',
+    format: 'esm',
+    splitting: true,
+    banner: {
+      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+    },
+  }),
+]);
+chmodSync('dist/cli/steward.js', 0o755);
