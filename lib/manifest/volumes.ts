@@ -1,2 +1,170 @@
+import * as z from 'zod';
+import { constraint } from './constraints.ts';
+import {
+  aka,
+  from,
+  inSecretsManager,
+  matching,
+  refuse,
+  secretReference,
+  size,
+  text,
+  type SecretSource,
+} from './values.ts';
+import { adaptCsiSpec, adaptHostSpec } from './volume-specs.ts';
+
+/** Stands for a request's id in the `hostPath` of an on-demand volume. */
+export const ID_PLACEHOLDER = '{id}';
+
+const SINGLE_NODE_MODES = [
+  'single-node-writer',
+  'single-node-reader-only',
+  'single-node-single-writer',
+  'single-node-multi-writer',
+] as const;
+const MULTI_NODE_MODES = [
+  'multi-node-reader-only',
+  'multi-node-single-writer',
+  'multi-node-multi-writer',
+] as const;
+
+const attachmentMode = z.enum(['file-system', 'block-device']).default('file-system');
+const strings = z.record(text, z.string());
+
+const common = {
+  name: text.optional(),
+  namespace: matching(/^[A-Za-z0-9-]{1,128}$/, 'up to 128 letters, digits and -').default('default'),
+  capacityMin: size.optional(),
+  capacityMax: size.optional(),
+  parameters: strings.default({}),
+};
+
+const hostCapability = z.strictObject({
+  accessMode: z.enum(SINGLE_NODE_MODES).default('single-node-writer'),
+  attachmentMode,
+});
+
+const hostVolume = z
+  .strictObject({
+    from: from(adaptHostSpec),
+    ...common,
+    hostPath: matching(/^(\/|[A-Za-z]:[\\/])/, 'an absolute path').optional(),
+    pluginId: matching(/^\w[\w.-]*$/, 'the name of a plugin, such as mkdir').optional(),
+    capacity: size.optional(),
+    capabilities: aka(z.array(hostCapability).default([]), 'capability'),
+    count: z.union([z.literal('all'), z.int().min(1)], 'must be a whole number from 1, or `all`.').default(1),
+    nodePool: text.optional(),
+    nodeId: matching(/^[\da-f][\da-f-]{1,35}$/i, "a node's id, or the start of one")
+      .toLowerCase()
+      .optional(),
+    constraints: aka(z.array(constraint).default([]), 'constraint'),
+    onDemand: z.boolean().default(false),
+    releasable: z.boolean().default(false),
+  })
+  .superRefine((volume, context) => {
+    const { hostPath, pluginId, capacity, capacityMin = 0, capacityMax = 0, count, onDemand } = volume;
+    if (!hostPath && !pluginId)
+      refuse(context, 'needs `hostPath` to register a directory, or `pluginId` to have Nomad create one.');
+    if (!hostPath && capacity)
+      refuse(context, 'describes a `hostPath`. Give a plugin `capacityMin` and `capacityMax`.', 'capacity');
+    if (capacityMax < capacityMin) refuse(context, 'needs a `capacityMax` at least as large.', 'capacityMin');
+    if (volume.nodeId && count !== 1 && count !== 'all')
+      refuse(context, 'cannot be more than 1 beside `nodeId`. Remove one of them.', 'count');
+    if (volume.nodePool === 'all')
+      refuse(context, 'cannot be `all`. Leave it out to choose from every pool.', 'nodePool');
+    if (!onDemand && volume.releasable)
+      refuse(context, 'needs `onDemand`: any other volume would be made again, empty.', 'releasable');
+    if (!onDemand && hostPath?.includes(ID_PLACEHOLDER))
+      refuse(context, `may hold ${ID_PLACEHOLDER} only with \`onDemand\`.`, 'hostPath');
+  })
+  .transform((volume) => ({
+    ...volume,
+    // Nomad erases the directory when it deletes a volume that has a plugin, even a registered one.
+    pluginId: volume.hostPath ? undefined : volume.pluginId,
+    // Nomad's own default, spelt out because it applies to the first write alone.
+    capabilities: volume.capabilities.length > 0 ? volume.capabilities : [hostCapability.parse({})],
+  }));
+
+const topologies = z
+  .array(
+    z.strictObject({
+      segments: strings.refine((all) => Object.keys(all).length > 0, 'is empty. Give it a key and a value.'),
+    }),
+  )
+  .default([]);
+
+const csiCapability = z.strictObject({
+  accessMode: z.enum([...SINGLE_NODE_MODES, ...MULTI_NODE_MODES]),
+  attachmentMode,
+});
+
+const csiVolume = z
+  .strictObject({
+    from: from(adaptCsiSpec),
+    id: aka(text.optional(), 'volumeId'),
+    ...common,
+    pluginId: text,
+    externalId: text.optional(),
+    capabilities: aka(z.array(csiCapability).min(1, 'is empty. Give it one.'), 'capability'),
+    mountOptions: z
+      .strictObject({ fsType: text.optional(), mountFlags: z.array(text).default([]) })
+      .prefault({}),
+    secrets: z.record(text, secretReference).default({}),
+    context: strings.default({}),
+    topologyRequest: z.strictObject({ required: topologies, preferred: topologies }).prefault({}),
+    snapshotId: text.optional(),
+    cloneId: text.optional(),
+  })
+  .superRefine((volume, context) => {
+    const { externalId, snapshotId, cloneId, capacityMin = 0, capacityMax } = volume;
+    if ([externalId, snapshotId, cloneId].filter(Boolean).length > 1)
+      refuse(context, 'takes only one of `externalId`, `snapshotId` and `cloneId`.');
+    if (capacityMax && capacityMax < capacityMin)
+      refuse(context, 'needs a `capacityMax` at least as large.', 'capacityMin');
+    if (!externalId && Object.keys(volume.context).length > 0)
+      refuse(context, 'needs `externalId`: a volume that a plugin creates gets it from there.', 'context');
+  });
+
+export type HostVolumeDeclaration = z.output<typeof hostVolume> & { key: string; name: string };
+export type CsiVolumeDeclaration = z.output<typeof csiVolume> & { key: string; id: string; name: string };
+
+const volumes = z
+  .record(text, hostVolume)
+  .transform((all): HostVolumeDeclaration[] =>
+    Object.entries(all).map(([key, volume]) => ({ ...volume, key, name: volume.name ?? key })),
+  );
+
+const csiVolumes = z.record(text, csiVolume).transform((all, context): CsiVolumeDeclaration[] => {
+  const keys = new Map<string, string>();
+  return Object.entries(all).map(([key, { id = key, ...volume }]) => {
+    // Nomad's routes split at a slash even when it is escaped.
+    if (/\/|^\.\.?$/.test(id))
+      refuse(context, 'has an id that Nomad cannot look up. Leave out slashes.', key);
+    const twin = keys.get(`${volume.namespace}/${id}`);
+    if (twin) refuse(context, `has the same id and namespace as "${twin}". Remove one.`, key);
+    keys.set(`${volume.namespace}/${id}`, key);
+    return { ...volume, key, id, name: volume.name ?? id };
+  });
+});
+
 /** The volume keys of a Nomad cluster. */
-export const nomadVolumes = {};
+export const nomadVolumes = {
+  volumes: volumes.prefault({}),
+  csiVolumes: csiVolumes.prefault({}),
+  forgetLostNodes: z.boolean().default(false),
+  instanceIdAttribute: matching(/^\$\{(attr|meta)\.[^{}]+\}$/, '${attr.KEY} or ${meta.KEY}').default(
+    '${attr.unique.platform.aws.instance-id}',
+  ),
+};
+
+interface WithVolumes {
+  readonly volumes: readonly HostVolumeDeclaration[];
+  readonly csiVolumes: readonly CsiVolumeDeclaration[];
+}
+
+export const hasVolumes = (cluster: WithVolumes): boolean =>
+  cluster.volumes.length + cluster.csiVolumes.length > 0;
+
+/** What a cluster's CSI volumes read from Secrets Manager. */
+export const volumeSecrets = (cluster: WithVolumes): SecretSource[] =>
+  cluster.csiVolumes.flatMap(({ secrets }) => Object.values(secrets).filter(inSecretsManager));
