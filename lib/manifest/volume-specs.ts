@@ -11,8 +11,11 @@ const SHORTHANDS = new Set(['regexp', 'version', 'semver', 'set_contains']);
 const mapping = z.record(z.string(), z.unknown());
 
 /** A block that may be repeated. HCL gives a list, and JSON may give the one block bare. */
-const blocks = (value: unknown): Mapping[] =>
-  [value].flat().flatMap((block) => mapping.safeParse(block).data ?? []);
+function blocks(value: unknown): Mapping[] {
+  const { data } = z.array(mapping).safeParse([value].flat());
+  if (!data) throw new Error('A constraint or a topology must be a block of keys and values.');
+  return data;
+}
 
 const mapEntries = (block: Mapping, change: (key: string, value: unknown) => [string, unknown][]): Mapping =>
   Object.fromEntries(Object.entries(block).flatMap(([key, value]) => change(key, value)));
