@@ -1,0 +1,110 @@
+import { AwsFault } from './fault.ts';
+import type { CreateSecret, RotateSecret } from './secret-requests.ts';
+
+export const CURRENT = 'AWSCURRENT';
+export const PENDING = 'AWSPENDING';
+const PREVIOUS = 'AWSPREVIOUS';
+
+export interface SecretIdentity {
+  readonly ARN: string;
+  readonly Name: string;
+}
+
+export interface SecretMetadata extends Pick<CreateSecret, 'Description' | 'KmsKeyId' | 'Tags'> {
+  CreatedDate: Date;
+  LastChangedDate: Date;
+  LastRotatedDate?: Date;
+  DeletedDate?: Date;
+  RotationEnabled?: boolean;
+  RotationLambdaARN?: string;
+  RotationRules?: RotateSecret['RotationRules'];
+}
+
+export interface SecretValue {
+  readonly VersionId: string;
+  readonly VersionStages: string[];
+  readonly SecretString: string;
+  readonly CreatedDate: Date;
+}
+
+/** One secret: its immutable versions, and the labels that each sit on one of them. */
+export class Secret {
+  readonly identity: SecretIdentity;
+  readonly metadata: SecretMetadata;
+  readonly #now: () => Date;
+  /** A rotation's version has no value until its function puts one. */
+  readonly #versions = new Map<string, { SecretString: string; CreatedDate: Date } | undefined>();
+  readonly #labels = new Map<string, string>();
+
+  constructor(identity: SecretIdentity, metadata: Partial<SecretMetadata>, now: () => Date) {
+    this.identity = identity;
+    this.metadata = { ...metadata, CreatedDate: now(), LastChangedDate: now() };
+    this.#now = now;
+  }
+
+  has(version: string): boolean {
+    return this.#versions.has(version);
+  }
+
+  holderOf(label: string): string | undefined {
+    return this.#labels.get(label);
+  }
+
+  /** The labels of each version that has any. */
+  stages(): Record<string, string[]> {
+    return Object.fromEntries([...this.#labels.values()].map((version) => [version, this.labelsOf(version)]));
+  }
+
+  labelsOf(version: string): string[] {
+    return [...this.#labels.keys()].filter((label) => this.holderOf(label) === version).toSorted();
+  }
+
+  read(id: string | undefined, label: string | undefined): SecretValue {
+    const version = id ?? this.holderOf(label ?? CURRENT);
+    if (id && label && this.has(id) && this.holderOf(label) !== id) {
+      const message = 'You provided a VersionStage that is not associated to the provided VersionId.';
+      throw new AwsFault('InvalidRequestException', message);
+    }
+    const value = version && this.#versions.get(version);
+    if (!value) {
+      const wanted = id ? `VersionId: ${id}` : `staging label: ${label ?? CURRENT}`;
+      const message = `Secrets Manager can't find the specified secret value for ${wanted}`;
+      throw new AwsFault('ResourceNotFoundException', message);
+    }
+    return { ...value, VersionId: version, VersionStages: this.labelsOf(version) };
+  }
+
+  write(version: string, value: string, labels: readonly string[] = [CURRENT]): void {
+    const existing = this.#versions.get(version);
+    if (existing?.SecretString === value) return;
+    if (existing) {
+      const message = `You can't modify an existing version, you can only create a new version: ${version}`;
+      throw new AwsFault('ResourceExistsException', message);
+    }
+    this.#versions.set(version, { SecretString: value, CreatedDate: this.#now() });
+    for (const label of this.holderOf(CURRENT) ? labels : [...labels, CURRENT]) this.attach(label, version);
+  }
+
+  addPending(version: string): void {
+    this.#versions.set(version, undefined);
+    this.attach(PENDING, version);
+  }
+
+  attach(label: string, version: string): void {
+    const holder = this.holderOf(label);
+    if (label === CURRENT && holder && holder !== version) this.#labels.set(PREVIOUS, holder);
+    this.#labels.set(label, version);
+    this.touch();
+  }
+
+  detach(label: string): void {
+    this.#labels.delete(label);
+    this.touch();
+  }
+
+  /** Moves on even under a clock that stands still, so that every change can be seen. */
+  touch(): void {
+    const next = Math.max(this.#now().getTime(), this.metadata.LastChangedDate.getTime() + 1);
+    this.metadata.LastChangedDate = new Date(next);
+  }
+}

@@ -1,0 +1,211 @@
+import { randomInt, randomUUID } from 'node:crypto';
+import { AwsFault, validate } from './fault.ts';
+import type { LambdaFunction } from './lambda-function.ts';
+import { Rotations } from './rotations.ts';
+import * as Request from './secret-requests.ts';
+import {
+  CURRENT,
+  PENDING,
+  Secret,
+  type SecretIdentity,
+  type SecretMetadata,
+  type SecretValue,
+} from './secret.ts';
+
+const DAY_MS = 86_400_000;
+const SUFFIX_LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
+
+interface Surroundings {
+  /** What comes before the name in a secret's ARN. */
+  readonly arnPrefix: string;
+  readonly now: () => Date;
+  readonly findFunction: (arn: string) => LambdaFunction | undefined;
+}
+
+type Reply<Fields = unknown> = SecretIdentity & Fields;
+
+/** The operations of Secrets Manager that Steward uses, in the API's own shapes. */
+export class SecretsManager {
+  readonly #aws: Surroundings;
+  readonly #rotations: Rotations;
+  readonly #secrets = new Map<string, Secret>();
+
+  constructor(aws: Surroundings) {
+    this.#aws = aws;
+    this.#rotations = new Rotations(aws.now);
+  }
+
+  /** Serves an operation by its name in the API. */
+  perform(operation: string, input: unknown): Reply {
+    switch (operation) {
+      case 'CreateSecret':
+        return this.createSecret(validate(Request.CreateSecret, input));
+      case 'DescribeSecret':
+        return this.describeSecret(validate(Request.DescribeSecret, input));
+      case 'GetSecretValue':
+        return this.getSecretValue(validate(Request.GetSecretValue, input));
+      case 'PutSecretValue':
+        return this.putSecretValue(validate(Request.PutSecretValue, input));
+      case 'UpdateSecretVersionStage':
+        return this.updateSecretVersionStage(validate(Request.UpdateSecretVersionStage, input));
+      case 'RotateSecret':
+        return this.rotateSecret(validate(Request.RotateSecret, input));
+      case 'DeleteSecret':
+        return this.deleteSecret(validate(Request.DeleteSecret, input));
+      default:
+        throw new AwsFault('UnknownOperationException', `The sandbox does not serve ${operation}.`);
+    }
+  }
+
+  createSecret(input: Request.CreateSecret): Reply<{ VersionId?: string }> {
+    const { Name, SecretString, ClientRequestToken: VersionId = randomUUID(), ...metadata } = input;
+    const existing = this.#secrets.get(Name);
+    if (existing?.metadata.DeletedDate) {
+      throw invalidRequest('A secret with this name is already scheduled for deletion.');
+    }
+    if (existing && !existing.has(VersionId)) {
+      throw new AwsFault(
+        'ResourceExistsException',
+        `The operation failed because the secret ${Name} already exists.`,
+      );
+    }
+    const ARN = `${this.#aws.arnPrefix}${Name}-${randomSuffix()}`;
+    const secret = existing ?? new Secret({ ARN, Name }, metadata, this.#aws.now);
+    this.#secrets.set(Name, secret);
+    if (SecretString === undefined) return secret.identity;
+    secret.write(VersionId, SecretString);
+    return { ...secret.identity, VersionId };
+  }
+
+  describeSecret(
+    input: Request.DescribeSecret,
+  ): Reply<SecretMetadata & { VersionIdsToStages?: Record<string, string[]> }> {
+    const secret = this.#get(input.SecretId);
+    const stages = secret.stages();
+    const versions = Object.keys(stages).length > 0 ? { VersionIdsToStages: stages } : {};
+    return { ...secret.identity, ...secret.metadata, ...versions };
+  }
+
+  getSecretValue({ SecretId, VersionId, VersionStage }: Request.GetSecretValue): Reply<SecretValue> {
+    const secret = this.#getLive(SecretId);
+    return { ...secret.identity, ...secret.read(VersionId, VersionStage) };
+  }
+
+  putSecretValue(input: Request.PutSecretValue): Reply<{ VersionId: string; VersionStages: string[] }> {
+    const { SecretId, SecretString, VersionStages, ClientRequestToken: VersionId = randomUUID() } = input;
+    const secret = this.#getLive(SecretId);
+    secret.write(VersionId, SecretString, VersionStages);
+    return { ...secret.identity, VersionId, VersionStages: secret.labelsOf(VersionId) };
+  }
+
+  updateSecretVersionStage(input: Request.UpdateSecretVersionStage): Reply {
+    const { SecretId, VersionStage: label, MoveToVersionId: to, RemoveFromVersionId: from } = input;
+    const secret = this.#getLive(SecretId);
+    const holder = secret.holderOf(label);
+    if (!from && !to) throw invalidParameter('You must give MoveToVersionId, RemoveFromVersionId or both.');
+    if (from && from !== holder) {
+      throw invalidParameter(`Staging label ${label} is not attached to version ${from}.`);
+    }
+    if (!from && holder && holder !== to) {
+      throw invalidParameter(
+        `Staging label ${label} is currently attached to version ${holder}, so you must explicitly reference that version in RemoveFromVersionId.`,
+      );
+    }
+    if (!to && label === CURRENT) throw invalidParameter(`You can only move ${CURRENT} to another version.`);
+    if (to && !secret.has(to)) throw notFound(`secret value for VersionId: ${to}`);
+
+    if (to) secret.attach(label, to);
+    else secret.detach(label);
+    return secret.identity;
+  }
+
+  rotateSecret(input: Request.RotateSecret): Reply<{ VersionId: string }> {
+    const { SecretId, RotationRules, ClientRequestToken: VersionId = randomUUID() } = input;
+    const secret = this.#getLive(SecretId);
+    const arn = input.RotationLambdaARN ?? secret.metadata.RotationLambdaARN;
+    if (!arn) throw invalidRequest('No Lambda rotation function ARN is associated with this secret.');
+    const rotator = this.#aws.findFunction(arn);
+    if (!rotator) {
+      throw new AwsFault(
+        'AccessDeniedException',
+        'Secrets Manager cannot invoke the specified Lambda function.',
+      );
+    }
+    if (secret.has(VersionId)) return { ...secret.identity, VersionId }; // The same request, sent again.
+
+    const pending = secret.holderOf(PENDING);
+    if (pending && pending !== secret.holderOf(CURRENT)) {
+      this.#rotations.rotate(secret, pending, rotator);
+      throw invalidRequest("A previous rotation isn't complete. That rotation will be reattempted.");
+    }
+
+    Object.assign(
+      secret.metadata,
+      { RotationEnabled: true, RotationLambdaARN: arn },
+      RotationRules && { RotationRules },
+    );
+    secret.addPending(VersionId);
+    if (input.RotateImmediately === false) this.#rotations.test(secret, VersionId, rotator);
+    else this.#rotations.rotate(secret, VersionId, rotator);
+    return { ...secret.identity, VersionId };
+  }
+
+  deleteSecret(input: Request.DeleteSecret): Reply<{ DeletionDate: Date }> {
+    const { SecretId, RecoveryWindowInDays: days, ForceDeleteWithoutRecovery: force } = input;
+    if (force && days)
+      throw invalidParameter("You can't use ForceDeleteWithoutRecovery with RecoveryWindowInDays.");
+    const secret = force ? this.#get(SecretId) : this.#getLive(SecretId);
+    const now = this.#aws.now();
+    secret.metadata.DeletedDate = now;
+    secret.touch();
+    if (force) this.#secrets.delete(secret.identity.Name);
+    return {
+      ...secret.identity,
+      DeletionDate: new Date(now.getTime() + (force ? 0 : (days ?? 30) * DAY_MS)),
+    };
+  }
+
+  /** Resolves once no rotation is running, whether they succeeded or gave up. */
+  idle(): Promise<void> {
+    return this.#rotations.idle();
+  }
+
+  /** The ARN that IAM would check for `id`. A secret that does not exist gets a suffix all the same. */
+  arnOf(id: string): string {
+    return (
+      this.#find(id)?.identity.ARN ?? (id.startsWith('arn:') ? id : `${this.#aws.arnPrefix}${id}-XXXXXX`)
+    );
+  }
+
+  #find(id: string): Secret | undefined {
+    const { arnPrefix } = this.#aws;
+    if (!id.startsWith(arnPrefix)) return this.#secrets.get(id);
+    const name = id.slice(arnPrefix.length);
+    const exact = this.#secrets.get(name.replace(/-\w{6}$/, ''));
+    return exact?.identity.ARN === id ? exact : this.#secrets.get(name);
+  }
+
+  #get(id: string): Secret {
+    const secret = this.#find(id);
+    if (!secret) throw notFound('secret.');
+    return secret;
+  }
+
+  #getLive(id: string): Secret {
+    const secret = this.#get(id);
+    if (secret.metadata.DeletedDate) {
+      throw invalidRequest(
+        "You can't perform this operation on the secret because it was marked for deletion.",
+      );
+    }
+    return secret;
+  }
+}
+
+const randomSuffix = (): string =>
+  Array.from({ length: 6 }, () => SUFFIX_LETTERS.charAt(randomInt(SUFFIX_LETTERS.length))).join('');
+
+const invalidRequest = (message: string): AwsFault => new AwsFault('InvalidRequestException', message);
+const invalidParameter = (message: string): AwsFault => new AwsFault('InvalidParameterException', message);
+const notFound = (what: string): AwsFault =>
+  new AwsFault('ResourceNotFoundException', `Secrets Manager can't find the specified ${what}`);

@@ -1,0 +1,8 @@
+import { findProgram } from '../../lib/sandbox/programs.ts';
+
+/** Vitest's global set-up: installs what is missing once, before test files race to. */
+export async function setup(): Promise<void> {
+  for (const name of ['nomad', 'consul', 'moto_server', 'node24'] as const) {
+    await findProgram(name, (message) => console.error(message));
+  }
+}

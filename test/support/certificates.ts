@@ -1,0 +1,58 @@
+import { execFile } from 'node:child_process';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import type { TlsFiles } from '../../lib/sandbox/nomad-config.ts';
+import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+
+export interface Certificates extends TlsFiles {
+  /** The only name in the server's certificate. */
+  readonly serverName: string;
+  readonly stop: () => Promise<void>;
+}
+
+/**
+ * A new CA with a server and a client certificate, as files for `startNomad({ tls })`. They come from
+ * openssl because `nomad tls` always adds 127.0.0.1, which would hide a client that ignores the server name.
+ */
+export async function createCertificates(): Promise<Certificates> {
+  const folder = scratchFolder('tls');
+  const path = (file: string): string => join(folder.path, file);
+  const openssl = (command: string) =>
+    promisify(execFile)('openssl', command.split(' '), { cwd: folder.path });
+
+  async function issue(file: string, name: string, signer: string, extensions: string): Promise<void> {
+    await writeFile(path(`${file}.ext`), extensions);
+    await openssl(`ecparam -name prime256v1 -genkey -noout -out ${file}.key`);
+    await openssl(`req -new -key ${file}.key -subj /CN=${name} -out ${file}.csr`);
+    await openssl(
+      `x509 -req -in ${file}.csr ${signer} -sha256 -days 2 -extfile ${file}.ext -out ${file}.pem`,
+    );
+  }
+
+  const serverName = 'server.global.nomad';
+  const byCa = '-CA ca.pem -CAkey ca.key -CAcreateserial';
+  await issue(
+    'ca',
+    'sandbox-ca',
+    '-signkey ca.key',
+    'basicConstraints=critical,CA:true\nkeyUsage=keyCertSign',
+  );
+  await issue(
+    'server',
+    serverName,
+    byCa,
+    `subjectAltName=DNS:${serverName}\nextendedKeyUsage=serverAuth,clientAuth`,
+  );
+  await issue('client', 'cli.global.nomad', byCa, 'extendedKeyUsage=clientAuth');
+
+  return {
+    ca: path('ca.pem'),
+    cert: path('server.pem'),
+    key: path('server.key'),
+    clientCert: path('client.pem'),
+    clientKey: path('client.key'),
+    serverName,
+    stop: async () => folder.remove(),
+  };
+}

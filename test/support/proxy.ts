@@ -1,0 +1,92 @@
+import { once } from 'node:events';
+import {
+  createServer,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request,
+  type ServerResponse,
+} from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { listenOnLoopback } from '../../lib/sandbox/ports.ts';
+
+export interface ProxiedCall {
+  readonly method: string;
+  /** With its query. */
+  readonly path: string;
+  /** The `x-amz-target` header, such as `secretsmanager.GetSecretValue`. */
+  readonly target: string | undefined;
+  readonly body: string;
+}
+
+/**
+ * `drop` closes the connection without forwarding, `lose` forwards and then closes without the reply,
+ * and an object is the answer, in place of the server's. A body that is not a string is sent as JSON.
+ */
+export type Verdict =
+  | 'pass'
+  | 'drop'
+  | 'lose'
+  | { status: number; body?: unknown; headers?: OutgoingHttpHeaders };
+
+export interface Proxy {
+  readonly address: string;
+  readonly calls: ProxiedCall[];
+  readonly connections: { open: number; peak: number };
+  onCall:
+    | ((call: ProxiedCall, index: number) => Verdict | undefined | Promise<Verdict | undefined>)
+    | undefined;
+  /** Forgets the calls, the peak and `onCall`. */
+  readonly reset: () => void;
+  readonly stop: () => Promise<void>;
+}
+
+/** Stands before a plain HTTP server, to count its calls and make chosen ones fail. */
+export async function startProxy(targetUrl: string): Promise<Proxy> {
+  async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = 'GET', url: path = '/', headers } = incoming;
+    const body = await buffer(incoming);
+    const call = { method, path, target: headers['x-amz-target']?.toString(), body: body.toString() };
+    const index = proxy.calls.push(call) - 1;
+    const verdict = (await proxy.onCall?.(call, index)) ?? 'pass';
+
+    if (verdict === 'drop') {
+      response.destroy();
+    } else if (typeof verdict === 'object') {
+      response.writeHead(verdict.status, verdict.headers);
+      response.end(typeof verdict.body === 'string' ? verdict.body : JSON.stringify(verdict.body));
+    } else {
+      const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+        request(targetUrl, { method, path, headers, agent: false }, resolve).on('error', reject).end(body);
+      });
+      if (verdict === 'lose') await buffer(reply).finally(() => response.destroy());
+      else await pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.headers));
+    }
+  }
+
+  const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
+    relay(incoming, response).catch(() => response.destroy());
+  });
+  const connections = { open: 0, peak: 0 };
+  server.on('connection', (socket) => {
+    connections.peak = Math.max(connections.peak, ++connections.open);
+    socket.on('close', () => connections.open--);
+  });
+
+  const proxy: Proxy = {
+    address: await listenOnLoopback(server),
+    calls: [],
+    connections,
+    onCall: undefined,
+    reset() {
+      proxy.calls.length = 0;
+      proxy.onCall = undefined;
+      connections.peak = connections.open;
+    },
+    async stop() {
+      server.close().closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+  return proxy;
+}
