@@ -46,7 +46,6 @@ export async function findProgram(name: ProgramName, onProgress?: Progress): Pro
   const path = join(folder, 'bin', program.command);
   if (!existsSync(path)) {
     mkdirSync(cache, { recursive: true });
-    rmSync(folder, { recursive: true, force: true });
     await install(program, folder, onProgress);
   }
   return path;
@@ -100,15 +99,16 @@ async function install(program: Program, folder: string, onProgress?: Progress):
   });
   try {
     await installing;
+    if (!existsSync(folder)) rmSync(folder, { force: true }); // A link whose prefix was deleted.
     symlinkSync(prefix, folder);
     linked = true;
   } catch (cause) {
-    if (existsSync(folder)) return; // Another process finished first.
+    if (existsSync(join(folder, 'bin', program.command))) return; // Another process finished first.
     throw new StewardError(
       'install-failed',
       `Could not install ${program.command}: ${messageOf(cause).trim()}`,
       {
-        remedy: `Try again, or put your own ${program.command} on PATH.`,
+        remedy: `Remove ${folder} and try again, or put your own ${program.command} on PATH.`,
         cause,
       },
     );

@@ -1,0 +1,55 @@
+import { Lambda } from '@aws-sdk/client-lambda';
+import { afterEach, beforeEach, expect, test } from 'vitest';
+import * as z from 'zod';
+import { type Aws, type FunctionOptions, startAws } from '../../lib/sandbox/aws.ts';
+import { findProgram } from '../../lib/sandbox/programs.ts';
+
+const directory = import.meta.dirname;
+let aws: Aws;
+
+beforeEach(async () => {
+  aws = await startAws();
+});
+afterEach(() => aws.stop());
+
+const deploy = (options: Partial<FunctionOptions> = {}) =>
+  aws.deploy({ name: 'probe', directory, handler: 'handlers.probe', ...options });
+
+test('a handler runs in its own folder and environment, and its output is kept', async () => {
+  const probe = deploy({ environment: { AWS_REGION: 'eu-west-1' }, node: await findProgram('node24') });
+  const result = await probe.invoke({});
+  expect(result).toMatchObject({
+    cwd: directory,
+    env: { AWS_ACCESS_KEY_ID: 'probe', AWS_ENDPOINT_URL: aws.endpoint, AWS_REGION: 'eu-west-1' },
+    left: expect.toSatisfy((left: number) => left > 0 && left < 60_000),
+  });
+  expect(result).not.toHaveProperty('env.VITEST');
+  expect(probe.logs.toSorted()).toEqual(['err', 'out']);
+});
+
+test('a burst is queued for eight processes, which are reused', async () => {
+  const probe = deploy();
+  const results = await Promise.all(Array.from({ length: 30 }, () => probe.invoke({})));
+  const pids = results.map((result) => z.object({ pid: z.number() }).parse(result).pid);
+  expect(new Set(pids).size).toBe(8);
+});
+
+test('a timeout or a kill fails the invocation, and the next one starts cold', async () => {
+  await expect(deploy({ timeoutSeconds: 0.2 }).invoke({ wait: 60_000 })).rejects.toThrow('Task timed out');
+  const probe = deploy();
+  await Promise.all([expect(probe.invoke({ wait: 60_000 })).rejects.toThrow('SIGKILL'), probe.kill()]);
+  await expect(probe.invoke({})).resolves.toHaveProperty('pid');
+});
+
+test('Invoke takes a name or an ARN, and reports a throw inside a 200', async () => {
+  const { arn } = deploy();
+  const sdk = new Lambda({ endpoint: aws.endpoint });
+  expect((await sdk.invoke({ FunctionName: 'probe' })).FunctionError).toBeUndefined();
+
+  const { FunctionError, Payload } = await sdk.invoke({ FunctionName: arn, Payload: '{"fail": "No"}' });
+  expect(FunctionError).toBe('Unhandled');
+  expect(Payload?.transformToString()).toBe('{"errorType":"RangeError","errorMessage":"No"}');
+  await expect(sdk.invoke({ FunctionName: 'other' })).rejects.toMatchObject({
+    name: 'ResourceNotFoundException',
+  });
+});
