@@ -29,8 +29,8 @@ export interface Step {
   write(): Promise<void>;
 }
 
-export interface Plan {
-  readonly steps: readonly Step[];
+export interface Plan<S extends Step = Step> {
+  readonly steps: readonly S[];
   readonly warnings: readonly string[];
   /** What could not be planned. */
   readonly failures: readonly Failure[];
@@ -43,21 +43,21 @@ export interface Scope {
   readonly prune?: boolean | undefined;
 }
 
-export function mergePlans(plans: readonly Plan[]): Plan {
+export function mergePlans<S extends Step>(plans: readonly Partial<Plan<S>>[]): Plan<S> {
   return {
-    steps: plans.flatMap(({ steps }) => steps),
-    warnings: plans.flatMap(({ warnings }) => warnings),
-    failures: plans.flatMap(({ failures }) => failures),
+    steps: plans.flatMap(({ steps = [] }) => steps),
+    warnings: plans.flatMap(({ warnings = [] }) => warnings),
+    failures: plans.flatMap(({ failures = [] }) => failures),
   };
 }
 
 /** One plan for several clusters. A cluster that cannot be read is a failure in it (S2). */
-export async function planEach<C extends Cluster>(
+export async function planEach<C extends Cluster, S extends Step>(
   clusters: readonly C[],
-  plan: (cluster: C) => Promise<Plan>,
-): Promise<Plan> {
+  plan: (cluster: C) => Promise<Plan<S>>,
+): Promise<Plan<S>> {
   const { results, failures } = await attemptEach(clusters, ({ name }) => name, plan);
-  return mergePlans([...results, { steps: [], warnings: [], failures }]);
+  return mergePlans([...results, { failures }]);
 }
 
 const isPlain = (value: unknown): value is Record<string, unknown> =>
