@@ -1,8 +1,33 @@
-import type { Manifest } from '../manifest/schema.ts';
+import { failureOf } from '../errors.ts';
+import type { Manifest, NomadCluster } from '../manifest/schema.ts';
+import { selectClusters } from '../manifest/selection.ts';
 import { hasVolumes } from '../manifest/volumes.ts';
-import { mergePlans, type Plan, type Scope } from '../reconcile/plan.ts';
+import { mergePlans, planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
+import { planCsiVolumes } from './csi-plan.ts';
+import { planHostVolumes } from './host-plan.ts';
+import type { VolumePlan } from './step.ts';
+import type { Site } from './survey.ts';
 
-export const needsVolumes = ({ clusters }: Manifest): boolean =>
-  clusters.some((cluster) => cluster.type === 'nomad' && hasVolumes(cluster));
-export const planVolumes = (_run: Run, _scope: Scope): Promise<Plan> => Promise.resolve(mergePlans([]));
+/** The named cluster, or all of them, as far as they declare volumes. */
+export const clustersWithVolumes = (manifest: Manifest, name?: string): NomadCluster[] =>
+  selectClusters(manifest, name)
+    .filter((cluster) => cluster.type === 'nomad')
+    .filter(hasVolumes);
+
+export const needsVolumes = (manifest: Manifest): boolean => clustersWithVolumes(manifest).length > 0;
+
+export async function planCluster(site: Site): Promise<VolumePlan> {
+  const host = planHostVolumes(site).catch((error: unknown) => ({
+    failures: [failureOf(site.cluster.name, error)],
+  }));
+  return mergePlans(await Promise.all([host, planCsiVolumes(site)]));
+}
+
+/** For the CLI. It prefers `credential`, since a first `apply` comes before the volume credential is minted. */
+export function planVolumes(run: Run, scope: Scope): Promise<Plan> {
+  return planEach(clustersWithVolumes(run.manifest, scope.cluster), async (cluster) => {
+    const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
+    return planCluster({ run, cluster, nomad });
+  });
+}

@@ -1,0 +1,25 @@
+import type { SQSBatchResponse } from 'aws-lambda';
+import { reconcileRequest } from '../events/by-hand.ts';
+import { parseEvent } from '../events/parse.ts';
+import { queueBatch } from '../events/volume-events.ts';
+import { Provisioner } from '../lib/volumes/provisioner.ts';
+import { answerBatch, publishSetbacks } from '../lib/volumes/queue.ts';
+import { conclude, stewardHandler } from './middleware.ts';
+
+const has = (event: unknown, key: string): boolean =>
+  typeof event === 'object' && event !== null && key in event;
+
+export const handler = stewardHandler(async (event, run) => {
+  if (has(event, 'Records')) {
+    const again = await answerBatch(run, parseEvent(queueBatch, event).Records);
+    return { batchItemFailures: again.map((id) => ({ itemIdentifier: id })) } satisfies SQSBatchResponse;
+  }
+
+  // An EventBridge event that comes without the queue, as from the console, gets one try.
+  const isEvent = has(event, 'detail-type');
+  const request = parseEvent(reconcileRequest, isEvent ? {} : event);
+  const provisioner = new Provisioner(run);
+  const { report, setbacks } = await (isEvent ? provisioner.answer(event) : provisioner.reconcile(request));
+  if (!request.dryRun) publishSetbacks(run, setbacks);
+  return conclude(report, request);
+});

@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { listOf } from '../http/reply.ts';
+
+/** What host volumes and CSI volumes have in common on the wire. */
+
+export interface Capability {
+  readonly accessMode: string;
+  readonly attachmentMode: string;
+}
+
+export const capabilities = listOf(
+  z
+    .object({ AccessMode: z.string(), AttachmentMode: z.string() })
+    .transform((wire): Capability => ({ accessMode: wire.AccessMode, attachmentMode: wire.AttachmentMode })),
+);
+
+export const capabilitiesToWire = (all: readonly Capability[]): object[] =>
+  all.map(({ accessMode, attachmentMode }) => ({ AccessMode: accessMode, AttachmentMode: attachmentMode }));
+
+export const strings = z
+  .record(z.string(), z.string())
+  .nullish()
+  .transform((all) => all ?? {});
+
+/** Go sends what is not set as `""` or 0. */
+export const optionalText = z
+  .string()
+  .nullish()
+  .transform((text) => text || undefined);
+
+export const optionalBytes = z
+  .number()
+  .nullish()
+  .transform((bytes) => bytes || undefined);
+
+/** The ids of the allocations that claim a volume. */
+export const allocations = listOf(z.object({ ID: z.string() }).transform(({ ID }) => ID));

@@ -1,0 +1,123 @@
+import type { HttpClient } from '../http/client.ts';
+import type { NomadCluster } from '../manifest/schema.ts';
+import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../nomad/csi-volumes.ts';
+import { listHostVolumes, listStickyClaims, readHostVolume, type HostVolume } from '../nomad/host-volumes.ts';
+import { listNodes } from '../nomad/nodes.ts';
+import type { Run } from '../run/run.ts';
+import { markOf } from './mark.ts';
+import { qualified, showSize } from './step.ts';
+import { groupBy } from './survey.ts';
+
+type Declarations = Record<string, object>;
+
+const isEmpty = (value: unknown): boolean =>
+  typeof value === 'object' && value !== null ? Object.keys(value).length === 0 : !value;
+
+const given = (keys: object): object =>
+  Object.fromEntries(Object.entries(keys).filter(([, value]) => !isEmpty(value)));
+
+const sharedKeys = (volume: HostVolume | CsiVolume): object => ({
+  namespace: volume.namespace !== 'default' && volume.namespace,
+  pluginId: volume.pluginId,
+  capacityMin: showSize(volume.capacityMin),
+  capacityMax: showSize(volume.capacityMax),
+  capabilities: volume.capabilities,
+  parameters: volume.parameters,
+});
+
+const hostKeys = (volume: HostVolume): object => ({
+  ...(!volume.pluginId && { hostPath: volume.hostPath, capacity: showSize(volume.capacity) }),
+  ...sharedKeys(volume),
+});
+
+const csiKeys = (volume: CsiVolume): object => ({
+  name: volume.name !== volume.id && volume.name,
+  // Even of a volume that a plugin created, so that the manifest can only ever lead back to the same storage.
+  externalId: volume.externalId,
+  ...sharedKeys(volume),
+  mountOptions: given({ fsType: volume.mountOptions.fsType }),
+  context: volume.context,
+  topologyRequest: given(volume.topologyRequest),
+});
+
+/** Names the nodes, since no rule can be guessed that would put a volume only where its data belongs. */
+function pinnedTo(nodeIds: readonly string[]): object {
+  if (nodeIds.length === 1) return { nodeId: nodeIds[0] };
+  const value = nodeIds.toSorted().join(',');
+  return {
+    count: 'all',
+    constraints: [{ attribute: '${node.unique.id}', operator: 'set_contains_any', value }],
+  };
+}
+
+/** Hands out keys: `data`, then `data-2`. */
+function keyMaker(): (name: string) => string {
+  const uses = new Map<string, number>();
+  return function keyFor(name): string {
+    const use = (uses.get(name) ?? 0) + 1;
+    uses.set(name, use);
+    return use === 1 ? name : keyFor(`${name}-${use}`);
+  };
+}
+
+async function readAll<Stub, Volume>(
+  stubs: readonly Stub[],
+  read: (stub: Stub) => Promise<Volume | undefined>,
+): Promise<Volume[]> {
+  return (await Promise.all(stubs.map(read))).filter((volume) => volume !== undefined);
+}
+
+async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
+  // Its denial is all that tells an empty list of volumes from a forbidden one.
+  await listStickyClaims(nomad, '*');
+  const all = await readAll(await listHostVolumes(nomad, '*'), (stub) => readHostVolume(nomad, stub));
+  const known = new Set((await listNodes(nomad)).map(({ id }) => id));
+  const volumes = all.filter((volume) => known.has(volume.nodeId) && markOf(volume)?.id === undefined);
+  if (volumes.length < all.length) {
+    const left = all.length - volumes.length;
+    log.warn(`${nomad.cluster}: host volumes made on demand or on lost nodes are left out (${left}).`);
+  }
+
+  const alike = groupBy(
+    volumes.toSorted((a, b) => a.name.localeCompare(b.name, 'en')),
+    (volume) => JSON.stringify([volume.name, markOf(volume)?.volume, hostKeys(volume)]),
+  );
+  const keyFor = keyMaker();
+  return Object.fromEntries(
+    [...alike.values()].flatMap(([first, ...rest]) => {
+      if (!first) return [];
+      const key = keyFor(markOf(first)?.volume ?? first.name);
+      const nodeIds = [...new Set([first, ...rest].map(({ nodeId }) => nodeId))];
+      return [
+        [key, given({ name: key !== first.name && first.name, ...hostKeys(first), ...pinnedTo(nodeIds) })],
+      ];
+    }),
+  );
+}
+
+async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
+  const volumes = await readAll(await listCsiVolumes(nomad), (stub) => readCsiVolume(nomad, stub));
+  if (volumes.length > 0)
+    log.warn(`${nomad.cluster}: Nomad hides the secrets of CSI volumes. Add any under \`secrets\`.`);
+  const keyFor = keyMaker();
+  return Object.fromEntries(
+    volumes.map((volume) => {
+      const { id, namespace, mountOptions } = volume;
+      if (mountOptions.mountFlags.length > 0) {
+        const subject = `${nomad.cluster}: CSI volume ${qualified(namespace, id)}`;
+        log.warn(`${subject} has mount flags that Nomad hides. Add them under \`mountOptions\`.`);
+      }
+      const key = keyFor(id);
+      return [key, given({ id: key !== id && id, ...csiKeys(volume) })];
+    }),
+  );
+}
+
+/** The manifest keys that declare the volumes which a cluster holds now. */
+export async function importVolumes(
+  run: Run,
+  cluster: NomadCluster,
+): Promise<{ volumes: Declarations; csiVolumes: Declarations }> {
+  const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
+  return { volumes: await importHostVolumes(run, nomad), csiVolumes: await importCsiVolumes(run, nomad) };
+}

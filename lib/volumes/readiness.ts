@@ -1,0 +1,52 @@
+import { SECOND } from '../clock.ts';
+import { StewardError } from '../errors.ts';
+import type { HttpClient } from '../http/client.ts';
+import { listHostVolumes, readHostVolume, type HostVolumeStub } from '../nomad/host-volumes.ts';
+import type { Timing } from '../retry.ts';
+
+/** A node reports a new volume within some ten seconds. */
+export const READY_PATIENCE = 60 * SECOND;
+const INTERVAL = SECOND / 2;
+
+/** Waits for any number of host volumes with one call for each namespace at a time. */
+export class Readiness {
+  readonly #nomad: HttpClient;
+  readonly #timing: Timing;
+  readonly #polls = new Map<string, Promise<Map<string, HostVolumeStub>>>();
+
+  constructor(nomad: HttpClient, timing: Timing) {
+    this.#nomad = nomad;
+    this.#timing = timing;
+  }
+
+  /** V5: a write only ever answers `pending`. */
+  async of(volume: HostVolumeStub): Promise<void> {
+    const { clock, signal } = this.#timing;
+    const end = clock.now() + READY_PATIENCE;
+    let state = 'pending';
+    try {
+      while (state === 'pending' && clock.now() < end) state = await this.#nextState(volume);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+    if (state === 'ready') return;
+    throw new StewardError('not-ready', `The volume is ${state}, not ready`, {
+      remedy: "Look at the log of the node's Nomad agent.",
+    });
+  }
+
+  async #nextState(volume: HostVolumeStub): Promise<string> {
+    const polling = this.#polls.get(volume.namespace) ?? this.#poll(volume.namespace);
+    this.#polls.set(volume.namespace, polling);
+    const listed = (await polling).get(volume.id) ?? (await readHostVolume(this.#nomad, volume));
+    return listed?.state ?? 'gone';
+  }
+
+  async #poll(namespace: string): Promise<Map<string, HostVolumeStub>> {
+    await this.#timing.clock.sleep(INTERVAL, this.#timing.signal);
+    // Whoever comes from here on waits for the next list, so that none is older than the write it waits for.
+    this.#polls.delete(namespace);
+    const volumes = await listHostVolumes(this.#nomad, namespace);
+    return new Map(volumes.map((volume) => [volume.id, volume]));
+  }
+}
