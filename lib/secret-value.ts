@@ -39,6 +39,14 @@ export function fieldsOf(value: Sensitive): Record<string, unknown> | undefined 
 export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>
   storedToken.safeParse(fieldsOf(value)).data;
 
+/** The keys of a JSON value that belong neither to Steward's format nor to a token as Nomad or Consul prints it. */
+export function foreignFields(value: Sensitive): string[] {
+  const fields = fieldsOf(value) ?? {};
+  return 'SecretID' in fields
+    ? []
+    : Object.keys(fields).filter((key) => !Object.hasOwn(storedToken.shape, key));
+}
+
 /** The token in a value: bare, in Steward's JSON, or in what `nomad acl bootstrap -json` prints. */
 export function tokenIn(value: Sensitive): Sensitive | undefined {
   const fields = fieldsOf(value);

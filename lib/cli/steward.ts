@@ -65,6 +65,60 @@ program
   .addHelpText('after', examples('NOMAD_ADDR=https://nomad.internal:4646 steward import > imported.yaml'))
   .action(async (options) => (await import('./import.ts')).importManifest(program.opts(), options));
 
+program
+  .command('rotate')
+  .description('rotate tokens now, and wait until the new ones are current')
+  .argument('[cluster/token...]', 'the tokens to rotate')
+  .option('--all', 'every token of the manifest')
+  .option('--create', 'make a secret that is missing')
+  .option('--revoke-old', 'revoke the old token at once, as after a leak')
+  .addHelpText('after', examples('steward rotate --all --create', 'steward rotate apps/ci --revoke-old'))
+  .action(async (ids, options) => (await import('./rotate.ts')).rotate(program.opts(), ids, options));
+
+program
+  .command('sweep')
+  .description('revoke tokens that are past their grace, and rotate those that need it')
+  .addOption(cluster)
+  .addOption(remote)
+  .addHelpText('after', examples('steward sweep', 'steward sweep --remote --json'))
+  .action(async (options) => (await import('./sweep.ts')).sweep(program.opts(), options));
+
+program
+  .command('status')
+  .description("show each token's state; exits with 1 if one is unhealthy")
+  .addOption(cluster)
+  .addOption(remote)
+  .addHelpText('after', examples('steward status', 'steward status --remote --json'))
+  .action(async (options) => (await import('./status.ts')).status(program.opts(), options));
+
+program
+  .command('exec')
+  .description("run a command with a token in Nomad's or Consul's variables")
+  .argument('<cluster/token>', 'the token to run it as')
+  .argument('<command...>', 'the command, after --')
+  .addHelpText('after', examples('steward exec apps/ci -- nomad job run shop.hcl'))
+  .action(async (id, command) => (await import('./exec.ts')).exec(program.opts(), id, command));
+
+program
+  .command('init')
+  .description("use your token once to mint Steward's own credential into its secret")
+  .argument('<cluster>', 'a cluster of the manifest')
+  .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+  .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
+  .action(async (name, options) => (await import('./init.ts')).init(program.opts(), name, options));
+
+program
+  .command('demo')
+  .description('watch Steward work on real agents, on this machine and with no AWS account')
+  .addHelpText('after', examples('steward demo'))
+  .action(async () => (await import('./demo.ts')).demo(program.opts()));
+
+program
+  .command('sandbox')
+  .description("start the demo's agents and AWS stand-in, print their variables, and run until Ctrl-C")
+  .addHelpText('after', examples('steward sandbox'))
+  .action(async () => (await import('./sandbox.ts')).sandbox(program.opts()));
+
 try {
   await program.parseAsync();
 } catch (error) {

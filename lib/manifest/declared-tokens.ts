@@ -1,9 +1,9 @@
 import type * as z from 'zod';
 import { parseSecretArn } from '../secret-arn.ts';
-import type { Rotation } from './rotation.ts';
+import { DEFAULT_ROTATION } from './rotation.ts';
 import type { Cluster, Manifest, NomadCluster } from './schema.ts';
 import type { ConsulToken, NomadToken, NomadVariable } from './tokens.ts';
-import { inSecretsManager, refuse } from './values.ts';
+import { inSecretsManager, refuse, type Reference } from './values.ts';
 
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */
 const LONGEST_SECRET_NAME = 100;
@@ -23,8 +23,15 @@ export interface DeclaredToken<Spec = NomadToken | ConsulToken> {
 
 export const secretNameOf = (secret: string): string => parseSecretArn(secret)?.name ?? secret;
 
+/** Rotation replaces a secret's whole value, so it takes only a credential that has a secret to itself. */
+export const ownSecretOf = (credential: Reference | undefined): string | undefined =>
+  inSecretsManager(credential) && (credential.field ?? 'secret_id') === 'secret_id'
+    ? credential.secret
+    : undefined;
+
 /** Steward's own credential: a management token, valid everywhere, that never expires (T6). */
-export function credentialToken(cluster: Cluster, secret: string, rotation: Rotation): DeclaredToken {
+export function credentialToken(cluster: Cluster, secret: string): DeclaredToken {
+  const rotation = cluster.credentialRotation ?? DEFAULT_ROTATION;
   const lifecycle = { expirationTtl: 0, rotation, deliver: [], roles: [] };
   const identities = { serviceIdentities: [], nodeIdentities: [], templatedPolicies: [] };
   const spec: NomadToken | ConsulToken =
@@ -44,7 +51,7 @@ export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
     );
     const { credential, credentialRotation } = cluster;
     if (!credentialRotation || !inSecretsManager(credential)) return tokens;
-    return [...tokens, credentialToken(cluster, credential.secret, credentialRotation)];
+    return [...tokens, credentialToken(cluster, credential.secret)];
   });
 }
 

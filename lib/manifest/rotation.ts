@@ -4,7 +4,7 @@ import { DAY, HOUR, MINUTE } from '../clock.ts';
 import { formatDuration } from './units.ts';
 import { duration, refuse, text } from './values.ts';
 
-export const DEFAULT_GRACE = HOUR;
+const DEFAULT_GRACE = HOUR;
 const DEFAULT_INTERVAL = 8 * HOUR;
 /** Secrets Manager keeps about 100 versions, and prunes none that is under a day old. */
 const SHORTEST_INTERVAL = 30 * MINUTE;
@@ -111,3 +111,5 @@ export const rotation = z
     }
     return { ...cadence, window, grace };
   });
+
+export const DEFAULT_ROTATION = rotation.parse({});

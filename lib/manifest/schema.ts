@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { consulAcl, nomadAcl } from './acl.ts';
-import { checkDeclaredTokens } from './declared-tokens.ts';
+import { checkDeclaredTokens, ownSecretOf } from './declared-tokens.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
-import { inSecretsManager, matching, reference, refuse, secretReference, text } from './values.ts';
+import { matching, reference, refuse, secretReference, text } from './values.ts';
 import { nomadVolumes } from './volumes.ts';
 
 const label = matching(
@@ -61,9 +61,7 @@ const consulCluster = z.strictObject({
 const cluster = z
   .discriminatedUnion('type', [nomadCluster, consulCluster], 'must be `nomad` or `consul`.')
   .superRefine(({ credential, credentialRotation }, context) => {
-    // Rotation replaces a secret's whole value, so it must not share the secret with anything else.
-    const ownsSecret = inSecretsManager(credential) && (credential.field ?? 'secret_id') === 'secret_id';
-    if (credentialRotation && !ownsSecret) {
+    if (credentialRotation && !ownSecretOf(credential)) {
       refuse(
         context,
         'needs `credential: { secret: NAME }`, a secret of its own with no `field`.',

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { failureOf, type Failure } from '../errors.ts';
+import { failureSchema } from '../run/each.ts';
 import type { Log } from '../run/run.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
 
@@ -8,7 +9,7 @@ export const reportSchema = z.object({
     changeSchema.extend({ outcome: z.enum(['planned', 'blocked', 'applied', 'failed', 'skipped']) }),
   ),
   warnings: z.array(z.string()),
-  failures: z.array(z.object({ subject: z.string(), code: z.string(), message: z.string() })),
+  failures: z.array(failureSchema),
 });
 
 /** A plan, and what became of it. */

@@ -1,7 +1,10 @@
 import { randomInt } from 'node:crypto';
 import pMap from 'p-map';
+import * as z from 'zod';
 import { failureOf, type Failure } from '../errors.ts';
 import { MAX_CONNECTIONS } from '../http/connection.ts';
+
+export const failureSchema = z.object({ subject: z.string(), code: z.string(), message: z.string() });
 
 /**
  * Does `work` for each item, a few at a time, and lets no failure stop the others (S2). It starts at a random item,

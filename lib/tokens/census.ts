@@ -1,0 +1,46 @@
+import type { Failure } from '../errors.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { Cluster } from '../manifest/schema.ts';
+import { attemptEach } from '../run/each.ts';
+import type { Run } from '../run/run.ts';
+import { listMarked, tenancyOf, type ListedToken } from './issuers.ts';
+
+export interface Census {
+  /** Every marked token, by the name of its secret. */
+  readonly bySecretName: ReadonlyMap<string, readonly ListedToken[]>;
+  /** Whether the list that would hold this token could be read. */
+  covers(token: DeclaredToken): boolean;
+  readonly failures: readonly Failure[];
+}
+
+const keyOf = (cluster: Cluster, tenancy: object): string => JSON.stringify([cluster.name, tenancy]);
+
+/** Lists each cluster's tokens once, and once more for each Consul namespace or partition that a token names. */
+export async function takeCensus(
+  run: Run,
+  clusters: readonly Cluster[],
+  tokens: readonly DeclaredToken[],
+): Promise<Census> {
+  const places = [
+    ...clusters.map((cluster) => ({ cluster, tenancy: {} })),
+    ...tokens.map((token) => ({ cluster: token.cluster, tenancy: tenancyOf(token) })),
+  ];
+  const { results, failures } = await attemptEach(
+    [...new Map(places.map((place) => [keyOf(place.cluster, place.tenancy), place]))],
+    ([, { cluster }]) => cluster.name,
+    async ([key, { cluster, tenancy }]) => ({ key, listed: await listMarked(run, cluster, tenancy) }),
+  );
+
+  // Two regions both list a global token.
+  const distinct = new Map(
+    results.flatMap(({ listed }) => listed.map((token) => [token.accessor, token] as const)),
+  );
+  const bySecretName = new Map<string, ListedToken[]>();
+  for (const token of distinct.values()) {
+    const group = bySecretName.get(token.secret.name) ?? [];
+    bySecretName.set(token.secret.name, group);
+    group.push(token);
+  }
+  const read = new Set(results.map(({ key }) => key));
+  return { bySecretName, covers: (token) => read.has(keyOf(token.cluster, tenancyOf(token))), failures };
+}

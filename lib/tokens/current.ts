@@ -1,0 +1,31 @@
+import type { Secret } from '../aws/secrets.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { Run } from '../run/run.ts';
+import { parseStoredToken } from '../secret-value.ts';
+import type { Sensitive } from '../sensitive.ts';
+import { issuerOf } from './issuers.ts';
+import { readMarker, type MarkedToken } from './marker.ts';
+
+/** A secret's current token, just seen to work. */
+export interface Proven {
+  readonly token: MarkedToken;
+  readonly value: Sensitive;
+  readonly version: string;
+}
+
+/** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
+export async function proveCurrent(
+  run: Run,
+  { cluster }: DeclaredToken,
+  secret: Secret,
+): Promise<Proven | 'unrotated' | 'dead'> {
+  const found = await run.secrets.read(secret.arn);
+  const stored = found && parseStoredToken(found.value);
+  if (!stored) return 'unrotated';
+  const self = await (await issuerOf(run, cluster, stored.secret_id)).self();
+  if (self?.accessor !== stored.accessor_id) return 'dead';
+  const token = readMarker(run.manifest.name, self);
+  return token?.secret.arn === secret.arn
+    ? { token, value: stored.secret_id, version: found.version }
+    : 'unrotated';
+}

@@ -1,0 +1,79 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import type { Secret } from '../aws/secrets.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { termsOf, type MarkedToken } from './marker.ts';
+import { PUBLISHING_LIMIT } from './rotation.ts';
+
+const STATES = {
+  healthy: { isHealthy: true, needsRotation: false },
+  rotating: { isHealthy: true, needsRotation: false },
+  due: { isHealthy: true, needsRotation: true },
+  overdue: { isHealthy: false, needsRotation: true },
+  expiring: { isHealthy: false, needsRotation: true },
+  outdated: { isHealthy: false, needsRotation: true },
+  stuck: { isHealthy: false, needsRotation: true },
+  dead: { isHealthy: false, needsRotation: true },
+  unrotated: { isHealthy: false, needsRotation: true },
+  undelivered: { isHealthy: false, needsRotation: false },
+  missing: { isHealthy: false, needsRotation: false },
+  unknown: { isHealthy: false, needsRotation: false },
+};
+
+export type State = keyof typeof STATES;
+
+export const needsRotation = (state: State): boolean => STATES[state].needsRotation;
+
+export const statusSchema = z.object({
+  token: z.string(),
+  secret: z.string(),
+  state: z.string(),
+  healthy: z.boolean(),
+  accessorId: z.string().nullable(),
+  createTime: z.string().nullable(),
+  expirationTime: z.string().nullable(),
+  nextRotationTime: z.string().nullable(),
+});
+
+export type Status = z.output<typeof statusSchema>;
+
+/** The state of a token that its cluster knows, where `grants` are the declared ones. The worst one wins. */
+export function stateOf(
+  token: DeclaredToken,
+  grants: readonly string[],
+  secret: Secret,
+  current: MarkedToken,
+  now: number,
+): State {
+  const { expirationTtl, rotation } = token.spec;
+  const { interval, window, grace, sweepDriven } = rotation;
+  const age = now - current.createdAt;
+  const left = (current.expiresAt ?? Infinity) - now;
+  const isAsDeclared =
+    current.terms === termsOf(token) &&
+    isDeepStrictEqual(current.grants, grants) &&
+    (current.expiresAt === undefined) === (expirationTtl === 0);
+
+  if (left <= 0) return 'dead';
+  if (left < window + grace) return 'expiring';
+  if (!isAsDeclared) return 'outdated';
+  if (age > interval + window) return 'overdue';
+  if (secret.pending) return now - secret.changedAt > PUBLISHING_LIMIT ? 'stuck' : 'rotating';
+  // Within its window, a rotation is Secrets Manager's to start.
+  return age >= interval && (sweepDriven || !secret.hasRotationFunction) ? 'due' : 'healthy';
+}
+
+export function statusOf(token: DeclaredToken, state: State, current?: MarkedToken): Status {
+  const iso = (time: number | undefined): string | null =>
+    time === undefined ? null : new Date(time).toISOString();
+  return {
+    token: token.id,
+    secret: token.secret,
+    state,
+    healthy: STATES[state].isHealthy,
+    accessorId: current?.accessor ?? null,
+    createTime: iso(current?.createdAt),
+    expirationTime: iso(current?.expiresAt),
+    nextRotationTime: iso(current && current.createdAt + token.spec.rotation.interval),
+  };
+}

@@ -1,0 +1,57 @@
+import { SECOND } from '../clock.ts';
+import { declaredTokens, secretNameOf } from '../manifest/declared-tokens.ts';
+import type { Cluster } from '../manifest/schema.ts';
+import { inSecretsManager } from '../manifest/values.ts';
+import type { Run } from '../run/run.ts';
+import { homeOf } from '../secret-arn.ts';
+import type { Census } from './census.ts';
+import type { ListedToken } from './issuers.ts';
+import { ABANDONED_AFTER, revoke, type Revocation } from './revocation.ts';
+
+const STALE_READ_PAUSE = 3 * SECOND;
+
+/** The tokens of a secret that the manifest no longer names. */
+export interface Orphans {
+  readonly name: string;
+  readonly tokens: readonly ListedToken[];
+}
+
+/** A credential's secret that is named without an ARN shows which account and region this run is in. */
+export async function homeOfCredentials(run: Run, clusters: readonly Cluster[]): Promise<string | undefined> {
+  const source = clusters
+    .map(({ credential }) => credential)
+    .find((one) => inSecretsManager(one) && !one.secret.includes(':'));
+  const resolved = source && (await run.references.resolve(source).catch(() => undefined));
+  return resolved ? resolved.from && homeOf(resolved.from.arn) : undefined;
+}
+
+/** Only in `home`: elsewhere, a manifest of the same name may own them, and its secrets would look gone from here (T4). */
+export function findOrphans({ manifest }: Run, census: Census, home: string | undefined): Orphans[] {
+  const credentials = manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
+  const named = new Set(
+    [...declaredTokens(manifest), ...credentials].map(({ secret }) => secretNameOf(secret)),
+  );
+  return [...census.bySecretName]
+    .map(([name, tokens]) => ({ name, tokens: tokens.filter(({ secret }) => secret.home === home) }))
+    .filter(({ name, tokens }) => !named.has(name) && tokens.length > 0);
+}
+
+/** Revokes them if their secret is gone too (T5). While it is there, someone may be reading it, and nothing is returned. */
+export async function revokeOrphans(
+  run: Run,
+  { name, tokens }: Orphans,
+  dryRun: boolean,
+): Promise<Revocation[] | undefined> {
+  let secret = await run.secrets.describe(name);
+  // A secret that was made a moment ago can read as missing.
+  if (!secret && tokens.some(({ createdAt }) => run.clock.now() - createdAt < ABANDONED_AFTER)) {
+    await run.clock.sleep(STALE_READ_PAUSE, run.signal);
+    secret = await run.secrets.describe(name);
+  }
+  if (secret && !secret.isDeleted) return undefined;
+  return revoke(
+    run,
+    tokens.map((token) => ({ token, reason: 'undeclared' })),
+    { dryRun },
+  );
+}

@@ -1,0 +1,127 @@
+import * as z from 'zod';
+import { outgoingEvents } from '../../events/outgoing.ts';
+import { PREVIOUS, type Secret } from '../aws/secrets.ts';
+import { MINUTE, SECOND } from '../clock.ts';
+import { StewardError } from '../errors.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { retry } from '../retry.ts';
+import type { Run } from '../run/run.ts';
+import { homeOf } from '../secret-arn.ts';
+import type { Sensitive } from '../sensitive.ts';
+import { proveCurrent } from './current.ts';
+import { deliver } from './delivery.ts';
+import { issuerOf, listMarked, tenancyOf, type ListedToken } from './issuers.ts';
+import { versionDigest, type MarkedToken } from './marker.ts';
+import { secretOf } from './rotate.ts';
+import { PUBLISHING_LIMIT } from './rotation.ts';
+
+/** The margin allows for clocks that disagree and for stale reads. */
+export const ABANDONED_AFTER = PUBLISHING_LIMIT + 5 * MINUTE;
+const STALE_READ_PATIENCE = 5 * SECOND;
+
+export const revocationSchema = outgoingEvents['Token Revoked'];
+export type Revocation = z.output<typeof revocationSchema>;
+
+export interface Spent {
+  readonly token: ListedToken;
+  readonly reason: Revocation['reason'];
+}
+
+/** Whether a token was minted for this secret, or for one of the same name that it has succeeded (T4). */
+export const belongsTo = ({ arn, name }: Secret, { secret }: MarkedToken): boolean =>
+  secret.name === name && secret.home === homeOf(arn);
+
+/**
+ * Which of a secret's tokens nobody can need any more. A version is published only in place of the one that it was
+ * minted to replace, and only soon after, so what this picks cannot become current, however stale `secret` is.
+ */
+export function spentTokens(
+  tokens: readonly ListedToken[],
+  current: MarkedToken,
+  secret: Secret,
+  clock: { now: number; grace: number },
+): Spent[] {
+  const isGraceOver = clock.now - Math.max(secret.changedAt, current.createdAt) >= clock.grace;
+  const previous = versionDigest(secret.labels.get(PREVIOUS));
+  const pending = versionDigest(secret.pending);
+
+  function reasonFor({ accessor, version, replaces, createdAt }: MarkedToken): Spent['reason'] | undefined {
+    if (accessor === current.accessor) return undefined;
+    if (version === current.version) return 'stray';
+    const isOlder = createdAt < current.createdAt && replaces !== current.version;
+    if (version === previous || isOlder || replaces === current.replaces)
+      return isGraceOver ? 'replaced' : undefined;
+    return version !== pending && clock.now - createdAt > ABANDONED_AFTER ? 'stray' : undefined;
+  }
+
+  return tokens.flatMap((token) => {
+    const reason = reasonFor(token);
+    return reason ? [{ token, reason }] : [];
+  });
+}
+
+export interface RevokeOptions {
+  /** The declaration's key. */
+  readonly key?: string;
+  /** In place of the cluster's credential. */
+  readonly as?: Sensitive | undefined;
+  readonly dryRun?: boolean | undefined;
+}
+
+export async function revoke(
+  run: Run,
+  spent: readonly Spent[],
+  { key, as, dryRun }: RevokeOptions,
+): Promise<Revocation[]> {
+  const revoked: Revocation[] = [];
+  for (const { token, reason } of spent) {
+    const issuer = await issuerOf(run, token.cluster, as);
+    // Consul answers a dead caller as if the token were already gone.
+    const self = await issuer.self();
+    if (!self) {
+      throw new StewardError('denied', `${token.cluster.name} refuses its credential`, {
+        remedy: 'Run `steward init`.',
+      });
+    }
+    // A person may have made it the credential (T6).
+    if (self.accessor === token.accessor) continue;
+    const detail = {
+      cluster: token.cluster.name,
+      token: key,
+      secretArn: token.secret.arn,
+      accessorId: token.accessor,
+      reason,
+    };
+    if (!dryRun) {
+      await issuer.revoke(token);
+      run.publish({ type: 'Token Revoked', detail });
+    }
+    revoked.push(detail);
+  }
+  return revoked;
+}
+
+/** Revokes all that came before `version` with no grace, as after a leak. */
+export async function revokeOlder(run: Run, token: DeclaredToken, version: string): Promise<Revocation[]> {
+  const { secret, proven } = await retry(run, STALE_READ_PATIENCE, async () => {
+    const secret = await secretOf(run, token);
+    const proven = await proveCurrent(run, token, secret);
+    if (typeof proven === 'object' && proven.version === version && secret.current === version)
+      return { secret, proven };
+    throw new StewardError(
+      'unproven',
+      `The new token of ${token.id} is not current, so nothing was revoked`,
+      {
+        remedy: 'Run it again.',
+        transient: true,
+      },
+    );
+  });
+  await deliver(run, token, proven.value);
+  const as = token.isCredential ? proven.value : undefined;
+  const tokens = (await listMarked(run, token.cluster, tenancyOf(token), as)).filter((one) =>
+    belongsTo(secret, one),
+  );
+  const spent = spentTokens(tokens, proven.token, secret, { now: run.clock.now(), grace: -Infinity });
+  return revoke(run, spent, { key: token.key, as });
+}

@@ -1,0 +1,60 @@
+import { StewardError, type Failure } from '../errors.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { attemptEach } from '../run/each.ts';
+import type { Run } from '../run/run.ts';
+import { revokeOlder, type Revocation } from './revocation.ts';
+import { rotateHere, rotateThroughAws, secretOf } from './rotate.ts';
+
+export interface RotateOptions {
+  /** Make a secret that is missing. */
+  readonly create?: boolean | undefined;
+  /** Skip the grace. */
+  readonly revokeOld?: boolean | undefined;
+  /** For the sweep's function, whose role cannot write a value. */
+  readonly throughAwsOnly?: boolean | undefined;
+}
+
+export interface RotateSummary {
+  readonly rotated: string[];
+  readonly revoked: Revocation[];
+  readonly failures: Failure[];
+}
+
+async function rotate(
+  run: Run,
+  token: DeclaredToken,
+  { create, throughAwsOnly }: RotateOptions,
+): Promise<string> {
+  const secret = await secretOf(run, token, create && !token.isCredential);
+  if (secret.hasRotationFunction) return rotateThroughAws(run, secret);
+  if (!throughAwsOnly) return rotateHere(run, token, secret);
+  throw new StewardError('rotation-off', `Rotation is turned off for ${secret.name}`, {
+    remedy: 'Turn it on again with the rotate-token function, or redeploy.',
+  });
+}
+
+/** Rotates tokens side by side, and waits for each. */
+export async function rotateEach(
+  run: Run,
+  tokens: readonly DeclaredToken[],
+  options: RotateOptions = {},
+): Promise<RotateSummary> {
+  const summary: RotateSummary = { rotated: [], revoked: [], failures: [] };
+  let done = 0;
+  // Credentials go last: this run acts as the old ones, which `revokeOld` takes away.
+  for (const isCredential of [false, true]) {
+    const { failures } = await attemptEach(
+      tokens.filter((token) => token.isCredential === isCredential),
+      ({ id }) => id,
+      async (token) => {
+        const version = await rotate(run, token, options).finally(() =>
+          run.log.progress?.('Rotating', ++done, tokens.length),
+        );
+        summary.rotated.push(token.id);
+        if (options.revokeOld) summary.revoked.push(...(await revokeOlder(run, token, version)));
+      },
+    );
+    summary.failures.push(...failures);
+  }
+  return { ...summary, rotated: summary.rotated.toSorted() };
+}

@@ -1,0 +1,150 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CURRENT, PENDING, type Secret } from '../aws/secrets.ts';
+import { MINUTE, SECOND } from '../clock.ts';
+import { failureOf, hasCode, StewardError } from '../errors.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { retry } from '../retry.ts';
+import type { Run } from '../run/run.ts';
+import { encodeStoredToken, parseStoredToken, type StoredToken } from '../secret-value.ts';
+import type { Sensitive } from '../sensitive.ts';
+import { checkCredentialSecret } from './credential.ts';
+import { deliver } from './delivery.ts';
+import { issuerOf, tenancyOf } from './issuers.ts';
+import { markerFor } from './marker.ts';
+
+/** A token that is not published this soon after its minting never will be. The sweep relies on that. */
+export const PUBLISHING_LIMIT = 10 * MINUTE;
+/** A lagging server may not know a new token yet, and an agent remembers that for 30 s. */
+const REPLICATION_PATIENCE = 45 * SECOND;
+const STALE_READ_PATIENCE = 3 * SECOND;
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+/** One version of a secret on its way to becoming current. Each method can be repeated. */
+export class Rotation {
+  readonly #run: Run;
+  readonly #token: DeclaredToken;
+  readonly #secret: Secret;
+  readonly #version: string;
+
+  constructor(run: Run, token: DeclaredToken, secret: Secret, version: string) {
+    this.#run = run;
+    this.#token = token;
+    this.#secret = secret;
+    this.#version = version;
+  }
+
+  /** Throws unless a token can be minted as declared. */
+  async check(): Promise<void> {
+    const { cluster, spec, isCredential } = this.#token;
+    if (isCredential) await checkCredentialSecret(this.#run, cluster, this.#secret);
+    await (await issuerOf(this.#run, cluster)).check(spec);
+  }
+
+  /** Mints a token and stores it as the pending version. One that is minted and never stored is left to the sweep. */
+  async create(rotationToken?: Sensitive): Promise<StoredToken> {
+    const [run, { cluster, spec }, secret] = [this.#run, this.#token, this.#secret];
+    const issuer = await issuerOf(run, cluster);
+    const minted = await issuer.mint(spec, markerFor(run.manifest.name, this.#token, secret, this.#version));
+    const { accessor, createdAt, expiresAt } = minted.token;
+    const stored: StoredToken = {
+      format: 1,
+      secret_id: minted.secret,
+      accessor_id: accessor,
+      address: cluster.address ?? '',
+      expiration_time: expiresAt === undefined ? null : iso(expiresAt),
+      create_time: iso(createdAt),
+      replaces: secret.current ?? null,
+      ...(cluster.type === 'nomad' ? { region: cluster.region } : tenancyOf(this.#token)),
+    };
+    // The first version of an empty secret becomes current as soon as it is put.
+    if (!secret.current) await this.test(stored);
+
+    const version = { arn: secret.arn, version: this.#version, value: encodeStoredToken(stored) };
+    if (await run.secrets.put(version, PENDING, rotationToken)) return stored;
+    // An earlier attempt stored its own token, which a stale read hid from this one.
+    const earlier = await this.read();
+    if (earlier.accessor_id !== accessor) await issuer.revoke(minted.token);
+    return earlier;
+  }
+
+  /** The token that this version holds. Reads are eventually consistent, so one that finds none is repeated. */
+  read(): Promise<StoredToken> {
+    return retry(this.#run, STALE_READ_PATIENCE, async () => {
+      const found = await this.#run.secrets.read(this.#secret.arn, this.#version);
+      const stored = found && parseStoredToken(found.value);
+      if (stored) return stored;
+      throw new StewardError('no-token', `Version ${this.#version} of ${this.#secret.name} holds no token`, {
+        remedy: 'Rotate again.',
+        transient: !found,
+      });
+    });
+  }
+
+  /** Logs in as the new token, and checks that it has exactly the declared grants (T1). */
+  async test(stored: StoredToken): Promise<void> {
+    await this.#requireFresh(stored);
+    const { cluster, spec } = this.#token;
+    const issuer = await issuerOf(this.#run, cluster, stored.secret_id);
+    const logIn = async (): Promise<readonly string[]> => {
+      const self = await issuer.self();
+      // Behind a proxy that drops the header, the answer is about the anonymous token.
+      if (self?.accessor === stored.accessor_id) return self.grants;
+      throw new StewardError('refused', `${cluster.name} refuses the new token ${stored.accessor_id}`);
+    };
+    const isRefusal = (error: unknown): boolean => hasCode(error, 'refused');
+    const grants = await retry(this.#run, REPLICATION_PATIENCE, logIn, isRefusal).catch((error: unknown) =>
+      isRefusal(error) ? this.#abandon('is refused by the cluster') : Promise.reject(error),
+    );
+    const declared = issuer.grantsOf(spec);
+    if (!isDeepStrictEqual(grants, declared)) {
+      await this.#abandon(`has (${grants.join(', ')}) where (${declared.join(', ')}) is declared`);
+    }
+  }
+
+  /** Makes this version current, but only in place of the one that was current when it was minted. */
+  async publish(stored: StoredToken): Promise<void> {
+    await this.#requireFresh(stored);
+    const move = { from: stored.replaces ?? undefined, to: this.#version };
+    if (!(await this.#run.secrets.moveLabel(this.#secret.arn, CURRENT, move))) {
+      await this.#abandon('lost to another write of the secret', 'superseded');
+    }
+  }
+
+  /** Announces and delivers a token that is current. */
+  async complete(stored: StoredToken): Promise<void> {
+    const { accessor_id: accessorId, expiration_time: expirationTime } = stored;
+    const detail = { ...this.#identity(), versionId: this.#version, accessorId, expirationTime };
+    this.#run.publish({ type: 'Token Rotated', detail });
+    await deliver(this.#run, this.#token, stored.secret_id);
+  }
+
+  #identity(): { cluster: string; token: string; secretArn: string } {
+    return { cluster: this.#token.cluster.name, token: this.#token.key, secretArn: this.#secret.arn };
+  }
+
+  async #requireFresh({ create_time }: StoredToken): Promise<void> {
+    if (this.#run.clock.now() - Date.parse(create_time) <= PUBLISHING_LIMIT) return;
+    await this.#abandon("was minted over 10 minutes ago, by the cluster's clock");
+  }
+
+  /** A version cannot be rewritten, so this one gives up its label, which would block the next rotation. */
+  async #abandon(reason: string, code = 'abandoned'): Promise<never> {
+    await this.#run.secrets.moveLabel(this.#secret.arn, PENDING, { from: this.#version });
+    throw new StewardError(code, `The new token of ${this.#token.id} ${reason}, and was not published`, {
+      remedy: 'The next rotation starts afresh.',
+    });
+  }
+}
+
+export function announceFailure(
+  run: Run,
+  token: DeclaredToken,
+  secretArn: string,
+  step: string,
+  error: unknown,
+): void {
+  const { code, message } = failureOf(token.id, error);
+  const detail = { cluster: token.cluster.name, token: token.key, secretArn, step, error: { code, message } };
+  run.publish({ type: 'Token Rotation Failed', detail });
+}

@@ -1,0 +1,69 @@
+import type { RotationEvent } from '../../events/rotation.ts';
+import type { Secret } from '../aws/secrets.ts';
+import { SECOND } from '../clock.ts';
+import { hasCode, StewardError } from '../errors.ts';
+import { declaredTokens, secretNameOf, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { select } from '../manifest/selection.ts';
+import { retry } from '../retry.ts';
+import type { Run } from '../run/run.ts';
+import { listMarked, tenancyOf } from './issuers.ts';
+import { versionDigest } from './marker.ts';
+import { announceFailure, Rotation } from './rotation.ts';
+
+const STALE_READ_PATIENCE = 3 * SECOND;
+
+function describeWithVersion(run: Run, id: string, version: string): Promise<Secret> {
+  const describe = async (): Promise<Secret> => {
+    const secret = await run.secrets.describe(id);
+    if (secret?.pending === version || secret?.current === version) return secret;
+    throw new StewardError('superseded', `Version ${version} of ${id} is neither pending nor current`, {
+      remedy: 'This rotation was given up; the next one starts afresh.',
+    });
+  };
+  return retry(run, STALE_READ_PATIENCE, describe, (error) => hasCode(error, 'superseded'));
+}
+
+async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Promise<void> {
+  const { Step: step, ClientRequestToken: version } = event;
+  // A token works from the moment it is minted, so there is nothing to set.
+  if (step === 'setSecret') return;
+  const secret = await describeWithVersion(run, event.SecretId, version);
+  const rotation = new Rotation(run, token, secret, version);
+  const isPublished = secret.current === version;
+
+  if (step === 'finishSecret') {
+    const stored = await rotation.read();
+    if (!isPublished) await rotation.publish(stored);
+    return rotation.complete(stored);
+  }
+  if (isPublished) return;
+  if (step === 'createSecret') {
+    await rotation.check();
+    if (!(await run.secrets.read(secret.arn, version))) await rotation.create(event.RotationToken);
+    return;
+  }
+
+  const stored = await rotation.read().catch(async (error: unknown) => {
+    // `RotateImmediately: false` runs this step alone, on a version that nothing was minted for. Listing tests the
+    // credential, and tells that case from a token which a stale read hides.
+    if (!hasCode(error, 'no-token')) throw error;
+    const tokens = await listMarked(run, token.cluster, tenancyOf(token));
+    if (tokens.some((listed) => listed.version === versionDigest(version))) throw error;
+  });
+  // That version may instead be a copy of the current one, which `publish` would refuse.
+  if (stored && stored.replaces === (secret.current ?? null)) await rotation.test(stored);
+}
+
+/** One of the four steps of Secrets Manager's rotation. */
+export async function runStep(run: Run, event: RotationEvent): Promise<void> {
+  const name = secretNameOf(event.SecretId);
+  const token = select('token with the secret', name, declaredTokens(run.manifest), ({ secret }) =>
+    secretNameOf(secret),
+  );
+  try {
+    await perform(run, token, event);
+  } catch (error) {
+    announceFailure(run, token, event.SecretId, event.Step, error);
+    throw error;
+  }
+}
