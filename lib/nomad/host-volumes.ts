@@ -167,6 +167,15 @@ export const readHostVolume = (
 ): Promise<HostVolume | undefined> =>
   nomad.get(path`/v1/volume/host/${id}`, volume, { namespace }).catch(tolerate(/volume not found/));
 
+/** Leaves out those that have been deleted since they were listed. */
+export async function readHostVolumes(
+  nomad: HttpClient,
+  stubs: readonly HostVolumeStub[],
+): Promise<HostVolume[]> {
+  const volumes = await Promise.all(stubs.map((one) => readHostVolume(nomad, one)));
+  return volumes.filter((one) => one !== undefined);
+}
+
 /** Updates the volume `id` or, without one, makes a volume. A node takes a name once, so a repeat is harmless. */
 export function writeHostVolume(
   nomad: HttpClient,

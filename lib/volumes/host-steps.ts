@@ -3,7 +3,7 @@ import { hasCode, StewardError } from '../errors.ts';
 import {
   deleteHostVolume,
   listHostVolumes,
-  readHostVolume,
+  readHostVolumes,
   writeHostVolume,
   type HostVolume,
   type HostVolumeSpec,
@@ -15,7 +15,7 @@ import { retry } from '../retry.ts';
 import { describeNode } from './fleet.ts';
 import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type VolumeStep } from './step.ts';
 import type { Survey } from './survey.ts';
-import type { Wanted } from './wanted.ts';
+import { madeFor, type Wanted } from './wanted.ts';
 
 /** How long a run that took a name on a node is given to tell the servers. */
 const RIVAL_PATIENCE = 5 * SECOND;
@@ -68,27 +68,29 @@ export function announce(
   run.publish({ type, detail: { ...about, name, namespace, volumeId: id, nodeId } });
 }
 
-async function awaitReady(survey: Survey, wanted: Wanted, volume: HostVolumeStub): Promise<void> {
-  await survey.readiness.of(volume);
-  announce(survey, 'Volume Ready', wanted, volume);
-}
-
 const outrun = (how: string): StewardError =>
   new StewardError('conflict', `Another run has just made this volume ${how}`, { remedy: 'Run again.' });
 
-async function namesakes({ nomad }: Survey, { spec }: Wanted): Promise<HostVolumeStub[]> {
-  return (await listHostVolumes(nomad, spec.namespace, spec.name)).filter(({ name }) => name === spec.name);
+/** The volumes of this name that are now on certain nodes. */
+async function namesakes(
+  { nomad }: Survey,
+  { spec }: Wanted,
+  isOn: (nodeId: string) => boolean,
+): Promise<HostVolume[]> {
+  const stubs = await listHostVolumes(nomad, spec.namespace, spec.name);
+  return readHostVolumes(
+    nomad,
+    stubs.filter(({ name, nodeId }) => name === spec.name && isOn(nodeId)),
+  );
 }
 
 /** Of several runs that write one name to one node, the node lets one through. The others take its volume (V1). */
 async function makeOrJoin(survey: Survey, wanted: Wanted, node: Node): Promise<HostVolumeStub> {
-  const { nomad } = survey;
   try {
-    return await writeHostVolume(nomad, wanted.spec, node.id);
+    return await writeHostVolume(survey.nomad, wanted.spec, node.id);
   } catch (error) {
     if (!hasCode(error, 'name-conflict')) throw error;
-    const stub = (await namesakes(survey, wanted)).find(({ nodeId }) => nodeId === node.id);
-    const made = stub && (await readHostVolume(nomad, stub));
+    const [made] = await namesakes(survey, wanted, (nodeId) => nodeId === node.id);
     if (!made) throw error;
     if (differences(comparable(made), comparable(wanted.spec)).length > 0)
       throw outrun('with other settings');
@@ -96,30 +98,42 @@ async function makeOrJoin(survey: Survey, wanted: Wanted, node: Node): Promise<H
   }
 }
 
-/** `expected` tells the nodes on which the plan counted on this volume, or on a namesake. */
+/** `places` are the nodes on which the plan found this name, or is to put it. */
 export function createStep(
   survey: Survey,
   wanted: Wanted,
   node: Node,
-  expected: (nodeId: string) => boolean,
+  places: ReadonlySet<string>,
 ): VolumeStep {
   const { spec, declaration } = wanted;
   const blocked =
     node.volumes.get(spec.name) === 'static'
       ? "The node's agent configures a static host volume of this name, which it would replace. Remove that first."
       : undefined;
-  const fields = differences(undefined, comparable(spec));
-  return stepOf(survey, wanted, node.id, { action: 'create', fields, blocked }, async () => {
+
+  async function isMadeElsewhere(): Promise<boolean> {
+    if (declaration.count === 'all') return false;
+    const others = await namesakes(survey, wanted, (nodeId) => !places.has(nodeId));
+    return others.some((volume) => madeFor(survey, wanted, volume));
+  }
+
+  async function write(): Promise<void> {
     // A plan may have waited for someone's approval while an event filled its place.
-    if (
-      declaration.count !== 'all' &&
-      !(await namesakes(survey, wanted)).every(({ nodeId }) => expected(nodeId))
-    )
-      throw outrun('on another node');
+    if (await isMadeElsewhere()) throw outrun('on another node');
     const isTaken = (error: unknown): boolean => hasCode(error, 'name-conflict');
     const made = await retry(survey.run, RIVAL_PATIENCE, () => makeOrJoin(survey, wanted, node), isTaken);
-    await awaitReady(survey, wanted, made);
-  });
+    await survey.readiness.of(made);
+    // Nomad has no conditional write that spans nodes, so two runs that disagree can only be caught afterwards.
+    if (await isMadeElsewhere()) {
+      throw new StewardError('surplus', 'Another run made this volume on another node at the same moment', {
+        remedy: 'Delete the one that you do not want.',
+      });
+    }
+    announce(survey, 'Volume Ready', wanted, made);
+  }
+
+  const fields = differences(undefined, comparable(spec));
+  return stepOf(survey, wanted, node.id, { action: 'create', fields, blocked }, write);
 }
 
 export function unplacedStep(survey: Survey, wanted: Wanted, blocked: string): VolumeStep {
@@ -163,7 +177,8 @@ export function updateStep(
   const blocked = onlyWaits ? undefined : obstacle(spec, volume, fields);
   return stepOf(survey, wanted, node.id, { action: 'update', fields, blocked }, async () => {
     if (!onlyWaits) await writeHostVolume(survey.nomad, spec, node.id, volume.id);
-    await awaitReady(survey, wanted, volume);
+    await survey.readiness.of(volume);
+    announce(survey, 'Volume Ready', wanted, volume);
   });
 }
 

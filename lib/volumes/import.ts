@@ -1,7 +1,12 @@
 import type { HttpClient } from '../http/client.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
 import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../nomad/csi-volumes.ts';
-import { listHostVolumes, listStickyClaims, readHostVolume, type HostVolume } from '../nomad/host-volumes.ts';
+import {
+  listHostVolumes,
+  listStickyClaims,
+  readHostVolumes,
+  type HostVolume,
+} from '../nomad/host-volumes.ts';
 import { listNodes } from '../nomad/nodes.ts';
 import type { Run } from '../run/run.ts';
 import { markOf } from './mark.ts';
@@ -60,17 +65,10 @@ function keyMaker(): (name: string) => string {
   };
 }
 
-async function readAll<Stub, Volume>(
-  stubs: readonly Stub[],
-  read: (stub: Stub) => Promise<Volume | undefined>,
-): Promise<Volume[]> {
-  return (await Promise.all(stubs.map(read))).filter((volume) => volume !== undefined);
-}
-
 async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
   // Its denial is all that tells an empty list of volumes from a forbidden one.
   await listStickyClaims(nomad, '*');
-  const all = await readAll(await listHostVolumes(nomad, '*'), (stub) => readHostVolume(nomad, stub));
+  const all = await readHostVolumes(nomad, await listHostVolumes(nomad, '*'));
   const known = new Set((await listNodes(nomad)).map(({ id }) => id));
   const volumes = all.filter((volume) => known.has(volume.nodeId) && markOf(volume)?.id === undefined);
   if (volumes.length < all.length) {
@@ -96,7 +94,8 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
 }
 
 async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
-  const volumes = await readAll(await listCsiVolumes(nomad), (stub) => readCsiVolume(nomad, stub));
+  const found = await Promise.all((await listCsiVolumes(nomad)).map((id) => readCsiVolume(nomad, id)));
+  const volumes = found.filter((volume) => volume !== undefined);
   if (volumes.length > 0)
     log.warn(`${nomad.cluster}: Nomad hides the secrets of CSI volumes. Add any under \`secrets\`.`);
   const keyFor = keyMaker();

@@ -78,14 +78,12 @@ export function planPlacement(
   const missing = count === 'all' ? free.length : count - holders.size;
   const chosen = inOrderOfChoice(free, spec.name, asked).slice(0, Math.max(0, missing));
 
-  const expected = new Set([
+  const places = new Set([
     ...chosen.map(({ id }) => id),
     ...(survey.volumes.get(spec.name) ?? []).map(({ nodeId }) => nodeId),
   ]);
-  const matches = new Set(matching.map(({ id }) => id));
-  const isExpected = (id: string): boolean =>
-    expected.has(id) || (survey.fleet.node(id) !== undefined && !matches.has(id));
-  const steps = [...upkeep.steps, ...chosen.map((node) => createStep(survey, wanted, node, isExpected))];
+
+  const steps = [...upkeep.steps, ...chosen.map((node) => createStep(survey, wanted, node, places))];
   const warnings = [...upkeep.warnings];
 
   const remedy = 'Start a node that matches, or check `nodePool`, `nodeId`, `constraints` and `pluginId`.';

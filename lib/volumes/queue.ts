@@ -5,7 +5,15 @@ import type { Run } from '../run/run.ts';
 import { Provisioner, type Outcome, type Setback } from './provisioner.ts';
 
 /** Failures that waiting does not mend. Any other may pass: a node joins, a disk is mounted, a token is replaced. */
-const FINAL = new Set(['invalid-event', 'undeclared', 'forbidden', 'claimed', 'blocked', 'ambiguous']);
+const FINAL = new Set([
+  'invalid-event',
+  'undeclared',
+  'forbidden',
+  'claimed',
+  'blocked',
+  'ambiguous',
+  'surplus',
+]);
 
 export function publishSetbacks(run: Run, setbacks: readonly Setback[]): void {
   const distinct = new Map(setbacks.map((detail) => [JSON.stringify(detail), detail]));

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { outgoingEvents } from '../../events/outgoing.ts';
 import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
 import { MINUTE } from '../../lib/clock.ts';
@@ -50,6 +50,15 @@ async function expectEveryCount(name: string) {
   expect(places).toEqual([['a'], ['a', 'b'], ['a', 'b', 'c']]);
 }
 
+/** Lets no write through until several runs have planned, so that they race. Steward waits 20 s for a reply. */
+function holdWrites(proxy: Awaited<ReturnType<typeof watch>>, count: number) {
+  proxy.onCall = async ({ method }) => {
+    if (method !== 'PUT') return 'pass';
+    await vi.waitUntil(() => proxy.writes().length >= count, 15_000).catch(() => {});
+    return 'pass';
+  };
+}
+
 describe.concurrent('instance events', () => {
   test('V5: a job claims a volume that an event provisioned, and a rerun writes nothing', async () => {
     const proxy = await watch();
@@ -77,13 +86,7 @@ describe.concurrent('instance events', () => {
 
   test('V1: ten events at once', async () => {
     const proxy = await watch();
-    // No run writes until several have planned, so that they race for the same places.
-    const { promise: raced, resolve } = deferred();
-    proxy.onCall = async ({ method }) => {
-      if (proxy.writes().length >= 24) resolve();
-      if (method === 'PUT') await raced;
-      return 'pass' as const;
-    };
+    holdWrites(proxy, 12);
     const steward = deploy('racing', { address: proxy.address, ...everyCount('racing') });
     const kept = await Promise.all(times(10, launch('i-b')).map((event) => steward.deliver([event])));
     expect(kept.flat()).toEqual([]);
@@ -320,9 +323,3 @@ describe.concurrent('requests', () => {
     );
   });
 });
-
-function deferred() {
-  let resolve = () => {};
-  const promise = new Promise<void>((settle) => (resolve = settle));
-  return { promise, resolve };
-}

@@ -209,9 +209,24 @@ describe.concurrent('host volumes', () => {
   test('V1: a plan that waited makes no second volume when its place has been filled', async () => {
     const run = runOver({ volumes: { waited: mkdir } });
     const waiting = await planVolumes(run, {});
-    await createByHand({ Name: 'waited', NodeID: idOf('c') });
+    await apply({ volumes: { waited: { ...mkdir, nodeId: idOf('c') } } });
     expect((await applyPlan(waiting, run.log)).failures).toMatchObject([{ code: 'conflict' }]);
     expect(await volumesNamed('waited')).toHaveLength(1);
+  });
+
+  test('V1: runs that disagree and write at the same moment fail, and neither deletes', async () => {
+    const proxy = await watch();
+    proxy.onCall = async ({ method }) => {
+      if (method === 'PUT') await until(() => expect(proxy.writes()).toHaveLength(2));
+      return 'pass' as const;
+    };
+    const on = (node: string) => ({
+      address: proxy.address,
+      volumes: { split: { ...mkdir, nodeId: idOf(node) } },
+    });
+    const reports = await Promise.all([apply(on('a')), apply(on('b'))]);
+    expect(reports.flatMap(({ failures }) => failures)[0]).toMatchObject({ code: 'surplus' });
+    expect(await placesOf('split')).toEqual(['a', 'b']);
   });
 
   test('S2: a bad volume stops no other, and is named with its node', async () => {
