@@ -39,6 +39,8 @@ export async function startPlayground(log: Log): Promise<Playground> {
     consul,
     aws,
     clusters: { nomad: reach('nomad', nomad), consul: consul && reach('consul', consul) },
-    stop: async () => void (await Promise.all([aws.stop(), nomad.stop(), consul?.stop()])),
+    async stop() {
+      await Promise.all([aws.stop(), nomad.stop(), consul?.stop()]);
+    },
   };
 }

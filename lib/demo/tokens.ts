@@ -20,7 +20,7 @@ function readToken(
   { aws }: Stage,
   { id, api, path }: Consumer,
 ): { name: string; call: () => Promise<boolean> } {
-  const { SecretString = '' } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
+  const { SecretString } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
   const stored = parseStoredToken(new Sensitive(SecretString));
   return {
     name: `${id} ${stored?.accessor_id.slice(0, 8)}, GET ${path}`,

@@ -217,7 +217,8 @@ describe.concurrent('host volumes', () => {
   test('V1: runs that disagree and write at the same moment fail, and neither deletes', async () => {
     const proxy = await watch();
     proxy.onCall = async ({ method }) => {
-      if (method === 'PUT') await until(() => expect(proxy.writes()).toHaveLength(2));
+      if (method !== 'PUT') return 'pass' as const;
+      await until(() => expect(proxy.writes()).toHaveLength(2));
       return 'pass' as const;
     };
     const on = (node: string) => ({
