@@ -1,3 +1,4 @@
+import { aclWarnings } from '../manifest/acl.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { loadManifest } from '../manifest/load.ts';
 import { count, present, type Globals } from './terminal.ts';
@@ -8,7 +9,7 @@ export function validate(globals: Globals): void {
     name: manifest.name,
     clusters: manifest.clusters.map(({ name }) => name),
     tokens: declaredTokens(manifest).map(({ id }) => id),
-    warnings,
+    warnings: [...warnings, ...manifest.clusters.flatMap(aclWarnings)],
   };
   present(globals, summary, ({ clusters, tokens }) => {
     return `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`;

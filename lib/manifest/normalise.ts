@@ -15,6 +15,7 @@ const BOOLEANS = new Map(
 
 type Schema = z.core.$ZodType;
 type Mapping = Record<string, unknown>;
+type Keys = ReadonlyMap<string, unknown>;
 
 /** A value's place in the schema, and where it was written. */
 export interface Place {
@@ -160,7 +161,8 @@ export class Normaliser {
     );
   }
 
-  #object(schema: z.ZodObject, mapping: Mapping, place: Place, isIncluded = false): Mapping {
+  /** With `beside`, the mapping is an included file's, and gives way to those keys. */
+  #object(schema: z.ZodObject, mapping: Mapping, place: Place, beside?: Keys): Mapping {
     const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();
     for (const [written, value] of Object.entries(mapping)) {
       const [key, field] = keysOf(schema).get(fold(written)) ?? [];
@@ -177,7 +179,8 @@ export class Normaliser {
           place: at,
           message: `is given twice, as "${String(twin)}" and "${written}". Remove one.`,
         });
-      } else if (value !== null && value !== undefined) fields.set(key, { field, value, at });
+      } else if (value !== null && value !== undefined && !beside?.has(key))
+        fields.set(key, { field, value, at });
     }
 
     const normal: Mapping = {};
@@ -185,15 +188,20 @@ export class Normaliser {
       const { include } = unwrap(field).hint;
       if (!include) continue;
       fields.delete(key);
-      if (isIncluded)
-        this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
-      else Object.assign(normal, this.#include(schema, include, value, at));
+      if (beside) this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
+      else Object.assign(normal, this.#include(schema, include, value, at, fields));
     }
     for (const [key, { field, value, at }] of fields) normal[key] = this.normalise(field, value, at);
     return normal;
   }
 
-  #include(schema: z.ZodObject, adapt: NonNullable<Hint['include']>, file: unknown, at: Place): Mapping {
+  #include(
+    schema: z.ZodObject,
+    adapt: NonNullable<Hint['include']>,
+    file: unknown,
+    at: Place,
+    beside: Keys,
+  ): Mapping {
     const source = this.#attempt(at, () => {
       if (typeof file !== 'string') throw new Error('It must be the path of a file.');
       return readSource(resolve(dirname(at.source.file), file), 'hcl');
@@ -204,7 +212,7 @@ export class Normaliser {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
       return adapt(source.data, (message) => this.warnings.push({ place, message }));
     });
-    return this.#object(schema, content ?? {}, place, true);
+    return this.#object(schema, content ?? {}, place, beside);
   }
 
   #reference(kind: 'plain' | 'secret', value: unknown, place: Place): unknown {

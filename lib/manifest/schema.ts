@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { consulAcl, nomadAcl } from './acl.ts';
+import { consulAcl } from './consul-acl.ts';
 import { checkDeclaredTokens, ownSecretOf } from './declared-tokens.ts';
+import { nomadAcl } from './nomad-acl.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
 import { matching, reference, refuse, secretReference, text } from './values.ts';
