@@ -8,7 +8,7 @@ import { hints, type Hint } from './values.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
 const MAX_EXPANDED_BYTES = 32 * 2 ** 20;
-const BYTES_PER_VALUE = 64;
+const BYTES_PER_VALUE = 256;
 const BOOLEANS = new Map(
   Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }),
 );

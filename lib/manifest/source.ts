@@ -7,6 +7,8 @@ import { readTextFile } from '../text-file.ts';
 
 const MAX_NESTING = 64;
 const MAX_ALIASES = 10_000;
+/** Each word, mark and run of spaces. A declaration takes about 40, and the parser keeps them all. */
+const MAX_LEXEMES = 500_000;
 
 export type Path = readonly PropertyKey[];
 
@@ -27,6 +29,9 @@ function syntaxError(
   return new StewardError('invalid-manifest', `${file}${at ? `:${at.line}:${at.col}` : ''}: ${message}`);
 }
 
+/** The YAML library's message, up to where it starts to quote the file. */
+const unquoting = (message: string): string => message.replace(/: .*|".*/s, '');
+
 function checkJson(file: string, text: string): void {
   const onError: Parameters<typeof visitJson>[1]['onError'] = (code, _offset, _length, line, column) => {
     const message = `not valid JSON (${printParseErrorCode(code)}). Look for a trailing comma, a comment or an unquoted placeholder.`;
@@ -38,7 +43,9 @@ function checkJson(file: string, text: string): void {
 function* boundedTokens(file: string, text: string, lines: yaml.LineCounter): Generator<yaml.CST.Token> {
   const parser = new yaml.Parser(lines.addNewLine);
   lines.addNewLine(0);
+  let lexemes = 0;
   for (const lexeme of new yaml.Lexer().lex(text)) {
+    if (++lexemes > MAX_LEXEMES) throw syntaxError(file, undefined, `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`);
     yield* parser.next(lexeme);
     if (parser.stack.length > MAX_NESTING) {
       throw syntaxError(
@@ -83,7 +90,7 @@ function parseYaml(file: string, text: string, isJson: boolean): Source {
   for (const { pos, message } of [...document.errors, ...document.warnings]) {
     fail(
       pos[0],
-      `not valid YAML: ${message.replace(/: .*|".*/s, '')}. Check the indentation and the quotes.`,
+      `not valid YAML: ${unquoting(message)}. Check the indentation and the quotes.`,
     );
   }
   if (second) fail(startOf(second), 'a second YAML document starts here. Keep one manifest to a file.');
@@ -114,7 +121,7 @@ function parseYaml(file: string, text: string, isJson: boolean): Source {
     throw syntaxError(
       file,
       undefined,
-      `its aliases cannot be expanded (the limit is ${MAX_ALIASES}): ${messageOf(error)}`,
+      `its aliases cannot be expanded (the limit is ${MAX_ALIASES}): ${unquoting(messageOf(error))}. Quote a value that starts with *.`,
     );
   }
 }

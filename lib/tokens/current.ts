@@ -1,16 +1,13 @@
-import type { Secret } from '../aws/secrets.ts';
+import type { Secret, SecretVersion } from '../aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { parseStoredToken } from '../secret-value.ts';
-import type { Sensitive } from '../sensitive.ts';
 import { issuerOf } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
 
-/** A secret's current token, just seen to work. */
-export interface Proven {
+/** A secret's current token, just seen to work. Its `value` is the token alone. */
+export interface Proven extends SecretVersion {
   readonly token: MarkedToken;
-  readonly value: Sensitive;
-  readonly version: string;
 }
 
 /** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
@@ -26,6 +23,6 @@ export async function proveCurrent(
   if (self?.accessor !== stored.accessor_id) return 'dead';
   const token = readMarker(run.manifest.name, self);
   return token?.secret.arn === secret.arn
-    ? { token, value: stored.secret_id, version: found.version }
+    ? { ...found, token, value: stored.secret_id }
     : 'unrotated';
 }

@@ -1,10 +1,10 @@
+import type { SecretVersion } from '../aws/secrets.ts';
 import { SECOND } from '../clock.ts';
 import { hasCode } from '../errors.ts';
 import { clusterOfVariable, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { readVariable, writeVariable } from '../nomad/variables.ts';
 import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
-import type { Sensitive } from '../sensitive.ts';
 
 const PATIENCE = 10 * SECOND;
 
@@ -12,15 +12,18 @@ const PATIENCE = 10 * SECOND;
 export async function deliver(
   run: Run,
   token: DeclaredToken,
-  secret: Sensitive,
+  { arn, version, value }: SecretVersion,
   dryRun = false,
 ): Promise<boolean> {
   const deliveries = token.spec.deliver.map(async ({ nomadVariable: at }) => {
     const nomad = await run.connect(clusterOfVariable(run.manifest, token, at) ?? token.cluster);
     const update = async (): Promise<boolean> => {
       const { items, index } = await readVariable(nomad, at);
-      if (Object.hasOwn(items, at.item) && items[at.item]?.reveal() === secret.reveal()) return false;
-      if (!dryRun) await writeVariable(nomad, at, { items: { ...items, [at.item]: secret }, index });
+      if (Object.hasOwn(items, at.item) && items[at.item]?.reveal() === value.reveal()) return false;
+      // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
+      const secret = await run.secrets.describe(arn);
+      const isSuperseded = secret?.current !== version && secret?.pending !== version;
+      if (!dryRun && !isSuperseded) await writeVariable(nomad, at, { items: { ...items, [at.item]: value }, index });
       return true;
     };
     return retry(run, PATIENCE, update, (error) => hasCode(error, 'conflict'));

@@ -82,19 +82,20 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
   const token = credentialToken(cluster, name);
   const before = await secretOf(run, token, true);
   const minted = typeof (await proveCurrent(run, token, before)) === 'string';
+  let version = before.current;
   if (minted) {
     const credential = options.bootstrap
       ? await bootstrap(run, cluster, before)
       : (options.token ?? cluster.credential);
     // Described anew, since a bootstrap token becomes current in a secret that was empty.
-    const version = await rotateHere(
+    version = await rotateHere(
       run,
       { ...token, cluster: { ...cluster, credential } },
       await secretOf(run, token),
     );
-    // Earlier attempts may have left management tokens that never expire.
-    await revokeOlder(run, token, version);
   }
+  // Earlier attempts may have left management tokens that never expire. A sweep sees only to a rotated credential.
+  if (version && (minted || !cluster.credentialRotation)) await revokeOlder(run, token, version);
 
   const secret = await secretOf(run, token);
   const own = await proveCurrent(run, token, secret);

@@ -117,7 +117,7 @@ export async function revokeOlder(run: Run, token: DeclaredToken, version: strin
       },
     );
   });
-  await deliver(run, token, proven.value);
+  await deliver(run, token, proven);
   const as = token.isCredential ? proven.value : undefined;
   const tokens = (await listMarked(run, token.cluster, tenancyOf(token), as)).filter((one) =>
     belongsTo(secret, one),

@@ -20,6 +20,8 @@ const STALE_READ_PATIENCE = 3 * SECOND;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
+const subjectOf = ({ cluster, key }: DeclaredToken, secretArn: string) => ({ cluster: cluster.name, token: key, secretArn });
+
 /** One version of a secret on its way to becoming current. Each method can be repeated. */
 export class Rotation {
   readonly #run: Run;
@@ -114,13 +116,9 @@ export class Rotation {
   /** Announces and delivers a token that is current. */
   async complete(stored: StoredToken): Promise<void> {
     const { accessor_id: accessorId, expiration_time: expirationTime } = stored;
-    const detail = { ...this.#identity(), versionId: this.#version, accessorId, expirationTime };
+    const detail = { ...subjectOf(this.#token, this.#secret.arn), versionId: this.#version, accessorId, expirationTime };
     this.#run.publish({ type: 'Token Rotated', detail });
-    await deliver(this.#run, this.#token, stored.secret_id);
-  }
-
-  #identity(): { cluster: string; token: string; secretArn: string } {
-    return { cluster: this.#token.cluster.name, token: this.#token.key, secretArn: this.#secret.arn };
+    await deliver(this.#run, this.#token, { arn: this.#secret.arn, version: this.#version, value: stored.secret_id });
   }
 
   async #requireFresh({ create_time }: StoredToken): Promise<void> {
@@ -145,6 +143,6 @@ export function announceFailure(
   error: unknown,
 ): void {
   const { code, message } = failureOf(token.id, error);
-  const detail = { cluster: token.cluster.name, token: token.key, secretArn, step, error: { code, message } };
+  const detail = { ...subjectOf(token, secretArn), step, error: { code, message } };
   run.publish({ type: 'Token Rotation Failed', detail });
 }

@@ -54,7 +54,7 @@ export async function tend(
     return nothing;
   }
   // Jobs get until the next sweep to pick up a late delivery.
-  if (await deliver(run, token, proven.value, dryRun)) return { ...nothing, wasUndelivered: true };
+  if (await deliver(run, token, proven, dryRun)) return { ...nothing, wasUndelivered: true };
   const as = token.isCredential ? proven.value : undefined;
   return { ...nothing, revoked: await revoke(run, spent, { key: token.key, as, dryRun }) };
 }

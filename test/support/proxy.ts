@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import {
   createServer,
+  type IncomingHttpHeaders,
   type IncomingMessage,
   type OutgoingHttpHeaders,
   request,
@@ -16,6 +17,7 @@ export interface ProxiedCall {
   readonly path: string;
   /** The `x-amz-target` header, such as `secretsmanager.GetSecretValue`. */
   readonly target: string | undefined;
+  readonly headers: IncomingHttpHeaders;
   readonly body: string;
 }
 
@@ -46,7 +48,7 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = incoming;
     const body = await buffer(incoming);
-    const call = { method, path, target: headers['x-amz-target']?.toString(), body: body.toString() };
+    const call = { method, path, target: headers['x-amz-target']?.toString(), headers, body: body.toString() };
     const index = proxy.calls.push(call) - 1;
     const verdict = (await proxy.onCall?.(call, index)) ?? 'pass';
 

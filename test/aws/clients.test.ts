@@ -1,0 +1,117 @@
+import { randomUUID } from 'node:crypto';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { publishEvents } from '../../lib/aws/events.ts';
+import { CURRENT, PENDING, PREVIOUS, SecretStore } from '../../lib/aws/secrets.ts';
+import { AwsFault, startAws } from '../../lib/sandbox/aws.ts';
+import { startMoto } from '../../lib/sandbox/moto.ts';
+import { Sensitive } from '../../lib/sensitive.ts';
+import { hastyClock } from '../support/steward.ts';
+
+const timing = () => ({ clock: hastyClock(), signal: AbortSignal.timeout(60_000) });
+const revoked = (accessorId: string) =>
+  ({ type: 'Token Revoked', detail: { cluster: 'c', secretArn: 'arn', accessorId, reason: 'stray' } }) as const;
+
+function sendEventsTo({ endpoint }) {
+  vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+describe.each([
+  ['the stand-in', startAws],
+  ['moto', startMoto],
+])('on %s', (_, start) => {
+  let aws;
+  let secrets: SecretStore;
+  beforeAll(async () => {
+    aws = await start();
+    secrets = new SecretStore(timing(), { endpoint: aws.endpoint });
+  });
+  afterAll(async () => {
+    secrets.close();
+    await aws.stop();
+  });
+
+  async function withPending() {
+    const name = randomUUID();
+    await secrets.create(name, 'A test', 'first');
+    const { arn, current } = (await secrets.describe(name))!;
+    const version = randomUUID();
+    await secrets.put({ arn, version, value: new Sensitive('second') }, PENDING);
+    return { name, arn, first: current, version };
+  }
+
+  test('what is missing reads as nothing', async () => {
+    const { arn } = await withPending();
+    expect([await secrets.describe('none'), await secrets.read('none'), await secrets.read(arn, randomUUID())]).toEqual([undefined, undefined, undefined]);
+  });
+
+  test('creating a secret that exists leaves its value', async () => {
+    const { name } = await withPending();
+    await secrets.create(name, 'Again', 'other');
+    expect((await secrets.read(name))?.value.reveal()).toBe('first');
+  });
+
+  test('a pending version is read by its id, and becomes current when the label moves', async () => {
+    const { arn, first, version } = await withPending();
+    expect(await secrets.describe(arn)).toMatchObject({ current: first, pending: version, hasRotationFunction: false });
+    expect((await secrets.read(arn))?.value.reveal()).toBe('first');
+    expect((await secrets.read(arn, version))?.value.reveal()).toBe('second');
+
+    expect(await secrets.moveLabel(arn, CURRENT, { from: first, to: version })).toBe(true);
+    const after = (await secrets.describe(arn))!;
+    expect([after.current, after.pending, after.labels.get(PREVIOUS)]).toEqual([version, undefined, first]);
+    expect((await secrets.read(arn))?.value.reveal()).toBe('second');
+  });
+
+  test('of two moves from one version the second loses, while a repeat of the first still wins', async () => {
+    const { arn, first, version } = await withPending();
+    const rival = randomUUID();
+    await secrets.put({ arn, version: rival, value: new Sensitive('third') }, PENDING);
+    const move = (to: string) => secrets.moveLabel(arn, CURRENT, { from: first, to });
+
+    expect([await move(version), await move(rival), await move(version)]).toEqual([true, false, true]);
+  });
+
+  test('events go out in batches that EventBridge takes', async () => {
+    sendEventsTo(aws);
+    const events = Array.from({ length: 25 }, (_, index) => revoked(String(index)));
+    await expect(publishEvents(timing(), 'default', 'prod', events)).resolves.toBeUndefined();
+  });
+});
+
+describe('when AWS fails', () => {
+  async function failing() {
+    const aws = await startAws();
+    onTestFinished(aws.stop);
+    sendEventsTo(aws);
+    return aws;
+  }
+
+  test.each([
+    ['ThrottlingException', 400, 3],
+    ['InternalServiceError', 500, 3],
+    ['AccessDeniedException', 400, 1],
+  ])('%s (%i) is tried %i times', async (type, status, tries) => {
+    const aws = await failing();
+    aws.intercept = () => (aws.calls.length < 3 ? Promise.reject(new AwsFault(type, type, status)) : undefined);
+    await new SecretStore(timing()).describe('any').catch(() => undefined);
+
+    expect(aws.calls).toHaveLength(tries);
+  });
+
+  test('only the events that failed inside a 200 are sent again', async () => {
+    const aws = await failing();
+    aws.intercept = () => aws.calls.length === 1 && { FailedEntryCount: 1, Entries: [{ EventId: 'a' }, { ErrorCode: 'InternalFailure' }] };
+    await publishEvents(timing(), 'default', 'prod', [revoked('a'), revoked('b')]);
+
+    expect(aws.events.map(({ Detail }) => Detail)).toMatchObject([{ steward: 'prod', accessorId: 'b' }]);
+  });
+
+  test('an event that is refused for good is an error', async () => {
+    const aws = await failing();
+    aws.intercept = () => ({ FailedEntryCount: 1, Entries: [{ ErrorCode: 'NotAuthorizedForSourceException' }] });
+
+    await expect(publishEvents(timing(), 'default', 'prod', [revoked('a')])).rejects.toThrow(/refused 1 events: NotAuthorized/);
+    expect(aws.calls).toHaveLength(1);
+  });
+});
