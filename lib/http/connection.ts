@@ -95,7 +95,11 @@ const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
   [
     // TLS 1.3 refuses a client after the handshake, and the hang-up may overtake the alert.
     /UND_ERR_SOCKET|ECONNRESET|EPIPE/,
-    { code: 'unreachable', remedy: `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`, transience: 'unknown' },
+    {
+      code: 'unreachable',
+      remedy: `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`,
+      transience: 'unknown',
+    },
   ],
   [/EXCEEDED_MAX_SIZE/, { code: 'bad-reply', remedy: 'The limit for a reply is 64 MiB. Check the address.' }],
   [/ALTNAME/, { code: 'tls', remedy: 'Set `tls.serverName` to a name in its certificate.' }],

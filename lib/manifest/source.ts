@@ -45,7 +45,12 @@ function* boundedTokens(file: string, text: string, lines: yaml.LineCounter): Ge
   lines.addNewLine(0);
   let lexemes = 0;
   for (const lexeme of new yaml.Lexer().lex(text)) {
-    if (++lexemes > MAX_LEXEMES) throw syntaxError(file, undefined, `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`);
+    if (++lexemes > MAX_LEXEMES)
+      throw syntaxError(
+        file,
+        undefined,
+        `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`,
+      );
     yield* parser.next(lexeme);
     if (parser.stack.length > MAX_NESTING) {
       throw syntaxError(
@@ -88,10 +93,7 @@ function parseYaml(file: string, text: string, isJson: boolean): Source {
     ({ contents, errors }) => errors.length > 0 || !yaml.isScalar(contents) || contents.value !== null,
   );
   for (const { pos, message } of [...document.errors, ...document.warnings]) {
-    fail(
-      pos[0],
-      `not valid YAML: ${unquoting(message)}. Check the indentation and the quotes.`,
-    );
+    fail(pos[0], `not valid YAML: ${unquoting(message)}. Check the indentation and the quotes.`);
   }
   if (second) fail(startOf(second), 'a second YAML document starts here. Keep one manifest to a file.');
   let aliases = 0;

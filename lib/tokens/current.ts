@@ -22,7 +22,5 @@ export async function proveCurrent(
   const self = await (await issuerOf(run, cluster, stored.secret_id)).self();
   if (self?.accessor !== stored.accessor_id) return 'dead';
   const token = readMarker(run.manifest.name, self);
-  return token?.secret.arn === secret.arn
-    ? { ...found, token, value: stored.secret_id }
-    : 'unrotated';
+  return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
 }

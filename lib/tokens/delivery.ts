@@ -23,7 +23,8 @@ export async function deliver(
       // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
       const secret = await run.secrets.describe(arn);
       const isSuperseded = secret?.current !== version && secret?.pending !== version;
-      if (!dryRun && !isSuperseded) await writeVariable(nomad, at, { items: { ...items, [at.item]: value }, index });
+      if (!dryRun && !isSuperseded)
+        await writeVariable(nomad, at, { items: { ...items, [at.item]: value }, index });
       return true;
     };
     return retry(run, PATIENCE, update, (error) => hasCode(error, 'conflict'));

@@ -20,7 +20,11 @@ const STALE_READ_PATIENCE = 3 * SECOND;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-const subjectOf = ({ cluster, key }: DeclaredToken, secretArn: string) => ({ cluster: cluster.name, token: key, secretArn });
+const subjectOf = ({ cluster, key }: DeclaredToken, secretArn: string) => ({
+  cluster: cluster.name,
+  token: key,
+  secretArn,
+});
 
 /** One version of a secret on its way to becoming current. Each method can be repeated. */
 export class Rotation {
@@ -116,9 +120,18 @@ export class Rotation {
   /** Announces and delivers a token that is current. */
   async complete(stored: StoredToken): Promise<void> {
     const { accessor_id: accessorId, expiration_time: expirationTime } = stored;
-    const detail = { ...subjectOf(this.#token, this.#secret.arn), versionId: this.#version, accessorId, expirationTime };
+    const detail = {
+      ...subjectOf(this.#token, this.#secret.arn),
+      versionId: this.#version,
+      accessorId,
+      expirationTime,
+    };
     this.#run.publish({ type: 'Token Rotated', detail });
-    await deliver(this.#run, this.#token, { arn: this.#secret.arn, version: this.#version, value: stored.secret_id });
+    await deliver(this.#run, this.#token, {
+      arn: this.#secret.arn,
+      version: this.#version,
+      value: stored.secret_id,
+    });
   }
 
   async #requireFresh({ create_time }: StoredToken): Promise<void> {

@@ -9,7 +9,10 @@ import { hastyClock } from '../support/steward.ts';
 
 const timing = () => ({ clock: hastyClock(), signal: AbortSignal.timeout(60_000) });
 const revoked = (accessorId: string) =>
-  ({ type: 'Token Revoked', detail: { cluster: 'c', secretArn: 'arn', accessorId, reason: 'stray' } }) as const;
+  ({
+    type: 'Token Revoked',
+    detail: { cluster: 'c', secretArn: 'arn', accessorId, reason: 'stray' },
+  }) as const;
 
 function sendEventsTo({ endpoint }) {
   vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
@@ -42,7 +45,11 @@ describe.each([
 
   test('what is missing reads as nothing', async () => {
     const { arn } = await withPending();
-    expect([await secrets.describe('none'), await secrets.read('none'), await secrets.read(arn, randomUUID())]).toEqual([undefined, undefined, undefined]);
+    expect([
+      await secrets.describe('none'),
+      await secrets.read('none'),
+      await secrets.read(arn, randomUUID()),
+    ]).toEqual([undefined, undefined, undefined]);
   });
 
   test('creating a secret that exists leaves its value', async () => {
@@ -53,7 +60,11 @@ describe.each([
 
   test('a pending version is read by its id, and becomes current when the label moves', async () => {
     const { arn, first, version } = await withPending();
-    expect(await secrets.describe(arn)).toMatchObject({ current: first, pending: version, hasRotationFunction: false });
+    expect(await secrets.describe(arn)).toMatchObject({
+      current: first,
+      pending: version,
+      hasRotationFunction: false,
+    });
     expect((await secrets.read(arn))?.value.reveal()).toBe('first');
     expect((await secrets.read(arn, version))?.value.reveal()).toBe('second');
 
@@ -93,7 +104,8 @@ describe('when AWS fails', () => {
     ['AccessDeniedException', 400, 1],
   ])('%s (%i) is tried %i times', async (type, status, tries) => {
     const aws = await failing();
-    aws.intercept = () => (aws.calls.length < 3 ? Promise.reject(new AwsFault(type, type, status)) : undefined);
+    aws.intercept = () =>
+      aws.calls.length < 3 ? Promise.reject(new AwsFault(type, type, status)) : undefined;
     await new SecretStore(timing()).describe('any').catch(() => undefined);
 
     expect(aws.calls).toHaveLength(tries);
@@ -101,7 +113,11 @@ describe('when AWS fails', () => {
 
   test('only the events that failed inside a 200 are sent again', async () => {
     const aws = await failing();
-    aws.intercept = () => aws.calls.length === 1 && { FailedEntryCount: 1, Entries: [{ EventId: 'a' }, { ErrorCode: 'InternalFailure' }] };
+    aws.intercept = () =>
+      aws.calls.length === 1 && {
+        FailedEntryCount: 1,
+        Entries: [{ EventId: 'a' }, { ErrorCode: 'InternalFailure' }],
+      };
     await publishEvents(timing(), 'default', 'prod', [revoked('a'), revoked('b')]);
 
     expect(aws.events.map(({ Detail }) => Detail)).toMatchObject([{ steward: 'prod', accessorId: 'b' }]);
@@ -109,9 +125,14 @@ describe('when AWS fails', () => {
 
   test('an event that is refused for good is an error', async () => {
     const aws = await failing();
-    aws.intercept = () => ({ FailedEntryCount: 1, Entries: [{ ErrorCode: 'NotAuthorizedForSourceException' }] });
+    aws.intercept = () => ({
+      FailedEntryCount: 1,
+      Entries: [{ ErrorCode: 'NotAuthorizedForSourceException' }],
+    });
 
-    await expect(publishEvents(timing(), 'default', 'prod', [revoked('a')])).rejects.toThrow(/refused 1 events: NotAuthorized/);
+    await expect(publishEvents(timing(), 'default', 'prod', [revoked('a')])).rejects.toThrow(
+      /refused 1 events: NotAuthorized/,
+    );
     expect(aws.calls).toHaveLength(1);
   });
 });

@@ -49,7 +49,10 @@ test.each([
   const steward = cliIn({ 'steward.yaml': MANIFEST.replace('cli', name) }, { ...aws.env, ...variables() });
   const current = async () => (await steward('exec', 'apps/ci', ...PRINT('NOMAD_TOKEN'))).stdout.trim();
 
-  expect(await steward('status')).toMatchObject({ status: 1, stdout: expect.stringMatching(/apps\/ci +missing/) });
+  expect(await steward('status')).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/apps\/ci +missing/),
+  });
   expect(await steward('rotate', '--all', '--create')).toEqual({
     status: 0,
     stdout: 'rotated  apps/ci\nrotated  mesh/web\n2 tokens rotated, 0 revoked.\n',
@@ -60,26 +63,48 @@ test.each([
   const fresh = await current();
   expect(await steward('status')).toMatchObject({
     status: 0,
-    stdout: expect.stringMatching(/^TOKEN +STATE +AGE +EXPIRES +NEXT ROTATION\napps\/ci +healthy +0m +in 23h 59m +in 7h 59m\n/),
+    stdout: expect.stringMatching(
+      /^TOKEN +STATE +AGE +EXPIRES +NEXT ROTATION\napps\/ci +healthy +0m +in 23h 59m +in 7h 59m\n/,
+    ),
   });
   expect(await products.nomad.works(old)).toBe(true);
 
   const swept = await steward('--json', 'sweep');
-  expect(JSON.parse(swept.stdout)).toMatchObject({ rotated: [], revoked: [{ cluster: 'apps', token: 'ci' }], failures: [] });
+  expect(JSON.parse(swept.stdout)).toMatchObject({
+    rotated: [],
+    revoked: [{ cluster: 'apps', token: 'ci' }],
+    failures: [],
+  });
   expect([await products.nomad.works(old), await products.nomad.works(fresh)]).toEqual([false, true]);
 });
 
 test("init stores a credential, which exec hands to Nomad's own CLI, whose exit status it keeps", async () => {
   const aws = await withAws();
-  const manifest = { name: 'own', clusters: { apps: { type: 'nomad', credential: { secret: 'own/credential' } } } };
+  const manifest = {
+    name: 'own',
+    clusters: { apps: { type: 'nomad', credential: { secret: 'own/credential' } } },
+  };
   const steward = cliIn({ 'steward.yaml': manifest }, { ...aws.env, ...variables() });
 
   const init = await steward('init', 'apps');
-  expect(init).toMatchObject({ status: 0, stdout: expect.stringContaining('is now in arn:aws:secretsmanager') });
-  const self = await steward('exec', 'apps/credential', '--', await findProgram('nomad'), 'acl', 'token', 'self');
+  expect(init).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('is now in arn:aws:secretsmanager'),
+  });
+  const self = await steward(
+    'exec',
+    'apps/credential',
+    '--',
+    await findProgram('nomad'),
+    'acl',
+    'token',
+    'self',
+  );
   expect(self.stdout).toMatch(/Name += steward\/1 own /);
   expect((await steward('exec', 'apps/credential', '--', 'sh', '-c', 'exit 7')).status).toBe(7);
-  expect((await steward('exec', 'apps/credential', '--', 'no-such-program')).stderr).toMatch(/Cannot run no-such-program/);
+  expect((await steward('exec', 'apps/credential', '--', 'no-such-program')).stderr).toMatch(
+    /Cannot run no-such-program/,
+  );
 });
 
 test.each([
@@ -108,7 +133,9 @@ describe('a Nomad that requires client certificates', () => {
 
   async function stewardWith(change = {}, env = {}) {
     const aws = await withAws();
-    const [cert, key] = [certificates.clientCert, certificates.clientKey].map((file) => readFileSync(file, 'utf8'));
+    const [cert, key] = [certificates.clientCert, certificates.clientKey].map((file) =>
+      readFileSync(file, 'utf8'),
+    );
     aws.secrets.createSecret({ Name: 'tls', SecretString: JSON.stringify({ cert, key }) });
     const tls = {
       ca: { file: certificates.ca },
@@ -117,7 +144,13 @@ describe('a Nomad that requires client certificates', () => {
       serverName: certificates.serverName,
       ...change,
     };
-    const apps = { type: 'nomad', address: nomad.address, credential: nomad.token, tls, tokens: { ci: { type: 'management' } } };
+    const apps = {
+      type: 'nomad',
+      address: nomad.address,
+      credential: nomad.token,
+      tls,
+      tokens: { ci: { type: 'management' } },
+    };
     return cliIn({ 'steward.yaml': { name: 'tls', clusters: { apps } } }, { ...aws.env, ...env });
   }
 
@@ -146,11 +179,14 @@ describe('a Nomad that requires client certificates', () => {
     [{ key: 'not a key' }, /TLS settings cannot be used/],
   ])('names the remedy for %j', async (change, remedy) => {
     const steward = await stewardWith(change);
-    expect(await steward('rotate', '--all', '--create')).toMatchObject({ status: 1, stderr: expect.stringMatching(remedy) });
+    expect(await steward('rotate', '--all', '--create')).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(remedy),
+    });
   });
 });
 
-test("the sandbox prints variables that work, and Ctrl-C leaves nothing of it", async () => {
+test('the sandbox prints variables that work, and Ctrl-C leaves nothing of it', async () => {
   const child = spawn(process.execPath, [packagePath('dist/cli/steward.js'), '--json', 'sandbox'], {
     env: { ...cleanEnvironment(), AWS_PROFILE: 'production', NOMAD_ADDR: 'http://127.0.0.1:1' },
   });

@@ -6,42 +6,72 @@ import { rotationEvent } from '../../events/rotation.ts';
 import { queueBatch, triggerOf } from '../../events/volume-events.ts';
 
 const seeded = { seed: 20261225, numRuns: 300 };
-const REQUEST = { steward: 'prod', cluster: 'apps', volume: 'tenant', id: 'a', node: { name: 'n' }, capacity: '1GiB' };
+const REQUEST = {
+  steward: 'prod',
+  cluster: 'apps',
+  volume: 'tenant',
+  id: 'a',
+  node: { name: 'n' },
+  capacity: '1GiB',
+};
 const requested = (detail) => triggerOf({ 'detail-type': 'Volume Requested', detail }, 'prod');
 
 const PARSERS: [string, (event: unknown) => unknown, object][] = [
-  ['a sweep by hand', (event) => parseEvent(sweepRequest, event), { dryRun: true, cluster: 'apps', rotate: ['apps/ci'] }],
-  ['a sync by hand', (event) => parseEvent(reconcileRequest, event), { dryRun: true, cluster: 'apps', prune: true }],
-  ['a rotation', (event) => parseEvent(rotationEvent, event), { Step: 'testSecret', SecretId: 's', ClientRequestToken: 'v'.repeat(32), RotationToken: 't' }],
+  [
+    'a sweep by hand',
+    (event) => parseEvent(sweepRequest, event),
+    { dryRun: true, cluster: 'apps', rotate: ['apps/ci'] },
+  ],
+  [
+    'a sync by hand',
+    (event) => parseEvent(reconcileRequest, event),
+    { dryRun: true, cluster: 'apps', prune: true },
+  ],
+  [
+    'a rotation',
+    (event) => parseEvent(rotationEvent, event),
+    { Step: 'testSecret', SecretId: 's', ClientRequestToken: 'v'.repeat(32), RotationToken: 't' },
+  ],
   ['a batch', (event) => parseEvent(queueBatch, event), { Records: [] }],
   ['a volume request', requested, REQUEST],
 ];
 
-test.each(PARSERS)('%s, with any field spoilt, is taken or refused in words that quote no value', (_, parse, valid) => {
-  expect(parse(valid)).toBeDefined();
-  const value = fc.oneof(fc.jsonValue(), fc.constantFrom('canary!', ['canary!'], { key: 'canary!' }));
-  const refusalOf = (event) => {
-    try {
-      return void parse(event);
-    } catch (error: any) {
-      return error;
-    }
-  };
-  fc.assert(
-    fc.property(fc.constantFrom(...Object.keys(valid)), value, (key, spoilt) => {
-      const refusal = refusalOf({ ...valid, [key]: spoilt });
-      return !refusal || (refusal.code === 'invalid-event' && refusal.message.includes(key) && !refusal.message.includes('canary'));
-    }),
-    seeded,
-  );
-});
+test.each(PARSERS)(
+  '%s, with any field spoilt, is taken or refused in words that quote no value',
+  (_, parse, valid) => {
+    expect(parse(valid)).toBeDefined();
+    const value = fc.oneof(fc.jsonValue(), fc.constantFrom('canary!', ['canary!'], { key: 'canary!' }));
+    const refusalOf = (event) => {
+      try {
+        return void parse(event);
+      } catch (error: any) {
+        return error;
+      }
+    };
+    fc.assert(
+      fc.property(fc.constantFrom(...Object.keys(valid)), value, (key, spoilt) => {
+        const refusal = refusalOf({ ...valid, [key]: spoilt });
+        return (
+          !refusal ||
+          (refusal.code === 'invalid-event' &&
+            refusal.message.includes(key) &&
+            !refusal.message.includes('canary'))
+        );
+      }),
+      seeded,
+    );
+  },
+);
 
 test('V4: a request with any key of its own is refused', () => {
   const key = fc.oneof(fc.constantFrom('hostPath', 'pluginId', 'parameters', 'Volume'), fc.string());
   fc.assert(
-    fc.property(key.filter((name) => !(name in REQUEST)), (name) => {
-      expect(() => requested({ ...REQUEST, [name]: 'x' })).toThrow(/Unrecognized key/);
-    }),
+    fc.property(
+      key.filter((name) => !(name in REQUEST)),
+      (name) => {
+        expect(() => requested({ ...REQUEST, [name]: 'x' })).toThrow(/Unrecognized key/);
+      },
+    ),
     seeded,
   );
 });
@@ -55,6 +85,12 @@ test('V4: an id that is taken is one harmless segment of a path', () => {
       return false;
     }
   };
-  fc.assert(fc.property(id, (text) => !isTaken(text) || (encodeURIComponent(text) === text && !/^$|^-|\./.test(text))), seeded);
+  fc.assert(
+    fc.property(
+      id,
+      (text) => !isTaken(text) || (encodeURIComponent(text) === text && !/^$|^-|\./.test(text)),
+    ),
+    seeded,
+  );
   expect(isTaken('a-0_Z')).toBe(true);
 });

@@ -34,12 +34,20 @@ test('200 calls at once share at most 8 connections', async () => {
 });
 
 test('the token, extra headers, basic auth and the region go with each call', async () => {
-  const { proxy, client } = await meeting([], { region: 'global', httpAuth: 'ops:pä:ss', headers: { 'X-Key': 'k' } });
+  const { proxy, client } = await meeting([], {
+    region: 'global',
+    httpAuth: 'ops:pä:ss',
+    headers: { 'X-Key': 'k' },
+  });
   await client.get('/v1/acl/tokens', z.array(z.unknown()));
 
   expect(proxy.calls[0]).toMatchObject({
     path: '/v1/acl/tokens?region=global',
-    headers: { 'x-nomad-token': products.nomad.agent.token, 'x-key': 'k', authorization: 'Basic b3BzOnDDpDpzcw==' },
+    headers: {
+      'x-nomad-token': products.nomad.agent.token,
+      'x-key': 'k',
+      authorization: 'Basic b3BzOnDDpDpzcw==',
+    },
   });
 });
 
@@ -58,7 +66,9 @@ describe('retries', () => {
     const reading = await meeting([fate]);
     await reading.client.get(LEADER, z.string()).catch(() => undefined);
     const creating = await meeting([fate]);
-    await creating.client.send({ method: 'POST', path: '/v1/acl/token', body: { Type: 'management' } }).catch(() => undefined);
+    await creating.client
+      .send({ method: 'POST', path: '/v1/acl/token', body: { Type: 'management' } })
+      .catch(() => undefined);
 
     expect([reading.proxy.calls.length, creating.proxy.calls.length]).toEqual([reads, creates]);
   });
@@ -74,7 +84,9 @@ describe('retries', () => {
 
 test('no token follows a redirect', async () => {
   const elsewhere = await meeting([]);
-  const { client } = await meeting([{ status: 307, headers: { location: elsewhere.proxy.address + LEADER }, body: '' }]);
+  const { client } = await meeting([
+    { status: 307, headers: { location: elsewhere.proxy.address + LEADER }, body: '' },
+  ]);
 
   await expect(client.get(LEADER, z.string())).rejects.toThrow(/answered 307.*follows no redirect/);
   expect(elsewhere.proxy.calls).toEqual([]);
@@ -90,7 +102,13 @@ test('S1: a reply that cannot be read is not quoted', async () => {
 
 test('an endless reply is cut off at the limit', async () => {
   const chunk = Buffer.alloc(2 ** 20, '[');
-  const server = createServer((_, response) => new Readable({ read() { this.push(chunk); } }).pipe(response));
+  const server = createServer((_, response) =>
+    new Readable({
+      read() {
+        this.push(chunk);
+      },
+    }).pipe(response),
+  );
   onTestFinished(() => server.close().closeAllConnections());
   const client = await connect({ address: await listenOnLoopback(server) });
 

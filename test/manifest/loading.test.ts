@@ -36,7 +36,11 @@ describe('a file as people save it', () => {
     ['document markers', `---\n${yaml}...\n`, 'steward.yml'],
     ['one value for a list', yaml.replace(/policies:\s+- deploy/, 'policies: deploy'), 'steward.yaml'],
     ['words in another case', yaml.replace('nomad\n', 'Nomad\n').replace('true', 'Yes'), 'steward.yaml'],
-    ['another spelling of a duration', yaml.replace('20h', '1200m').replace('30d', '720h0m0s'), 'steward.yaml'],
+    [
+      'another spelling of a duration',
+      yaml.replace('20h', '1200m').replace('30d', '720h0m0s'),
+      'steward.yaml',
+    ],
     ['JSON with tabs', `\ufeff${JSON.stringify(CLEAN, null, '\t')}`, 'STEWARD.JSON'],
   ])('with %s means the same', (_, content, name) => {
     expect(load(content, name).manifest).toEqual(loadManifest(CLEAN).manifest);
@@ -46,7 +50,12 @@ describe('a file as people save it', () => {
     const respell = (value, spell) =>
       typeof value !== 'object' || Array.isArray(value)
         ? value
-        : Object.fromEntries(Object.entries(value).map(([key, inner]) => [USERS_KEYS.has(key) ? key : spell(key), respell(inner, spell)]));
+        : Object.fromEntries(
+            Object.entries(value).map(([key, inner]) => [
+              USERS_KEYS.has(key) ? key : spell(key),
+              respell(inner, spell),
+            ]),
+          );
     const styles = fc.infiniteStream(fc.tuple(fc.constantFrom('', '_', '-'), fc.boolean()));
     fc.assert(
       fc.property(styles, (stream) => {
@@ -72,7 +81,10 @@ describe('a file as people save it', () => {
             b: { <<: *usual, global: on }`);
 
     expect(manifest.name).toBe('007');
-    expect(declaredTokens(manifest)[1]?.spec).toMatchObject({ policies: ['0750', '1.10', 'no'], global: true });
+    expect(declaredTokens(manifest)[1]?.spec).toMatchObject({
+      policies: ['0750', '1.10', 'no'],
+      global: true,
+    });
   });
 
   test('in UTF-16 is refused with the cause', () => {
@@ -82,7 +94,19 @@ describe('a file as people save it', () => {
 
 describe('errors', () => {
   test('all come at once, each with its file, line and remedy', () => {
-    const yaml = ['name: prod', 'clusters:', '  c:', '    type: nomad', '    adress: x', '    tokens:', '      t:', '        policies: p', '        ttl: 3600', '        secretName: a', '        secret_name: b'];
+    const yaml = [
+      'name: prod',
+      'clusters:',
+      '  c:',
+      '    type: nomad',
+      '    adress: x',
+      '    tokens:',
+      '      t:',
+      '        policies: p',
+      '        ttl: 3600',
+      '        secretName: a',
+      '        secret_name: b',
+    ];
 
     expect(() => load(yaml.join('\n'))).toThrow(
       /steward.yaml:5: clusters.c.adress is not a known key. Did you mean "address"\?\n.*:11: .* given twice, as "secretName" and "secret_name". Remove one.\n.*:9: clusters.c.tokens.t.expirationTtl must be a duration such as 24h/,
@@ -108,7 +132,9 @@ describe('errors', () => {
     'name: a\nclusters:\n  c:\n    type: nomad\n    httpAuth: !canary x',
     'name: a\nclusters:\n  c:\n    type: nomad\n    httpAuth: |canary',
   ])('S1: none quotes a value of %j', (content) => {
-    expect(() => load(content)).toThrow(expect.objectContaining({ code: 'invalid-manifest', message: expect.not.stringContaining('canary') }));
+    expect(() => load(content)).toThrow(
+      expect.objectContaining({ code: 'invalid-manifest', message: expect.not.stringContaining('canary') }),
+    );
   });
 
   test.each([
@@ -116,9 +142,18 @@ describe('errors', () => {
     [withToken({ type: 'management' }), /Remove its policies/],
     [withToken({ deliver: { nomadVariable: { path: 'nomad/other' } } }), /start with nomad\/jobs/],
     [withToken({ deliver: { nomadVariable: { cluster: 'x', path: 'p' } } }), /must name a Nomad cluster/],
-    [withCluster({ tokens: { a: { policies: 'p', secretName: 'prod/c/b' }, b: { policies: 'p' } } }), /writes to the secret prod\/c\/b, as c\/a does/],
-    [withCluster({ credential: { secret: 'prod/c/t' }, tokens: { t: { policies: 'p' } } }), /would overwrite the cluster's credential/],
-    [withCluster({ credential: { secret: 's', field: 'token' }, credentialRotation: {} }), /a secret of its own/],
+    [
+      withCluster({ tokens: { a: { policies: 'p', secretName: 'prod/c/b' }, b: { policies: 'p' } } }),
+      /writes to the secret prod\/c\/b, as c\/a does/,
+    ],
+    [
+      withCluster({ credential: { secret: 'prod/c/t' }, tokens: { t: { policies: 'p' } } }),
+      /would overwrite the cluster's credential/,
+    ],
+    [
+      withCluster({ credential: { secret: 's', field: 'token' }, credentialRotation: {} }),
+      /a secret of its own/,
+    ],
     [withCluster({ credential: { secret: 's', env: 'X' } }), /must be one of text, /],
     [withCluster({ tls: { cert: 'c' } }), /both `cert` and `key`/],
     [withCluster({ type: 'vault' }), /must be `nomad` or `consul`/],
@@ -128,7 +163,8 @@ describe('errors', () => {
 });
 
 describe('schedules', () => {
-  const rotationOf = (rotation) => declaredTokens(loadManifest(withToken({ rotation, ttl: 'never' })).manifest)[0]?.spec.rotation;
+  const rotationOf = (rotation) =>
+    declaredTokens(loadManifest(withToken({ rotation, ttl: 'never' })).manifest)[0]?.spec.rotation;
 
   test.each([
     [{}, { schedule: 'rate(8 hours)', interval: 8 * HOUR, window: HOUR, grace: HOUR, sweepDriven: false }],
@@ -137,7 +173,10 @@ describe('schedules', () => {
     [{ every: '36h' }, { schedule: 'rate(2 days)', sweepDriven: true }],
     [{ schedule: 'rate(7 days)' }, { schedule: 'rate(7 days)', interval: 7 * DAY }],
     [{ schedule: 'cron(0 4/8 * * ? *)' }, { interval: 8 * HOUR }],
-    [{ schedule: 'cron(0 2 ? * mon-fri *)', window: '3h' }, { schedule: 'cron(0 2 ? * MON-FRI *)', interval: 3 * DAY }],
+    [
+      { schedule: 'cron(0 2 ? * mon-fri *)', window: '3h' },
+      { schedule: 'cron(0 2 ? * MON-FRI *)', interval: 3 * DAY },
+    ],
     [{ schedule: 'cron(0 1 L * ? *)' }, { interval: 31 * DAY }],
   ])('%j is %j', (written, meant) => {
     expect(rotationOf(written)).toMatchObject(meant);
@@ -160,24 +199,46 @@ describe('schedules', () => {
     [{ schedule: 'cron(0 2 ? * MON-FRI *)' }, 146],
   ])('T7: with %j, a TTL under %i hours is refused up front', (rotation, hours) => {
     expect(() => loadManifest(withToken({ rotation, ttl: `${hours}h` }))).not.toThrow();
-    expect(() => loadManifest(withToken({ rotation, ttl: `${hours * 60 - 1}m` }))).toThrow(`its schedule needs ${hours}h`);
+    expect(() => loadManifest(withToken({ rotation, ttl: `${hours * 60 - 1}m` }))).toThrow(
+      `its schedule needs ${hours}h`,
+    );
   });
 });
 
 describe('references', () => {
   test('to plain text are copied in, and those to secrets never are', () => {
-    const cluster = { credential: { file: 'token' }, tls: { ca: { file: 'ca.pem' }, cert: { env: 'CA' }, key: { env: 'CA' } } };
-    const { document, localSecrets } = load(withCluster(cluster), 'steward.json', { 'ca.pem': '\ufeffa\r\nb', token: 'canary' });
+    const cluster = {
+      credential: { file: 'token' },
+      tls: { ca: { file: 'ca.pem' }, cert: { env: 'CA' }, key: { env: 'CA' } },
+    };
+    const { document, localSecrets } = load(withCluster(cluster), 'steward.json', {
+      'ca.pem': '\ufeffa\r\nb',
+      token: 'canary',
+    });
 
-    expect(document).toMatchObject({ clusters: { c: { tls: { ca: 'a\nb', cert: 'from a variable', key: { env: 'CA' } } } } });
+    expect(document).toMatchObject({
+      clusters: { c: { tls: { ca: 'a\nb', cert: 'from a variable', key: { env: 'CA' } } } },
+    });
     expect(JSON.stringify(document)).not.toContain('canary');
-    expect(localSecrets).toEqual([expect.stringContaining('c.credential is a secret'), expect.stringContaining('c.tls.key is a secret')]);
+    expect(localSecrets).toEqual([
+      expect.stringContaining('c.credential is a secret'),
+      expect.stringContaining('c.tls.key is a secret'),
+    ]);
   });
 
   test("come from the product's own variables only for the one cluster of its type", () => {
     const clusters = { a: { type: 'nomad' }, b: { type: 'nomad' }, mesh: { type: 'consul' } };
-    const env = { NOMAD_ADDR: 'http://n', CONSUL_HTTP_ADDR: 'c:8501', CONSUL_HTTP_SSL: 'true', CONSUL_HTTP_TOKEN: 't', CONSUL_HTTP_TOKEN_FILE: 'f' };
-    const completed = completeFromEnvironment(loadManifest({ name: 'prod', clusters }).manifest, env).clusters;
+    const env = {
+      NOMAD_ADDR: 'http://n',
+      CONSUL_HTTP_ADDR: 'c:8501',
+      CONSUL_HTTP_SSL: 'true',
+      CONSUL_HTTP_TOKEN: 't',
+      CONSUL_HTTP_TOKEN_FILE: 'f',
+    };
+    const completed = completeFromEnvironment(
+      loadManifest({ name: 'prod', clusters }).manifest,
+      env,
+    ).clusters;
 
     expect(completed.map(({ address, credential }) => [address, credential])).toEqual([
       [undefined, undefined],
@@ -188,19 +249,33 @@ describe('references', () => {
 });
 
 describe('with a heap of 128 MB, the CLI refuses', () => {
-  const bomb = Array.from({ length: 30 }, (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level}, `.repeat(9)}]`);
+  const bomb = Array.from(
+    { length: 30 },
+    (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level}, `.repeat(9)}]`,
+  );
   const wide = Array.from({ length: 5000 }, (_, index) => `      t${index}: { policies: *many }`);
 
   test.each([
     ['an oversized manifest', `# ${'x'.repeat(3 * 2 ** 20)}`, /larger than the limit of 2 MiB/],
     ['an alias bomb', ['l0: &l0 x', ...bomb].join('\n'), /aliases cannot be expanded/],
-    ['a wide alias bomb', [`name: a\nclusters:\n  c:\n    type: nomad\n    tokens:\n      t: { policies: &many [${'p,'.repeat(5000)}] }`, ...wide].join('\n'), /expand past the limit/],
+    [
+      'a wide alias bomb',
+      [
+        `name: a\nclusters:\n  c:\n    type: nomad\n    tokens:\n      t: { policies: &many [${'p,'.repeat(5000)}] }`,
+        ...wide,
+      ].join('\n'),
+      /expand past the limit/,
+    ],
     ['an alias that holds itself', 'name: a\nclusters: &self { c: *self }', /clusters.c/],
     ['deep brackets', '['.repeat(1_000_000), /nests deeper than the limit of 64/],
     ['deep lists', '- '.repeat(500_000), /nests deeper than the limit of 64/],
     ['a million values', `name: [${'a,'.repeat(1_000_000)}]`, /limit of/],
   ])('%s', async (_, content, message) => {
     const steward = cliIn({ 'steward.yaml': content }, { NODE_OPTIONS: '--max-old-space-size=128' });
-    expect(await steward('validate')).toEqual({ status: 1, stdout: '', stderr: expect.stringMatching(message) });
+    expect(await steward('validate')).toEqual({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringMatching(message),
+    });
   });
 });

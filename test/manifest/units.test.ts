@@ -15,7 +15,10 @@ test.each([
   ['1500ms', 1500],
   ['-1s', -SECOND],
   ['0', 0],
-  ...['3600', '1M', '1w', '1,5h', 'h', '', '1h-30m', '8 hours', '1e3s', '300000d'].map((text) => [text, undefined]),
+  ...['3600', '1M', '1w', '1,5h', 'h', '', '1h-30m', '8 hours', '1e3s', '300000d'].map((text) => [
+    text,
+    undefined,
+  ]),
 ])('the duration %j is %j ms', (text, ms) => {
   expect(parseDuration(text as string)).toBe(ms);
 });
@@ -34,7 +37,10 @@ test.each([
 });
 
 test('a duration is the sum of its terms, in any order', () => {
-  const term = fc.tuple(fc.nat(999), fc.constantFrom(...Object.entries({ d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1 })));
+  const term = fc.tuple(
+    fc.nat(999),
+    fc.constantFrom(...Object.entries({ d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1 })),
+  );
   fc.assert(
     fc.property(fc.array(term, { minLength: 1 }), (terms) => {
       const text = terms.map(([count, [unit]]) => `${count}${unit}`).join('');
@@ -45,13 +51,27 @@ test('a duration is the sum of its terms, in any order', () => {
 });
 
 test('what is formatted parses back to the same number', () => {
-  fc.assert(fc.property(fc.integer({ min: -999 * DAY, max: 999 * DAY }), (ms) => parseDuration(formatDuration(ms)) === ms), seeded);
-  const bytes = fc.tuple(fc.nat(4000), fc.constantFrom(1000, 1024), fc.nat(4)).map(([count, base, power]) => count * base ** power);
-  fc.assert(fc.property(fc.oneof(bytes, fc.maxSafeNat()), (size) => parseSize(formatSize(size)) === size), seeded);
+  fc.assert(
+    fc.property(
+      fc.integer({ min: -999 * DAY, max: 999 * DAY }),
+      (ms) => parseDuration(formatDuration(ms)) === ms,
+    ),
+    seeded,
+  );
+  const bytes = fc
+    .tuple(fc.nat(4000), fc.constantFrom(1000, 1024), fc.nat(4))
+    .map(([count, base, power]) => count * base ** power);
+  fc.assert(
+    fc.property(fc.oneof(bytes, fc.maxSafeNat()), (size) => parseSize(formatSize(size)) === size),
+    seeded,
+  );
 });
 
 test('any text gives a whole number or nothing', () => {
   const text = fc.string({ unit: fc.constantFrom(...'0123456789.,+- edhmsnuµkKMGiIbB'.split('')) });
   const isSound = (value) => value === undefined || Number.isSafeInteger(value);
-  fc.assert(fc.property(text, (written) => isSound(parseDuration(written)) && isSound(parseSize(written))), { ...seeded, numRuns: 5000 });
+  fc.assert(
+    fc.property(text, (written) => isSound(parseDuration(written)) && isSound(parseSize(written))),
+    { ...seeded, numRuns: 5000 },
+  );
 });

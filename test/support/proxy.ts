@@ -48,7 +48,13 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = incoming;
     const body = await buffer(incoming);
-    const call = { method, path, target: headers['x-amz-target']?.toString(), headers, body: body.toString() };
+    const call = {
+      method,
+      path,
+      target: headers['x-amz-target']?.toString(),
+      headers,
+      body: body.toString(),
+    };
     const index = proxy.calls.push(call) - 1;
     const verdict = (await proxy.onCall?.(call, index)) ?? 'pass';
 

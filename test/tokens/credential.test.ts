@@ -14,10 +14,16 @@ describe.each(TYPES)('on %s', (type) => {
   test("T6: init mints a credential that never expires, and leaves the person's token valid", async () => {
     const product = products[type];
     const estate = await startEstate(product);
-    estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf('credential'), ForceDeleteWithoutRecovery: true });
+    estate.aws.secrets.deleteSecret({
+      SecretId: estate.secretOf('credential'),
+      ForceDeleteWithoutRecovery: true,
+    });
     const token = new Sensitive(product.agent.token);
 
-    expect(await estate.init({ token })).toMatchObject({ minted: true, warnings: [expect.stringMatching(/stays valid/)] });
+    expect(await estate.init({ token })).toMatchObject({
+      minted: true,
+      warnings: [expect.stringMatching(/stays valid/)],
+    });
     const own = estate.stored('credential');
     expect(own.expiration_time).toBeNull();
     expect(own.secret_id).not.toBe(product.agent.token);
@@ -25,7 +31,8 @@ describe.each(TYPES)('on %s', (type) => {
     expect((await estate.rotate()).rotated).toEqual(['c/ci']);
 
     await estate.sweep({ ahead: AFTER_GRACE });
-    for (const secret of [own.secret_id, product.agent.token]) expect(await product.manages(secret)).toBe(true);
+    for (const secret of [own.secret_id, product.agent.token])
+      expect(await product.manages(secret)).toBe(true);
   });
 
   test("T6: Steward's replaced credential is refused after its grace, and the one that a person put there is not", async () => {
@@ -66,7 +73,10 @@ describe.each(TYPES)('on %s', (type) => {
 
 test.each([
   ['bare, with a line break', (token) => `${token}\r\n`],
-  ['as `nomad acl bootstrap -json` prints it', (SecretID) => JSON.stringify({ AccessorID: 'a', SecretID, Type: 'management' }, null, 4)],
+  [
+    'as `nomad acl bootstrap -json` prints it',
+    (SecretID) => JSON.stringify({ AccessorID: 'a', SecretID, Type: 'management' }, null, 4),
+  ],
   ["in Steward's JSON", (secret_id) => JSON.stringify({ format: 1, secret_id })],
 ])('a credential may be stored %s', async (_, encode) => {
   const estate = await startEstate(products.nomad, { credentialRotation: {} });
@@ -79,7 +89,9 @@ test('a secret that holds more than the credential is not overwritten', async ()
   const estate = await startEstate(products.nomad, rotated);
   put(estate, JSON.stringify({ secret_id: products.nomad.agent.token, gossip_key: 'k' }));
 
-  expect((await estate.rotate()).failures[0]?.message).toMatch(/also holds gossip_key, which a rotation would erase/);
+  expect((await estate.rotate()).failures[0]?.message).toMatch(
+    /also holds gossip_key, which a rotation would erase/,
+  );
   expect(estate.stored('credential').gossip_key).toBe('k');
 });
 
@@ -112,7 +124,10 @@ describe('init --bootstrap', () => {
       estate.toCluster.onCall = estate.toAws.onCall = (call) => {
         if (calls++ > reach) return call.target ? awsRefusal() : { status: 500, body: 'broken' };
         if (isBootstrap(call)) {
-          const kept = estate.aws.secrets.getSecretValue({ SecretId: estate.secretOf('credential'), VersionStage: 'STEWARD_BOOTSTRAP' });
+          const kept = estate.aws.secrets.getSecretValue({
+            SecretId: estate.secretOf('credential'),
+            VersionStage: 'STEWARD_BOOTSTRAP',
+          });
           sent.set(JSON.parse(call.body).BootstrapSecret, kept.SecretString);
         }
         return calls > reach ? 'lose' : 'pass';
@@ -125,7 +140,9 @@ describe('init --bootstrap', () => {
     const [[bootstrapToken, kept] = []] = sent;
     expect([sent.size, kept]).toEqual([1, bootstrapToken]);
     expect(await product.manages(bootstrapToken!)).toBe(false);
-    expect(await product.api('GET', '/v1/acl/tokens', undefined, own.secret_id)).toMatchObject([{ AccessorID: own.accessor_id }]);
+    expect(await product.api('GET', '/v1/acl/tokens', undefined, own.secret_id)).toMatchObject([
+      { AccessorID: own.accessor_id },
+    ]);
   });
 
   test('of a cluster that someone else bootstrapped is its own error, and keeps the credential', async () => {
@@ -134,6 +151,8 @@ describe('init --bootstrap', () => {
     put(estate, kept);
 
     await expect(estate.init({ bootstrap: true })).rejects.toMatchObject({ code: 'already-bootstrapped' });
-    expect(estate.aws.secrets.getSecretValue({ SecretId: estate.secretOf('credential') }).SecretString).toBe(kept);
+    expect(estate.aws.secrets.getSecretValue({ SecretId: estate.secretOf('credential') }).SecretString).toBe(
+      kept,
+    );
   });
 });

@@ -22,9 +22,22 @@ test("a job's template follows each rotation, and the variable's other items sta
   await nomad.api('PUT', `/v1/var/${path}`, { Items: { colour: 'green' } });
   const estate = await deliveringTo(path);
   await estate.deployRotation();
-  const Templates = [{ EmbeddedTmpl: `{{ with nomadVar "${path}" }}{{ .token }}{{ end }}`, DestPath: 'local/token', ChangeMode: 'noop' }];
-  const task = { Name: 'task', Driver: 'raw_exec', Config: { command: '/bin/sleep', args: ['300'] }, Templates };
-  await nomad.api('POST', '/v1/jobs', { Job: { ID: 'follower', TaskGroups: [{ Name: 'group', Tasks: [task] }] } });
+  const Templates = [
+    {
+      EmbeddedTmpl: `{{ with nomadVar "${path}" }}{{ .token }}{{ end }}`,
+      DestPath: 'local/token',
+      ChangeMode: 'noop',
+    },
+  ];
+  const task = {
+    Name: 'task',
+    Driver: 'raw_exec',
+    Config: { command: '/bin/sleep', args: ['300'] },
+    Templates,
+  };
+  await nomad.api('POST', '/v1/jobs', {
+    Job: { ID: 'follower', TaskGroups: [{ Name: 'group', Tasks: [task] }] },
+  });
   async function expectRendered() {
     const [{ ID }] = await nomad.api('GET', '/v1/job/follower/allocations');
     const file = join(nomad.agent.clients[0].dataDir, 'alloc', ID, 'task', 'local', 'token');
@@ -43,21 +56,27 @@ test('the old token is not revoked until the new one has been delivered', async 
   const old = estate.stored();
   estate.toCluster.onCall = (call) => (isVariableWrite(call) ? { status: 500, body: 'broken' } : 'pass');
   expect((await estate.rotate()).failures).toMatchObject([{ subject: 'c/ci' }]);
-  expect(await estate.sweep({ ahead: AFTER_GRACE })).toMatchObject({ revoked: [], failures: [{ subject: 'c/ci' }] });
+  expect(await estate.sweep({ ahead: AFTER_GRACE })).toMatchObject({
+    revoked: [],
+    failures: [{ subject: 'c/ci' }],
+  });
   expect(statesIn(await estate.sweep({ dryRun: true }))).toEqual({ 'c/ci': 'undelivered' });
   expect(await itemsOf('late')).toEqual({ token: old.secret_id });
 
   estate.resetProxies();
   expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toEqual([]);
   expect(await itemsOf('late')).toEqual({ token: estate.stored().secret_id });
-  expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toMatchObject([{ accessorId: old.accessor_id }]);
+  expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toMatchObject([
+    { accessorId: old.accessor_id },
+  ]);
 });
 
 test('an item that someone writes at the same moment is kept', async () => {
   const estate = await deliveringTo('shared');
   let writes = 0;
   estate.toCluster.onCall = async (call) => {
-    if (isVariableWrite(call) && writes++ === 0) await nomad.api('PUT', '/v1/var/shared', { Items: { theirs: 'x' } });
+    if (isVariableWrite(call) && writes++ === 0)
+      await nomad.api('PUT', '/v1/var/shared', { Items: { theirs: 'x' } });
     return 'pass' as const;
   };
   await estate.rotate();

@@ -73,7 +73,9 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
       }),
     sweep: (more: any = {}) => within(more, (started) => sweep(started, more)),
     init: (more: any = {}) =>
-      within(more, (started) => initialise(started, started.manifest.clusters[0]!, { bootstrap: false, ...more })),
+      within(more, (started) =>
+        initialise(started, started.manifest.clusters[0]!, { bootstrap: false, ...more }),
+      ),
     /** Deploys the bundled `rotate-token`, and waits for the first rotations. */
     deployRotation: (more: any = {}) => deployRotation(aws, manifest, { ...settings, ...more }),
     deploy: (kind, more: any = {}) => deployFunction(aws, manifest, kind, { ...settings, ...more }),

@@ -6,7 +6,8 @@ import { TYPES, useProducts, type Product } from './products.ts';
 const products = useProducts();
 
 const FAULTS = ['fails', 'loses its reply', 'is the last before the run dies'] as const;
-const refusal = ({ target }: ProxiedCall): Verdict => (target ? awsRefusal() : { status: 500, body: 'broken' });
+const refusal = ({ target }: ProxiedCall): Verdict =>
+  target ? awsRefusal() : { status: 500, body: 'broken' };
 
 /** Each starts a rotation and sees it through, a rerun included. `die` ends the run that is under way. */
 const DRIVERS = {
@@ -84,42 +85,50 @@ describe.each(TYPES)('on %s', (type) => {
           expect(await works(fresh.secret_id), `T1 after ${when}`).toBe(true);
         }
       }
-      for (const secret of [...foreigners, product.agent.token]) expect(await product.works(secret), 'T4').toBe(true);
+      for (const secret of [...foreigners, product.agent.token])
+        expect(await product.works(secret), 'T4').toBe(true);
     });
   });
 
-  test.each(['ci', 'credential'])('two rotations of %s beside a sweep keep T1-T4 whichever call goes wrong', async (key) => {
-    const product = products[type];
-    const estate = await startEstate(product, key === 'credential' && { tokens: {}, credentialRotation: {} });
-    const foreigners = await plantForeigners(product, estate);
-    await estate.rotate(key);
-    const together = () => Promise.all([estate.rotate(key), estate.rotate(key), estate.sweep()]);
+  test.each(['ci', 'credential'])(
+    'two rotations of %s beside a sweep keep T1-T4 whichever call goes wrong',
+    async (key) => {
+      const product = products[type];
+      const estate = await startEstate(
+        product,
+        key === 'credential' && { tokens: {}, credentialRotation: {} },
+      );
+      const foreigners = await plantForeigners(product, estate);
+      await estate.rotate(key);
+      const together = () => Promise.all([estate.rotate(key), estate.rotate(key), estate.sweep()]);
 
-    for (let position = 0, isReached = true; isReached; position++) {
-      const published = new Set<string>([estate.stored(key).secret_id]);
-      const seen = { calls: 0, lockedOut: false };
-      estate.toCluster.onCall = estate.toAws.onCall = async (call) => {
-        const isChosen = seen.calls++ === position;
-        const { secret_id } = estate.stored(key);
-        published.add(secret_id);
-        if (!(await product.works(secret_id))) seen.lockedOut = true;
-        return isChosen ? (position % 2 ? 'lose' : refusal(call)) : 'pass';
-      };
-      const [first, second] = await together();
-      estate.resetProxies();
-      isReached = seen.calls > position;
+      for (let position = 0, isReached = true; isReached; position++) {
+        const published = new Set<string>([estate.stored(key).secret_id]);
+        const seen = { calls: 0, lockedOut: false };
+        estate.toCluster.onCall = estate.toAws.onCall = async (call) => {
+          const isChosen = seen.calls++ === position;
+          const { secret_id } = estate.stored(key);
+          published.add(secret_id);
+          if (!(await product.works(secret_id))) seen.lockedOut = true;
+          return isChosen ? (position % 2 ? 'lose' : refusal(call)) : 'pass';
+        };
+        const [first, second] = await together();
+        estate.resetProxies();
+        isReached = seen.calls > position;
 
-      expect(seen.lockedOut, `T1 at call ${position}`).toBe(false);
-      expect([...first.rotated, ...second.rotated]).toContain(`c/${key}`);
-      // The loser may have left AWSPENDING behind, which a rerun takes over.
-      expect((await estate.rotate(key)).failures).toEqual([]);
-      await estate.sweep({ ahead: WITHIN_GRACE });
-      for (const secret of published) expect(await product.works(secret), `T2 at call ${position}`).toBe(true);
-      await estate.sweep({ ahead: AFTER_GRACE });
-      expect(await estate.live(key), `T3 at call ${position}`).toEqual([estate.stored(key).accessor_id]);
-    }
-    for (const secret of foreigners) expect(await product.works(secret), 'T4').toBe(true);
-  });
+        expect(seen.lockedOut, `T1 at call ${position}`).toBe(false);
+        expect([...first.rotated, ...second.rotated]).toContain(`c/${key}`);
+        // The loser may have left AWSPENDING behind, which a rerun takes over.
+        expect((await estate.rotate(key)).failures).toEqual([]);
+        await estate.sweep({ ahead: WITHIN_GRACE });
+        for (const secret of published)
+          expect(await product.works(secret), `T2 at call ${position}`).toBe(true);
+        await estate.sweep({ ahead: AFTER_GRACE });
+        expect(await estate.live(key), `T3 at call ${position}`).toEqual([estate.stored(key).accessor_id]);
+      }
+      for (const secret of foreigners) expect(await product.works(secret), 'T4').toBe(true);
+    },
+  );
 
   test('T3: after 50 rotations that lose replies or die, one sweep leaves only the current token', async () => {
     const estate = await startEstate(products[type]);

@@ -41,29 +41,37 @@ describe.each(TYPES)('on %s', (type) => {
       credentialRotation: {},
     });
     await estate.deployRotation();
-    for (const [key, grants] of [['ci', 2], ['credential', 0]] as const) {
+    for (const [key, grants] of [
+      ['ci', 2],
+      ['credential', 0],
+    ] as const) {
       const before = estate.stored(key).accessor_id;
       estate.resetProxies();
       await estate.rotateOnSchedule(key);
 
       expect(estate.stored(key).accessor_id).not.toBe(before);
-      expect(estate.toAws.calls.filter(({ target }) => target?.startsWith('secrets')).length).toBeLessThanOrEqual(12);
+      expect(
+        estate.toAws.calls.filter(({ target }) => target?.startsWith('secrets')).length,
+      ).toBeLessThanOrEqual(12);
       expect(estate.toCluster.calls.length).toBeLessThanOrEqual(4 + grants);
     }
   });
 
-  test.each(['policies', 'roles'])('T1: a misspelt name in %s fails, is named, and changes nothing', async (key) => {
-    const estate = await startEstate(products[type]);
-    await estate.rotate();
-    const before = estate.stored();
-    estate.declared.tokens.ci = { [key]: ['raeder'] };
-    const { failures, events } = await estate.rotate();
+  test.each(['policies', 'roles'])(
+    'T1: a misspelt name in %s fails, is named, and changes nothing',
+    async (key) => {
+      const estate = await startEstate(products[type]);
+      await estate.rotate();
+      const before = estate.stored();
+      estate.declared.tokens.ci = { [key]: ['raeder'] };
+      const { failures, events } = await estate.rotate();
 
-    expect(failures[0]?.message).toMatch(/raeder.*Correct its name/);
-    expect(events).toMatchObject([{ type: 'Token Rotation Failed', detail: { step: 'createSecret' } }]);
-    expect(estate.stored()).toEqual(before);
-    expect(await estate.live()).toEqual([before.accessor_id]);
-  });
+      expect(failures[0]?.message).toMatch(/raeder.*Correct its name/);
+      expect(events).toMatchObject([{ type: 'Token Rotation Failed', detail: { step: 'createSecret' } }]);
+      expect(estate.stored()).toEqual(before);
+      expect(await estate.live()).toEqual([before.accessor_id]);
+    },
+  );
 
   test('T1: a token with other grants than declared is never published', async () => {
     const product = products[type];
@@ -99,7 +107,9 @@ describe.each(TYPES)('on %s', (type) => {
     const [start, currents] = [clock.now(), new Set()];
     estate.toCluster.onCall = (call) => {
       currents.add(estate.stored().accessor_id);
-      return isSelf(call) && clock.now() < start + 35 * SECOND ? { status: 403, body: UNKNOWN[type] } : 'pass';
+      return isSelf(call) && clock.now() < start + 35 * SECOND
+        ? { status: 403, body: UNKNOWN[type] }
+        : 'pass';
     };
 
     expect((await estate.rotate('ci', { clock })).rotated).toEqual(['c/ci']);
@@ -133,43 +143,65 @@ describe.each(TYPES)('on %s', (type) => {
     const before = estate.stored();
     const faults = { lost: 0, stale: 0 };
     estate.toAws.onCall = async (call) => {
-      if (isAwsCall('PutSecretValue')(call) && faults.lost++ === 0) return rotator.kill().then(() => 'lose' as const);
+      if (isAwsCall('PutSecretValue')(call) && faults.lost++ === 0)
+        return rotator.kill().then(() => 'lose' as const);
       const isStale = faults.lost > 0 && call.body.includes('"VersionId"') && faults.stale++ < 2;
       return isStale ? awsRefusal('ResourceNotFoundException') : 'pass';
     };
     await estate.rotateOnSchedule();
 
     expect(estate.toCluster.calls.filter(isMint)).toHaveLength(3);
-    expect((await estate.live()).toSorted()).toEqual([before.accessor_id, estate.stored().accessor_id].toSorted());
+    expect((await estate.live()).toSorted()).toEqual(
+      [before.accessor_id, estate.stored().accessor_id].toSorted(),
+    );
   });
 
   test('S1: no token shows in a log, event, error or return value, whichever call echoes it', async () => {
     const product = products[type];
     const canaries = { header: randomUUID(), password: randomUUID() };
-    const estate = await startEstate(product, { headers: { 'X-Key': { secret: 'canaries', field: 'header' } } });
+    const estate = await startEstate(product, {
+      headers: { 'X-Key': { secret: 'canaries', field: 'header' } },
+    });
     estate.aws.secrets.createSecret({ Name: 'canaries', SecretString: JSON.stringify(canaries) });
     estate.declared.tokens.ci.rotation = { grace: '0s' };
-    const environment = { AWS_ENDPOINT_URL: estate.toAws.address, POWERTOOLS_LOG_LEVEL: 'DEBUG', POWERTOOLS_LOGGER_LOG_EVENT: 'true' };
-    const [rotator, sweeper] = [await estate.deployRotation({ environment }), estate.deploy('sweep-tokens', { environment })];
+    const environment = {
+      AWS_ENDPOINT_URL: estate.toAws.address,
+      POWERTOOLS_LOG_LEVEL: 'DEBUG',
+      POWERTOOLS_LOGGER_LOG_EVENT: 'true',
+    };
+    const [rotator, sweeper] = [
+      await estate.deployRotation({ environment }),
+      estate.deploy('sweep-tokens', { environment }),
+    ];
     const outcomes: unknown[] = [];
     for (let position = 0; position < 4; position++) {
       estate.toCluster.onCall = (call, index) =>
-        index === position ? { status: 500, body: `echo ${call.body} ${JSON.stringify(call.headers)}` } : 'pass';
+        index === position
+          ? { status: 500, body: `echo ${call.body} ${JSON.stringify(call.headers)}` }
+          : 'pass';
       estate.toCluster.calls.length = 0;
       await estate.rotateOnSchedule();
       estate.toCluster.calls.length = 0;
       outcomes.push(await sweeper.run({}));
     }
     estate.resetProxies();
-    outcomes.push(await sweeper.run({}), await rotator.run({ Step: 'unknown', RotationToken: canaries.password }));
+    outcomes.push(
+      await sweeper.run({}),
+      await rotator.run({ Step: 'unknown', RotationToken: canaries.password }),
+    );
 
-    const puts = estate.aws.calls.filter(({ action }) => action.endsWith('PutSecretValue')).map(({ input }) => input);
+    const puts = estate.aws.calls
+      .filter(({ action }) => action.endsWith('PutSecretValue'))
+      .map(({ input }) => input);
     const secrets = puts.flatMap((put: any) => [JSON.parse(put.SecretString).secret_id, put.RotationToken]);
     const output = JSON.stringify([rotator.logs, sweeper.logs, estate.aws.events, outcomes]);
     expect(output).toMatch(/echo .*\(sensitive\)/);
-    expect(typesOf(estate.aws.events)).toEqual(expect.arrayContaining(['Token Revoked', 'Token Rotation Failed']));
+    expect(typesOf(estate.aws.events)).toEqual(
+      expect.arrayContaining(['Token Revoked', 'Token Rotation Failed']),
+    );
     expect(secrets).toEqual(Array.from({ length: 10 }, () => expect.any(String)));
-    for (const secret of [...secrets, ...Object.values(canaries), product.agent.token]) expect(output).not.toContain(secret);
+    for (const secret of [...secrets, ...Object.values(canaries), product.agent.token])
+      expect(output).not.toContain(secret);
   });
 });
 
@@ -183,7 +215,12 @@ describe('every field of a token', () => {
 
   test('reaches Nomad', async () => {
     const { ID } = await products.nomad.addRole('fields');
-    const client = await minted('nomad', { policies: ['reader', 'reader'], roles: 'fields', global: true, ttl: '20h' });
+    const client = await minted('nomad', {
+      policies: ['reader', 'reader'],
+      roles: 'fields',
+      global: true,
+      ttl: '20h',
+    });
     expect(client).toMatchObject({ Type: 'client', Roles: [{ ID }], Global: true, ExpirationTTL: '20h0m0s' });
     const management = await minted('nomad', { type: 'management', ttl: 'never' });
     expect(management).toMatchObject({ Type: 'management', Global: false, ExpirationTime: null });
@@ -192,7 +229,12 @@ describe('every field of a token', () => {
   test('reaches Consul', async () => {
     await products.consul.addRole('fields');
     const serviceIdentities = [{ serviceName: 'web', datacenters: ['dc1'] }, { serviceName: 'api' }];
-    const token = await minted('consul', { description: 'Web [tier]', policies: 'READER', roles: 'fields', serviceIdentities });
+    const token = await minted('consul', {
+      description: 'Web [tier]',
+      policies: 'READER',
+      roles: 'fields',
+      serviceIdentities,
+    });
     expect(token).toMatchObject({
       Description: expect.stringMatching(/^Web \[tier\] \[steward\/1 /),
       Policies: [{ Name: 'reader' }],
@@ -205,7 +247,10 @@ describe('every field of a token', () => {
   });
 
   test.each([
-    [{ nodeIdentities: { nodeName: 'web-1', datacenter: 'dc1' } }, /NodeIdentities, which needs Consul 1.8.1/],
+    [
+      { nodeIdentities: { nodeName: 'web-1', datacenter: 'dc1' } },
+      /NodeIdentities, which needs Consul 1.8.1/,
+    ],
     [{ templatedPolicies: { templateName: 'builtin/dns' } }, /TemplatedPolicies, which needs Consul 1.17/],
     [{ namespace: 'team' }, /Consul Enterprise/],
     [{ partition: 'east' }, /Partition, which needs Consul Enterprise/],
@@ -216,7 +261,11 @@ describe('every field of a token', () => {
 
   test('fits in a Nomad name with the longest names that a manifest allows', async () => {
     const ci = { policies: 'reader', secretName: 's'.repeat(100) };
-    const estate = await startEstate(products.nomad, { tokens: { ci } }, { name: 'n'.repeat(32), region: 'ap-southeast-7' });
+    const estate = await startEstate(
+      products.nomad,
+      { tokens: { ci } },
+      { name: 'n'.repeat(32), region: 'ap-southeast-7' },
+    );
     expect((await estate.rotate()).rotated).toEqual(['c/ci']);
   });
 });
@@ -248,7 +297,9 @@ describe("Secrets Manager's protocol", () => {
     const { ARN } = estate.aws.secrets.createSecret({ Name: 'database', SecretString: 'password' });
     const event = { Step: 'createSecret', SecretId: ARN, ClientRequestToken: randomUUID() };
 
-    await expect(estate.deploy('rotate-token').invoke(event)).rejects.toThrow(/no token with the secret "database"/);
+    await expect(estate.deploy('rotate-token').invoke(event)).rejects.toThrow(
+      /no token with the secret "database"/,
+    );
     expect(estate.toCluster.calls).toEqual([]);
   });
 
@@ -257,7 +308,9 @@ describe("Secrets Manager's protocol", () => {
     await estate.rotate();
     const before = estate.stored();
 
-    expect((await estate.rotate('ci', { ahead: 11 * MINUTE })).failures).toMatchObject([{ code: 'abandoned' }]);
+    expect((await estate.rotate('ci', { ahead: 11 * MINUTE })).failures).toMatchObject([
+      { code: 'abandoned' },
+    ]);
     expect(estate.stored()).toEqual(before);
     expect(Object.values(estate.describe().VersionIdsToStages!).flat()).not.toContain('AWSPENDING');
   });

@@ -4,7 +4,8 @@ import { AFTER_GRACE, awsRefusal, isAwsCall, isMint, startEstate, statesIn, WITH
 import { TYPES, useProducts } from './products.ts';
 
 const products = useProducts();
-const tokensNamed = (...keys: string[]) => Object.fromEntries(keys.map((key) => [key, { policies: ['reader'] }]));
+const tokensNamed = (...keys: string[]) =>
+  Object.fromEntries(keys.map((key) => [key, { policies: ['reader'] }]));
 
 /** An estate whose token was rotated twice. */
 async function afterTwoRotations(type, cluster = {}) {
@@ -29,7 +30,7 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await products[type].works(fresh.secret_id)).toBe(true);
   });
 
-  test('T2: the grace counts from when a token stopped being current, not from its successor\'s minting', async () => {
+  test("T2: the grace counts from when a token stopped being current, not from its successor's minting", async () => {
     let ahead = 0;
     const estate = await startEstate(products[type], {}, { now: () => Date.now() + ahead });
     await estate.rotate();
@@ -47,7 +48,9 @@ describe.each(TYPES)('on %s', (type) => {
     const { estate, old, fresh } = await afterTwoRotations(type);
     const { revoked } = await estate.rotate('ci', { revokeOld: true });
 
-    expect(revoked.map(({ accessorId }) => accessorId).toSorted()).toEqual([old.accessor_id, fresh.accessor_id].toSorted());
+    expect(revoked.map(({ accessorId }) => accessorId).toSorted()).toEqual(
+      [old.accessor_id, fresh.accessor_id].toSorted(),
+    );
     expect(await estate.live()).toEqual([estate.stored().accessor_id]);
   });
 
@@ -66,11 +69,16 @@ describe.each(TYPES)('on %s', (type) => {
     ['region', { region: 'eu-west-1' }],
   ])('T4: tokens of a manifest of the same name in another %s are left alone', async (_, elsewhere) => {
     const { estate } = await afterTwoRotations(type);
-    const twin = await startEstate(products[type], { tokens: tokensNamed('ci', 'other') }, { name: estate.name, ...elsewhere });
+    const twin = await startEstate(
+      products[type],
+      { tokens: tokensNamed('ci', 'other') },
+      { name: estate.name, ...elsewhere },
+    );
     await twin.rotate();
 
     expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toHaveLength(1);
-    for (const key of ['ci', 'other']) expect(await products[type].works(twin.stored(key).secret_id)).toBe(true);
+    for (const key of ['ci', 'other'])
+      expect(await products[type].works(twin.stored(key).secret_id)).toBe(true);
   });
 
   test('T4: nothing is revoked on a dead credential, an unreadable secret or a dead current token', async () => {
@@ -82,7 +90,8 @@ describe.each(TYPES)('on %s', (type) => {
     expect(statesIn(withDeadCredential)).toEqual({ 'c/ci': 'unknown' });
 
     estate.declared.credential = credential;
-    estate.toAws.onCall = (call) => (isAwsCall('GetSecretValue')(call) && call.body.includes('c/ci') ? awsRefusal() : 'pass');
+    estate.toAws.onCall = (call) =>
+      isAwsCall('GetSecretValue')(call) && call.body.includes('c/ci') ? awsRefusal() : 'pass';
     expect((await estate.sweep({ ahead: AFTER_GRACE })).failures).toMatchObject([{ subject: 'c/ci' }]);
 
     estate.resetProxies();
@@ -112,14 +121,17 @@ describe.each(TYPES)('on %s', (type) => {
     expect(estate.describe().ARN).toBe(ARN);
   });
 
-  test.each([{ roles: [`added`] }, { ttl: '23h' }, { ttl: 'never' }])('T5: a token is replaced when its declaration gains %j', async (change) => {
-    await products[type].addRole('added').catch(() => undefined);
-    const { estate } = await afterTwoRotations(type);
-    Object.assign(estate.declared.tokens.ci, change);
+  test.each([{ roles: [`added`] }, { ttl: '23h' }, { ttl: 'never' }])(
+    'T5: a token is replaced when its declaration gains %j',
+    async (change) => {
+      await products[type].addRole('added').catch(() => undefined);
+      const { estate } = await afterTwoRotations(type);
+      Object.assign(estate.declared.tokens.ci, change);
 
-    expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'outdated' }], rotated: ['c/ci'] });
-    expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'healthy' }], rotated: [] });
-  });
+      expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'outdated' }], rotated: ['c/ci'] });
+      expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'healthy' }], rotated: [] });
+    },
+  );
 
   test('T5: a token whose role was deleted and made again gets its rights back', async () => {
     const product = products[type];
@@ -144,7 +156,10 @@ describe.each(TYPES)('on %s', (type) => {
     await products[type].remove(pending.accessor_id);
     estate.resetProxies();
 
-    expect(await estate.deploy('sweep-tokens').invoke({})).toMatchObject({ tokens: [{ state: 'stuck' }], rotated: ['c/ci'] });
+    expect(await estate.deploy('sweep-tokens').invoke({})).toMatchObject({
+      tokens: [{ state: 'stuck' }],
+      rotated: ['c/ci'],
+    });
     expect([before.accessor_id, pending.accessor_id]).not.toContain(estate.stored().accessor_id);
     expect(await products[type].works(estate.stored().secret_id)).toBe(true);
   });
@@ -160,7 +175,9 @@ describe.each(TYPES)('on %s', (type) => {
     });
 
     estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf('retired') });
-    expect((await estate.sweep()).revoked).toMatchObject([{ accessorId: retired.accessor_id, reason: 'undeclared' }]);
+    expect((await estate.sweep()).revoked).toMatchObject([
+      { accessorId: retired.accessor_id, reason: 'undeclared' },
+    ]);
     expect(await products[type].works(retired.secret_id)).toBe(false);
   });
 
@@ -182,8 +199,12 @@ describe.each(TYPES)('on %s', (type) => {
     estate.resetProxies();
     await estate.deploy('sweep-tokens').invoke({});
 
-    expect(estate.toCluster.calls.map(({ method, path }) => `${method} ${path.split('?')[0]}`)).toEqual(['GET /v1/acl/tokens']);
-    expect(estate.toAws.calls.map(({ target, body }) => `${target} ${JSON.parse(body).SecretId}`).toSorted()).toEqual([
+    expect(estate.toCluster.calls.map(({ method, path }) => `${method} ${path.split('?')[0]}`)).toEqual([
+      'GET /v1/acl/tokens',
+    ]);
+    expect(
+      estate.toAws.calls.map(({ target, body }) => `${target} ${JSON.parse(body).SecretId}`).toSorted(),
+    ).toEqual([
       ...keys.map((key) => `secretsmanager.DescribeSecret ${estate.secretOf(key)}`),
       `secretsmanager.GetSecretValue ${estate.secretOf('credential')}`,
     ]);
@@ -200,7 +221,8 @@ test('T4: a clone of a Consul token, which copies its description, is left alone
 
 test('T4: a token that a person moved AWSCURRENT back to is kept', async () => {
   const { estate, old } = await afterTwoRotations('nomad');
-  const versionOf = (VersionStage) => estate.aws.secrets.getSecretValue({ SecretId: estate.secretOf(), VersionStage }).VersionId;
+  const versionOf = (VersionStage) =>
+    estate.aws.secrets.getSecretValue({ SecretId: estate.secretOf(), VersionStage }).VersionId;
   estate.aws.secrets.updateSecretVersionStage({
     SecretId: estate.secretOf(),
     VersionStage: 'AWSCURRENT',
@@ -221,7 +243,11 @@ test.each([
 ])('T5: after %i ms a token is %s, and a dry run only says so', async (ahead, state, rotated) => {
   const { estate } = await afterTwoRotations('nomad');
 
-  expect(await estate.sweep({ ahead, dryRun: true })).toMatchObject({ tokens: [{ state }], rotated, events: [] });
+  expect(await estate.sweep({ ahead, dryRun: true })).toMatchObject({
+    tokens: [{ state }],
+    rotated,
+    events: [],
+  });
   expect(estate.toCluster.calls.filter(({ method }) => method !== 'GET')).toEqual([]);
   expect(estate.toAws.calls.filter(({ target }) => !/Describe|Get/.test(target!))).toEqual([]);
 });
@@ -234,7 +260,9 @@ describe('the sweep-tokens function', () => {
 
     expect(await sweeper.invoke({ rotate: ['c/ci'], revokeOld: true })).toMatchObject({ rotated: ['c/ci'] });
     expect(await products.nomad.works(before.secret_id)).toBe(false);
-    const writers = estate.aws.calls.filter(({ action }) => action.endsWith('PutSecretValue')).map(({ caller }) => caller);
+    const writers = estate.aws.calls
+      .filter(({ action }) => action.endsWith('PutSecretValue'))
+      .map(({ caller }) => caller);
     expect(new Set(writers)).toEqual(new Set([`steward-${estate.name}-rotate-token`]));
   });
 
@@ -254,7 +282,12 @@ describe('the sweep-tokens function', () => {
     await estate.deployRotation();
     for (const key of ['bad', 'good']) await products.nomad.remove(estate.stored(key).accessor_id);
     estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf('bad') });
-    estate.manifest.clusters.mesh = { ...estate.declared, type: 'consul', address: products.consul.agent.address, tokens: {} };
+    estate.manifest.clusters.mesh = {
+      ...estate.declared,
+      type: 'consul',
+      address: products.consul.agent.address,
+      tokens: {},
+    };
     const sweeper = estate.deploy('sweep-tokens');
 
     await expect(sweeper.invoke({})).rejects.toThrow(/2 failed.\nc\/bad: .*deletion.*\nmesh: .*403/);
