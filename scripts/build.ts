@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 import { FUNCTIONS } from '../lib/deployment.ts';
 
@@ -24,7 +24,7 @@ await Promise.all([
   // CommonJS loads faster, and the SDK is bundled because the runtime's own version drifts.
   build({
     ...commonJs,
-    entryPoints: FUNCTIONS.filter((kind) => existsSync(`functions/${kind}.ts`)).map((kind) => ({
+    entryPoints: FUNCTIONS.map((kind) => ({
       in: `functions/${kind}.ts`,
       out: `${kind}/index`,
     })),

@@ -13,7 +13,9 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
   await withRun(globals, async (run, loaded) => {
     const prepared = await prepare(run, loaded, options);
     const { report } = prepared;
-    if (report.changes.length === 0) return present(globals, report, renderPlan);
+    // An empty plan changes nothing, but applying it publishes its failures. A function would plan anew.
+    if (report.changes.length === 0)
+      return present(globals, options.remote ? report : await prepared.apply(), renderPlan);
 
     if (globals.json) log.info(renderPlan(report));
     else process.stdout.write(`${renderPlan(report)}\n`);

@@ -1,9 +1,11 @@
+import { showLogins } from '../demo/logins.ts';
 import { startPlayground } from '../demo/playground.ts';
 import type { Stage } from '../demo/stage.ts';
 import { showTokens } from '../demo/tokens.ts';
+import { showVolumes } from '../demo/volumes.ts';
 import { log, paint, present, type Globals } from './terminal.ts';
 
-const ACTS = { Tokens: showTokens };
+const ACTS = { Tokens: showTokens, Logins: showLogins, Volumes: showVolumes };
 
 export async function demo(globals: Globals): Promise<void> {
   const print = (line: string): void =>

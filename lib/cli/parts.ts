@@ -1,16 +1,23 @@
+import { applyAcl } from '../acl/apply.ts';
 import { needsAclSync, planAcl } from '../acl/plan.ts';
 import type { LoadedManifest } from '../manifest/load.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { applyPlan, preview, reportSchema, type Report } from '../reconcile/apply.ts';
-import type { Scope } from '../reconcile/plan.ts';
+import type { Plan, Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
 import { needsVolumes, planVolumes } from '../volumes/plan.ts';
 import { runRemotely } from './remote.ts';
 
 /** In order: a volume may need a namespace or a node pool. */
 const PARTS = [
-  { name: 'acl', kind: 'sync-acl', isDeployed: needsAclSync, plan: planAcl },
-  { name: 'volumes', kind: 'provision-volumes', isDeployed: needsVolumes, plan: planVolumes },
+  { name: 'acl', kind: 'sync-acl', isDeployed: needsAclSync, plan: planAcl, apply: applyAcl },
+  {
+    name: 'volumes',
+    kind: 'provision-volumes',
+    isDeployed: needsVolumes,
+    plan: planVolumes,
+    apply: (run: Run, plan: Plan) => applyPlan(plan, run.log),
+  },
 ] as const;
 
 export interface PlanOptions extends Scope {
@@ -37,14 +44,14 @@ export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOpt
     only ? name === only : !remote || isDeployed(run.manifest),
   );
   const prepared = await Promise.all(
-    parts.map(async ({ kind, plan }): Promise<Prepared> => {
+    parts.map(async ({ kind, plan, apply }): Promise<Prepared> => {
       if (remote) {
         const invoke = (dryRun: boolean): Promise<Report> =>
           runRemotely(run, loaded, kind, { dryRun, cluster, prune }, reportSchema);
         return { report: await invoke(true), apply: () => invoke(false) };
       }
       const planned = await plan(run, { cluster, prune });
-      return { report: preview(planned), apply: () => applyPlan(planned, run.log) };
+      return { report: preview(planned), apply: () => apply(run, planned) };
     }),
   );
   return {

@@ -1,3 +1,4 @@
+import { scryptSync } from 'node:crypto';
 import type { SecretStore, SecretVersion } from '../aws/secrets.ts';
 import { StewardError } from '../errors.ts';
 import type { Reference, SecretSource } from '../manifest/values.ts';
@@ -39,6 +40,12 @@ export class References {
     if (!text) throw unresolved(reference, 'is empty or not set', 'Give it a value.');
     // Editors end a file with a line break that is no part of a password.
     return { value: new Sensitive(text.replace(/\n$/, '')) };
+  }
+
+  /** What changes when the value does, and may be stored. A value with no version gets a hash that is slow to guess from. */
+  async versionOf(reference: Reference, salt: string): Promise<unknown> {
+    const { value, from } = await this.resolve(reference);
+    return from ? [reference, from.version] : scryptSync(value.reveal(), salt, 12).toString('hex');
   }
 
   async token(reference: Reference): Promise<Sensitive> {

@@ -1,4 +1,3 @@
-import { scryptSync } from 'node:crypto';
 import { digest } from '../digest.ts';
 import { hasCode } from '../errors.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
@@ -22,9 +21,6 @@ export interface Hidden {
 const NONE = 'none';
 const MASKED = new Sensitive('');
 
-/** Slow to guess from, for a value that has no version. */
-const fingerprint = (value: string, salt: string): string => scryptSync(value, salt, 12).toString('hex');
-
 export async function readHidden(
   { run, nomad }: Site,
   declaration: CsiVolumeDeclaration,
@@ -34,8 +30,8 @@ export async function readHidden(
   const at = { namespace, path: `nomad-steward/${run.manifest.name}/csi-volumes/${digest(id, 32)}` };
   const resolved = await Promise.all(
     Object.entries(declaration.secrets).map(async ([key, reference]) => {
-      const { value, from } = await run.references.resolve(reference);
-      const version = from ? [reference, from.version] : fingerprint(value.reveal(), at.path);
+      const { value } = await run.references.resolve(reference);
+      const version = await run.references.versionOf(reference, at.path);
       return { key, value, version };
     }),
   );

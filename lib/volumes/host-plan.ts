@@ -1,4 +1,5 @@
 import { StewardError } from '../errors.ts';
+import { groupBy } from '../group-by.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import type { HostVolume } from '../nomad/host-volumes.ts';
 import type { Node } from '../nomad/nodes.ts';
@@ -9,7 +10,7 @@ import { deleteStep, remark } from './host-steps.ts';
 import { markOf } from './mark.ts';
 import { planPlacement, planUpkeep } from './placement.ts';
 import type { VolumePlan } from './step.ts';
-import { concerning, groupBy, takeSurvey, type Site, type Survey } from './survey.ts';
+import { concerning, takeSurvey, type Site, type Survey } from './survey.ts';
 import { largest, madeFor, wantedOf, type Wanted } from './wanted.ts';
 
 type Declarations = ReadonlyMap<string, readonly HostVolumeDeclaration[]>;

@@ -1,3 +1,4 @@
+import { groupBy } from '../group-by.ts';
 import type { HttpClient } from '../http/client.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
 import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../nomad/csi-volumes.ts';
@@ -11,7 +12,6 @@ import { listNodes } from '../nomad/nodes.ts';
 import type { Run } from '../run/run.ts';
 import { markOf } from './mark.ts';
 import { qualified, showSize } from './step.ts';
-import { groupBy } from './survey.ts';
 
 type Declarations = Record<string, object>;
 

@@ -1,4 +1,5 @@
 import type { Failure } from '../errors.ts';
+import { groupBy } from '../group-by.ts';
 import type { HttpClient } from '../http/client.ts';
 import { tolerate } from '../http/request.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
@@ -33,15 +34,6 @@ export interface Survey extends Site {
   readonly namespaces: ReadonlySet<string>;
   readonly failures: readonly Failure[];
   readonly readiness: Readiness;
-}
-
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Whether a volume of some name could belong to one of these declarations. */

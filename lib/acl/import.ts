@@ -1,0 +1,83 @@
+import type { Spec } from '../acl-store.ts';
+import { StewardError } from '../errors.ts';
+import { isUnset } from '../go-struct.ts';
+import { groupBy } from '../group-by.ts';
+import { grantOf } from '../manifest/auth-methods.ts';
+import { isBuiltInPolicy } from '../manifest/consul-acl.ts';
+import type { Cluster } from '../manifest/schema.ts';
+import type { Run } from '../run/run.ts';
+import { Sensitive } from '../sensitive.ts';
+import { rivalFor } from './steps.ts';
+import { foundOf, methodKeyOf, readInFull, takeSurvey, type Found, type Survey } from './survey.ts';
+
+function isBuiltIn({ cluster }: Survey, { kind, name }: Found): boolean {
+  if (kind.name === 'namespace') return name === 'default';
+  if (kind.name === 'node pool') return name === 'default' || name === 'all';
+  return cluster.type === 'consul' && kind.name === 'policy' && isBuiltInPolicy(name);
+}
+
+/** As a person would write it: with nothing that is unset, and with a reference for each secret. */
+function written(value: unknown, refer: (key: string) => object, key = ''): unknown {
+  if (value instanceof Sensitive) return refer(key);
+  if (Array.isArray(value)) return value.map((item) => written(item, refer, key));
+  if (typeof value !== 'object' || value === null) return value;
+  const entries = Object.entries(value).filter(([, inner]) => inner === '' || !isUnset(inner));
+  return Object.fromEntries(entries.map(([name, inner]) => [name, written(inner, refer, name)]));
+}
+
+function listOfRules(rules: readonly Found[]): Spec[] {
+  const twins = groupBy(
+    rules.toSorted((a, b) => a.created - b.created),
+    ({ spec }) => grantOf(spec),
+  );
+  return [...twins.values()].flatMap(([oldest]) => {
+    const { authMethod: _method, ...rule } = oldest?.spec ?? {};
+    return oldest ? [rule] : [];
+  });
+}
+
+/** The manifest keys that declare the ACL objects which a cluster holds now. */
+export async function importAcl(
+  run: Run,
+  cluster: Cluster,
+): Promise<Record<string, Record<string, unknown>>> {
+  const survey = await takeSurvey(run, cluster);
+  const { failures } = await readInFull(survey, [...survey.found.values()]);
+  // A manifest that lacked one of a method's rules would delete it.
+  if (failures[0]) throw new StewardError(failures[0].code, failures[0].message);
+  const rules = groupBy(foundOf(survey, 'binding rule'), ({ spec }) => methodKeyOf(survey, spec));
+
+  function declarationOf({ kind, name, key, spec }: Found): unknown {
+    const secret = `${run.manifest.name}/${cluster.name}/auth-methods/${name}`;
+    function refer(field: string): object {
+      run.log.warn(
+        `${cluster.name}: ${kind.name} ${name} has a secret. Store it as "${field}" in the JSON secret ${secret}, or change that reference.`,
+      );
+      return { secret, field };
+    }
+    const { description, ...rest } = spec;
+    const settings = written(description ? spec : rest, refer);
+    if (kind.name === 'policy') return Object.assign({}, settings, { rules: spec.rules ?? '' });
+    if (kind.name !== 'auth method') return settings;
+    return Object.assign({}, settings, { bindingRules: listOfRules(rules.get(key) ?? []) });
+  }
+
+  const rivals = new Set<string>();
+  const sections = survey.named.map(({ name: kind, manifestKey }) => {
+    const objects = foundOf(survey, kind).filter((object) => {
+      const rival = rivalFor(survey, object);
+      if (rival) rivals.add(rival);
+      return !rival && !isBuiltIn(survey, object);
+    });
+    const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
+    return [
+      manifestKey,
+      Object.fromEntries(sorted.map((object) => [object.name, declarationOf(object)])),
+    ] as const;
+  });
+  for (const rival of rivals)
+    run.log.warn(
+      `${cluster.name}: what belongs to ${rival} is left out. To include it, import with that manifest.`,
+    );
+  return Object.fromEntries(sections);
+}

@@ -1,0 +1,128 @@
+import * as z from 'zod';
+import type { AclObject } from '../acl-store.ts';
+import { SECOND } from '../clock.ts';
+import { digest } from '../digest.ts';
+import { hasCode, StewardError } from '../errors.ts';
+import type { HttpClient } from '../http/client.ts';
+import { readVariable, writeVariable, type VariablePath } from '../nomad/variables.ts';
+import { retry, type Timing } from '../retry.ts';
+import { Sensitive } from '../sensitive.ts';
+import { coalesce } from './coalesce.ts';
+
+const FORMAT = '1';
+const PAGES = '0123456789abcdef'.split('');
+const PATIENCE = 20 * SECOND;
+
+const entry = z.object({
+  owner: z.string(),
+  /** An object that someone made anew under the same name has another, and the entry says nothing about it. */
+  created: z.number(),
+  /** Of an auth method: its revision after our last write, and digests of its settings and its secrets' versions. */
+  sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
+});
+
+type Entry = z.output<typeof entry>;
+export type Sent = NonNullable<Entry['sent']>;
+
+const pageOf = (key: string): string => digest(key, 1);
+const pathOf = (page: string): VariablePath => ({ namespace: 'default', path: `nomad-steward/_acl/${page}` });
+
+async function readPage(
+  nomad: HttpClient,
+  page: string,
+): Promise<{ lines: Map<string, string>; index: number }> {
+  const { items, index } = await readVariable(nomad, pathOf(page));
+  const lines = new Map(Object.entries(items).map(([key, value]) => [key, value.reveal()]));
+  if (index === 0 || lines.get('format') === FORMAT) return { lines: lines.set('format', FORMAT), index };
+  throw new StewardError('unknown-format', `The variable ${pathOf(page).path} is not in format ${FORMAT}`, {
+    remedy: 'Upgrade Steward or, if the variable was edited by hand, purge it.',
+  });
+}
+
+function parse(line: string | undefined): Entry | undefined {
+  try {
+    return entry.parse(JSON.parse(line ?? ''));
+  } catch {
+    // Then nobody owns the object, and so nobody prunes it.
+    return undefined;
+  }
+}
+
+/**
+ * Who owns each ACL object of a Nomad cluster. All manifests share it. A variable holds 64 KiB, so it is spread over
+ * sixteen. An entry is made after its object, so a run that is cut short owns too little and never too much.
+ */
+export class Ledger {
+  readonly #nomad: HttpClient;
+  readonly #timing: Timing;
+  readonly #owner: string;
+  /** As the run found them. */
+  readonly #lines: ReadonlyMap<string, string>;
+  readonly #stale = new Set<string>();
+  readonly #pages = new Map(
+    PAGES.map((page) => {
+      const pending = new Map<string, Entry | undefined>();
+      return [page, { pending, flush: coalesce(() => this.#flush(page, pending)) }];
+    }),
+  );
+
+  private constructor(nomad: HttpClient, timing: Timing, owner: string, lines: ReadonlyMap<string, string>) {
+    this.#nomad = nomad;
+    this.#timing = timing;
+    this.#owner = owner;
+    this.#lines = lines;
+  }
+
+  static async read(nomad: HttpClient, timing: Timing, owner: string): Promise<Ledger> {
+    const pages = await Promise.all(PAGES.map((page) => readPage(nomad, page)));
+    return new Ledger(nomad, timing, owner, new Map(pages.flatMap(({ lines }) => [...lines])));
+  }
+
+  entryOf(key: string, { created }: AclObject): Entry | undefined {
+    const found = parse(this.#lines.get(key));
+    return found?.created === created ? found : undefined;
+  }
+
+  /** Our entries for any other objects go when their page is next written. */
+  retain(exists: (key: string) => boolean): void {
+    for (const [key, line] of this.#lines)
+      if (!exists(key) && parse(line)?.owner === this.#owner) this.#stale.add(key);
+  }
+
+  enter(key: string, { created }: AclObject, sent?: Sent): Promise<void> {
+    return this.#put(key, { owner: this.#owner, created, sent });
+  }
+
+  strike(key: string): Promise<void> {
+    return this.#put(key, undefined);
+  }
+
+  async #put(key: string, value: Entry | undefined): Promise<void> {
+    const page = this.#pages.get(pageOf(key));
+    page?.pending.set(key, value);
+    const rival = (await page?.flush())?.get(key);
+    if (rival) throw new StewardError('conflict', `${rival} took it meanwhile`, { remedy: 'Plan again.' });
+  }
+
+  /** Writes all that is pending on a page at once, and returns who else has claimed any of it since the plan. */
+  #flush(page: string, pending: Map<string, Entry | undefined>): Promise<Map<string, string>> {
+    const batch = [...pending];
+    pending.clear();
+    const attempt = async (): Promise<Map<string, string>> => {
+      const { lines, index } = await readPage(this.#nomad, page);
+      const isUntouched = (key: string): boolean => lines.get(key) === this.#lines.get(key);
+      const rivals = new Map<string, string>();
+      for (const key of lines.keys()) if (this.#stale.has(key) && isUntouched(key)) lines.delete(key);
+      for (const [key, value] of batch) {
+        const owner = isUntouched(key) ? undefined : parse(lines.get(key))?.owner;
+        if (owner && owner !== this.#owner) rivals.set(key, owner);
+        else if (value) lines.set(key, JSON.stringify(value));
+        else lines.delete(key);
+      }
+      const items = Object.fromEntries([...lines].map(([key, line]) => [key, new Sensitive(line)]));
+      await writeVariable(this.#nomad, pathOf(page), { items, index });
+      return rivals;
+    };
+    return retry(this.#timing, PATIENCE, attempt, (error) => hasCode(error, 'conflict'));
+  }
+}
