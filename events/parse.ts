@@ -1,4 +1,5 @@
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../lib/errors.ts';
 
 /** Parses an incoming event. The error names each fault and quotes no value. */
@@ -7,7 +8,7 @@ export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues
     .slice(0, 10)
-    .map(({ path, message }) => `${z.core.toDotPath(path) || 'event'}: ${message.slice(0, 200)}`);
+    .map(({ path, message }) => `${toDotPath(path) || 'event'}: ${message.slice(0, 200)}`);
   throw new StewardError('invalid-event', `The event is not valid (${faults.join('; ')})`, {
     remedy: 'See docs/events.md for what each function takes.',
   });
