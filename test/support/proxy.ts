@@ -43,8 +43,8 @@ export interface Proxy {
   readonly stop: () => Promise<void>;
 }
 
-/** Stands before a plain HTTP server, to count its calls and make chosen ones fail. */
-export async function startProxy(targetUrl: string): Promise<Proxy> {
+/** Stands before a plain HTTP server, to count its calls and make chosen ones fail. A function picks a server for each call. */
+export async function startProxy(target: string | (() => string)): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = incoming;
     const body = await buffer(incoming);
@@ -65,7 +65,13 @@ export async function startProxy(targetUrl: string): Promise<Proxy> {
       response.end(typeof verdict.body === 'string' ? verdict.body : JSON.stringify(verdict.body));
     } else {
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        request(targetUrl, { method, path, headers, agent: false }, resolve).on('error', reject).end(body);
+        request(
+          typeof target === 'string' ? target : target(),
+          { method, path, headers, agent: false },
+          resolve,
+        )
+          .on('error', reject)
+          .end(body);
       });
       if (verdict === 'lose') await buffer(reply).finally(() => response.destroy());
       else await pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.headers));
