@@ -10,7 +10,7 @@ import { StewardError } from '../errors.ts';
 export type AgentApi = (method: string, path: string, body?: unknown, token?: string) => Promise<unknown>;
 
 /** Shares nothing with Steward's own clients, so that tests can check those against it. */
-export function agentApi(address: string, tls: https.RequestOptions = {}): AgentApi {
+export function agentApi(address: string, settings: https.RequestOptions = {}): AgentApi {
   const { request } = address.startsWith('https:') ? https : http;
   return async (method, path, body, token) => {
     const payload = body === undefined ? '' : JSON.stringify(body);
@@ -18,7 +18,7 @@ export function agentApi(address: string, tls: https.RequestOptions = {}): Agent
       'content-length': Buffer.byteLength(payload),
       ...(token ? { authorization: `Bearer ${token}` } : {}),
     };
-    const options = { ...tls, method, headers, agent: false, signal: AbortSignal.timeout(60_000) };
+    const options = { agent: false, ...settings, method, headers, signal: AbortSignal.timeout(60_000) };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request(address + path, options, resolve)
         .on('error', reject)

@@ -1,16 +1,19 @@
+import { randomUUID } from 'node:crypto';
 import { MINUTE } from '../../lib/clock.ts';
 import { loadManifest } from '../../lib/manifest/load.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { Run } from '../../lib/run/run.ts';
 import { startNomad, type Nomad } from '../../lib/sandbox/nomad.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
+import { race, type Cost, type Row } from './measure.ts';
 
 /** A node reports a new volume after 5 to 10 s, at random, so one round says little. */
-const ROUNDS = 3;
+const ROUNDS = 5;
 
 const log = { info: (): void => undefined, warn: (): void => undefined };
 
-async function timeVolumes(nomad: Nomad, prefix: string, count: number): Promise<number> {
+async function timeVolumes(nomad: Nomad, count: number): Promise<Cost> {
+  const prefix = randomUUID();
   const volumes = Object.fromEntries(
     Array.from({ length: count }, (_, index) => [
       `${prefix}-${index}`,
@@ -26,22 +29,13 @@ async function timeVolumes(nomad: Nomad, prefix: string, count: number): Promise
     .finally(() => run.close());
   if (changes.length !== count || failures.length > 0)
     throw new Error(`Not every volume became ready: ${JSON.stringify(failures)}`);
-  return performance.now() - start;
+  return { ms: performance.now() - start };
 }
 
-async function medianTime(nomad: Nomad, count: number): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < ROUNDS; round++)
-    times.push(await timeVolumes(nomad, `${count}-${round}`, count));
-  return times.toSorted((a, b) => a - b)[Math.floor(ROUNDS / 2)] ?? NaN;
-}
-
-/** Milliseconds from the start of a plan until its new volumes are ready, spread over three nodes. */
-export async function benchVolumes(): Promise<{ one: number; fifty: number }> {
+export async function benchVolumes(): Promise<Row[]> {
   const nomad = await startNomad({ clients: 3 });
-  try {
-    return { one: await medianTime(nomad, 1), fifty: await medianTime(nomad, 50) };
-  } finally {
-    await nomad.stop();
-  }
+  return race(ROUNDS, {
+    '1 volume': () => timeVolumes(nomad, 1),
+    '50 volumes': () => timeVolumes(nomad, 50),
+  }).finally(nomad.stop);
 }

@@ -1,0 +1,38 @@
+import { cpus } from 'node:os';
+import { Argument, Command } from '@commander-js/extra-typings';
+import { table } from '../../lib/cli/terminal.ts';
+import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
+import type { Row } from './measure.ts';
+import { benchSweep, benchSync } from './scale.ts';
+import { benchHandlers, benchHelp } from './start-up.ts';
+import { benchVolumes } from './volumes.ts';
+
+const onBoth = (bench: typeof benchSweep) => async (): Promise<Row[]> => [
+  ...(await bench('nomad')),
+  ...(await bench('consul')),
+];
+
+const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Promise<Row[]>])[] = [
+  ['plan', 'An empty plan over 200 Consul policies', benchPlan],
+  [
+    'rotate',
+    'Replacing 200 Consul tokens. Only Steward stores and tests them, and Vault revokes none',
+    benchConsulRotation,
+  ],
+  ['burst', "1,000 Nomad tokens at Nomad's default connection limit", benchNomadBurst],
+  ['sweep', 'A sweep with nothing to do, beside ten times as many foreign tokens', onBoth(benchSweep)],
+  ['sync', 'A sync with nothing to do, of as many policies as roles', onBoth(benchSync)],
+  ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],
+  ['handlers', 'Loading each handler', benchHandlers],
+  ['help', 'Starting the CLI', benchHelp],
+];
+
+const names = new Argument('[benchmark...]', 'all, if none is named').choices(
+  BENCHMARKS.map(([name]) => name),
+);
+const chosen = new Command('npm run bench --').addArgument(names).parse().args;
+console.log(`Node ${process.versions.node} on ${cpus().length} cores of ${cpus()[0]?.model}`);
+for (const [name, title, run] of BENCHMARKS) {
+  if (chosen.length > 0 && !chosen.includes(name)) continue;
+  console.log(`\n${title}\n${table([name, 'TIME', 'RATIO (RANGE)', 'MEMORY'], await run())}`);
+}
