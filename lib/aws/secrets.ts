@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as sdk from '@aws-sdk/client-secrets-manager';
+import { SECOND } from '../clock.ts';
 import { hasCode, messageOf } from '../errors.ts';
 import type { Timing } from '../retry.ts';
 import { Sensitive } from '../sensitive.ts';
@@ -8,6 +9,8 @@ import { callAws, clientSettings } from './call.ts';
 export const CURRENT = 'AWSCURRENT';
 export const PENDING = 'AWSPENDING';
 export const PREVIOUS = 'AWSPREVIOUS';
+/** Reads are eventually consistent, so one that misses what was just written is repeated for this long. */
+export const STALE_READ_PATIENCE = 3 * SECOND;
 
 export interface Secret {
   readonly arn: string;

@@ -1,9 +1,12 @@
-import type { Secret, SecretVersion } from '../aws/secrets.ts';
+import { STALE_READ_PATIENCE, type Secret, type SecretVersion } from '../aws/secrets.ts';
+import { StewardError } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
 import { parseStoredToken } from '../secret-value.ts';
 import { issuerOf } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
+import { secretOf } from './rotate.ts';
 
 /** A secret's current token, just seen to work. Its `value` is the token alone. */
 export interface Proven extends SecretVersion {
@@ -23,4 +26,26 @@ export async function proveCurrent(
   if (self?.accessor !== stored.accessor_id) return 'dead';
   const token = readMarker(run.manifest.name, self);
   return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
+}
+
+/** As `proveCurrent`, for a version that was just published. */
+export function provePublished(
+  run: Run,
+  token: DeclaredToken,
+  version: string | undefined,
+): Promise<{ secret: Secret; proven: Proven }> {
+  return retry(run, STALE_READ_PATIENCE, async () => {
+    const secret = await secretOf(run, token);
+    const proven = await proveCurrent(run, token, secret);
+    if (typeof proven === 'object' && proven.version === version && secret.current === version)
+      return { secret, proven };
+    throw new StewardError(
+      'unproven',
+      `The new token of ${token.id} is not current, so nothing was revoked`,
+      {
+        remedy: 'Run it again.',
+        transient: true,
+      },
+    );
+  });
 }

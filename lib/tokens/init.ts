@@ -9,8 +9,8 @@ import { bootstrapNomad } from '../nomad/tokens.ts';
 import type { Run } from '../run/run.ts';
 import { Sensitive } from '../sensitive.ts';
 import { adviceOnHandMadeToken } from './credential.ts';
-import { proveCurrent } from './current.ts';
-import { issuerOf } from './issuers.ts';
+import { proveCurrent, provePublished } from './current.ts';
+import { issuerOf, listMarked } from './issuers.ts';
 import { revokeOlder } from './revocation.ts';
 import { rotateHere, secretOf } from './rotate.ts';
 
@@ -94,12 +94,12 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
       await secretOf(run, token),
     );
   }
-  // Earlier attempts may have left management tokens that never expire. A sweep sees only to a rotated credential.
-  if (version && (minted || !cluster.credentialRotation)) await revokeOlder(run, token, version);
 
-  const secret = await secretOf(run, token);
-  const own = await proveCurrent(run, token, secret);
-  if (typeof own === 'object') await revokeBootstrapToken(run, cluster, secret, own.value);
+  const { secret, proven } = await provePublished(run, token, version);
+  // Earlier attempts may have left management tokens that never expire. A sweep sees only to a rotated credential.
+  if (minted || !cluster.credentialRotation)
+    await revokeOlder(run, token, { secret, proven }, await listMarked(run, cluster, {}, proven.value));
+  await revokeBootstrapToken(run, cluster, secret, proven.value);
   const warnings = minted && options.token && !options.bootstrap ? [adviceOnHandMadeToken(cluster)] : [];
   return { cluster: cluster.name, secretArn: secret.arn, minted, warnings };
 }

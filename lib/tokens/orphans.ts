@@ -1,4 +1,4 @@
-import { SECOND } from '../clock.ts';
+import { STALE_READ_PATIENCE } from '../aws/secrets.ts';
 import { declaredTokens, secretNameOf } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { inSecretsManager } from '../manifest/values.ts';
@@ -7,8 +7,6 @@ import { homeOf } from '../secret-arn.ts';
 import type { Census } from './census.ts';
 import type { ListedToken } from './issuers.ts';
 import { ABANDONED_AFTER, revoke, type Revocation } from './revocation.ts';
-
-const STALE_READ_PAUSE = 3 * SECOND;
 
 /** The tokens of a secret that the manifest no longer names. */
 export interface Orphans {
@@ -45,7 +43,7 @@ export async function revokeOrphans(
   let secret = await run.secrets.describe(name);
   // A secret that was made a moment ago can read as missing.
   if (!secret && tokens.some(({ createdAt }) => run.clock.now() - createdAt < ABANDONED_AFTER)) {
-    await run.clock.sleep(STALE_READ_PAUSE, run.signal);
+    await run.clock.sleep(STALE_READ_PATIENCE, run.signal);
     secret = await run.secrets.describe(name);
   }
   if (secret && !secret.isDeleted) return undefined;

@@ -1,23 +1,20 @@
 import * as z from 'zod';
 import { outgoingEvents } from '../../events/outgoing.ts';
 import { PREVIOUS, type Secret } from '../aws/secrets.ts';
-import { MINUTE, SECOND } from '../clock.ts';
+import { MINUTE } from '../clock.ts';
 import { StewardError } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
 import { homeOf } from '../secret-arn.ts';
 import type { Sensitive } from '../sensitive.ts';
-import { proveCurrent } from './current.ts';
+import type { Proven } from './current.ts';
 import { deliver } from './delivery.ts';
-import { issuerOf, listMarked, tenancyOf, type ListedToken } from './issuers.ts';
+import { issuerOf, type ListedToken } from './issuers.ts';
 import { versionDigest, type MarkedToken } from './marker.ts';
-import { secretOf } from './rotate.ts';
 import { PUBLISHING_LIMIT } from './rotation.ts';
 
 /** The margin allows for clocks that disagree and for stale reads. */
 export const ABANDONED_AFTER = PUBLISHING_LIMIT + 5 * MINUTE;
-const STALE_READ_PATIENCE = 5 * SECOND;
 
 export const revocationSchema = outgoingEvents['Token Revoked'];
 export type Revocation = z.output<typeof revocationSchema>;
@@ -101,27 +98,15 @@ export async function revoke(
   return revoked;
 }
 
-/** Revokes all that came before `version` with no grace, as after a leak. */
-export async function revokeOlder(run: Run, token: DeclaredToken, version: string): Promise<Revocation[]> {
-  const { secret, proven } = await retry(run, STALE_READ_PATIENCE, async () => {
-    const secret = await secretOf(run, token);
-    const proven = await proveCurrent(run, token, secret);
-    if (typeof proven === 'object' && proven.version === version && secret.current === version)
-      return { secret, proven };
-    throw new StewardError(
-      'unproven',
-      `The new token of ${token.id} is not current, so nothing was revoked`,
-      {
-        remedy: 'Run it again.',
-        transient: true,
-      },
-    );
-  });
+/** Revokes all of `listed` that came before the current token with no grace, as after a leak. */
+export async function revokeOlder(
+  run: Run,
+  token: DeclaredToken,
+  { secret, proven }: { secret: Secret; proven: Proven },
+  listed: readonly ListedToken[],
+): Promise<Revocation[]> {
   await deliver(run, token, proven);
-  const as = token.isCredential ? proven.value : undefined;
-  const tokens = (await listMarked(run, token.cluster, tenancyOf(token), as)).filter((one) =>
-    belongsTo(secret, one),
-  );
-  const spent = spentTokens(tokens, proven.token, secret, { now: run.clock.now(), grace: -Infinity });
-  return revoke(run, spent, { key: token.key, as });
+  const own = listed.filter((one) => belongsTo(secret, one));
+  const spent = spentTokens(own, proven.token, secret, { now: run.clock.now(), grace: -Infinity });
+  return revoke(run, spent, { key: token.key, as: token.isCredential ? proven.value : undefined });
 }

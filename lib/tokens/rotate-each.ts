@@ -2,6 +2,8 @@ import { StewardError, type Failure } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
+import { takeCensus } from './census.ts';
+import { provePublished } from './current.ts';
 import { revokeOlder, type Revocation } from './revocation.ts';
 import { rotateHere, rotateThroughAws, secretOf } from './rotate.ts';
 
@@ -33,6 +35,26 @@ async function rotate(
   });
 }
 
+async function revokeWithoutGrace(
+  run: Run,
+  rotations: readonly { token: DeclaredToken; version: string }[],
+): Promise<Omit<RotateSummary, 'rotated'>> {
+  const census = await takeCensus(
+    run,
+    [],
+    rotations.map(({ token }) => token),
+  );
+  const { results, failures } = await attemptEach(
+    rotations.filter(({ token }) => census.covers(token)),
+    ({ token }) => token.id,
+    async ({ token, version }) => {
+      const current = await provePublished(run, token, version);
+      return revokeOlder(run, token, current, census.bySecretName.get(current.secret.name) ?? []);
+    },
+  );
+  return { revoked: results.flat(), failures: [...census.failures, ...failures] };
+}
+
 /** Rotates tokens side by side, and waits for each. */
 export async function rotateEach(
   run: Run,
@@ -43,18 +65,20 @@ export async function rotateEach(
   let done = 0;
   // Credentials go last: this run acts as the old ones, which `revokeOld` takes away.
   for (const isCredential of [false, true]) {
-    const { failures } = await attemptEach(
+    const { results, failures } = await attemptEach(
       tokens.filter((token) => token.isCredential === isCredential),
       ({ id }) => id,
       async (token) => {
         const version = await rotate(run, token, options).finally(() =>
           run.log.progress?.('Rotating', ++done, tokens.length),
         );
-        summary.rotated.push(token.id);
-        if (options.revokeOld) summary.revoked.push(...(await revokeOlder(run, token, version)));
+        return { token, version };
       },
     );
-    summary.failures.push(...failures);
+    const revocations = await revokeWithoutGrace(run, options.revokeOld ? results : []);
+    summary.rotated.push(...results.map(({ token }) => token.id));
+    summary.revoked.push(...revocations.revoked);
+    summary.failures.push(...failures, ...revocations.failures);
   }
-  return { ...summary, rotated: summary.rotated.toSorted() };
+  return summary;
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { PENDING, type Secret } from '../aws/secrets.ts';
+import { PENDING, STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
 import { MINUTE, SECOND } from '../clock.ts';
 import { hasCode, isTransient, StewardError } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -10,7 +10,6 @@ import { announceFailure, Rotation } from './rotation.ts';
 
 /** A cold start, and a new token's wait for a lagging server, fit in this. */
 const ROTATION_TIME = MINUTE;
-const STALE_READ_PATIENCE = 3 * SECOND;
 /** Covers a Nomad create whose reply was lost, which the HTTP client must not repeat. */
 const LOST_REPLY_PATIENCE = 5 * SECOND;
 

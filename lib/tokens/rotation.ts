@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CURRENT, PENDING, type Secret } from '../aws/secrets.ts';
+import { CURRENT, PENDING, STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
 import { MINUTE, SECOND } from '../clock.ts';
 import { failureOf, hasCode, StewardError } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -16,7 +16,6 @@ import { markerFor } from './marker.ts';
 export const PUBLISHING_LIMIT = 10 * MINUTE;
 /** A lagging server may not know a new token yet, and an agent remembers that for 30 s. */
 const REPLICATION_PATIENCE = 45 * SECOND;
-const STALE_READ_PATIENCE = 3 * SECOND;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -74,7 +73,7 @@ export class Rotation {
     return earlier;
   }
 
-  /** The token that this version holds. Reads are eventually consistent, so one that finds none is repeated. */
+  /** The token that this version holds. */
   read(): Promise<StoredToken> {
     return retry(this.#run, STALE_READ_PATIENCE, async () => {
       const found = await this.#run.secrets.read(this.#secret.arn, this.#version);

@@ -1,6 +1,5 @@
 import type { RotationEvent } from '../../events/rotation.ts';
-import type { Secret } from '../aws/secrets.ts';
-import { SECOND } from '../clock.ts';
+import { STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
 import { hasCode, StewardError } from '../errors.ts';
 import { declaredTokens, secretNameOf, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { select } from '../manifest/selection.ts';
@@ -9,8 +8,6 @@ import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf } from './issuers.ts';
 import { versionDigest } from './marker.ts';
 import { announceFailure, Rotation } from './rotation.ts';
-
-const STALE_READ_PATIENCE = 3 * SECOND;
 
 function describeWithVersion(run: Run, id: string, version: string): Promise<Secret> {
   const describe = async (): Promise<Secret> => {

@@ -54,6 +54,13 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await estate.live()).toEqual([estate.stored().accessor_id]);
   });
 
+  test('`revokeOld` lists the cluster once, however many tokens there are', async () => {
+    const { estate } = await afterTwoRotations(type, { tokens: tokensNamed('ci', 'a', 'b') });
+
+    expect((await estate.rotate(undefined, { revokeOld: true })).revoked).toHaveLength(6);
+    expect(estate.toCluster.calls.filter(({ path }) => path.startsWith('/v1/acl/tokens'))).toHaveLength(1);
+  });
+
   test('T3: a token that was minted and never stored is revoked once nothing can publish it', async () => {
     const { estate } = await afterTwoRotations(type);
     estate.toAws.onCall = (call) => (isAwsCall('PutSecretValue')(call) ? awsRefusal() : 'pass');
