@@ -1,5 +1,7 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/clock.ts';
+import { packagePath } from '../../lib/package-root.ts';
 import { AFTER_GRACE, awsRefusal, isAwsCall, isMint, startEstate, statesIn, WITHIN_GRACE } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 
@@ -260,6 +262,29 @@ test.each([
 });
 
 describe('the sweep-tokens function', () => {
+  test('takes every example as it is pasted into the console', async () => {
+    const estate = await startEstate(products.nomad);
+    estate.manifest.clusters = { apps: estate.declared };
+    await estate.deployRotation();
+    const sweeper = estate.deploy('sweep-tokens');
+    const summaries = {};
+    for (const file of readdirSync(packagePath('events/examples')).filter((name) =>
+      name.startsWith('sweep-tokens.'),
+    ))
+      summaries[file] = await sweeper.invoke(
+        JSON.parse(readFileSync(packagePath('events/examples', file), 'utf8')),
+      );
+
+    expect(summaries).toEqual({
+      'sweep-tokens.by-hand.json': expect.objectContaining({ dryRun: false, rotated: [] }),
+      'sweep-tokens.dry-run.json': expect.objectContaining({ dryRun: true }),
+      'sweep-tokens.leak.json': expect.objectContaining({
+        rotated: ['apps/ci'],
+        revoked: [expect.anything()],
+      }),
+    });
+  });
+
   test('rotates on request through Secrets Manager, and never writes a value itself', async () => {
     const estate = await startEstate(products.nomad);
     await estate.deployRotation();

@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { loadManifest } from '../../lib/manifest/load.ts';
+import { encodeStoredToken, parseStoredToken, PLACEHOLDER, tokenIn } from '../../lib/secret-value.ts';
+import { Sensitive } from '../../lib/sensitive.ts';
+import { markerFor, readMarker } from '../../lib/tokens/marker.ts';
+
+// Clusters and secrets hold what these literals show, so none of them may ever change.
+const ARN = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:prod/apps/ci-AbCdEf';
+
+test.each([
+  ['nomad', '38e452b56a63 de5f2cbf4c10 52e9c05c6e65'],
+  ['consul', '38e452b56a63 de5f2cbf4c10 4dbe24a4085d'],
+])('a marker of format 1 is written and read as it always was, on %s', (type, digests) => {
+  const apps = { type, address: 'https://cluster.internal', tokens: { ci: { policies: 'deploy' } } };
+  const [token] = declaredTokens(loadManifest({ name: 'prod', clusters: { apps } }).manifest);
+  const marker = `steward/1 prod ${ARN} ${digests}`;
+  const [version, replaces, terms] = digests.split(' ');
+
+  expect(markerFor('prod', token!, { arn: ARN, current: 'first' }, 'second')).toBe(marker);
+  expect(readMarker('prod', { marker } as any)).toMatchObject({
+    secret: { name: 'prod/apps/ci' },
+    version,
+    replaces,
+    terms,
+  });
+  expect(readMarker('pro', { marker } as any)).toBeUndefined();
+});
+
+test('a value of format 1 opens whole', () => {
+  const value =
+    '{"format":1,"secret_id":"s","accessor_id":"a","address":"https://cluster.internal","expiration_time":null,' +
+    '"create_time":"2026-12-25T00:00:00.000Z","replaces":"first","region":"eu","namespace":"n","partition":"p"}';
+
+  expect(encodeStoredToken(parseStoredToken(new Sensitive(value))!).reveal()).toBe(value);
+});
+
+test('the placeholder is what it always was, and is no token', () => {
+  expect(PLACEHOLDER).toBe('{"format":1,"secret_id":"not-rotated-yet"}');
+  expect(tokenIn(new Sensitive(PLACEHOLDER))).toBeUndefined();
+});
