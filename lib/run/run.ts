@@ -48,19 +48,19 @@ export class Run implements Timing {
   readonly references: References;
   readonly events: StewardEvent[] = [];
   readonly #connections = new Map<string, Promise<Connection>>();
+  readonly #controller = new AbortController();
   readonly #deadline: NodeJS.Timeout;
 
   constructor({ manifest, log, timeLimit, clock = systemClock, env = process.env, aws }: RunOptions) {
-    const controller = new AbortController();
     const late = new StewardError('deadline', 'The run reached its deadline', {
       remedy: 'The next run takes up the rest.',
       transient: true,
     });
-    this.#deadline = setTimeout(() => controller.abort(late), timeLimit);
+    this.#deadline = setTimeout(() => this.#controller.abort(late), timeLimit);
     this.manifest = manifest;
     this.log = log;
     this.clock = clock;
-    this.signal = controller.signal;
+    this.signal = this.#controller.signal;
     setMaxListeners(0, this.signal);
     this.secrets = new SecretStore(this, aws);
     this.references = new References(this.secrets, env);
@@ -89,6 +89,8 @@ export class Run implements Timing {
   /** An idle connection counts against a cluster's limit, and a frozen Lambda would hold it for minutes. */
   async close(): Promise<void> {
     clearTimeout(this.#deadline);
+    // Calls that a failure left in flight would otherwise be retried, and keep the process alive.
+    this.#controller.abort();
     this.secrets.close();
     await Promise.allSettled([...this.#connections.values()].map(async (opening) => (await opening).close()));
   }
