@@ -11,6 +11,8 @@ export interface AclObject {
   readonly created: number;
   /** Changes with every write. */
   readonly revision: number;
+  /** Unlike the two indexes, the same in every region. */
+  readonly hash?: string | null | undefined;
   /** Where the object itself says who owns it. */
   readonly owner?: string | undefined;
   readonly spec: Spec;

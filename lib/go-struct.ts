@@ -105,12 +105,14 @@ const identity = z
     Name: z.string().optional(),
     CreateIndex: z.number(),
     ModifyIndex: z.number(),
+    Hash: z.string().nullish(),
   })
-  .transform(({ ID, Name, CreateIndex, ModifyIndex }) => ({
+  .transform(({ ID, Name, CreateIndex, ModifyIndex, Hash }) => ({
     id: ID ?? Name ?? '',
     name: Name ?? ID ?? '',
     created: CreateIndex,
     revision: ModifyIndex,
+    hash: Hash,
   }));
 
 /** Reads a reply twice over: for which object it is, and for its settings. */

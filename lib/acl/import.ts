@@ -16,13 +16,20 @@ function isBuiltIn({ cluster }: Survey, { kind, name }: Found): boolean {
   return cluster.type === 'consul' && kind.name === 'policy' && isBuiltInPolicy(name);
 }
 
-/** As a person would write it: with nothing that is unset, and with a reference for each secret. */
-function written(value: unknown, refer: (key: string) => object, key = ''): unknown {
+type Refer = (key: string) => object | undefined;
+
+function valueAsWritten(key: string, value: unknown, refer: Refer): unknown {
   if (value instanceof Sensitive) return refer(key);
-  if (Array.isArray(value)) return value.map((item) => written(item, refer, key));
-  if (typeof value !== 'object' || value === null) return value;
-  const entries = Object.entries(value).filter(([, inner]) => inner === '' || !isUnset(inner));
-  return Object.fromEntries(entries.map(([name, inner]) => [name, written(inner, refer, name)]));
+  if (Array.isArray(value)) return value.map((item) => valueAsWritten(key, item, refer));
+  return typeof value === 'object' && value !== null ? asWritten(value, refer) : value;
+}
+
+/** As a person would write it: with nothing that is unset, and with what `refer` gives in place of each secret. */
+export function asWritten(keys: object, refer: Refer): Spec {
+  const entries = Object.entries(keys).map(
+    ([key, value]) => [key, valueAsWritten(key, value, refer)] as const,
+  );
+  return Object.fromEntries(entries.filter(([, value]) => value === '' || !isUnset(value)));
 }
 
 function listOfRules(rules: readonly Found[]): Spec[] {
@@ -30,9 +37,9 @@ function listOfRules(rules: readonly Found[]): Spec[] {
     rules.toSorted((a, b) => a.created - b.created),
     ({ spec }) => grantOf(spec),
   );
-  return [...twins.values()].flatMap(([oldest]) => {
-    const { authMethod: _method, ...rule } = oldest?.spec ?? {};
-    return oldest ? [rule] : [];
+  return [...twins.values()].map(([oldest]) => {
+    const { authMethod: _method, description, ...rule } = oldest?.spec ?? {};
+    return description ? { description, ...rule } : rule;
   });
 }
 
@@ -56,10 +63,10 @@ export async function importAcl(
       return { secret, field };
     }
     const { description, ...rest } = spec;
-    const settings = written(description ? spec : rest, refer);
-    if (kind.name === 'policy') return Object.assign({}, settings, { rules: spec.rules ?? '' });
+    const settings = asWritten(description ? spec : rest, refer);
+    if (kind.name === 'policy') return { ...settings, rules: spec.rules ?? '' };
     if (kind.name !== 'auth method') return settings;
-    return Object.assign({}, settings, { bindingRules: listOfRules(rules.get(key) ?? []) });
+    return { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) };
   }
 
   const rivals = new Set<string>();

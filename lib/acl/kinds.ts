@@ -61,14 +61,13 @@ function nomadKinds(run: Run, cluster: NomadCluster, nomad: HttpClient): Catalog
     manifestKey: key,
     collection: store[key],
     declared: cluster[key],
-    detour,
   });
   return {
     named: [
       { ...kind('namespace', 'namespaces'), isPermanent: true },
       { ...kind('node pool', 'nodePools'), isPermanent: true },
       kind('policy', 'policies'),
-      { ...kind('role', 'roles'), comparable: asSet('policies') },
+      { ...kind('role', 'roles'), comparable: asSet('policies'), detour },
       {
         ...kind('auth method', 'authMethods'),
         hides: true,

@@ -11,6 +11,10 @@ import { coalesce } from './coalesce.ts';
 
 const FORMAT = '1';
 const PAGES = '0123456789abcdef'.split('');
+/** Pages fill unevenly, so a fifth of their room is left over. */
+const CAPACITY = PAGES.length * 64 * 1024 * 0.8;
+/** A binding rule's key, and an entry without its owner, take no more than this. */
+const ENTRY_BYTES = 90;
 const PATIENCE = 20 * SECOND;
 
 const entry = z.object({
@@ -87,6 +91,22 @@ export class Ledger {
   retain(exists: (key: string) => boolean): void {
     for (const [key, line] of this.#lines)
       if (!exists(key) && parse(line)?.owner === this.#owner) this.#stale.add(key);
+  }
+
+  /** Refuses, before anything is written, more new objects than there is room to enter. */
+  checkRoom(names: readonly string[]): void {
+    const bytes = [
+      ...[...this.#lines].map(([key, line]) => key.length + line.length),
+      ...names.map((name) => name.length + this.#owner.length + ENTRY_BYTES),
+    ].reduce((sum, size) => sum + size, 0);
+    if (names.length === 0 || bytes <= CAPACITY) return;
+    throw new StewardError(
+      'too-many',
+      `There is no room to record the ownership of ${names.length} more objects`,
+      {
+        remedy: 'Declare fewer, or give them shorter names. A cluster holds about 6,000.',
+      },
+    );
   }
 
   enter(key: string, { created }: AclObject, sent?: Sent): Promise<void> {

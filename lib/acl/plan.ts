@@ -108,6 +108,9 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
   const shown = [...named].flatMap(([key, step]) => (unread.has(key) ? [] : [step]));
   const steps = [...shown, ...planAllRules(survey, declared, unread, order)];
   order.arrange(steps);
+  survey.ledger?.checkRoom(
+    steps.flatMap(({ spec, subject }) => (spec && !subject.current?.owner ? subject.name : [])),
+  );
   // What could not be read may refer to anything.
   const undeclared = prune && failures.length === 0 ? undeclaredIn(survey, declared) : [];
 

@@ -1,17 +1,16 @@
 import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
-import { importAcl } from '../acl/import.ts';
+import { asWritten, importAcl } from '../acl/import.ts';
 import { StewardError } from '../errors.ts';
 import { isUnset } from '../go-struct.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Cluster } from '../manifest/schema.ts';
-import { selectClusters } from '../manifest/selection.ts';
-import { inSecretsManager } from '../manifest/values.ts';
+import { selectCluster, selectClusters } from '../manifest/selection.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { importVolumes } from '../volumes/import.ts';
 import { withRun } from './command-run.ts';
-import { present, type Globals } from './terminal.ts';
+import { log, present, type Globals } from './terminal.ts';
 
 /** In `steward import > steward.yaml`, the shell has made the file, empty, by now. */
 const hasManifest = (file: string): boolean => Boolean(statSync(file, { throwIfNoEntry: false })?.size);
@@ -28,14 +27,15 @@ function fromEnvironment(): object {
   });
 }
 
-async function importCluster(run: Run, cluster: Cluster): Promise<[string, object]> {
-  const { name, type, address, credential } = cluster;
+/** `declared` is the cluster before the environment has filled it in. */
+async function importCluster(run: Run, cluster: Cluster, declared: Cluster): Promise<[string, object]> {
+  const { name, type, address } = cluster;
+  const { credential, tls, headers, httpAuth } = declared;
   const keys = {
     type,
     address,
     region: cluster.type === 'nomad' && cluster.region,
-    // Any other form may be the token itself.
-    credential: inSecretsManager(credential) && credential,
+    ...asWritten({ credential, tls, headers, httpAuth }, () => undefined),
     ...(await importAcl(run, cluster)),
     ...(cluster.type === 'nomad' && (await importVolumes(run, cluster))),
   };
@@ -44,11 +44,13 @@ async function importCluster(run: Run, cluster: Cluster): Promise<[string, objec
 
 export async function importManifest(globals: Globals, options: { cluster?: string }): Promise<void> {
   const source = hasManifest(globals.file) ? globals : fromEnvironment();
-  await withRun(source, async (run) => {
+  if (source !== globals)
+    log.info(`There is no ${globals.file}, so the clusters are those of the environment.`);
+  await withRun(source, async (run, loaded) => {
     const { results, failures } = await attemptEach(
       selectClusters(run.manifest, options.cluster),
       ({ name }) => name,
-      (cluster) => importCluster(run, cluster),
+      (cluster) => importCluster(run, cluster, selectCluster(loaded.manifest, cluster.name)),
     );
     const manifest = { name: run.manifest.name, clusters: Object.fromEntries(results) };
     const result = { ...(results.length > 0 && manifest), ...(failures.length > 0 && { failures }) };

@@ -43,8 +43,8 @@ export function consulAclStore(consul: HttpClient, owner: string): AclStore {
 
     const write: Collection['write'] = async (name, spec, current) => {
       const body = {
-        // A method's name keeps the case that it was made with.
-        ...(kind !== 'binding-rule' && { Name: kind === 'auth-method' ? (current?.name ?? name) : name }),
+        // Consul refuses to change only the case of a name.
+        ...(kind !== 'binding-rule' && { Name: current?.name ?? name }),
         ...struct.write(spec),
         Description: marked(spec.description, owner),
       };

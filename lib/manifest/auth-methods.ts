@@ -32,7 +32,6 @@ export const configFile = from((config) =>
   Object.fromEntries(
     Object.entries(config).flatMap(([key, value]) => {
       if (value === '') return [];
-      if (Array.isArray(value)) return [[key, value.filter((item) => item !== '')]];
       const isCount = fold(key).endsWith('leeway') && typeof value === 'string' && /^-?\d+$/.test(value);
       return [[key, isCount ? `${value}ns` : value]];
     }),
@@ -59,7 +58,8 @@ export const jwtKeys = {
 export const oidcKeys = {
   oidcClientId: referenceAt('oidcClientId').optional(),
   oidcClientSecret: referenceAt('oidcClientSecret').optional(),
-  oidcScopes: texts,
+  // People write [""] for none. In the other lists, empty text is a check that was never filled in.
+  oidcScopes: z.array(z.string()).default([]),
   allowedRedirectUris: texts,
 };
 

@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import type { AclObject, AclStore, Collection, Holder } from '../acl-store.ts';
 import { SECOND } from '../clock.ts';
+import { hasCode, StewardError } from '../errors.ts';
 import { objectOf, type Struct } from '../go-struct.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
-import { answered, path, tolerate } from '../http/request.ts';
+import { path, tolerate } from '../http/request.ts';
 import { retry, type Timing } from '../retry.ts';
 import * as fields from './acl-fields.ts';
 
@@ -18,7 +19,7 @@ export interface NomadAclStore extends AclStore {
 /** Matched by text: a proxy's bare 404 says nothing about the object. */
 const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) not found/i;
 /** How long a write may take to come back from the authoritative region. */
-const REPLICATION = 10 * SECOND;
+const REPLICATION = 3 * SECOND;
 
 const token = z.object({
   AccessorID: z.string(),
@@ -39,13 +40,26 @@ function calls(nomad: HttpClient, timing: Timing, one: string, many: string, str
     remove: ({ id }: AclObject) => nomad.send({ method: 'DELETE', path: route(id) }).catch(tolerate(GONE)),
     post: (id: string | undefined, body: object) =>
       nomad.send({ method: 'POST', path: route(id), body, repeatable: true, reply: reply.optional() }),
-    readBack: (id: string) =>
-      retry(
-        timing,
-        REPLICATION,
-        () => nomad.get(route(id), reply),
-        (error) => answered(error, GONE),
-      ),
+    /**
+     * The object as this region numbers it, once it has arrived. If another write has overtaken ours, the reply to
+     * ours stands for it, so that the other is never taken for our own.
+     */
+    readBack: (id: string, written?: AclObject): Promise<AclObject> => {
+      const look = async (): Promise<AclObject> => {
+        const found = await nomad.get(route(id), reply).catch(tolerate(GONE));
+        if (found && (!written || found.hash === written.hash)) return found;
+        throw new StewardError(
+          'unreplicated',
+          `${nomad.cluster}: ${route(id)} was written, and is not there`,
+          {
+            remedy: 'Check the replication from the authoritative region.',
+          },
+        );
+      };
+      return retry(timing, REPLICATION, look, (error) => hasCode(error, 'unreplicated')).catch(
+        (error: unknown) => written ?? Promise.reject(error),
+      );
+    },
   };
 }
 
@@ -69,8 +83,7 @@ function upserted({ list, read, remove, post, readBack }: Calls, struct: Struct)
     list,
     read,
     remove,
-    // A reply, where there is one, shows this very write and no later one.
-    write: async (Name, spec) => (await post(Name, { Name, ...struct.write(spec) })) ?? readBack(Name),
+    write: async (Name, spec) => readBack(Name, await post(Name, { Name, ...struct.write(spec) })),
   };
 }
 
@@ -80,7 +93,7 @@ function roles(nomad: HttpClient, { list, remove, reply, post, readBack }: Calls
     const written = await post(current?.id, body).catch(tolerate(...(current ? [] : [/already exists/])));
     // Another run made it first, or this one did and lost the reply.
     if (!written) return write(Name, spec, await nomad.get(path`/v1/acl/role/name/${Name}`, reply));
-    return readBack(written.id);
+    return readBack(written.id, written);
   };
   return { list, remove, write };
 }

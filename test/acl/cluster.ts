@@ -1,0 +1,157 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { SignJWT } from 'jose';
+import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
+import { applyAcl } from '../../lib/acl/apply.ts';
+import { planAcl } from '../../lib/acl/plan.ts';
+import { preview } from '../../lib/reconcile/apply.ts';
+import { startAws, type Aws } from '../../lib/sandbox/aws.ts';
+import { startConsul } from '../../lib/sandbox/consul.ts';
+import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { startProxy, type Proxy } from '../support/proxy.ts';
+import { hastyClock, startRun } from '../support/steward.ts';
+
+/** One agent for a file's tests, emptied before each. Steward reaches it through the proxy, and `api` does not. */
+export let agent: Awaited<ReturnType<typeof startNomad | typeof startConsul>>;
+export let aws: Aws;
+export let proxy: Proxy;
+let type: 'nomad' | 'consul';
+
+export const api = (method: string, path: string, body?: unknown, token?: string): Promise<any> =>
+  agent.api(method, `/v1/${path}`, body, token);
+
+const list = async (path: string): Promise<any[]> => (await api('GET', path)) ?? [];
+const PLURALS = {
+  'binding-rule': 'binding-rules',
+  'auth-method': 'auth-methods',
+  role: 'roles',
+  policy: 'policies',
+};
+const isBuiltIn = ({ Name }) => Name === 'global-management';
+
+export async function objectsOf(kind: keyof typeof PLURALS): Promise<any[]> {
+  const stubs = (await list(`acl/${PLURALS[kind]}`)).filter((stub) => !isBuiltIn(stub));
+  return Promise.all(stubs.map(({ ID, Name }) => api('GET', `acl/${kind}/${ID ?? Name}`)));
+}
+
+export const namesOf = async (kind: keyof typeof PLURALS) =>
+  (await objectsOf(kind)).map(({ Name }): string => Name).toSorted();
+
+export async function wipe() {
+  for (const [kind, plural] of Object.entries(PLURALS)) {
+    const stubs = (await list(`acl/${plural}`)).filter((stub) => !isBuiltIn(stub));
+    await Promise.all(stubs.map(({ ID, Name }) => api('DELETE', `acl/${kind}/${ID ?? Name}`)));
+  }
+}
+
+export function useCluster(product: typeof type, options?: object) {
+  beforeAll(async () => {
+    type = product;
+    [agent, aws] = await Promise.all([type === 'nomad' ? startNomad(options) : startConsul(), startAws()]);
+    proxy = await startProxy(agent.address);
+  });
+  beforeEach(async () => {
+    proxy.reset();
+    await wipe();
+  });
+  afterAll(() => Promise.all([proxy.stop(), aws.stop(), agent.stop()]));
+}
+
+export const clusterWith = (keys: object) => ({
+  type,
+  address: proxy.address,
+  credential: agent.token,
+  ...keys,
+});
+
+export const manifestWith = (keys: object, name = 'prod') => ({
+  name,
+  clusters: { apps: clusterWith(keys) },
+});
+
+async function reconcile(keys: object, { name, prune, manifest, ...options }: any, isDry: boolean) {
+  const run = startRun(manifest ?? manifestWith(keys, name), { aws, clock: hastyClock(), ...options });
+  const planned = await planAcl(run, { prune });
+  const report = isDry ? preview(planned) : await applyAcl(run, planned);
+  await run.close();
+  const outcomes = report.changes.map(
+    ({ outcome, action, kind, name: of }) => `${outcome} ${action} ${kind} ${of}`,
+  );
+  return { ...report, outcomes, events: run.events };
+}
+
+export const plan = (keys: object, options: object = {}) => reconcile(keys, options, true);
+export const attempt = (keys: object, options: object = {}) => reconcile(keys, options, false);
+
+/** A sync that must succeed. */
+export async function sync(keys: object, options: object = {}) {
+  const report = await attempt(keys, options);
+  expect(report.failures).toEqual([]);
+  return report;
+}
+
+export const writes = () => proxy.calls.filter(({ method }) => method !== 'GET');
+export const objectWrites = () => writes().filter(({ path }) => !path.startsWith('/v1/var/'));
+
+export async function expectQuiet(keys: object, options: object = {}) {
+  proxy.reset();
+  const report = await sync(keys, options);
+  expect([report.changes, report.events, writes()]).toEqual([[], [], []]);
+  return report;
+}
+
+const VOLATILE = new Set(['ID', 'Hash', 'CreateIndex', 'ModifyIndex', 'CreateTime', 'ModifyTime']);
+
+/** All that decides anyone's access, in a form that does not depend on how it came about. */
+export async function snapshot() {
+  const all = await Promise.all(Object.keys(PLURALS).map((kind: any) => objectsOf(kind)));
+  const stable = (key: string, value: any) => {
+    if (VOLATILE.has(key) || !value || (typeof value === 'object' && Object.keys(value).length === 0))
+      return undefined;
+    return key === 'Policies' ? value.map(({ Name }) => Name).toSorted() : value;
+  };
+  return all.flatMap((objects) => objects.map((object) => JSON.stringify(object, stable)).toSorted());
+}
+
+export function putSecret(Name: string, SecretString: string) {
+  aws.secrets.createSecret({ Name, SecretString });
+  return (next: string) => aws.secrets.putSecretValue({ SecretId: Name, SecretString: next });
+}
+
+const keys = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+export const PUBLIC_KEY = keys.publicKey.export({ type: 'spki', format: 'pem' });
+export const READ = 'namespace "default" { policy = "read" }';
+export const WRITE = 'namespace "default" { policy = "write" }';
+
+export const jwtMethod = (bindingRules?: object[], config: object = {}) => ({
+  type: 'JWT',
+  maxTokenTtl: '60m',
+  config: {
+    jwtValidationPubKeys: [PUBLIC_KEY],
+    signingAlgs: ['ES256'],
+    boundAudiences: ['nomad'],
+    claimMappings: { team: 'team', sub: 'user' },
+    ...config,
+  },
+  bindingRules,
+});
+
+export const oidcMethod = (config: object) => ({
+  type: 'OIDC',
+  maxTokenTtl: '8h',
+  config: { oidcDiscoveryUrl: 'https://idp.invalid/', oidcClientId: 'nomad', ...config },
+});
+
+export const bind = (team: string, bindName: string, bindType = 'role') => ({
+  selector: `value.team == "${team}"`,
+  bindType,
+  bindName,
+});
+
+/** The token that a member of this team gets, if any. */
+export async function logIn(team: string, AuthMethodName = 'ci') {
+  const jwt = new SignJWT({ team, sub: 'someone', aud: 'nomad' }).setProtectedHeader({ alg: 'ES256' });
+  const LoginToken = await jwt.setIssuedAt().setExpirationTime('5m').sign(keys.privateKey);
+  return api('POST', 'acl/login', { AuthMethodName, LoginToken }, '').catch((error) => {
+    if (!/no role or policy bindings matched/.test(error.message)) throw error;
+  });
+}

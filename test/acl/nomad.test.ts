@@ -1,0 +1,486 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { describe, expect, it } from 'vitest';
+import {
+  api,
+  attempt,
+  bind,
+  clusterWith,
+  expectQuiet,
+  jwtMethod,
+  logIn,
+  namesOf,
+  objectsOf,
+  objectWrites,
+  oidcMethod,
+  plan,
+  proxy,
+  PUBLIC_KEY,
+  putSecret,
+  READ,
+  snapshot,
+  sync,
+  useCluster,
+  WRITE,
+  writes,
+} from './cluster.ts';
+
+useCluster('nomad');
+
+const basic = {
+  policies: { read: { rules: READ } },
+  roles: { dev: { policies: ['read'] } },
+  authMethods: { ci: jwtMethod([bind('web', 'dev')]) },
+};
+const postPolicy = (Name: string, Rules = READ) => api('POST', `acl/policy/${Name}`, { Name, Rules });
+const postRule = (rule: object) => api('POST', 'acl/binding-rule', { AuthMethod: 'ci', ...rule });
+const ledger = async (): Promise<Record<string, string>> => {
+  const pages = await api('GET', 'vars?prefix=nomad-steward/_acl/');
+  const read = await Promise.all(pages.map(({ Path }) => api('GET', `var/${Path}`)));
+  return Object.assign({}, ...read.map(({ Items }) => Items));
+};
+
+describe('converging', () => {
+  it('A1: stores every key, then writes nothing and reads each object at most once', async () => {
+    const pemKey = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({
+      type: 'pkcs1',
+      format: 'pem',
+    });
+    const keys = {
+      namespaces: { pay: { description: 'Payments', meta: { secret: 'no reference' } } },
+      nodePools: { big_disks: {} },
+      policies: {
+        read: { rules: `${READ} // {\t \r\n` },
+        empty: { rules: '' },
+        job: { rules: READ, jobAcl: { jobId: 'billing', group: 'api', task: 'server' } },
+      },
+      roles: { dev: { description: 'Développeurs', policies: ['read', 'job', 'read'] } },
+      authMethods: {
+        ci: jwtMethod([bind('web', 'dev'), bind('ops', '', 'management')], {
+          jwksUrl: 'https://ci.invalid/keys',
+          boundIssuer: 'https://ci.invalid',
+          expirationLeeway: '90s',
+          notBeforeLeeway: '-1s',
+          clockSkewLeeway: '0s',
+          listClaimMappings: { 'http://nomad.internal/Roles': 'env' },
+          verboseLogging: true,
+        }),
+        own: oidcMethod({ oidcClientAssertion: { keySource: 'nomad' }, oidcEnablePkce: true }),
+        hmac: oidcMethod({
+          oidcClientSecret: 'x'.repeat(32),
+          oidcClientAssertion: { keySource: 'client_secret', extraHeaders: { a: 'b' } },
+        }),
+        key: {
+          ...oidcMethod({
+            oidcClientAssertion: {
+              keySource: 'private_key',
+              audience: 'idp',
+              privateKey: { pemKey, keyId: 'k1' },
+            },
+            oidcDisableUserInfo: true,
+            oidcScopes: ['groups'],
+            allowedRedirectUris: ['http://localhost:4649/oidc/callback'],
+          }),
+          default: true,
+          tokenLocality: 'global',
+          tokenNameFormat: 'sso-${auth_method_name}',
+        },
+      },
+    };
+    const { changes } = await sync(keys);
+    expect(changes).toHaveLength(12);
+    expect(await api('GET', 'acl/auth-method/ci')).toMatchObject({
+      MaxTokenTTL: '1h0m0s',
+      Config: {
+        JWTValidationPubKeys: [PUBLIC_KEY],
+        JWKSURL: 'https://ci.invalid/keys',
+        BoundIssuer: ['https://ci.invalid'],
+        ExpirationLeeway: '1m30s',
+        NotBeforeLeeway: '-1s',
+        ListClaimMappings: { 'http://nomad.internal/Roles': 'env' },
+        VerboseLogging: true,
+      },
+    });
+
+    // A key that Nomad had dropped would show as a warning.
+    expect((await expectQuiet(keys, { prune: true })).warnings).toEqual([]);
+    const reads = proxy.calls.map(({ path }) => path).filter((path) => !path.startsWith('/v1/var/'));
+    expect(new Set(reads).size).toBe(reads.length);
+    expect(reads.length).toBeLessThanOrEqual(6 + 12);
+  });
+
+  it('A1: puts back whatever was changed, added or deleted by hand', async () => {
+    await sync(basic);
+    const before = await snapshot();
+    const [role] = await objectsOf('role');
+    await postPolicy('read', WRITE);
+    await api('POST', `acl/role/${role.ID}`, { ...role, Description: 'mine now' });
+    await api('DELETE', 'acl/auth-method/ci');
+    await sync(basic);
+    await postRule({ BindType: 'management' });
+    await postRule({ Selector: 'value.team == "web"', BindType: 'role', BindName: 'dev' });
+    await sync(basic);
+    expect(await snapshot()).toEqual(before);
+    expect((await objectsOf('role'))[0].ID).toBe(role.ID);
+    await expectQuiet(basic);
+  });
+
+  it('A1: makes a change that Nomad drops because its hash stays the same', async () => {
+    const keys = (names: string[]) => ({
+      policies: { a: { rules: READ }, b: { rules: READ }, ab: { rules: WRITE } },
+      roles: { dev: { policies: names } },
+      authMethods: { ci: jwtMethod([], { boundAudiences: names, claimMappings: {} }) },
+    });
+    await sync(keys(['ab']));
+    await sync(keys(['a', 'b']));
+    expect((await api('GET', 'acl/auth-method/ci')).Config.BoundAudiences).toEqual(['a', 'b']);
+    expect((await objectsOf('role'))[0].Policies).toEqual([{ Name: 'a' }, { Name: 'b' }]);
+    await expectQuiet(keys(['a', 'b']));
+  });
+
+  it('A1: warns of a field that an older server drops, and does not write it for ever', async () => {
+    const keys = { authMethods: { sso: oidcMethod({ oidcEnablePkce: true }) } };
+    proxy.onCall = async ({ method, path, body }) =>
+      method === 'POST'
+        ? { status: 200, body: await api(method, path.slice(4), JSON.parse(body.replace('PKCE', 'Unknown'))) }
+        : 'pass';
+    await sync(keys);
+    expect((await expectQuiet(keys)).warnings).toEqual([expect.stringContaining('`config.oidcEnablePkce`')]);
+  });
+
+  it('keeps the settings of a namespace that the manifest has no key for', async () => {
+    const Capabilities = { DisabledTaskDrivers: ['raw_exec'] };
+    await api('POST', 'namespace/locked', {
+      Name: 'locked',
+      Description: 'Old',
+      Meta: { a: 'b' },
+      Capabilities,
+    });
+    await sync({ namespaces: { locked: {} } });
+    expect(await api('GET', 'namespace/locked')).toMatchObject({ Description: '', Capabilities });
+    await expectQuiet({ namespaces: { locked: {} } });
+  });
+
+  it('edits a rule in one write, after which its old selector grants nothing', async () => {
+    await sync(basic);
+    proxy.reset();
+    await sync({ ...basic, authMethods: { ci: jwtMethod([bind('api', 'dev')]) } });
+    expect(objectWrites()).toHaveLength(1);
+    expect([await logIn('web'), await logIn('api')]).toMatchObject([undefined, { Roles: [{ Name: 'dev' }] }]);
+  });
+
+  it('moves the default from one method to another, even from one that is no longer declared', async () => {
+    const a = { ...oidcMethod({ oidcClientSecret: 'kept' }), tokenNameFormat: 'kept' };
+    const defaults = async () =>
+      (await objectsOf('auth-method')).filter((one) => one.Default).map(({ Name }) => Name);
+    await sync({ authMethods: { b: { ...jwtMethod(), default: true }, a } });
+    await sync({ authMethods: { a: { ...a, default: true }, b: jwtMethod() } });
+    expect(await defaults()).toEqual(['a']);
+    await sync({ authMethods: { c: { ...jwtMethod(), default: true } } });
+    expect(await defaults()).toEqual(['c']);
+    expect(await api('GET', 'acl/auth-method/a')).toMatchObject({
+      TokenNameFormat: 'kept',
+      Config: { OIDCClientSecret: 'redacted' },
+    });
+
+    const other = await attempt({ authMethods: { d: { ...jwtMethod(), default: true } } }, { name: 'other' });
+    expect(other.failures[0].message).toMatch(/default method is c, which is not ours/);
+  });
+});
+
+describe('secrets', () => {
+  it('A1, S1: sends a secret again after a hand has replaced it, and keeps no trace of its value', async () => {
+    putSecret('idp/hand', '{"client_secret":"canary-one"}');
+    const keys = {
+      authMethods: { sso: oidcMethod({ oidcClientSecret: { secret: 'idp/hand', field: 'client_secret' } }) },
+    };
+    const first = await sync(keys);
+    await api('POST', 'acl/auth-method/sso', await api('GET', 'acl/auth-method/sso'));
+    proxy.reset();
+    const second = await sync(keys);
+    expect(objectWrites().map(({ body }) => JSON.parse(body).Config.OIDCClientSecret)).toEqual([
+      'canary-one',
+    ]);
+    expect(second.changes[0].fields.map(({ field }) => field)).toEqual(['config.oidcClientSecret']);
+    expect(JSON.stringify([first, second, await ledger()])).not.toMatch(/canary|redacted/);
+    await expectQuiet(keys);
+  });
+
+  it('A1: notices a new secret that is given as text, and sends the old one with any other change', async () => {
+    const keys = (oidcClientSecret: string, oidcScopes = []) => ({
+      authMethods: { sso: oidcMethod({ oidcClientSecret, oidcScopes }) },
+    });
+    await sync(keys('one'));
+    expect((await sync(keys('two'))).changes).toHaveLength(1);
+    proxy.reset();
+    const { changes } = await sync(keys('two', ['email']));
+    expect(changes[0].fields.map(({ field }) => field)).toEqual(['config.oidcScopes']);
+    expect(objectWrites()[0].body).toContain('"OIDCClientSecret":"two"');
+  });
+
+  it('S2: never sends `redacted` or a broken key from Secrets Manager, and goes on with the rest', async () => {
+    putSecret('idp/pasted', 'redacted');
+    putSecret('idp/key', 'canary, not a key');
+    const privateKey = { pemKey: { secret: 'idp/key' }, keyId: 'k' };
+    const { outcomes, failures } = await attempt({
+      policies: basic.policies,
+      authMethods: {
+        a: oidcMethod({ oidcClientSecret: { secret: 'idp/pasted' } }),
+        b: oidcMethod({ oidcClientAssertion: { keySource: 'private_key', privateKey } }),
+        c: oidcMethod({ oidcClientSecret: { secret: 'idp/missing' } }),
+      },
+    });
+    expect(outcomes.map((outcome) => outcome.split(' ')[0])).toEqual([
+      'applied',
+      'blocked',
+      'blocked',
+      'blocked',
+    ]);
+    expect(failures.map(({ message }) => message).join('\n')).toMatch(
+      /"redacted".*\n.*RSA private key.*\n.*idp\/missing/,
+    );
+    expect(JSON.stringify(failures)).not.toContain('canary');
+    expect(objectWrites()).toHaveLength(1);
+  });
+
+  it('S1: masks rules that come from Secrets Manager, on both sides of a change', async () => {
+    const change = putSecret('rules', `# canary\n${READ}`);
+    const keys = { policies: { read: { rules: { secret: 'rules' } } } };
+    await sync(keys);
+    await expectQuiet(keys);
+    change(`# canary\n${WRITE}`);
+    expect(JSON.stringify((await sync(keys)).changes[0].fields)).toBe(
+      '[{"field":"rules","before":"(sensitive)","after":"(sensitive)"}]',
+    );
+  });
+});
+
+describe('order', () => {
+  /** Holds back the writes that match, so that one which does not wait for them overtakes them. */
+  async function orderOf(keys: object, slow: RegExp, options?: object) {
+    const done: string[] = [];
+    proxy.reset();
+    proxy.onCall = async ({ method, path }) => {
+      const call = `${method} ${path.replace('/v1/acl/', '').replace(/\/[\da-f-]{36}$/, '')}`;
+      if (method === 'GET' || path.startsWith('/v1/var')) return 'pass';
+      if (slow.test(call)) await new Promise((resolve) => setTimeout(resolve, 150));
+      done.push(call);
+      return 'pass';
+    };
+    await sync(keys, options);
+    return done;
+  }
+
+  it('A2: writes a policy, its role and then the rule, and deletes them in reverse', async () => {
+    const made = await orderOf(basic, /policy|role/);
+    expect(made.filter((call) => !call.includes('method'))).toEqual([
+      'POST policy/read',
+      'POST role',
+      'POST binding-rule',
+    ]);
+    const deleted = await orderOf({}, /rule|role/, { prune: true });
+    expect([deleted[0], deleted.at(-1), deleted.length]).toEqual([
+      'DELETE binding-rule',
+      'DELETE policy/read',
+      4,
+    ]);
+  });
+
+  it("A2: takes a team's rule away before the policy behind it is widened", async () => {
+    await sync(basic);
+    const next = {
+      ...basic,
+      policies: { read: { rules: WRITE } },
+      authMethods: { ci: jwtMethod([bind('ops', 'dev')]) },
+    };
+    expect(await orderOf(next, /DELETE|policy/)).toEqual([
+      'DELETE binding-rule',
+      'POST policy/read',
+      'POST binding-rule',
+    ]);
+  });
+
+  it('A2: never has old rules on a changed method, or new rules on the old one', async () => {
+    await sync(basic);
+    const ci = jwtMethod([bind('ops', '${value.team}')], { boundAudiences: ['anyone'] });
+    expect(await orderOf({ ...basic, authMethods: { ci } }, /DELETE|method/)).toEqual([
+      'DELETE binding-rule',
+      'POST auth-method/ci',
+      'POST binding-rule',
+    ]);
+  });
+
+  it('A2: gives a role a policy after that is narrowed, and takes one away before it is widened', async () => {
+    const keys = (a: string, b: string, held: string) => ({
+      policies: { a: { rules: a }, b: { rules: b } },
+      roles: { dev: { policies: [held] } },
+    });
+    await sync(keys(READ, WRITE, 'a'));
+    expect(await orderOf(keys(WRITE, READ, 'b'), /role|policy\/b/)).toEqual([
+      'POST policy/b',
+      'POST role',
+      'POST policy/a',
+    ]);
+  });
+
+  it('warns, and still converges, when two roles swap two policies that both change', async () => {
+    const keys = (rules: string, x: string, y: string) => ({
+      policies: { a: { rules }, b: { rules } },
+      roles: { x: { policies: [x] }, y: { policies: [y] } },
+    });
+    await sync(keys(READ, 'a', 'b'));
+    expect((await sync(keys(WRITE, 'b', 'a'))).warnings).toEqual([
+      expect.stringContaining('each waits for the other'),
+    ]);
+    await expectQuiet(keys(WRITE, 'b', 'a'));
+  });
+
+  it('A2: names a policy that Nomad rejects, skips what depends on it and all pruning, and does the rest', async () => {
+    await sync({ policies: { old: { rules: READ } } });
+    const policies = { read: { rules: 'nonsense {}' }, fine: { rules: READ } };
+    const { outcomes, failures, events } = await attempt({ ...basic, policies }, { prune: true });
+    expect(outcomes).toEqual([
+      'failed create policy read',
+      'applied create policy fine',
+      'skipped create role dev',
+      'applied create auth method ci',
+      'skipped create binding rule ci -> role dev',
+      'skipped delete policy old',
+    ]);
+    expect(failures).toMatchObject([{ subject: 'apps: policy read', code: 'rejected' }]);
+    expect(events).toMatchObject([
+      { type: 'ACL Changed', detail: { cluster: 'apps', changes: [{ name: 'fine' }, { name: 'ci' }] } },
+      { type: 'ACL Sync Failed', detail: { cluster: 'apps', failures } },
+    ]);
+  });
+});
+
+describe('checks against the cluster', () => {
+  it('refuses a name that names nothing, and keeps the rule that it would have replaced', async () => {
+    await sync(basic);
+    await postRule({ BindType: 'management', Selector: 'value.team == "intruder"' });
+    const { failures } = await attempt({
+      ...basic,
+      roles: { ...basic.roles, qa: { policies: ['raed'] } },
+      authMethods: { ci: jwtMethod([bind('api', 'dve')]) },
+    });
+    expect(failures.map(({ message }) => message)).toEqual([
+      expect.stringMatching(/policy "raed".*Did you mean "read"/),
+      expect.stringMatching(/role "dve".*Did you mean "dev"/),
+    ]);
+    expect(await objectsOf('binding-rule')).toMatchObject([{ BindName: 'dev' }]);
+  });
+
+  it('takes a policy that was made by hand for a name, and warns of a rule whose role has gone', async () => {
+    await postPolicy('manual');
+    const keys = { authMethods: { ci: jwtMethod([bind('web', 'manual', 'policy')]) } };
+    await sync(keys);
+    await api('DELETE', 'acl/policy/manual');
+    expect((await expectQuiet(keys)).warnings).toEqual([
+      expect.stringMatching(/"manual", which does not exist/),
+    ]);
+  });
+});
+
+describe('ownership', () => {
+  it("A3: deletes nothing without prune, and with it spares others' objects, namespaces and pools", async () => {
+    await postPolicy('manual');
+    await sync({ policies: { theirs: { rules: READ } } }, { name: 'other' });
+    await sync({ ...basic, namespaces: { kept: {} }, nodePools: { kept: {} } });
+    await expectQuiet({ policies: basic.policies });
+    await sync({ prune: true });
+    expect(await snapshot()).toEqual([expect.stringContaining('manual'), expect.stringContaining('theirs')]);
+    expect([await api('GET', 'namespace/kept'), await api('GET', 'node/pool/kept')]).toMatchObject([
+      { Name: 'kept' },
+      { Name: 'kept' },
+    ]);
+    expect(Object.keys(await ledger())).not.toContain('role/dev');
+  });
+
+  it('A3: adopts what is declared without writing it, unless another manifest owns it', async () => {
+    await postPolicy('read');
+    const { changes } = await sync({ policies: basic.policies });
+    expect([changes[0].fields, objectWrites()]).toEqual([[{ field: 'owner', after: 'prod/apps' }], []]);
+
+    proxy.reset();
+    const { failures } = await attempt(
+      { policies: { read: { rules: WRITE } } },
+      { name: 'other', prune: true },
+    );
+    expect([failures[0].message, writes()]).toEqual([expect.stringContaining('belongs to prod/apps'), []]);
+  });
+
+  it("A3: leaves the rules of another manifest's method alone", async () => {
+    await sync(basic);
+    proxy.reset();
+    const { outcomes } = await attempt({ authMethods: { ci: jwtMethod([]) } }, { name: 'other' });
+    expect([outcomes, writes()]).toEqual([['blocked update auth method ci'], []]);
+  });
+
+  it('A3: lets only one of two manifests that adopt an object at once have it', async () => {
+    await postPolicy('read');
+    const reports = await Promise.all(
+      ['one', 'two'].map((name) => attempt({ policies: basic.policies }, { name })),
+    );
+    expect(reports.flatMap(({ failures }) => failures)).toHaveLength(1);
+  });
+
+  it('A3: does not prune what a hand has made anew under a name that was ours', async () => {
+    await sync({ policies: basic.policies });
+    await api('DELETE', 'acl/policy/read');
+    await postPolicy('read');
+    await expectQuiet({}, { prune: true });
+  });
+
+  it('A3: keeps two entries for one cluster apart, and follows an entry that was renamed', async () => {
+    const east = clusterWith({ policies: basic.policies });
+    await sync({}, { manifest: { name: 'prod', clusters: { east } } });
+    await expectQuiet(
+      {},
+      { manifest: { name: 'prod', clusters: { east, west: clusterWith({}) } }, prune: true },
+    );
+    const { changes } = await sync({ policies: basic.policies });
+    expect(changes[0].fields).toEqual([{ field: 'owner', before: 'prod/east', after: 'prod/apps' }]);
+  });
+
+  it('A3: refuses to prune what a token, a declared token, a role or a rule still uses', async () => {
+    const policy = { rules: READ };
+    await sync({ ...basic, policies: { read: policy, a: policy, b: policy, c: policy, unused: policy } });
+    const { AccessorID } = await api('POST', 'acl/token', {
+      Type: 'client',
+      Policies: ['a'],
+      Roles: [{ Name: 'dev' }],
+    });
+    await postRule({ BindType: 'policy', BindName: 'c' });
+    const { failures } = await attempt({ tokens: { ci: { policies: ['b'] } } }, { prune: true });
+    expect(
+      Object.fromEntries(
+        failures.map(({ subject, message }) => [subject, /by (.*)\. End/.exec(message)?.[1]]),
+      ),
+    ).toEqual({
+      'apps: auth method ci': 'binding rule ci -> policy c',
+      'apps: role dev': `token ${AccessorID}`,
+      'apps: policy a': `token ${AccessorID}`,
+      'apps: policy b': 'the declared token apps/ci',
+      'apps: policy c': 'binding rule ci -> policy c',
+      'apps: policy read': 'role dev',
+    });
+    expect(await namesOf('policy')).toEqual(['a', 'b', 'c', 'read']);
+    await api('DELETE', `acl/token/${AccessorID}`);
+  });
+
+  it('A3: leaves the rules of a method alone without `bindingRules`, and deletes them all for an empty list', async () => {
+    await sync(basic);
+    await postRule({ BindType: 'management' });
+    await expectQuiet({ ...basic, authMethods: { ci: jwtMethod() } });
+    await sync({ ...basic, authMethods: { ci: jwtMethod([]) } });
+    expect(await objectsOf('binding-rule')).toEqual([]);
+  });
+
+  it('stops at a record from a later release', async () => {
+    const { Items } = await api('GET', 'var/nomad-steward/_acl/0').catch(() => ({ Items: { format: '1' } }));
+    await api('PUT', 'var/nomad-steward/_acl/0', { Items: { format: '2' } });
+    const { changes, failures } = await plan(basic);
+    await api('PUT', 'var/nomad-steward/_acl/0', { Items });
+    expect([changes, failures]).toMatchObject([[], [{ code: 'unknown-format' }]]);
+  });
+});
