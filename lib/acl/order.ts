@@ -100,12 +100,15 @@ export class Order {
     const writes = siblings.filter(({ spec }) => spec);
     const [first] = deletions;
     if (!first) return;
-    // While the new list cannot be written, the rules that we gave the method stay, so that nobody is locked out.
+    // While the new list cannot be written, the old one stays, so that nobody is locked out. A rule that was slipped
+    // into a method of ours was never part of that list.
+    const isNewToUs = !this.#survey.found.get(method)?.owner;
     const seen = new Set<Step>();
     const obstacle = [this.#altering.get(method) ?? [], writes]
       .flat()
       .reduce<Step | undefined>((found, step) => found ?? findAmong(step, isBlocked, seen), undefined);
-    for (const step of deletions) if (obstacle && step.subject.current?.owner) step.needs.push(obstacle);
+    for (const step of deletions)
+      if (obstacle && (isNewToUs || step.subject.current?.owner)) step.needs.push(obstacle);
     const deleted = gate(first, deletions);
     for (const step of writes) if (!isBlocked(step)) step.needs.push(deleted);
   }

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import {
+  agent,
   api,
   attempt,
   bind,
@@ -10,6 +11,7 @@ import {
   namesOf,
   objectsOf,
   oidcMethod,
+  plan,
   proxy,
   READ,
   snapshot,
@@ -34,6 +36,9 @@ const after = {
   authMethods: { ci: { ...jwtMethod([bind('ops', 'ops')]), default: true } },
 };
 
+/** Quicker, for a sync whose calls nobody watches. */
+const directly = (keys: object) => ({ ...keys, address: agent.address });
+
 it.each([
   ['is refused', { status: 500, body: 'no' }],
   ['loses its reply', 'lose'],
@@ -43,16 +48,15 @@ it.each([
   let failing = 0;
   for (; ; failing++) {
     await wipe();
-    await sync(before);
+    await sync(directly(before));
     let seen = 0;
     proxy.onCall = ({ method }) => (method !== 'GET' && seen++ === failing ? verdict : 'pass');
     const { failures } = await attempt(after);
     if (seen <= failing) break;
     expect(failures.length > 0, `write ${failing}`).toBe(verdict !== 'lose');
-    proxy.reset();
-    await sync(after);
+    await sync(directly(after));
     expect(await snapshot(), `write ${failing}`).toEqual(wanted);
-    await expectQuiet(after);
+    expect((await plan(directly(after))).changes).toEqual([]);
   }
   expect(failing).toBeGreaterThan(12);
 });
@@ -141,7 +145,7 @@ it('owns more objects than one variable could name, and announces them in events
   expect(events.flatMap(({ detail }: any) => detail.changes)).toHaveLength(450);
   expect(Math.max(...events.map((event) => JSON.stringify(event).length))).toBeLessThan(25_000);
   expect(writes().length).toBeLessThan(450 + 100);
-  await sync({}, { prune: true });
+  await sync(directly({}), { prune: true });
   expect(await namesOf('policy')).toEqual([]);
 });
 
@@ -217,13 +221,13 @@ const manifests = fc
 it('A1, A3: A and then B with prune leaves what B alone does, and an empty plan', async () => {
   const property = fc.asyncProperty(manifests, manifests, async (a, b) => {
     await wipe();
-    await sync(b);
+    await sync(directly(b));
     const alone = await snapshot();
     await wipe();
-    await sync(a);
-    await sync(b, { prune: true });
+    await sync(directly(a));
+    await sync(directly(b), { prune: true });
     expect(await snapshot()).toEqual(alone);
-    await expectQuiet(b, { prune: true });
+    expect(await plan(directly(b), { prune: true })).toMatchObject({ changes: [], failures: [] });
   });
   await fc.assert(property, { seed: 3, numRuns: 20 });
 });

@@ -370,6 +370,21 @@ describe('checks against the cluster', () => {
     expect(await objectsOf('binding-rule')).toMatchObject([{ BindName: 'dev' }]);
   });
 
+  it('keeps the rules of a method that it is adopting while the declared ones name nothing', async () => {
+    const Config = { JWTValidationPubKeys: [PUBLIC_KEY] };
+    await api('POST', 'acl/auth-method', {
+      Name: 'ci',
+      Type: 'JWT',
+      TokenLocality: 'local',
+      MaxTokenTTL: '1h',
+      Config,
+    });
+    await postRule({ BindType: 'management', Selector: 'value.team == "ops"' });
+    const { outcomes } = await attempt({ authMethods: { ci: jwtMethod([bind('ops', 'missing')]) } });
+    expect(outcomes).toContain('skipped delete binding rule ci -> management');
+    expect(await objectsOf('binding-rule')).toHaveLength(1);
+  });
+
   it('takes a policy that was made by hand for a name, and warns of a rule whose role has gone', async () => {
     await postPolicy('manual');
     const keys = { authMethods: { ci: jwtMethod([bind('web', 'manual', 'policy')]) } };
