@@ -52,10 +52,13 @@ export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = pr
   const normaliser = new Normaliser(env);
   const document = normaliser.normalise(manifestSchema, source.data, root);
   const parsed = manifestSchema.safeParse(document, { error: explain });
-  const issues = (parsed.error?.issues ?? []).map(({ path, message }) => ({
-    place: normaliser.placeOf(path) ?? root,
-    message,
-  }));
+  const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));
+  const issues = (parsed.error?.issues ?? [])
+    .filter(({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))))
+    .map(({ path, message }) => ({
+      place: normaliser.placeOf(path) ?? root,
+      message,
+    }));
 
   const errors = [...normaliser.errors, ...issues];
   if (!parsed.success || errors.length > 0) {

@@ -95,6 +95,8 @@ export class Normaliser {
   readonly warnings: Remark[] = [];
   /** Secrets that are not in Secrets Manager. */
   readonly localSecrets: Place[] = [];
+  /** Objects that lack the keys of a file which could not be loaded, so that their other faults mean nothing. */
+  readonly incomplete: Path[] = [];
   readonly #places = new Map<string, Place>();
   readonly #env: NodeJS.ProcessEnv;
   #bytes = 0;
@@ -206,8 +208,12 @@ export class Normaliser {
       if (typeof file !== 'string') throw new Error('It must be the path of a file.');
       return readSource(resolve(dirname(at.source.file), file), 'hcl');
     });
-    if (!source) return {};
-    const place = { path: at.path.slice(0, -1), source, written: [] };
+    const path = at.path.slice(0, -1);
+    if (!source) {
+      this.incomplete.push(path);
+      return {};
+    }
+    const place = { path, source, written: [] };
     const content = this.#attempt(place, () => {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
       return adapt(source.data, (message) => this.warnings.push({ place, message }));

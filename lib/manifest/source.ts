@@ -93,6 +93,9 @@ function parseYaml(file: string, text: string, isJson: boolean): Source {
     ({ contents, errors }) => errors.length > 0 || !yaml.isScalar(contents) || contents.value !== null,
   );
   for (const { pos, message } of [...document.errors, ...document.warnings]) {
+    // Text copied from a web page has these, and they look like any other space.
+    if (text.includes('\u00a0'))
+      fail(text.indexOf('\u00a0'), 'not valid YAML: this is a no-break space. Replace it with a plain one.');
     fail(pos[0], `not valid YAML: ${unquoting(message)}. Check the indentation and the quotes.`);
   }
   if (second) fail(startOf(second), 'a second YAML document starts here. Keep one manifest to a file.');
@@ -155,6 +158,7 @@ function parseHcl(file: string, text: string): Source {
 /** Reads YAML or JSON by the file's extension; a file with another is read in the format `otherwise`. */
 export function readSource(file: string, otherwise: 'yaml' | 'hcl'): Source {
   const text = readTextFile(file);
+  if (text.trim() === '') throw syntaxError(file, undefined, 'is empty. Check that it was saved.');
   const extension = extname(file).toLowerCase();
   const isYaml = extension === '.yaml' || extension === '.yml';
   // Nomad's own commands take JSON in place of HCL, whatever the file is called.

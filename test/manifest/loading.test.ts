@@ -93,6 +93,14 @@ describe('a file as people save it', () => {
 });
 
 describe('errors', () => {
+  test('in an included file are not buried under complaints about the keys that it holds', () => {
+    const sso = { type: 'OIDC', maxTokenTtl: '1h', config: { from: 'sso.json' } };
+
+    expect(() =>
+      load(withCluster({ authMethods: { sso } }), 'steward.json', { 'sso.json': '{"OIDCClientID": "a",}' }),
+    ).toThrow(/^[^\n]*sso.json:1:22: not valid JSON[^\n]*$/);
+  });
+
   test('all come at once, each with its file, line and remedy', () => {
     const yaml = [
       'name: prod',
@@ -114,7 +122,9 @@ describe('errors', () => {
   });
 
   test.each([
-    ['', 'steward.yaml', /name is missing/],
+    ['\n', 'steward.json', /is empty/],
+    ['# Nothing yet', 'steward.yaml', /name is missing/],
+    ['name:\u00a0a\nclusters: {}', 'steward.yaml', /:1:6: .*no-break space/],
     ['name: a\nname: b', 'steward.yaml', /:2:1: "name" is given twice/],
     ['name: a\n\tclusters: {}', 'steward.yaml', /:2:1: not valid YAML/],
     ['name: a\n---\nname: b', 'steward.yaml', /second YAML document/],
