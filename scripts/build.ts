@@ -9,6 +9,7 @@ const bundle: BuildOptions = {
   target: 'node20.19',
   // The AWS SDK's ES modules shake down to two thirds of the size.
   mainFields: ['module', 'main'],
+  alias: { undici: './scripts/undici-pool.cjs' },
   logLevel: 'warning',
 };
 
