@@ -58,12 +58,18 @@ export async function rotateHere(run: Run, token: DeclaredToken, secret: Secret)
   }
 }
 
-/** Waits for another version to become current. */
-async function successorOf(run: Run, secret: Secret, patience: number): Promise<string | undefined> {
+/** Waits for another version to become current, and given a `pending` one, only while that is pending. */
+async function successorOf(
+  run: Run,
+  secret: Secret,
+  patience: number,
+  pending?: string,
+): Promise<string | undefined> {
   const isUnchanged = (error: unknown): boolean => hasCode(error, 'unchanged');
-  const describe = async (): Promise<string> => {
-    const current = (await run.secrets.describe(secret.arn))?.current;
-    if (current && current !== secret.current) return current;
+  const describe = async (): Promise<string | undefined> => {
+    const now = await run.secrets.describe(secret.arn);
+    if (now?.current && now.current !== secret.current) return now.current;
+    if (pending && now?.pending !== pending) return undefined;
     throw new StewardError('unchanged', `${secret.name} has not changed`);
   };
   return retry(run, patience, describe, isUnchanged).catch((error: unknown) =>
@@ -74,7 +80,8 @@ async function successorOf(run: Run, secret: Secret, patience: number): Promise<
 /** Has Secrets Manager run the secret's rotation function. Returns the version that is current after it. */
 export async function rotateThroughAws(run: Run, secret: Secret): Promise<string> {
   if (secret.pending) {
-    const winner = await successorOf(run, secret, secret.changedAt + ROTATION_TIME - run.clock.now());
+    const patience = secret.changedAt + ROTATION_TIME - run.clock.now();
+    const winner = await successorOf(run, secret, patience, secret.pending);
     if (winner) return winner;
     // A stranded AWSPENDING makes Secrets Manager refuse every new rotation.
     await run.secrets.moveLabel(secret.arn, PENDING, { from: secret.pending });
