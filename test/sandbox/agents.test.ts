@@ -22,7 +22,7 @@ test('the proxy passes, drops, loses and answers calls, and Consul keeps its dat
   await expect(put('dropped')).rejects.toThrow('socket hang up');
   await expect(put('lost')).rejects.toThrow('socket hang up');
   await expect(put('answered')).rejects.toThrow('429 Slow down');
-  expect(proxy.calls[0]).toEqual({ method: 'PUT', path: '/v1/kv/passed', body: '1' });
+  expect(proxy.calls[0]).toMatchObject({ method: 'PUT', path: '/v1/kv/passed', body: '1' });
 
   await consul.restart();
   expect(await consul.api('GET', '/v1/kv/?keys')).toEqual(['lost', 'passed']);

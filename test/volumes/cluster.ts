@@ -21,8 +21,11 @@ export let aws: Aws;
 let folder: string;
 const cleanups: (() => unknown)[] = [];
 
+// Thirty runs at once would use up the 100 connections that Nomad allows one address.
+const config = 'limits { http_max_conns_per_client = 0 }';
+
 /** The clients join in the order given. */
-export function useCluster(clients: ClientOptions[], config?: string) {
+export function useCluster(clients: ClientOptions[]) {
   vi.setConfig({ maxConcurrency: 30 });
   beforeAll(async () => {
     const scratch = scratchFolder('volumes');
