@@ -1,6 +1,7 @@
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 import { FUNCTIONS } from '../lib/deployment.ts';
+import { editorSchema } from './editor-schema.ts';
 
 const bundle: BuildOptions = {
   bundle: true,
@@ -33,6 +34,15 @@ await Promise.all([
     outExtension: { '.js': '.cjs' },
   }),
   build({ ...commonJs, entryPoints: ['lib/sandbox/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
+  // One file for both kinds of app: Node finds a CommonJS file's named exports for `import`.
+  build({
+    ...commonJs,
+    entryPoints: ['infra/index.ts'],
+    outfile: 'dist/construct.cjs',
+    external: ['aws-cdk-lib', 'constructs'],
+    // Construct trees and stack traces show class names.
+    keepNames: true,
+  }),
   // Split, so that a command loads only its own code.
   build({
     ...bundle,
@@ -46,3 +56,4 @@ await Promise.all([
   }),
 ]);
 chmodSync('dist/cli/steward.js', 0o755);
+writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));

@@ -1,5 +1,6 @@
 import { relative, resolve } from 'node:path';
-import * as z from 'zod';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../errors.ts';
 import { Normaliser, type Place, type Remark } from './normalise.ts';
 import { manifestSchema, type Manifest } from './schema.ts';
@@ -39,7 +40,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 function sentence({ place: { path, source, written }, message }: Remark): string {
   const line = source.lineOf(written);
   const file = relative('', source.file);
-  return `${file.startsWith('..') ? source.file : file}${line ? `:${line}` : ''}: ${z.core.toDotPath(path) || 'The manifest'} ${message}`;
+  return `${file.startsWith('..') ? source.file : file}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
 }
 
 /** Reads a manifest from a YAML or JSON file, or takes it as an object. Throws one error that lists every fault. */

@@ -1,0 +1,3 @@
+namespace "payments" {
+  capabilities = ["list-jobs", "read-job", "submit-job"]
+}

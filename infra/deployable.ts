@@ -1,0 +1,84 @@
+import { Token } from 'aws-cdk-lib/core';
+import { StewardError } from '../lib/errors.ts';
+import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
+import { loadManifest, type LoadedManifest } from '../lib/manifest/load.ts';
+import { address, type Manifest } from '../lib/manifest/schema.ts';
+import { suggest } from '../lib/manifest/spelling.ts';
+import type { StewardProps } from './props.ts';
+
+/** Each takes two of a stack's 500 resources. */
+const MAX_TOKENS = 200;
+/** A function's environment holds 4 KB in all. */
+const MAX_ADDRESS_BYTES = 3000;
+
+function refuseAll(faults: readonly (string | false | undefined)[]): void {
+  const found = faults.filter(Boolean);
+  if (found.length > 0) throw new StewardError('undeployable', found.join('\n'));
+}
+
+function unresolvedIn(value: unknown, path: string): string[] {
+  if (Token.isUnresolved(value)) {
+    return [
+      `${path} is known only at deploy time, and a manifest is read at synthesis. Write it out, name a secret by its name, or give an address in \`addresses\`.`,
+    ];
+  }
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, inner]) =>
+    Token.isUnresolved(key) ? unresolvedIn(key, `A key of ${path}`) : unresolvedIn(inner, `${path}.${key}`),
+  );
+}
+
+function addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps): (string | false)[] {
+  const names = clusters.map(({ name }) => name);
+  return [
+    ...Object.entries(addresses).map(([name, value]) => {
+      if (!names.includes(name)) return `addresses.${name} names no cluster. ${suggest(name, names)}`;
+      const issue = Token.isUnresolved(value) ? undefined : address.safeParse(value).error?.issues[0];
+      return issue !== undefined && `addresses.${name} ${issue.message}`;
+    }),
+    ...clusters.map(
+      (cluster) =>
+        !cluster.address &&
+        !Object.hasOwn(addresses, cluster.name) &&
+        `The cluster ${cluster.name} has no address. Give it one in the manifest or in \`addresses\`.`,
+    ),
+    Buffer.byteLength(JSON.stringify(addresses)) > MAX_ADDRESS_BYTES &&
+      `\`addresses\` is over ${MAX_ADDRESS_BYTES} bytes. Write those that are known in the manifest.`,
+  ];
+}
+
+function propFaults(props: StewardProps): (string | false | undefined)[] {
+  const { vpc, runEvery, encryptionKey, referencedKeys = [] } = props;
+  const minutes = runEvery?.toMinutes({ integral: false });
+  return [
+    ...(['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const).map(
+      (key) => !vpc && props[key] && `\`${key}\` needs \`vpc\`. Add it.`,
+    ),
+    minutes !== undefined &&
+      !(Number.isInteger(minutes) && minutes >= 1 && minutes <= 60) &&
+      '`runEvery` must be whole minutes, from 1 to 60.',
+    [encryptionKey, ...referencedKeys].some((key) => key && 'aliasName' in key) &&
+      'IAM cannot grant the use of a key by its alias. Give the key itself, as from Key.fromLookup.',
+  ];
+}
+
+/** Loads the manifest, and throws one error that lists whatever would keep it from working once deployed. */
+export function loadDeployable(props: StewardProps): LoadedManifest {
+  refuseAll(unresolvedIn(props.manifest, 'manifest'));
+  const loaded = loadManifest(props.manifest);
+  const { manifest, localSecrets } = loaded;
+  const tokens = declaredTokens(manifest).length;
+  refuseAll([
+    ...localSecrets,
+    ...manifest.clusters.map(
+      ({ name, credential }) =>
+        !credential &&
+        `The cluster ${name} has no credential. Add \`credential: { secret: NAME }\`, and run \`steward init ${name}\`.`,
+    ),
+    ...addressFaults(manifest, props),
+    tokens > MAX_TOKENS &&
+      `The manifest has ${tokens} tokens, and one stack holds ${MAX_TOKENS}. Leave those that are deployed where they are, and put the others in a second manifest, with another \`name\` and a stack of its own.`,
+    ...propFaults(props),
+  ]);
+  return loaded;
+}

@@ -1,0 +1,77 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
+import { Construct, DependencyGroup, type IConstruct } from 'constructs';
+import type { StewardProps } from './props.ts';
+
+const ENDPOINTS = {
+  SecretsManager: ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER,
+  EventBridge: ec2.InterfaceVpcEndpointAwsService.EVENTBRIDGE,
+};
+
+/** The security group whose outgoing traffic a rule allows. */
+function senderOf(rule: IConstruct): string | undefined {
+  if (rule instanceof ec2.CfnSecurityGroupIngress) return rule.sourceSecurityGroupId;
+  return rule instanceof ec2.CfnSecurityGroupEgress ? rule.groupId : undefined;
+}
+
+/** The functions' place in a VPC. */
+export class Network extends Construct implements ec2.IConnectable {
+  readonly placement: {
+    readonly vpc: ec2.IVpc;
+    readonly vpcSubnets: ec2.SubnetSelection;
+    readonly securityGroups: ec2.ISecurityGroup[];
+  };
+  readonly connections: ec2.Connections;
+  /** What must exist before a function can reach anything. */
+  readonly routes = new DependencyGroup();
+
+  constructor(scope: Construct, vpc: ec2.IVpc, props: StewardProps) {
+    super(scope, 'Network');
+    const { vpcSubnets = {} } = props;
+    const securityGroups = props.securityGroups?.length ? [...props.securityGroups] : [this.#newGroup(vpc)];
+    this.placement = { vpc, vpcSubnets, securityGroups };
+    this.connections = new ec2.Connections({ securityGroups });
+
+    for (const [id, service] of Object.entries(props.vpcEndpoints ? ENDPOINTS : {})) {
+      // Private DNS sends the whole VPC to an endpoint, so it stays open to the whole VPC.
+      const subnets = { ...vpcSubnets, onePerAz: true };
+      const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets });
+      this.connections.allowToDefaultPort(endpoint);
+      this.routes.add(endpoint);
+      Validations.of(endpoint).acknowledge({
+        id: 'AwsSolutions-EC23',
+        reason: "The endpoint is open to the VPC's own range, which is not known at synthesis.",
+      });
+    }
+
+    // Rules are added after the construct is made, and a deployment calls the clusters, so it must wait for them.
+    Aspects.of(Stage.of(this) ?? this).add({ visit: (construct) => this.#awaitRule(construct) });
+  }
+
+  #newGroup(vpc: ec2.IVpc): ec2.SecurityGroup {
+    const group = new ec2.SecurityGroup(this, 'Functions', { vpc, description: 'The functions of Steward' });
+    Validations.of(group).acknowledge({
+      id: '@aws-cdk/aws-ec2:ipv4IgnoreEgressRule',
+      reason: 'The group allows all outbound traffic, so a connection needs a rule on its other side alone.',
+    });
+    return group;
+  }
+
+  #awaitRule(rule: IConstruct): void {
+    const sender = senderOf(rule);
+    if (!sender) return;
+    const stack = Stack.of(this);
+    const isOurs = ({ securityGroupId }: ec2.ISecurityGroup): boolean =>
+      isDeepStrictEqual(stack.resolve(securityGroupId), stack.resolve(sender));
+    const group = this.placement.securityGroups.find(isOurs);
+    if (!group) return;
+    if (Stack.of(rule) === stack) this.routes.add(rule);
+    else if (group.node.scope === this) {
+      Validations.of(rule).addWarning(
+        'nomad-steward:late-rule',
+        "This rule is deployed after Steward's stack, whose first deployment needs it. Use `steward.connections.allowTo(cluster, port)`, which puts it in that stack.",
+      );
+    }
+  }
+}

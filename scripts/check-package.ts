@@ -1,0 +1,110 @@
+// Installs the package outside the checkout, as a user would, and uses each thing that it ships.
+// With --git, it comes from the last commit by a git URL instead of from `npm pack`.
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { parseArgs, promisify } from 'node:util';
+import { awsEnvironment } from '../lib/sandbox/environment.ts';
+import { scratchFolder } from '../lib/sandbox/scratch-folder.ts';
+
+const MAX_TARBALL_BYTES = 3 * 2 ** 20;
+
+// A spec in HCL, because its parser is the one dependency that the bundles load from outside.
+const SPEC = 'name = "cache"\nplugin_id = "mkdir"\n';
+const APP = `
+const manifest: StewardManifest = {
+  name: 'prod',
+  clusters: {
+    apps: {
+      type: 'nomad',
+      address: 'https://nomad.internal:4646',
+      credential: { secret: 'prod/apps/credential' },
+      policies: { deploy: { rules: 'node { policy = "read" }' } },
+      tokens: { ci: { policies: ['deploy'] } },
+      volumes: { cache: { from: 'cache.hcl' } },
+    },
+  },
+};
+// @ts-expect-error The types know each key.
+const misspelt: StewardManifest = { name: 'prod', clusters: { apps: { type: 'nomad', tokns: {} } } };
+const props: StewardProps = { manifest };
+const app = new App({ outdir: OUTDIR });
+new Steward(new Stack(app, 'Stack'), 'Steward', props).token('apps/ci').secretArn.length;
+app.synth();
+`;
+const IMPORTS = `import { App, Stack } from 'aws-cdk-lib';
+import { Steward, type StewardManifest, type StewardProps } from 'nomad-steward';`;
+
+const { values: options } = parseArgs({ options: { git: { type: 'boolean' } } });
+const project = scratchFolder('package').path;
+const installed = (...path: string[]): string => join(project, 'node_modules', ...path);
+const env = { ...process.env, ...awsEnvironment('http://127.0.0.1:1', 'us-east-1') };
+
+async function run(command: string, args: string[], cwd = project): Promise<string> {
+  return (await promisify(execFile)(command, args, { cwd, env })).stdout;
+}
+
+async function step(title: string, work: () => Promise<void>): Promise<void> {
+  const start = performance.now();
+  await work();
+  console.log(`ok  ${title} (${((performance.now() - start) / 1000).toFixed(1)} s)`);
+}
+
+async function pack(): Promise<string> {
+  const name = await run('npm', ['pack', '--silent', '--pack-destination', project], '.');
+  const tarball = join(project, name.trim());
+  const { size } = statSync(tarball);
+  console.log(`    ${name.trim()} is ${(size / 2 ** 20).toFixed(2)} MiB`);
+  assert.ok(size <= MAX_TARBALL_BYTES, 'The tarball has grown past its budget.');
+  return tarball;
+}
+
+await step('it installs, with neither the CDK nor esbuild', async () => {
+  const commit = async (): Promise<string> => (await run('git', ['rev-parse', 'HEAD'], '.')).trim();
+  const source = options.git ? `git+${pathToFileURL('.').href}#${await commit()}` : await pack();
+  writeFileSync(join(project, 'package.json'), '{}');
+  await run('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', source]);
+  const packages = readdirSync(installed()).filter((name) => !name.startsWith('.'));
+  assert.deepEqual(packages, ['js-hcl-parser', 'nomad-steward', 'zod']);
+  for (const file of ['LICENSE', 'dist/steward.schema.json'])
+    assert.ok(existsSync(installed('nomad-steward', file)), `${file} is missing.`);
+});
+
+async function useFromApps(): Promise<void> {
+  await step('its types check, in a CommonJS app and an ES module', async () => {
+    // The checkout's copies stand in for the user's own, which saves unpacking 200 MB.
+    mkdirSync(installed('@types'));
+    for (const peer of ['aws-cdk-lib', 'constructs', '@types/node'])
+      symlinkSync(resolve('node_modules', peer), installed(peer));
+    writeFileSync(join(project, 'cache.hcl'), SPEC);
+    for (const kind of ['c', 'm'])
+      writeFileSync(join(project, `app.${kind}ts`), IMPORTS + APP.replace('OUTDIR', `'${kind}js.out'`));
+    const flags = ['--module', 'node16', '--strict', '--skipLibCheck', '--types', 'node'];
+    await run(resolve('node_modules/.bin/tsc'), [...flags, 'app.cts', 'app.mts']);
+  });
+  for (const kind of ['cjs', 'mjs']) {
+    await step(`app.${kind} synthesizes all four functions`, async () => {
+      await run(process.execPath, [`app.${kind}`]);
+      const template = readFileSync(join(project, `${kind}.out/Stack.template.json`), 'utf8');
+      assert.equal(template.match(/"FunctionName": "steward-prod-/g)?.length, 4);
+    });
+  }
+}
+
+// The demo spends most of its time waiting.
+await Promise.all([
+  step('steward demo runs', async () => {
+    assert.match(await run(installed('.bin/steward'), ['demo']), /Events published: .*Token Rotated/);
+  }),
+  useFromApps(),
+]);
