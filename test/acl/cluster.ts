@@ -147,6 +147,20 @@ export const bind = (team: string, bindName: string, bindType = 'role') => ({
   bindName,
 });
 
+export const basic = {
+  policies: { read: { rules: READ } },
+  roles: { dev: { policies: ['read'] } },
+  authMethods: { ci: jwtMethod([bind('web', 'dev')]) },
+};
+export const postPolicy = (Name: string, Rules = READ) => api('POST', `acl/policy/${Name}`, { Name, Rules });
+export const postRule = (rule: object) => api('POST', 'acl/binding-rule', { AuthMethod: 'ci', ...rule });
+
+export const ledger = async (): Promise<Record<string, string>> => {
+  const pages = await api('GET', 'vars?prefix=nomad-steward/_acl/');
+  const read = await Promise.all(pages.map(({ Path }) => api('GET', `var/${Path}`)));
+  return Object.assign({}, ...read.map(({ Items }) => Items));
+};
+
 /** The token that a member of this team gets, if any. */
 export async function logIn(team: string, AuthMethodName = 'ci') {
   const jwt = new SignJWT({ team, sub: 'someone', aud: 'nomad' }).setProtectedHeader({ alg: 'ES256' });
