@@ -17,6 +17,7 @@ import {
 } from '../lib/deployment.ts';
 import { digest } from '../lib/digest.ts';
 import { messageOf, StewardError, type Failure } from '../lib/errors.ts';
+import { groupBy } from '../lib/group-by.ts';
 import { address, manifestSchema, type Manifest } from '../lib/manifest/schema.ts';
 import { Run } from '../lib/run/run.ts';
 
@@ -45,12 +46,9 @@ function readDeployment(): NonNullable<typeof deployed> {
 }
 
 async function announce(run: Run, context: Context): Promise<void> {
-  const counts = new Map<string, number>();
-  for (const { type, detail } of run.events) {
-    logger.info(type, { detail });
-    counts.set(type, (counts.get(type) ?? 0) + 1);
-  }
-  for (const [type, count] of counts) measure(metricOfEvent(type), count);
+  for (const { type, detail } of run.events) logger.info(type, { detail });
+  for (const [type, { length }] of groupBy(run.events, (event) => event.type))
+    measure(metricOfEvent(type), length);
   const bus = env[EVENT_BUS_VARIABLE];
   const signal = AbortSignal.timeout(Math.max(0, context.getRemainingTimeInMillis() - SECOND));
   if (bus) await publishEvents({ clock: systemClock, signal }, bus, run.manifest.name, run.events);

@@ -1,4 +1,5 @@
 import type { Construct } from 'constructs';
+import { inBatches } from '../lib/batches.ts';
 import { aclSecrets, hasAcl } from '../lib/manifest/acl.ts';
 import { secretNameOf } from '../lib/manifest/declared-tokens.ts';
 import { allowReading, connectionTo, secretsAmong } from './secret-access.ts';
@@ -6,16 +7,6 @@ import { StewardFunction, type Setting } from './steward-function.ts';
 
 /** A rule's pattern holds 2,048 characters. */
 const NAMES_BUDGET = 1800;
-
-function inBatches(names: readonly string[]): string[][] {
-  const batches: string[][] = [];
-  for (const name of names) {
-    const last = batches.at(-1);
-    if (last && JSON.stringify([...last, name]).length <= NAMES_BUDGET) last.push(name);
-    else batches.push([name]);
-  }
-  return batches;
-}
 
 /** Keeps ACL objects as declared: at a deployment, by the clock, and when a secret that they hold changes. */
 export class AclSync extends StewardFunction {
@@ -29,7 +20,7 @@ export class AclSync extends StewardFunction {
     this.synced = this.runRegularly({ wait: setting.props.waitForClusters ?? true });
 
     const names = secretsAmong(held).map((secret) => secretNameOf(secret).replace(/^arn:.*:secret:/, ''));
-    inBatches(names).forEach((name, index) =>
+    inBatches(names, NAMES_BUDGET).forEach((name, index) =>
       this.runOn(`SecretChanged${index + 1}`, {
         eventPattern: {
           source: ['aws.secretsmanager'],

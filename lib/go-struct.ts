@@ -23,8 +23,10 @@ const mapping = z.record(z.string(), z.unknown());
 export const isUnset = (value: unknown): boolean =>
   !value || (typeof value === 'object' && !(value instanceof Sensitive) && Object.keys(value).length === 0);
 
-const withoutUnset = (entries: readonly (readonly [string, unknown])[]): Spec =>
+const setAmong = (entries: readonly (readonly [string, unknown])[]): Spec =>
   Object.fromEntries(entries.filter(([, value]) => !isUnset(value)));
+
+export const withoutUnset = (keys: object): Spec => setAmong(Object.entries(keys));
 
 /**
  * Names are read in any case, as Go reads them. What is unset is left out both ways: an older Consul refuses a field
@@ -35,15 +37,15 @@ export function struct(fields: Readonly<Record<string, readonly [string, Field]>
   const keys = new Map(table.map(({ key, wire }) => [wire.toLowerCase(), key]));
   const shape = z.object(Object.fromEntries(table.map(({ key, field }) => [key, field.read.optional()])));
   const rename = (wire: Spec): Record<string, unknown> =>
-    withoutUnset(Object.entries(wire).map(([name, value]) => [keys.get(name.toLowerCase()) ?? name, value]));
+    setAmong(Object.entries(wire).map(([name, value]) => [keys.get(name.toLowerCase()) ?? name, value]));
   return {
     read: mapping
       .transform(rename)
       .pipe(others ? shape.catchall(others.read) : shape)
-      .transform((spec) => withoutUnset(Object.entries(spec))),
+      .transform(withoutUnset),
     write(spec) {
       const given = mapping.parse(spec);
-      return withoutUnset(
+      return setAmong(
         table.map(({ key, wire, field: { write } }) => [
           wire,
           write && !isUnset(given[key]) ? write(given[key]) : given[key],

@@ -1,4 +1,4 @@
-const MASK = '(sensitive)';
+export const MASK = '(sensitive)';
 
 /** A secret value. Printed, logged or serialised, it shows only a mask. */
 export class Sensitive {
@@ -20,6 +20,9 @@ export class Sensitive {
     return MASK;
   }
 }
+
+/** Stands in a plan for any secret. */
+export const MASKED = new Sensitive('');
 
 /** JSON with the secrets in it revealed, and those secrets, for whoever must scrub them from a reply. */
 export function revealAsJson(value: unknown): { json: string; secrets: Sensitive[] } {

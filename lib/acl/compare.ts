@@ -4,10 +4,8 @@ import { StewardError } from '../errors.ts';
 import { faultIn, mapReferences, REDACTED, referencesIn } from '../manifest/acl-references.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
-import { revealAsJson, Sensitive } from '../sensitive.ts';
+import { MASKED, revealAsJson } from '../sensitive.ts';
 import type { Kind } from './kinds.ts';
-
-const MASKED = new Sensitive('');
 
 export interface Resolved {
   readonly spec: Spec;

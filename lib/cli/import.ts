@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { asWritten, importAcl } from '../acl/import.ts';
 import { StewardError } from '../errors.ts';
-import { isUnset } from '../go-struct.ts';
+import { withoutUnset } from '../go-struct.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { selectCluster, selectClusters } from '../manifest/selection.ts';
@@ -39,7 +39,7 @@ async function importCluster(run: Run, cluster: Cluster, declared: Cluster): Pro
     ...(await importAcl(run, cluster)),
     ...(cluster.type === 'nomad' && (await importVolumes(run, cluster))),
   };
-  return [name, Object.fromEntries(Object.entries(keys).filter(([, value]) => !isUnset(value)))];
+  return [name, withoutUnset(keys)];
 }
 
 export async function importManifest(globals: Globals, options: { cluster?: string }): Promise<void> {

@@ -2,7 +2,7 @@ import { applyAcl } from '../acl/apply.ts';
 import { needsAclSync, planAcl } from '../acl/plan.ts';
 import type { LoadedManifest } from '../manifest/load.ts';
 import { selectClusters } from '../manifest/selection.ts';
-import { applyPlan, preview, reportSchema, type Report } from '../reconcile/apply.ts';
+import { applyPlan, mergeReports, preview, reportSchema, type Report } from '../reconcile/apply.ts';
 import type { Plan, Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
 import { needsVolumes, planVolumes } from '../volumes/plan.ts';
@@ -30,12 +30,6 @@ interface Prepared {
   readonly apply: () => Promise<Report>;
 }
 
-const merge = (reports: readonly Report[]): Report => ({
-  changes: reports.flatMap(({ changes }) => changes),
-  warnings: reports.flatMap(({ warnings }) => warnings),
-  failures: reports.flatMap(({ failures }) => failures),
-});
-
 /** Plans each part, here or in its deployed function. */
 export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<Prepared> {
   const { only, remote, cluster, prune } = options;
@@ -55,11 +49,11 @@ export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOpt
     }),
   );
   return {
-    report: merge(prepared.map(({ report }) => report)),
+    report: mergeReports(prepared.map(({ report }) => report)),
     async apply() {
       const reports: Report[] = [];
       for (const part of prepared) reports.push(await part.apply());
-      return merge(reports);
+      return mergeReports(reports);
     },
   };
 }

@@ -2,7 +2,7 @@ import { diffArrays } from 'diff';
 import type { Report } from '../reconcile/apply.ts';
 import { subjectOf } from '../reconcile/apply.ts';
 import type { Change } from '../reconcile/plan.ts';
-import { Sensitive } from '../sensitive.ts';
+import { MASK } from '../sensitive.ts';
 import { count, paint } from './terminal.ts';
 
 const LOOKS = {
@@ -16,7 +16,6 @@ const ACTIONS = ['create', 'update', 'delete'] as const;
 const CONTEXT = 2;
 /** Past this many edits a text is shown as replaced whole: the search for the fewest is quadratic. */
 const MAX_EDITS = 1000;
-const MASK = String(new Sensitive(''));
 
 /** A cluster's text must not move the cursor, or it could hide a line of the plan. */
 const printable = (text: string): string =>

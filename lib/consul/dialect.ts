@@ -44,7 +44,7 @@ export const consulDialect: Dialect = {
     if (status === 429 || (status >= 500 && REFUSED.test(text))) return 'refused';
     return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
   },
-  remedy(_status, text) {
+  remedy(text) {
     const [, field] = /json: unknown field "(\w+)"/.exec(text) ?? [];
     if (!field) return REMEDIES.find(([pattern]) => pattern.test(text))?.[1];
     return `This server is too old for ${field}, which needs ${SINCE.get(field) ?? 'a later Consul'}: upgrade it, or remove that key.`;

@@ -104,7 +104,7 @@ export class HttpClient {
     // The body of a conflict is the other writer's variable, with its items.
     const quoted = status === 409 ? 'conflict' : scrub(text, [...secrets, ...Object.values(this.#headers)]);
     const message = `${this.#name(request)} answered ${status}: ${quoted.slice(0, MAX_QUOTED).replaceAll(/\s+/g, ' ').trim()}`;
-    const remedy = this.#dialect.remedy(status, text) ?? usualRemedy(status, transient);
+    const remedy = this.#dialect.remedy(text) ?? usualRemedy(status, transient);
     throw new HttpError(status, text, message, { remedy, transient });
   }
 }

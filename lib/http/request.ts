@@ -11,7 +11,7 @@ export interface Dialect {
   readonly query?: Query;
   /** Neither product's status tells this alone: most of their 500s are permanent. */
   transience(status: number, text: string): Transience | undefined;
-  remedy(status: number, text: string): string | undefined;
+  remedy(text: string): string | undefined;
 }
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;

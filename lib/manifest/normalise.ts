@@ -4,7 +4,7 @@ import { messageOf, StewardError } from '../errors.ts';
 import { readTextFile } from '../text-file.ts';
 import { readSource, type Path, type Source } from './source.ts';
 import { fold, suggest } from './spelling.ts';
-import { hints, type Hint } from './values.ts';
+import { hints, type Hint, type Mapping } from './values.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
 const MAX_EXPANDED_BYTES = 32 * 2 ** 20;
@@ -14,7 +14,6 @@ const BOOLEANS = new Map(
 );
 
 type Schema = z.core.$ZodType;
-type Mapping = Record<string, unknown>;
 type Keys = ReadonlyMap<string, unknown>;
 
 /** A value's place in the schema, and where it was written. */

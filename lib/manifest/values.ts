@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { Sensitive } from '../sensitive.ts';
 import { parseDuration, parseSize } from './units.ts';
 
-type Mapping = Record<string, unknown>;
+export type Mapping = Record<string, unknown>;
 
 /** What the loader must know about a schema beyond its shape. */
 export interface Hint {

@@ -1,9 +1,8 @@
 import * as z from 'zod';
 import { fold } from './spelling.ts';
+import { type Mapping } from './values.ts';
 
 /** Adapts the files that `nomad volume create` and `nomad volume register` take. */
-
-type Mapping = Record<string, unknown>;
 
 /** Keys of a constraint that stand for an operator and its value. */
 const SHORTHANDS = new Set(['regexp', 'version', 'semver', 'set_contains']);

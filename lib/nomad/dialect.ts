@@ -32,6 +32,6 @@ export function nomadDialect(region: string | undefined): Dialect {
       if (status === 429 || (status === 500 && REFUSED.test(text))) return 'refused';
       return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
     },
-    remedy: (_status, text) => REMEDIES.find(([pattern]) => pattern.test(text))?.[1],
+    remedy: (text) => REMEDIES.find(([pattern]) => pattern.test(text))?.[1],
   };
 }

@@ -32,6 +32,12 @@ function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Fai
   };
 }
 
+export const mergeReports = (reports: readonly Report[]): Report => ({
+  changes: reports.flatMap(({ changes }) => changes),
+  warnings: reports.flatMap(({ warnings }) => warnings),
+  failures: reports.flatMap(({ failures }) => failures),
+});
+
 /** The report of a plan that is only shown. */
 export const preview = (plan: Plan): Report => report(plan, [], []);
 

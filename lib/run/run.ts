@@ -6,6 +6,7 @@ import { consulDialect } from '../consul/dialect.ts';
 import { StewardError } from '../errors.ts';
 import { HttpClient } from '../http/client.ts';
 import { Connection, type Endpoint } from '../http/connection.ts';
+import { VARIABLES } from '../manifest/environment.ts';
 import type { Cluster, Manifest } from '../manifest/schema.ts';
 import type { Reference } from '../manifest/values.ts';
 import { nomadDialect } from '../nomad/dialect.ts';
@@ -31,8 +32,7 @@ export interface RunOptions {
 }
 
 function omitted(cluster: Cluster, key: 'address' | 'credential'): StewardError {
-  const variable =
-    { nomad: 'NOMAD', consul: 'CONSUL_HTTP' }[cluster.type] + { address: '_ADDR', credential: '_TOKEN' }[key];
+  const variable = VARIABLES[cluster.type][key === 'address' ? key : 'token'];
   return new StewardError('incomplete', `The cluster ${cluster.name} has no ${key}`, {
     remedy: `Add \`${key}\` to the manifest or, if it is the only ${cluster.type} cluster, set ${variable}.`,
   });

@@ -1,4 +1,5 @@
 import type { Failure } from '../errors.ts';
+import { groupBy } from '../group-by.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { attemptEach } from '../run/each.ts';
@@ -35,12 +36,7 @@ export async function takeCensus(
   const distinct = new Map(
     results.flatMap(({ listed }) => listed.map((token) => [token.accessor, token] as const)),
   );
-  const bySecretName = new Map<string, ListedToken[]>();
-  for (const token of distinct.values()) {
-    const group = bySecretName.get(token.secret.name) ?? [];
-    bySecretName.set(token.secret.name, group);
-    group.push(token);
-  }
+  const bySecretName = groupBy(distinct.values(), ({ secret }) => secret.name);
   const read = new Set(results.map(({ key }) => key));
   return { bySecretName, covers: (token) => read.has(keyOf(token.cluster, tenancyOf(token))), failures };
 }

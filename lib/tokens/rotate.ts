@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { PENDING, STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
 import { MINUTE, SECOND } from '../clock.ts';
-import { hasCode, isTransient, StewardError } from '../errors.ts';
+import { hasCode, StewardError } from '../errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
@@ -42,7 +42,7 @@ export async function rotateHere(run: Run, token: DeclaredToken, secret: Secret)
   let step = 'createSecret';
   try {
     await rotation.check();
-    const stored = await retry(run, LOST_REPLY_PATIENCE, () => rotation.create(), isTransient);
+    const stored = await retry(run, LOST_REPLY_PATIENCE, () => rotation.create());
     step = 'testSecret';
     await rotation.test(stored);
     step = 'finishSecret';

@@ -4,7 +4,7 @@ import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
 import type { CsiVolume } from '../nomad/csi-volumes.ts';
 import { readVariable, writeVariable } from '../nomad/variables.ts';
 import type { Change } from '../reconcile/plan.ts';
-import { Sensitive } from '../sensitive.ts';
+import { MASKED, Sensitive } from '../sensitive.ts';
 import type { Site } from './survey.ts';
 
 /** The secrets and mount flags of a CSI volume. Nomad hides both, so a variable tells what was last sent. */
@@ -19,7 +19,6 @@ export interface Hidden {
 }
 
 const NONE = 'none';
-const MASKED = new Sensitive('');
 
 export async function readHidden(
   { run, nomad }: Site,

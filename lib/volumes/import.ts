@@ -1,3 +1,4 @@
+import { withoutUnset } from '../go-struct.ts';
 import { groupBy } from '../group-by.ts';
 import type { HttpClient } from '../http/client.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
@@ -14,12 +15,6 @@ import { markOf } from './mark.ts';
 import { qualified, showSize } from './step.ts';
 
 type Declarations = Record<string, object>;
-
-const isEmpty = (value: unknown): boolean =>
-  typeof value === 'object' && value !== null ? Object.keys(value).length === 0 : !value;
-
-const given = (keys: object): object =>
-  Object.fromEntries(Object.entries(keys).filter(([, value]) => !isEmpty(value)));
 
 const sharedKeys = (volume: HostVolume | CsiVolume): object => ({
   namespace: volume.namespace !== 'default' && volume.namespace,
@@ -40,9 +35,9 @@ const csiKeys = (volume: CsiVolume): object => ({
   // Even of a volume that a plugin created, so that the manifest can only ever lead back to the same storage.
   externalId: volume.externalId,
   ...sharedKeys(volume),
-  mountOptions: given({ fsType: volume.mountOptions.fsType }),
+  mountOptions: withoutUnset({ fsType: volume.mountOptions.fsType }),
   context: volume.context,
-  topologyRequest: given(volume.topologyRequest),
+  topologyRequest: withoutUnset(volume.topologyRequest),
 });
 
 /** Names the nodes, since no rule can be guessed that would put a volume only where its data belongs. */
@@ -87,7 +82,10 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
       const key = keyFor(markOf(first)?.volume ?? first.name);
       const nodeIds = [...new Set([first, ...rest].map(({ nodeId }) => nodeId))];
       return [
-        [key, given({ name: key !== first.name && first.name, ...hostKeys(first), ...pinnedTo(nodeIds) })],
+        [
+          key,
+          withoutUnset({ name: key !== first.name && first.name, ...hostKeys(first), ...pinnedTo(nodeIds) }),
+        ],
       ];
     }),
   );
@@ -107,7 +105,7 @@ async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declar
         log.warn(`${subject} has mount flags that Nomad hides. Add them under \`mountOptions\`.`);
       }
       const key = keyFor(id);
-      return [key, given({ id: key !== id && id, ...csiKeys(volume) })];
+      return [key, withoutUnset({ id: key !== id && id, ...csiKeys(volume) })];
     }),
   );
 }

@@ -5,7 +5,7 @@ import { aboutEvent, triggerOf, type VolumeRequest } from '../../events/volume-e
 import { failureOf, type Failure } from '../errors.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
 import { select } from '../manifest/selection.ts';
-import { applyPlan, preview, subjectOf, type Report } from '../reconcile/apply.ts';
+import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';
 import { planEach } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
@@ -27,11 +27,7 @@ export interface Outcome {
 }
 
 const merge = (outcomes: readonly Outcome[]): Outcome => ({
-  report: {
-    changes: outcomes.flatMap(({ report }) => report.changes),
-    warnings: outcomes.flatMap(({ report }) => report.warnings),
-    failures: outcomes.flatMap(({ report }) => report.failures),
-  },
+  report: mergeReports(outcomes.map(({ report }) => report)),
   setbacks: outcomes.flatMap(({ setbacks }) => setbacks),
 });
 

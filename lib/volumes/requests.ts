@@ -109,7 +109,7 @@ function checkUnclaimed({ claims }: Survey, { id, name, allocations }: HostVolum
   if (allocations.length > 0) throw refusal(claimedBy(allocations), 'Stop its job, then release it again.');
   const sticky = claims.find(({ volumeId }) => volumeId === id);
   if (!sticky) return;
-  const remedy = `Purge the job or run \`nomad volume claim delete ${sticky.id}\`, then release it again.`;
+  const remedy = `Purge the job or run \`nomad volume claim delete -namespace ${sticky.namespace} ${sticky.id}\`, then release it again.`;
   throw refusal(`The job ${sticky.job} has a sticky claim on it.`, remedy);
 }
 

@@ -1,0 +1,15 @@
+/** Splits a list, in order, into lists whose JSON takes about `maxBytes` at most. */
+export function inBatches<T>(items: readonly T[], maxBytes: number): T[][] {
+  const batches: T[][] = [];
+  let room = 0;
+  for (const item of items) {
+    const bytes = Buffer.byteLength(`${JSON.stringify(item)},`);
+    if (bytes > room) {
+      batches.push([]);
+      room = maxBytes;
+    }
+    batches.at(-1)?.push(item);
+    room -= bytes;
+  }
+  return batches;
+}
