@@ -1,6 +1,7 @@
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 import { FUNCTIONS } from '../lib/deployment.ts';
+import { bundledLicences } from './bundled-licences.ts';
 import { editorSchema } from './editor-schema.ts';
 
 const bundle: BuildOptions = {
@@ -12,6 +13,7 @@ const bundle: BuildOptions = {
   mainFields: ['module', 'main'],
   alias: { undici: './scripts/undici-pool.cjs' },
   logLevel: 'warning',
+  metafile: true,
 };
 
 const commonJs: BuildOptions = {
@@ -22,7 +24,7 @@ const commonJs: BuildOptions = {
 
 rmSync('dist', { recursive: true, force: true });
 
-await Promise.all([
+const bundles = await Promise.all([
   // CommonJS loads faster, and the SDK is bundled because the runtime's own version drifts.
   build({
     ...commonJs,
@@ -57,3 +59,7 @@ await Promise.all([
 ]);
 chmodSync('dist/cli/steward.js', 0o755);
 writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));
+writeFileSync(
+  'dist/BUNDLED-LICENCES.txt',
+  bundledLicences(bundles.flatMap(({ metafile }) => metafile ?? [])),
+);
