@@ -14,7 +14,7 @@ export function bundledLicences(bundles: readonly Metafile[]): string {
     const read = (file: string): string => readFileSync(join(folder, file), 'utf8').trim();
     const { name, version, license } = packageJson.parse(JSON.parse(read('package.json')));
     const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-    const text = files.map(read).join('\n\n');
+    const text = files.map(read).join('\n\n') || 'These packages hold no licence file.';
     packagesByText.set(text, [...(packagesByText.get(text) ?? []), `${name} ${version} (${license})`]);
   }
   return [...packagesByText].map(([text, names]) => `${names.join('\n')}\n\n${text}\n`).join('\n---\n\n');

@@ -7,9 +7,7 @@ import { CLI } from './steward.ts';
 
 const ROUNDS = 21;
 
-/** On Node 24, as in Lambda. */
-export async function benchHandlers(): Promise<Row[]> {
-  const node = await findProgram('node24');
+function loadHandlers(label: string, node: string): Promise<Row[]> {
   const handlers = FUNCTIONS.map((kind) => {
     const file = packagePath('dist', 'functions', kind, 'index.cjs');
     return [
@@ -17,8 +15,14 @@ export async function benchHandlers(): Promise<Row[]> {
       () => timeProgram([node, file]),
     ] as const;
   });
-  return race(ROUNDS, { 'bare Node': () => timeProgram([node, '-e', '0']), ...Object.fromEntries(handlers) });
+  return race(ROUNDS, { [label]: () => timeProgram([node, '-e', '0']), ...Object.fromEntries(handlers) });
 }
+
+/** Lambda runs Node 24, but conda-forge's build of it starts slowly, which flatters the ratio. */
+export const benchHandlers = async (): Promise<Row[]> => [
+  ...(await loadHandlers(`bare Node ${process.versions.node}`, process.execPath)),
+  ...(await loadHandlers('bare Node 24', await findProgram('node24'))),
+];
 
 export const benchHelp = (): Promise<Row[]> =>
   race(ROUNDS, {
