@@ -122,6 +122,14 @@ describe('plan and apply', () => {
     expect(remote).toEqual(local);
     expect((await steward('apply', '--yes', '--remote')).stdout).toContain('Applied: 1 created, 1 updated');
   });
+
+  it('say what to do when --remote finds no function', async () => {
+    const { status, stderr } = await cliFor({}, aws.env)('plan', '--remote', '--only', 'volumes');
+    expect([status, stderr]).toEqual([
+      1,
+      expect.stringMatching(/no function steward-prod-provision-volumes.*region/),
+    ]);
+  });
 });
 
 it('validate warns, offline', async () => {
