@@ -166,7 +166,10 @@ describe('the full example, run from its own template', () => {
     const Records = [message(detail), message({ ...detail, volume: 'unknown' })];
     expect(await handler('provision-volumes').invoke({ Records })).toEqual({ batchItemFailures: [] });
 
-    const ready = () => published('Volume Ready').map(({ name }) => name);
+    // By id: the deployment's run may still be going, and announces any volume that it has waited for.
+    const ready = () => [
+      ...new Map(published('Volume Ready').map(({ volumeId, name }) => [volumeId, name])).values(),
+    ];
     await vi.waitFor(() => expect(ready().toSorted()).toEqual(['archive', 'cache', 'tenant-acme']), PATIENT);
     expect(published('Volume Failed')).toMatchObject([{ volume: 'unknown' }]);
   });
