@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseJson } from './parse-json.ts';
 import { revealAsJson, Sensitive } from './sensitive.ts';
 
 const NO_TOKEN = 'not-rotated-yet';
@@ -26,14 +27,8 @@ export type StoredToken = z.output<typeof storedToken>;
 export const encodeStoredToken = (token: StoredToken): Sensitive => new Sensitive(revealAsJson(token).json);
 
 /** The keys of a secret that holds a JSON object. */
-export function fieldsOf(value: Sensitive): Record<string, unknown> | undefined {
-  try {
-    return z.record(z.string(), z.unknown()).parse(JSON.parse(value.reveal().trim()));
-  } catch {
-    // The parser's own error quotes the text.
-    return undefined;
-  }
-}
+export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined =>
+  parseJson(z.record(z.string(), z.unknown()), value.reveal().trim());
 
 /** Nothing, for a value that a rotation did not write. */
 export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>

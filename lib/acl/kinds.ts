@@ -53,15 +53,20 @@ const asSet =
   (key: string) =>
   (spec: Spec): Spec => ({ ...spec, [key]: [...new Set(textsAt(spec, key))].toSorted() });
 
-function nomadKinds(run: Run, cluster: NomadCluster, nomad: HttpClient): Catalogue {
-  const store = nomadAclStore(nomad, run);
-  const detour = (spec: Spec): Spec => ({ ...spec, description: spec.description ? '' : '-' });
-  const kind = (name: KindName, key: 'namespaces' | 'nodePools' | SharedKey): NamedKind => ({
+/** A store and a cluster's declarations name each kind by the same key. */
+const kindsOf =
+  <Key extends string>(store: Record<Key, Collection>, cluster: Record<Key, NamedKind['declared']>) =>
+  (name: KindName, key: Key): NamedKind => ({
     name,
     manifestKey: key,
     collection: store[key],
     declared: cluster[key],
   });
+
+function nomadKinds(run: Run, cluster: NomadCluster, nomad: HttpClient): Catalogue {
+  const store = nomadAclStore(nomad, run);
+  const detour = (spec: Spec): Spec => ({ ...spec, description: spec.description ? '' : '-' });
+  const kind = kindsOf<'namespaces' | 'nodePools' | SharedKey>(store, cluster);
   return {
     named: [
       { ...kind('namespace', 'namespaces'), isPermanent: true },
@@ -83,12 +88,7 @@ function nomadKinds(run: Run, cluster: NomadCluster, nomad: HttpClient): Catalog
 
 function consulKinds(owner: string, cluster: ConsulCluster, consul: HttpClient): Catalogue {
   const store = consulAclStore(consul, owner);
-  const kind = (name: KindName, key: SharedKey): NamedKind => ({
-    name,
-    manifestKey: key,
-    collection: store[key],
-    declared: cluster[key],
-  });
+  const kind = kindsOf<SharedKey>(store, cluster);
   return {
     named: [
       { ...kind('policy', 'policies'), comparable: asSet('datacenters') },

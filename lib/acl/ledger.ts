@@ -5,6 +5,7 @@ import { digest } from '../digest.ts';
 import { hasCode, StewardError } from '../errors.ts';
 import type { HttpClient } from '../http/client.ts';
 import { readVariable, writeVariable, type VariablePath } from '../nomad/variables.ts';
+import { parseJson } from '../parse-json.ts';
 import { retry, type Timing } from '../retry.ts';
 import { Sensitive } from '../sensitive.ts';
 import { coalesce } from './coalesce.ts';
@@ -43,14 +44,8 @@ async function readPage(
   });
 }
 
-function parse(line: string | undefined): Entry | undefined {
-  try {
-    return entry.parse(JSON.parse(line ?? ''));
-  } catch {
-    // Then nobody owns the object, and so nobody prunes it.
-    return undefined;
-  }
-}
+/** Nobody owns an object whose line cannot be read, and so nobody prunes it. */
+const parse = (line: string | undefined): Entry | undefined => parseJson(entry, line);
 
 /**
  * Who owns each ACL object of a Nomad cluster. All manifests share it. A variable holds 64 KiB, so it is spread over

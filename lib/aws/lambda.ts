@@ -1,7 +1,7 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import * as z from 'zod';
 import { MINUTE } from '../clock.ts';
-import { hasCode, StewardError } from '../errors.ts';
+import { StewardError } from '../errors.ts';
 import type { Timing } from '../retry.ts';
 import { callAws, clientSettings } from './call.ts';
 
@@ -14,14 +14,7 @@ export async function invokeFunction(timing: Timing, name: string, event: object
   const command = new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(event) });
   const reply = await callAws(timing, `Lambda's Invoke of ${name}`, (options) =>
     client.send(command, options),
-  )
-    .catch((error: unknown) => {
-      if (!hasCode(error, 'ResourceNotFoundException')) throw error;
-      throw new StewardError('not-deployed', `There is no function ${name}`, {
-        remedy: 'Check the AWS account and region, deploy the manifest, or drop --remote.',
-      });
-    })
-    .finally(() => client.destroy());
+  ).finally(() => client.destroy());
   const result: unknown = JSON.parse(reply.Payload?.transformToString() || 'null');
   if (!reply.FunctionError) return result;
   const reason = z.object({ errorMessage: z.string() }).safeParse(result).data?.errorMessage;

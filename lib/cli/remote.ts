@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { functionName, type FunctionKind } from '../deployment.ts';
 import { digest } from '../digest.ts';
+import { hasCode, StewardError } from '../errors.ts';
 import type { LoadedManifest } from '../manifest/load.ts';
 import type { Run } from '../run/run.ts';
 
@@ -16,7 +17,14 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
 ): Promise<Summary> {
   const { invokeFunction } = await import('../aws/lambda.ts');
   const name = functionName(run.manifest.name, kind);
-  const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false });
+  const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false }).catch(
+    (error: unknown) => {
+      if (!hasCode(error, 'ResourceNotFoundException')) throw error;
+      throw new StewardError('not-deployed', `There is no function ${name}`, {
+        remedy: 'Check the AWS account and region, deploy the manifest, or drop --remote.',
+      });
+    },
+  );
   const summary = schema.parse(reply);
   if (deployed.parse(reply).manifestDigest === digest(document)) return summary;
   const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { HostVolumeSpec, VolumeConstraint } from '../nomad/host-volumes.ts';
+import { parseJson } from '../parse-json.ts';
 
 /**
  * A host volume has no description or metadata, and plugins refuse parameters that they do not know. So who made it
@@ -26,12 +27,5 @@ export const asConstraint = (made: Mark): VolumeConstraint => ({
   value: JSON.stringify({ format: 1, ...made }),
 });
 
-export function markOf({ constraints }: HostVolumeSpec): Mark | undefined {
-  try {
-    return mark.parse(
-      JSON.parse(constraints.findLast(({ attribute }) => attribute === ATTRIBUTE)?.value ?? ''),
-    );
-  } catch {
-    return undefined;
-  }
-}
+export const markOf = ({ constraints }: HostVolumeSpec): Mark | undefined =>
+  parseJson(mark, constraints.findLast(({ attribute }) => attribute === ATTRIBUTE)?.value);
