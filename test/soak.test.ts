@@ -2,8 +2,9 @@ import { expect, test } from 'vitest';
 import { MINUTE } from '../lib/clock.ts';
 import { soak } from '../scripts/soak/soak.ts';
 
-test('a short soak under every fault does no harm', { timeout: 5 * MINUTE }, async () => {
-  const { work, faults, harm } = await soak({ seed: 1, rotations: 150, timeLimit: 3 * MINUTE });
+// It takes about a minute. The limits only end a hang: faults come by the clock, so a busy machine is far slower.
+test('a short soak under every fault does no harm', { timeout: 17 * MINUTE }, async () => {
+  const { work, faults, harm } = await soak({ seed: 1, rotations: 150, timeLimit: 15 * MINUTE });
 
   expect(harm).toEqual({
     refusedCalls: 0,
