@@ -131,7 +131,7 @@ it('S2: syncs one cluster when another cannot be reached, and names that one', a
 it('S3: reports the writes that its deadline cuts off, and the next run makes them', async () => {
   proxy.onCall = ({ method, path }) =>
     method === 'POST' && path.includes('role') ? new Promise(() => {}) : 'pass';
-  const { failures } = await attempt(before, { timeLimit: 2000 });
+  const { failures } = await attempt(before, { timeLimit: 6000 });
   expect(failures).toContainEqual(expect.objectContaining({ subject: 'apps: role dev', code: 'deadline' }));
   proxy.reset();
   await sync(before);

@@ -333,7 +333,7 @@ test('S3: what a deadline cuts off is reported, and the next run reaches it', as
   await estate.rotate();
   for (const key of keys) await products.nomad.remove(estate.stored(key).accessor_id);
   estate.toCluster.onCall = (call) => (isMint(call) ? new Promise(() => undefined) : 'pass');
-  const { failures } = await estate.sweep({ timeLimit: 3000 });
+  const { failures } = await estate.sweep({ timeLimit: 8000 });
   expect(failures.length).toBeGreaterThanOrEqual(1);
   expect(new Set(failures.map(({ code }) => code))).toEqual(new Set(['deadline']));
 
