@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import { StewardError } from '../lib/errors.ts';
+import { StewardError } from '../lib/core/errors.ts';
 
 /** Parses an incoming event. The error names each fault and quotes no value. */
 export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {

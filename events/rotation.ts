@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Sensitive } from '../lib/sensitive.ts';
+import { Sensitive } from '../lib/core/sensitive.ts';
 
 /** What Secrets Manager sends for each step of a rotation. */
 export const rotationEvent = z.object({

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { matching, size } from '../lib/manifest/values.ts';
+import { size } from '../lib/values/sizes.ts';
+import { matching } from '../lib/values/text.ts';
 import { parseEvent } from './parse.ts';
 import { AUTO_SCALING, EC2, VOLUME_RELEASED, VOLUME_REQUESTED } from './volume-triggers.ts';
 

@@ -6,18 +6,18 @@ import { Metrics } from '@aws-lambda-powertools/metrics';
 import middy from '@middy/core';
 import type { Context, Handler } from 'aws-lambda';
 import * as z from 'zod';
-import { publishEvents } from '../lib/aws/events.ts';
-import { SECOND, systemClock } from '../lib/clock.ts';
+import { publishEvents } from '../lib/clients/aws/events.ts';
+import { SECOND, systemClock } from '../lib/core/clock.ts';
+import { digest } from '../lib/core/digest.ts';
+import { messageOf, StewardError, type Failure } from '../lib/core/errors.ts';
+import { groupBy } from '../lib/core/group-by.ts';
 import {
   ADDRESSES_VARIABLE,
   EVENT_BUS_VARIABLE,
   MANIFEST_FILE,
   METRIC_NAMESPACE,
   metricOfEvent,
-} from '../lib/deployment.ts';
-import { digest } from '../lib/digest.ts';
-import { messageOf, StewardError, type Failure } from '../lib/errors.ts';
-import { groupBy } from '../lib/group-by.ts';
+} from '../lib/deployment/names.ts';
 import { address, manifestSchema, type Manifest } from '../lib/manifest/schema.ts';
 import { Run } from '../lib/run/run.ts';
 

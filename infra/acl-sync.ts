@@ -1,5 +1,5 @@
 import type { Construct } from 'constructs';
-import { inBatches } from '../lib/batches.ts';
+import { inBatches } from '../lib/core/batches.ts';
 import { aclSecrets, hasAcl } from '../lib/manifest/acl.ts';
 import { secretNameOf } from '../lib/manifest/declared-tokens.ts';
 import { allowReading, connectionTo, secretsAmong } from './secret-access.ts';

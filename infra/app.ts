@@ -4,8 +4,8 @@ import { SecurityGroup, SubnetFilter, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { App, CfnOutput, Stack } from 'aws-cdk-lib/core';
 import * as z from 'zod';
-import { messageOf, StewardError } from '../lib/errors.ts';
-import { loadManifest } from '../lib/manifest/load.ts';
+import { messageOf, StewardError } from '../lib/core/errors.ts';
+import { loadManifest } from '../lib/manifest/loader/load.ts';
 import { Steward } from './steward.ts';
 
 const list = z

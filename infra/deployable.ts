@@ -1,9 +1,9 @@
 import { Token } from 'aws-cdk-lib/core';
-import { StewardError } from '../lib/errors.ts';
+import { StewardError } from '../lib/core/errors.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
-import { loadManifest, type LoadedManifest } from '../lib/manifest/load.ts';
+import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { address, type Manifest } from '../lib/manifest/schema.ts';
-import { suggest } from '../lib/manifest/spelling.ts';
+import { suggest } from '../lib/values/spelling.ts';
 import type { StewardProps } from './props.ts';
 
 /** Each takes two of a stack's 500 resources. */

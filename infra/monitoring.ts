@@ -5,7 +5,7 @@ import { Topic, type ITopic } from 'aws-cdk-lib/aws-sns';
 import { Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { EventType } from '../events/outgoing.ts';
-import { metricOfEvent } from '../lib/deployment.ts';
+import { metricOfEvent } from '../lib/deployment/names.ts';
 import { functionsOf, metricOf, signalsOf, type Parts, type Signal } from './signals.ts';
 import type { Setting, StewardFunction } from './steward-function.ts';
 

@@ -1,8 +1,8 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
+import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
 import type { Cluster } from '../lib/manifest/schema.ts';
-import { inSecretsManager, type Reference } from '../lib/manifest/values.ts';
-import { parseSecretArn } from '../lib/secret-arn.ts';
+import { inSecretsManager, type Reference } from '../lib/values/references.ts';
 import type { Setting, StewardFunction } from './steward-function.ts';
 
 export const secretArn = (scope: Construct, name: string): string =>

@@ -1,7 +1,7 @@
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
 import { Duration } from 'aws-cdk-lib/core';
 import type { IDependable } from 'constructs';
-import { METRIC_NAMESPACE, metricOfEvent } from '../lib/deployment.ts';
+import { METRIC_NAMESPACE, metricOfEvent } from '../lib/deployment/names.ts';
 import type { AclSync } from './acl-sync.ts';
 import type { StewardFunction } from './steward-function.ts';
 import type { Tokens } from './tokens.ts';

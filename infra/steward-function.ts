@@ -10,16 +10,16 @@ import { InvocationType, Trigger } from 'aws-cdk-lib/triggers';
 import { Construct, type IDependable } from 'constructs';
 import { EVENT_SOURCE } from '../events/outgoing.ts';
 import { VOLUME_QUEUE } from '../events/volume-triggers.ts';
+import { digest } from '../lib/core/digest.ts';
+import { packagePath } from '../lib/core/package-root.ts';
 import {
   ADDRESSES_VARIABLE,
   EVENT_BUS_VARIABLE,
   functionName,
   MANIFEST_FILE,
   type FunctionKind,
-} from '../lib/deployment.ts';
-import { digest } from '../lib/digest.ts';
-import type { LoadedManifest } from '../lib/manifest/load.ts';
-import { packagePath } from '../lib/package-root.ts';
+} from '../lib/deployment/names.ts';
+import type { LoadedManifest } from '../lib/manifest/loader/load.ts';
 import type { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
 

@@ -4,7 +4,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Duration, Validations } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { needsAclSync } from '../lib/acl/plan.ts';
-import { StewardError } from '../lib/errors.ts';
+import { StewardError } from '../lib/core/errors.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { select } from '../lib/manifest/selection.ts';
 import { needsVolumes } from '../lib/volumes/plan.ts';

@@ -3,7 +3,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { RemovalPolicy, SecretValue, Tags } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { PLACEHOLDER } from '../lib/secret-value.ts';
+import { PLACEHOLDER } from '../lib/values/stored-token.ts';
 import { throughSecretsManager } from './secret-access.ts';
 
 /** Marks a manifest's secrets, so that one grant covers them whatever their names and number. */

@@ -3,7 +3,7 @@ import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Stack } from 'aws-cdk-lib/core';
 import { Construct, type IDependable } from 'constructs';
-import { HOUR } from '../lib/clock.ts';
+import { HOUR } from '../lib/core/clock.ts';
 import {
   clusterOfVariable,
   declaredTokens,

@@ -1,6 +1,6 @@
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
-import { FUNCTIONS } from '../lib/deployment.ts';
+import { FUNCTIONS } from '../lib/deployment/names.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { editorSchema } from './editor-schema.ts';
 
@@ -35,7 +35,7 @@ const bundles = await Promise.all([
     outdir: 'dist/functions',
     outExtension: { '.js': '.cjs' },
   }),
-  build({ ...commonJs, entryPoints: ['lib/sandbox/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
+  build({ ...commonJs, entryPoints: ['sandbox/aws/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
   // One file for both kinds of app: Node finds a CommonJS file's named exports for `import`.
   build({
     ...commonJs,
@@ -48,7 +48,7 @@ const bundles = await Promise.all([
   // Split, so that a command loads only its own code.
   build({
     ...bundle,
-    entryPoints: ['lib/cli/steward.ts'],
+    entryPoints: ['cli/steward.ts'],
     outdir: 'dist/cli',
     format: 'esm',
     splitting: true,

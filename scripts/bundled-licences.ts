@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Metafile } from 'esbuild';
 import * as z from 'zod';
-import { groupBy } from '../lib/group-by.ts';
+import { groupBy } from '../lib/core/group-by.ts';
 
 const packageJson = z.object({ name: z.string(), version: z.string(), license: z.string() });
 

@@ -14,8 +14,8 @@ import {
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
-import { awsEnvironment } from '../lib/sandbox/environment.ts';
-import { scratchFolder } from '../lib/sandbox/scratch-folder.ts';
+import { awsEnvironment } from '../sandbox/processes/environment.ts';
+import { scratchFolder } from '../sandbox/processes/scratch-folder.ts';
 
 const MAX_TARBALL_BYTES = 3 * 2 ** 20;
 

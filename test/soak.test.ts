@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MINUTE } from '../lib/clock.ts';
+import { MINUTE } from '../lib/core/clock.ts';
 import { soak } from '../scripts/soak/soak.ts';
 
 // It takes about a minute. The limits only end a hang: faults come by the clock, so a busy machine is far slower.

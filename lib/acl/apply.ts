@@ -1,5 +1,5 @@
-import { inBatches } from '../batches.ts';
-import { groupBy } from '../group-by.ts';
+import { inBatches } from '../core/batches.ts';
+import { groupBy } from '../core/group-by.ts';
 import { applyPlan, type Report } from '../reconcile/apply.ts';
 import type { Plan } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';

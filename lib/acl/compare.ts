@@ -1,10 +1,10 @@
-import type { Spec } from '../acl-store.ts';
-import { digest } from '../digest.ts';
-import { StewardError } from '../errors.ts';
+import { digest } from '../core/digest.ts';
+import { StewardError } from '../core/errors.ts';
+import { MASKED, revealAsJson } from '../core/sensitive.ts';
+import type { Spec } from '../kinds/acl-store.ts';
 import { faultIn, mapReferences, REDACTED, referencesIn } from '../manifest/acl-references.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
-import { MASKED, revealAsJson } from '../sensitive.ts';
 import type { Kind } from './kinds.ts';
 
 export interface Resolved {

@@ -1,6 +1,6 @@
-import type { Spec } from '../acl-store.ts';
-import { messageOf } from '../errors.ts';
-import { suggest } from '../manifest/spelling.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Spec } from '../kinds/acl-store.ts';
+import { suggest } from '../values/spelling.ts';
 import { resolve } from './compare.ts';
 import type { NamedKind } from './kinds.ts';
 import { blockedStep, changeOf, converge, isOurs, rivalFor, type AclStep, type Verdict } from './steps.ts';

@@ -1,12 +1,12 @@
-import type { Spec } from '../acl-store.ts';
-import { StewardError } from '../errors.ts';
-import { isUnset } from '../go-struct.ts';
-import { groupBy } from '../group-by.ts';
+import { StewardError } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import type { Spec } from '../kinds/acl-store.ts';
+import { isUnset } from '../kinds/go-struct.ts';
 import { grantOf } from '../manifest/auth-methods.ts';
 import { isBuiltInPolicy } from '../manifest/consul-acl.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import type { Run } from '../run/run.ts';
-import { Sensitive } from '../sensitive.ts';
 import { rivalFor } from './steps.ts';
 import { foundOf, methodKeyOf, readInFull, takeSurvey, type Found, type Survey } from './survey.ts';
 

@@ -1,10 +1,10 @@
-import type { AclObject, AclStore, Collection, Spec } from '../acl-store.ts';
-import { grantsOf } from '../consul/acl-fields.ts';
-import { consulAclStore } from '../consul/acl.ts';
-import { describeGrants } from '../consul/grants.ts';
-import type { HttpClient } from '../http/client.ts';
+import { grantsOf } from '../clients/consul/acl-fields.ts';
+import { consulAclStore } from '../clients/consul/acl.ts';
+import { describeGrants } from '../clients/consul/grants.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { nomadAclStore } from '../clients/nomad/acl.ts';
+import type { AclObject, AclStore, Collection, Spec } from '../kinds/acl-store.ts';
 import type { Cluster, ConsulCluster, NomadCluster } from '../manifest/schema.ts';
-import { nomadAclStore } from '../nomad/acl.ts';
 import type { Run } from '../run/run.ts';
 
 export type KindName = 'namespace' | 'node pool' | 'policy' | 'role' | 'auth method' | 'binding rule';

@@ -1,14 +1,14 @@
 import * as z from 'zod';
-import type { AclObject } from '../acl-store.ts';
-import { SECOND } from '../clock.ts';
-import { digest } from '../digest.ts';
-import { hasCode, StewardError } from '../errors.ts';
-import type { HttpClient } from '../http/client.ts';
-import { readVariable, writeVariable, type VariablePath } from '../nomad/variables.ts';
-import { parseJson } from '../parse-json.ts';
-import { retry, type Timing } from '../retry.ts';
-import { Sensitive } from '../sensitive.ts';
-import { coalesce } from './coalesce.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { readVariable, writeVariable, type VariablePath } from '../clients/nomad/variables.ts';
+import { SECOND } from '../core/clock.ts';
+import { coalesce } from '../core/coalesce.ts';
+import { digest } from '../core/digest.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
+import { parseJson } from '../core/parse-json.ts';
+import { retry, type Timing } from '../core/retry.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import type { AclObject } from '../kinds/acl-store.ts';
 
 const FORMAT = '1';
 const PAGES = '0123456789abcdef'.split('');

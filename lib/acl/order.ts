@@ -1,5 +1,5 @@
-import type { Spec } from '../acl-store.ts';
-import { groupBy } from '../group-by.ts';
+import { groupBy } from '../core/group-by.ts';
+import type { Spec } from '../kinds/acl-store.ts';
 import { subjectOf } from '../reconcile/apply.ts';
 import type { Step } from '../reconcile/plan.ts';
 import { altersAccess, gate, type AclStep } from './steps.ts';

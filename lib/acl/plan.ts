@@ -1,4 +1,4 @@
-import { groupBy } from '../group-by.ts';
+import { groupBy } from '../core/group-by.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/schema.ts';
 import { selectClusters } from '../manifest/selection.ts';

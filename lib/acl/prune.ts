@@ -1,5 +1,5 @@
-import type { Spec } from '../acl-store.ts';
-import { groupBy } from '../group-by.ts';
+import { groupBy } from '../core/group-by.ts';
+import type { Spec } from '../kinds/acl-store.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { ruleName } from './binding-rules.ts';
 import type { KindName } from './kinds.ts';

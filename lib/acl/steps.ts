@@ -1,5 +1,5 @@
-import type { AclObject, Spec } from '../acl-store.ts';
-import { digest } from '../digest.ts';
+import { digest } from '../core/digest.ts';
+import type { AclObject, Spec } from '../kinds/acl-store.ts';
 import type { Change, Step } from '../reconcile/plan.ts';
 import { compare, type Resolved } from './compare.ts';
 import type { Kind } from './kinds.ts';

@@ -1,5 +1,5 @@
-import type { AclObject, Spec } from '../acl-store.ts';
-import type { Failure } from '../errors.ts';
+import type { Failure } from '../core/errors.ts';
+import type { AclObject, Spec } from '../kinds/acl-store.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';

@@ -1,7 +1,8 @@
 import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
 import type * as z from 'zod';
-import { Sensitive } from '../sensitive.ts';
-import { reference, refuse, secretReference, type Reference } from './values.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import { reference, secretReference, type Reference } from '../values/references.ts';
+import { refuse } from '../values/text.ts';
 
 /** The values of ACL objects that may live elsewhere, and what each must hold once it is read. */
 

@@ -1,6 +1,6 @@
+import { inSecretsManager, type SecretSource } from '../values/references.ts';
 import { referencesIn } from './acl-references.ts';
 import type { Cluster, ConsulCluster, NomadCluster } from './schema.ts';
-import { inSecretsManager, type SecretSource } from './values.ts';
 
 function declarationsOf(cluster: Cluster): object[] {
   const nomadOnly = cluster.type === 'nomad' ? [cluster.namespaces, cluster.nodePools] : [];

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { duration, formatDuration, signedDuration } from '../values/durations.ts';
+import { aka, from } from '../values/hints.ts';
+import { fold } from '../values/spelling.ts';
+import { refuse, text } from '../values/text.ts';
 import { referenceAt } from './acl-references.ts';
-import { fold } from './spelling.ts';
-import { formatDuration } from './units.ts';
-import { aka, duration, from, refuse, signedDuration, text } from './values.ts';
 
 /** What Nomad's and Consul's auth methods have in common. */
 

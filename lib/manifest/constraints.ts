@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { aka, matching, refuse } from './values.ts';
-import { parseRange } from './versions.ts';
+import { aka } from '../values/hints.ts';
+import { matching, refuse } from '../values/text.ts';
+import { parseRange } from '../values/versions.ts';
 
 const OPERATORS = [
   '=',

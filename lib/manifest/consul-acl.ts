@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { aka } from '../values/hints.ts';
+import { matching, refuse, text } from '../values/text.ts';
 import { referenceAt } from './acl-references.ts';
 import {
   algorithms,
@@ -15,7 +17,6 @@ import {
   url,
 } from './auth-methods.ts';
 import { consulGrants } from './consul-grants.ts';
-import { aka, matching, refuse, text } from './values.ts';
 
 export const isBuiltInPolicy = (policy: string): boolean => /^(global-management$|builtin\/)/i.test(policy);
 

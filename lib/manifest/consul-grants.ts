@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { aka, matching, text } from './values.ts';
+import { aka } from '../values/hints.ts';
+import { matching, text } from '../values/text.ts';
 
 const identityName = matching(
   /^[a-z0-9]([a-z0-9_-]*[a-z0-9])?$/,

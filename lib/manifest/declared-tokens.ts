@@ -1,9 +1,10 @@
 import type * as z from 'zod';
-import { parseSecretArn } from '../secret-arn.ts';
+import { parseSecretArn } from '../clients/aws/secret-arn.ts';
+import { inSecretsManager, type Reference } from '../values/references.ts';
+import { refuse } from '../values/text.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
 import type { Cluster, Manifest, NomadCluster } from './schema.ts';
 import type { ConsulToken, NomadToken, NomadVariable } from './tokens.ts';
-import { inSecretsManager, refuse, type Reference } from './values.ts';
 
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */
 const LONGEST_SECRET_NAME = 100;

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { aka } from '../values/hints.ts';
+import { matching, refuse, text } from '../values/text.ts';
 import { referenceAt } from './acl-references.ts';
 import {
   algorithms,
@@ -13,7 +15,6 @@ import {
   tokenLocality,
   tokenTtl,
 } from './auth-methods.ts';
-import { aka, matching, refuse, text } from './values.ts';
 
 const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 

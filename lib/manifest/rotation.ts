@@ -1,8 +1,8 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
-import { DAY, HOUR, MINUTE } from '../clock.ts';
-import { formatDuration } from './units.ts';
-import { duration, refuse, text } from './values.ts';
+import { DAY, HOUR, MINUTE } from '../core/clock.ts';
+import { duration, formatDuration } from '../values/durations.ts';
+import { refuse, text } from '../values/text.ts';
 
 const DEFAULT_GRACE = HOUR;
 const DEFAULT_INTERVAL = 8 * HOUR;

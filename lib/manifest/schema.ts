@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import { reference, secretReference } from '../values/references.ts';
+import { matching, refuse, text } from '../values/text.ts';
 import { consulAcl } from './consul-acl.ts';
 import { checkDeclaredTokens, ownSecretOf } from './declared-tokens.ts';
 import { nomadAcl } from './nomad-acl.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
-import { matching, reference, refuse, secretReference, text } from './values.ts';
 import { nomadVolumes } from './volumes.ts';
 
 const label = matching(

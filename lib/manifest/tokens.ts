@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { DAY } from '../clock.ts';
+import { DAY } from '../core/clock.ts';
+import { formatDuration, parseDuration } from '../values/durations.ts';
+import { aka } from '../values/hints.ts';
+import { matching, refuse, text } from '../values/text.ts';
 import { consulGrants } from './consul-grants.ts';
 import { rotation, type Rotation } from './rotation.ts';
-import { formatDuration, parseDuration } from './units.ts';
-import { aka, matching, refuse, text } from './values.ts';
 
 const nomadVariable = z.strictObject({
   cluster: text.optional(),

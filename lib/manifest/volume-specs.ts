@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { fold } from './spelling.ts';
-import type { Mapping } from './values.ts';
+import type { Mapping } from '../values/hints.ts';
+import { fold } from '../values/spelling.ts';
 
 /** Adapts the files that `nomad volume create` and `nomad volume register` take. */
 

@@ -1,16 +1,9 @@
 import * as z from 'zod';
+import { aka, from } from '../values/hints.ts';
+import { inSecretsManager, secretReference, type SecretSource } from '../values/references.ts';
+import { size } from '../values/sizes.ts';
+import { matching, refuse, text } from '../values/text.ts';
 import { constraint } from './constraints.ts';
-import {
-  aka,
-  from,
-  inSecretsManager,
-  matching,
-  refuse,
-  secretReference,
-  size,
-  text,
-  type SecretSource,
-} from './values.ts';
 import { adaptCsiSpec, adaptHostSpec } from './volume-specs.ts';
 
 /** Stands for a request's id in the `hostPath` of an on-demand volume. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { failureOf, type Failure } from '../errors.ts';
+import { failureOf, type Failure } from '../core/errors.ts';
 import { failureSchema } from '../run/each.ts';
 import type { Log } from '../run/run.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';

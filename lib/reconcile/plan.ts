@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { Failure } from '../errors.ts';
+import type { Failure } from '../core/errors.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { attemptEach } from '../run/each.ts';
 

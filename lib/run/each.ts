@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import pMap from 'p-map';
 import * as z from 'zod';
-import { failureOf, type Failure } from '../errors.ts';
-import { MAX_CONNECTIONS } from '../http/connection.ts';
+import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
+import { failureOf, type Failure } from '../core/errors.ts';
 
 export const failureSchema = z.object({ subject: z.string(), code: z.string(), message: z.string() });
 

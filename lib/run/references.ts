@@ -1,10 +1,10 @@
 import { scryptSync } from 'node:crypto';
-import type { SecretStore, SecretVersion } from '../aws/secrets.ts';
-import { StewardError } from '../errors.ts';
-import type { Reference, SecretSource } from '../manifest/values.ts';
-import { fieldsOf, tokenIn } from '../secret-value.ts';
-import { Sensitive } from '../sensitive.ts';
-import { readTextFile } from '../text-file.ts';
+import type { SecretStore, SecretVersion } from '../clients/aws/secrets.ts';
+import { StewardError } from '../core/errors.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import { readTextFile } from '../core/text-file.ts';
+import type { Reference, SecretSource } from '../values/references.ts';
+import { fieldsOf, tokenIn } from '../values/stored-token.ts';
 
 export interface Resolved {
   readonly value: Sensitive;

@@ -1,17 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import type { StewardEvent } from '../../events/outgoing.ts';
-import { SecretStore } from '../aws/secrets.ts';
-import { systemClock, type Clock } from '../clock.ts';
-import { consulDialect } from '../consul/dialect.ts';
-import { StewardError } from '../errors.ts';
-import { HttpClient } from '../http/client.ts';
-import { Connection, type Endpoint } from '../http/connection.ts';
+import { SecretStore } from '../clients/aws/secrets.ts';
+import { consulDialect } from '../clients/consul/dialect.ts';
+import { HttpClient } from '../clients/http/client.ts';
+import { Connection, type Endpoint } from '../clients/http/connection.ts';
+import { nomadDialect } from '../clients/nomad/dialect.ts';
+import { systemClock, type Clock } from '../core/clock.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Timing } from '../core/retry.ts';
+import { Sensitive } from '../core/sensitive.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Cluster, Manifest } from '../manifest/schema.ts';
-import type { Reference } from '../manifest/values.ts';
-import { nomadDialect } from '../nomad/dialect.ts';
-import type { Timing } from '../retry.ts';
-import { Sensitive } from '../sensitive.ts';
+import type { Reference } from '../values/references.ts';
 import { References } from './references.ts';
 
 export interface Log {

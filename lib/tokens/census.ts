@@ -1,5 +1,5 @@
-import type { Failure } from '../errors.ts';
-import { groupBy } from '../group-by.ts';
+import type { Failure } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { attemptEach } from '../run/each.ts';

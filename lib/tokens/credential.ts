@@ -1,8 +1,8 @@
-import type { Secret } from '../aws/secrets.ts';
-import { StewardError } from '../errors.ts';
+import type { Secret } from '../clients/aws/secrets.ts';
+import { StewardError } from '../core/errors.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import type { Run } from '../run/run.ts';
-import { foreignFields, parseStoredToken, tokenIn } from '../secret-value.ts';
+import { foreignFields, parseStoredToken, tokenIn } from '../values/stored-token.ts';
 
 /** A person made a credential's secret, and rotation replaces its whole value. Refuses one that holds more than a token. */
 export async function checkCredentialSecret(run: Run, cluster: Cluster, secret: Secret): Promise<void> {

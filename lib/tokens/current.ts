@@ -1,9 +1,9 @@
-import { STALE_READ_PATIENCE, type Secret, type SecretVersion } from '../aws/secrets.ts';
-import { StewardError } from '../errors.ts';
+import { STALE_READ_PATIENCE, type Secret, type SecretVersion } from '../clients/aws/secrets.ts';
+import { StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
-import { parseStoredToken } from '../secret-value.ts';
+import { parseStoredToken } from '../values/stored-token.ts';
 import { issuerOf } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
 import { secretOf } from './rotate.ts';

@@ -1,9 +1,9 @@
-import type { SecretVersion } from '../aws/secrets.ts';
-import { SECOND } from '../clock.ts';
-import { hasCode } from '../errors.ts';
+import type { SecretVersion } from '../clients/aws/secrets.ts';
+import { readVariable, writeVariable } from '../clients/nomad/variables.ts';
+import { SECOND } from '../core/clock.ts';
+import { hasCode } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import { clusterOfVariable, type DeclaredToken } from '../manifest/declared-tokens.ts';
-import { readVariable, writeVariable } from '../nomad/variables.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
 
 const PATIENCE = 10 * SECOND;

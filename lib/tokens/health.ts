@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { Secret } from '../aws/secrets.ts';
+import type { Secret } from '../clients/aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { termsOf, type MarkedToken } from './marker.ts';
 import { PUBLISHING_LIMIT } from './rotation.ts';

@@ -1,10 +1,10 @@
-import { consulIssuer } from '../consul/tokens.ts';
-import type { Issuer, Tenancy } from '../issuer.ts';
+import { consulIssuer } from '../clients/consul/tokens.ts';
+import type { Issuer, Tenancy } from '../clients/issuer.ts';
+import { nomadIssuer } from '../clients/nomad/tokens.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
-import type { Reference } from '../manifest/values.ts';
-import { nomadIssuer } from '../nomad/tokens.ts';
 import type { Run } from '../run/run.ts';
+import type { Reference } from '../values/references.ts';
 import { markerPrefix, readMarker, type MarkedToken } from './marker.ts';
 
 /** A marked token, and the cluster that listed it. */

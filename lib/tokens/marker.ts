@@ -1,7 +1,7 @@
-import { digest } from '../digest.ts';
-import type { IssuedToken } from '../issuer.ts';
+import { parseSecretArn, type SecretArn } from '../clients/aws/secret-arn.ts';
+import type { IssuedToken } from '../clients/issuer.ts';
+import { digest } from '../core/digest.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { parseSecretArn, type SecretArn } from '../secret-arn.ts';
 
 /**
  * Format 1 of the text that ties a token to its secret, so that a sweep finds it whatever was lost on the way (T3):

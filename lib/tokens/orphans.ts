@@ -1,9 +1,9 @@
-import { STALE_READ_PATIENCE } from '../aws/secrets.ts';
+import { homeOf } from '../clients/aws/secret-arn.ts';
+import { STALE_READ_PATIENCE } from '../clients/aws/secrets.ts';
 import { declaredTokens, secretNameOf } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
-import { inSecretsManager } from '../manifest/values.ts';
 import type { Run } from '../run/run.ts';
-import { homeOf } from '../secret-arn.ts';
+import { inSecretsManager } from '../values/references.ts';
 import type { Census } from './census.ts';
 import type { ListedToken } from './issuers.ts';
 import { ABANDONED_AFTER, revoke, type Revocation } from './revocation.ts';

@@ -1,12 +1,12 @@
 import * as z from 'zod';
 import { outgoingEvents } from '../../events/outgoing.ts';
-import { PREVIOUS, type Secret } from '../aws/secrets.ts';
-import { MINUTE } from '../clock.ts';
-import { StewardError } from '../errors.ts';
+import { homeOf } from '../clients/aws/secret-arn.ts';
+import { PREVIOUS, type Secret } from '../clients/aws/secrets.ts';
+import { MINUTE } from '../core/clock.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
-import { homeOf } from '../secret-arn.ts';
-import type { Sensitive } from '../sensitive.ts';
 import type { Proven } from './current.ts';
 import { deliver } from './delivery.ts';
 import { issuerOf, type ListedToken } from './issuers.ts';

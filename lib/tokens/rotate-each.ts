@@ -1,4 +1,4 @@
-import { StewardError, type Failure } from '../errors.ts';
+import { StewardError, type Failure } from '../core/errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';

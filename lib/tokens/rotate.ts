@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { PENDING, STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
-import { MINUTE, SECOND } from '../clock.ts';
-import { hasCode, StewardError } from '../errors.ts';
+import { PENDING, STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
-import { PLACEHOLDER } from '../secret-value.ts';
+import { PLACEHOLDER } from '../values/stored-token.ts';
 import { announceFailure, Rotation } from './rotation.ts';
 
 /** A cold start, and a new token's wait for a lagging server, fit in this. */

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CURRENT, PENDING, STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
-import { MINUTE, SECOND } from '../clock.ts';
-import { failureOf, hasCode, StewardError } from '../errors.ts';
+import { CURRENT, PENDING, STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
+import { MINUTE, SECOND } from '../core/clock.ts';
+import { failureOf, hasCode, StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
+import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
-import { encodeStoredToken, parseStoredToken, type StoredToken } from '../secret-value.ts';
-import type { Sensitive } from '../sensitive.ts';
+import { encodeStoredToken, parseStoredToken, type StoredToken } from '../values/stored-token.ts';
 import { checkCredentialSecret } from './credential.ts';
 import { deliver } from './delivery.ts';
 import { issuerOf, tenancyOf } from './issuers.ts';

@@ -1,9 +1,9 @@
 import type { RotationEvent } from '../../events/rotation.ts';
-import { STALE_READ_PATIENCE, type Secret } from '../aws/secrets.ts';
-import { hasCode, StewardError } from '../errors.ts';
+import { STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import { declaredTokens, secretNameOf, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { select } from '../manifest/selection.ts';
-import { retry } from '../retry.ts';
 import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf } from './issuers.ts';
 import { versionDigest } from './marker.ts';

@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import type { Secret } from '../aws/secrets.ts';
-import type { Failure } from '../errors.ts';
+import { homeOf } from '../clients/aws/secret-arn.ts';
+import type { Secret } from '../clients/aws/secrets.ts';
+import type { Failure } from '../core/errors.ts';
 import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Cluster } from '../manifest/schema.ts';
 import { selectClusters, selectTokens } from '../manifest/selection.ts';
 import { attemptEach, failureSchema } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { homeOf } from '../secret-arn.ts';
 import { takeCensus } from './census.ts';
 import { needsRotation, statusOf, statusSchema } from './health.ts';
 import { findOrphans, homeOfCredentials, revokeOrphans } from './orphans.ts';

@@ -1,4 +1,4 @@
-import type { Secret } from '../aws/secrets.ts';
+import type { Secret } from '../clients/aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { proveCurrent } from './current.ts';

@@ -1,10 +1,10 @@
-import { digest } from '../digest.ts';
-import { hasCode } from '../errors.ts';
+import type { CsiVolume } from '../clients/nomad/csi-volumes.ts';
+import { readVariable, writeVariable } from '../clients/nomad/variables.ts';
+import { digest } from '../core/digest.ts';
+import { hasCode } from '../core/errors.ts';
+import { MASKED, Sensitive } from '../core/sensitive.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import type { CsiVolume } from '../nomad/csi-volumes.ts';
-import { readVariable, writeVariable } from '../nomad/variables.ts';
 import type { Change } from '../reconcile/plan.ts';
-import { MASKED, Sensitive } from '../sensitive.ts';
 import type { Site } from './survey.ts';
 
 /** The secrets and mount flags of a CSI volume. Nomad hides both, so a variable tells what was last sent. */

@@ -1,8 +1,13 @@
-import { StewardError } from '../errors.ts';
+import {
+  readCsiVolume,
+  writeCsiVolume,
+  type CsiVolume,
+  type CsiVolumeSpec,
+} from '../clients/nomad/csi-volumes.ts';
+import { StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { readCsiVolume, writeCsiVolume, type CsiVolume, type CsiVolumeSpec } from '../nomad/csi-volumes.ts';
 import { differences, mergePlans, type Change } from '../reconcile/plan.ts';
-import { retry } from '../retry.ts';
 import { attemptEach } from '../run/each.ts';
 import { readHidden, type Hidden } from './csi-hidden.ts';
 import { READY_PATIENCE } from './readiness.ts';

@@ -1,9 +1,15 @@
-import { StewardError } from '../errors.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import {
+  findNodes,
+  pluginProperty,
+  readProperties,
+  type Node,
+  type Properties,
+} from '../clients/nomad/nodes.ts';
+import { StewardError } from '../core/errors.ts';
 import { isProperty, type Constraint } from '../manifest/constraints.ts';
-import { inOrder, parseRange } from '../manifest/versions.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
-import { findNodes, pluginProperty, readProperties, type Node, type Properties } from '../nomad/nodes.ts';
+import { inOrder, parseRange } from '../values/versions.ts';
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 

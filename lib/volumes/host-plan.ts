@@ -1,8 +1,8 @@
-import { StewardError } from '../errors.ts';
-import { groupBy } from '../group-by.ts';
+import type { HostVolume } from '../clients/nomad/host-volumes.ts';
+import type { Node } from '../clients/nomad/nodes.ts';
+import { StewardError } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
-import type { HostVolume } from '../nomad/host-volumes.ts';
-import type { Node } from '../nomad/nodes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import { describeNode, isWithin } from './fleet.ts';

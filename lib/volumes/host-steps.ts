@@ -1,5 +1,3 @@
-import { SECOND } from '../clock.ts';
-import { hasCode, StewardError } from '../errors.ts';
 import {
   deleteHostVolume,
   listHostVolumes,
@@ -8,10 +6,12 @@ import {
   type HostVolume,
   type HostVolumeSpec,
   type HostVolumeStub,
-} from '../nomad/host-volumes.ts';
-import { readProperties, type Node } from '../nomad/nodes.ts';
+} from '../clients/nomad/host-volumes.ts';
+import { readProperties, type Node } from '../clients/nomad/nodes.ts';
+import { SECOND } from '../core/clock.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
+import { retry } from '../core/retry.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
-import { retry } from '../retry.ts';
 import { describeNode } from './fleet.ts';
 import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type VolumeStep } from './step.ts';
 import type { Survey } from './survey.ts';

@@ -1,15 +1,15 @@
-import { withoutUnset } from '../go-struct.ts';
-import { groupBy } from '../group-by.ts';
-import type { HttpClient } from '../http/client.ts';
-import type { NomadCluster } from '../manifest/schema.ts';
-import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../nomad/csi-volumes.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../clients/nomad/csi-volumes.ts';
 import {
   listHostVolumes,
   listStickyClaims,
   readHostVolumes,
   type HostVolume,
-} from '../nomad/host-volumes.ts';
-import { listNodes } from '../nomad/nodes.ts';
+} from '../clients/nomad/host-volumes.ts';
+import { listNodes } from '../clients/nomad/nodes.ts';
+import { groupBy } from '../core/group-by.ts';
+import { withoutUnset } from '../kinds/go-struct.ts';
+import type { NomadCluster } from '../manifest/schema.ts';
 import type { Run } from '../run/run.ts';
 import { markOf } from './mark.ts';
 import { qualified, showSize } from './step.ts';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import type { HostVolumeSpec, VolumeConstraint } from '../nomad/host-volumes.ts';
-import { parseJson } from '../parse-json.ts';
+import type { HostVolumeSpec, VolumeConstraint } from '../clients/nomad/host-volumes.ts';
+import { parseJson } from '../core/parse-json.ts';
 
 /**
  * A host volume has no description or metadata, and plugins refuse parameters that they do not know. So who made it

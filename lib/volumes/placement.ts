@@ -1,6 +1,6 @@
-import { formatSize } from '../manifest/units.ts';
-import type { HostVolume } from '../nomad/host-volumes.ts';
-import type { Node } from '../nomad/nodes.ts';
+import type { HostVolume } from '../clients/nomad/host-volumes.ts';
+import type { Node } from '../clients/nomad/nodes.ts';
+import { formatSize } from '../values/sizes.ts';
 import { isUp, isWithin } from './fleet.ts';
 import { createStep, remark, unplacedStep, updateStep } from './host-steps.ts';
 import type { VolumePlan, VolumeStep } from './step.ts';

@@ -1,4 +1,4 @@
-import { failureOf } from '../errors.ts';
+import { failureOf } from '../core/errors.ts';
 import type { Manifest, NomadCluster } from '../manifest/schema.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { hasVolumes } from '../manifest/volumes.ts';

@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type * as z from 'zod';
 import type { outgoingEvents } from '../../events/outgoing.ts';
 import { aboutEvent, triggerOf, type VolumeRequest } from '../../events/volume-events.ts';
-import { failureOf, type Failure } from '../errors.ts';
+import { failureOf, type Failure } from '../core/errors.ts';
 import type { NomadCluster } from '../manifest/schema.ts';
 import { select } from '../manifest/selection.ts';
 import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';

@@ -1,6 +1,6 @@
 import type { QueuedEvent } from '../../events/volume-events.ts';
 import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
-import { SECOND } from '../clock.ts';
+import { SECOND } from '../core/clock.ts';
 import type { Run } from '../run/run.ts';
 import { Provisioner, type Outcome, type Setback } from './provisioner.ts';
 

@@ -1,8 +1,8 @@
-import { SECOND } from '../clock.ts';
-import { StewardError } from '../errors.ts';
-import type { HttpClient } from '../http/client.ts';
-import { listHostVolumes, readHostVolume, type HostVolumeStub } from '../nomad/host-volumes.ts';
-import type { Timing } from '../retry.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { listHostVolumes, readHostVolume, type HostVolumeStub } from '../clients/nomad/host-volumes.ts';
+import { SECOND } from '../core/clock.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Timing } from '../core/retry.ts';
 
 /** A node reports a new volume within some ten seconds. */
 export const READY_PATIENCE = 60 * SECOND;

@@ -1,11 +1,11 @@
 import type { NodeChoice, VolumeRequest } from '../../events/volume-events.ts';
-import { StewardError } from '../errors.ts';
+import type { HostVolume } from '../clients/nomad/host-volumes.ts';
+import { findNodes, type Node } from '../clients/nomad/nodes.ts';
+import { StewardError } from '../core/errors.ts';
 import { select } from '../manifest/selection.ts';
-import { formatSize } from '../manifest/units.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
-import type { HostVolume } from '../nomad/host-volumes.ts';
-import { findNodes, type Node } from '../nomad/nodes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
+import { formatSize } from '../values/sizes.ts';
 import { planCsiRequest } from './csi-plan.ts';
 import { describeNode, isUp } from './fleet.ts';
 import { matchApart, standingDeclarations } from './host-plan.ts';

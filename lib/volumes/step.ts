@@ -1,6 +1,6 @@
-import { formatSize } from '../manifest/units.ts';
-import type { Capability } from '../nomad/volume-fields.ts';
+import type { Capability } from '../clients/nomad/volume-fields.ts';
 import type { Plan, Step } from '../reconcile/plan.ts';
+import { formatSize } from '../values/sizes.ts';
 
 /** What an event says of the volume that it concerns. */
 export interface About {

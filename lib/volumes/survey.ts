@@ -1,17 +1,17 @@
-import type { Failure } from '../errors.ts';
-import { groupBy } from '../group-by.ts';
-import type { HttpClient } from '../http/client.ts';
-import { tolerate } from '../http/request.ts';
-import type { NomadCluster } from '../manifest/schema.ts';
-import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { tolerate } from '../clients/http/request.ts';
 import {
   listHostVolumes,
   listStickyClaims,
   readHostVolume,
   type HostVolume,
   type StickyClaim,
-} from '../nomad/host-volumes.ts';
-import { listNodes } from '../nomad/nodes.ts';
+} from '../clients/nomad/host-volumes.ts';
+import { listNodes } from '../clients/nomad/nodes.ts';
+import type { Failure } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
+import type { NomadCluster } from '../manifest/schema.ts';
+import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { Fleet } from './fleet.ts';

@@ -1,5 +1,5 @@
+import type { HostVolume, HostVolumeSpec } from '../clients/nomad/host-volumes.ts';
 import { ID_PLACEHOLDER, type HostVolumeDeclaration } from '../manifest/volumes.ts';
-import type { HostVolume, HostVolumeSpec } from '../nomad/host-volumes.ts';
 import { asConstraint, markOf } from './mark.ts';
 import type { About } from './step.ts';
 import type { Site } from './survey.ts';

@@ -1,6 +1,6 @@
 import { cpus } from 'node:os';
 import { Argument, Command } from '@commander-js/extra-typings';
-import { table } from '../../lib/cli/terminal.ts';
+import { table } from '../../cli/views/terminal.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
 import type { Row } from './measure.ts';
 import { benchSweep, benchSync } from './scale.ts';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { cleanEnvironment, type Environment } from '../../lib/sandbox/environment.ts';
+import { cleanEnvironment, type Environment } from '../../sandbox/processes/environment.ts';
 
 const SAMPLE_EVERY = 25;
 

@@ -1,10 +1,10 @@
 import { existsSync, realpathSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:http';
 import { delimiter, join } from 'node:path';
-import { type AgentApi, agentApi } from '../../lib/sandbox/agent-api.ts';
-import { Daemon, orStop } from '../../lib/sandbox/daemon.ts';
-import { LOOPBACK } from '../../lib/sandbox/ports.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { type AgentApi, agentApi } from '../../sandbox/agents/agent-api.ts';
+import { Daemon, orStop } from '../../sandbox/processes/daemon.ts';
+import { LOOPBACK } from '../../sandbox/processes/ports.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { timeProgram, type Cost } from './measure.ts';
 
 export interface Server {

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { FUNCTIONS } from '../../lib/deployment.ts';
-import { packagePath } from '../../lib/package-root.ts';
-import { findProgram } from '../../lib/sandbox/programs.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { FUNCTIONS } from '../../lib/deployment/names.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 import { race, timeProgram, type Row } from './measure.ts';
 import { CLI } from './steward.ts';
 

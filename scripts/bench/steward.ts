@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { packagePath } from '../../lib/package-root.ts';
-import { startAws } from '../../lib/sandbox/aws.ts';
-import { startConsul } from '../../lib/sandbox/consul.ts';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { startConsul } from '../../sandbox/agents/consul.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
+import { startAws } from '../../sandbox/aws/stand-in.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { timeProgram, type Cost } from './measure.ts';
 import type { Server } from './peers.ts';
 

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { MINUTE } from '../../lib/clock.ts';
-import { loadManifest } from '../../lib/manifest/load.ts';
+import { MINUTE } from '../../lib/core/clock.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { Run } from '../../lib/run/run.ts';
-import { startNomad, type Nomad } from '../../lib/sandbox/nomad.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
+import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
 import { race, type Cost, type Row } from './measure.ts';
 
 /** A node reports a new volume after 5 to 10 s, at random, so one round says little. */

@@ -1,4 +1,4 @@
-import { digest } from '../../lib/digest.ts';
+import { digest } from '../../lib/core/digest.ts';
 
 /** Seeded choices. Each actor has its own, so that its choices repeat however the actors interleave. */
 export class Dice {

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { SECOND } from '../../lib/clock.ts';
-import { startAws } from '../../lib/sandbox/aws.ts';
-import { deployRotation } from '../../lib/sandbox/deployment.ts';
-import type { Nomad } from '../../lib/sandbox/nomad.ts';
+import { SECOND } from '../../lib/core/clock.ts';
+import type { Nomad } from '../../sandbox/agents/nomad.ts';
+import { startAws } from '../../sandbox/aws/stand-in.ts';
+import { deployRotation } from '../../sandbox/deployment.ts';
 
 export const NAME = 'soak';
 export const GRACE = 2 * SECOND;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { SECOND } from '../../lib/clock.ts';
-import { agentApi } from '../../lib/sandbox/agent-api.ts';
-import { AwsFault, type Aws, type AwsCall } from '../../lib/sandbox/aws.ts';
-import type { Nomad } from '../../lib/sandbox/nomad.ts';
+import { SECOND } from '../../lib/core/clock.ts';
+import { agentApi } from '../../sandbox/agents/agent-api.ts';
+import type { Nomad } from '../../sandbox/agents/nomad.ts';
+import { AwsFault, type Aws, type AwsCall } from '../../sandbox/aws/stand-in.ts';
 import type { Verdict } from '../../test/support/proxy.ts';
 import type { Dice } from './dice.ts';
 

@@ -1,5 +1,5 @@
 import { Command, Option } from '@commander-js/extra-typings';
-import { MINUTE } from '../../lib/clock.ts';
+import { MINUTE } from '../../lib/core/clock.ts';
 import { soak } from './soak.ts';
 
 const { minutes, ...options } = new Command('npm run soak --')

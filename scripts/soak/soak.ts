@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { MINUTE, SECOND, systemClock } from '../../lib/clock.ts';
-import { messageOf } from '../../lib/errors.ts';
-import { loadManifest } from '../../lib/manifest/load.ts';
+import { MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
+import { messageOf } from '../../lib/core/errors.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { Run } from '../../lib/run/run.ts';
-import { startAws, type Aws } from '../../lib/sandbox/aws.ts';
-import { deployFunction, deployRotation } from '../../lib/sandbox/deployment.ts';
-import { startNomad, type Nomad } from '../../lib/sandbox/nomad.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
+import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
+import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
+import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
 import { startProxy, type Proxy } from '../../test/support/proxy.ts';
 import { Dice } from './dice.ts';
 import {

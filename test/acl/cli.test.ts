@@ -4,9 +4,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../lib/package-root.ts';
-import { deployFunction } from '../../lib/sandbox/deployment.ts';
-import { cleanEnvironment } from '../../lib/sandbox/environment.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { deployFunction } from '../../sandbox/deployment.ts';
+import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
 import { cliIn } from '../support/steward.ts';
 import {
   agent,

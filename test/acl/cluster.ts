@@ -4,9 +4,9 @@ import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { applyAcl } from '../../lib/acl/apply.ts';
 import { planAcl } from '../../lib/acl/plan.ts';
 import { preview } from '../../lib/reconcile/apply.ts';
-import { startAws, type Aws } from '../../lib/sandbox/aws.ts';
-import { startConsul } from '../../lib/sandbox/consul.ts';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { startConsul } from '../../sandbox/agents/consul.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
+import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
 

@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { createServer } from 'node:http';
 import Provider from 'oidc-provider';
 import { onTestFinished } from 'vitest';
-import { listenOnLoopback } from '../../lib/sandbox/ports.ts';
+import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
 
 /** Nothing listens here: the browser stops when it is sent to it. */
 export const CALLBACK = 'http://127.0.0.1:4649/oidc/callback';

@@ -2,8 +2,8 @@ import { createHash, generateKeyPairSync, randomUUID, X509Certificate } from 'no
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { outgoingEvents } from '../../events/outgoing.ts';
-import { packagePath } from '../../lib/package-root.ts';
-import { deployFunction } from '../../lib/sandbox/deployment.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { deployFunction } from '../../sandbox/deployment.ts';
 import { selfSigned } from './certificate.ts';
 import {
   api,

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { needsAclSync } from '../../lib/acl/plan.ts';
 import { aclSecrets, aclWarnings } from '../../lib/manifest/acl.ts';
-import { loadManifest } from '../../lib/manifest/load.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { manifestSchema } from '../../lib/manifest/schema.ts';
 import { folderWith } from '../support/steward.ts';
 import { selfSigned } from './certificate.ts';

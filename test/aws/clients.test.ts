@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { publishEvents } from '../../lib/aws/events.ts';
-import { CURRENT, PENDING, PREVIOUS, SecretStore } from '../../lib/aws/secrets.ts';
-import { AwsFault, startAws } from '../../lib/sandbox/aws.ts';
-import { startMoto } from '../../lib/sandbox/moto.ts';
-import { Sensitive } from '../../lib/sensitive.ts';
+import { publishEvents } from '../../lib/clients/aws/events.ts';
+import { CURRENT, PENDING, PREVIOUS, SecretStore } from '../../lib/clients/aws/secrets.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
+import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
+import { startMoto } from '../support/moto.ts';
 import { hastyClock } from '../support/steward.ts';
 
 const timing = () => ({ clock: hastyClock(), signal: AbortSignal.timeout(60_000) });

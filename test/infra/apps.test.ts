@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { packagePath } from '../../lib/package-root.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import { folderWith } from '../support/steward.ts';
 import { ACCOUNT, evaluate, FULL, MINIMAL, REGION } from './synthesize.ts';
 

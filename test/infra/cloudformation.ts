@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { packagePath } from '../../lib/package-root.ts';
-import { AwsFault, type Aws, type AwsCall, type LambdaFunction } from '../../lib/sandbox/aws.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { AwsFault, type Aws, type AwsCall, type LambdaFunction } from '../../sandbox/aws/stand-in.ts';
 import { grantsIn, permits, type Grant, type Request } from './iam.ts';
 import { ACCOUNT, dependenciesOf, evaluate, REGION, type Synthesized } from './synthesize.ts';
 

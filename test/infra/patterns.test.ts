@@ -9,8 +9,8 @@ import {
 import { CreateQueueCommand, ReceiveMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { EventBus } from 'aws-cdk-lib/aws-events';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { packagePath } from '../../lib/package-root.ts';
-import { startMoto, type Moto } from '../../lib/sandbox/moto.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { startMoto, type Moto } from '../support/moto.ts';
 import { ACCOUNT, FULL, manifestWith, REGION, synthesize } from './synthesize.ts';
 
 let moto: Moto, events: EventBridgeClient, sqs: SQSClient;

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib/core';
 import { Steward } from '../../infra/index.ts';
-import { packagePath } from '../../lib/package-root.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
 export const ACCOUNT = '123456789012';
 export const REGION = 'us-east-1';

@@ -9,7 +9,7 @@ import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib/core';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Steward } from '../../infra/index.ts';
-import { packagePath } from '../../lib/package-root.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import {
   ancestorsOf,
   evaluate,

@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { DAY, HOUR } from '../../lib/clock.ts';
+import { DAY, HOUR } from '../../lib/core/clock.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { completeFromEnvironment } from '../../lib/manifest/environment.ts';
-import { loadManifest } from '../../lib/manifest/load.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { cliIn, folderWith } from '../support/steward.ts';
 
 const CLEAN = {

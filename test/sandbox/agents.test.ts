@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { agentApi } from '../../lib/sandbox/agent-api.ts';
-import { startConsul } from '../../lib/sandbox/consul.ts';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { agentApi } from '../../sandbox/agents/agent-api.ts';
+import { startConsul } from '../../sandbox/agents/consul.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startProxy } from '../support/proxy.ts';
 
 test('an agent that cannot start is reported with the end of its log', async () => {

@@ -1,7 +1,7 @@
 // Runs a task, then restarts its client, then stops or crashes. Each step waits for a word on stdin.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 
 const nomad = await startNomad();
 const client = await nomad.addClient();

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { processTree, runningProcesses } from '../../lib/sandbox/process-tree.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { processTree, runningProcesses } from '../../sandbox/processes/process-tree.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
 test.for(['stop', 'crash', 'SIGINT'] as const)('%s leaves no process and no folder', async (ending) => {
   const temporary = scratchFolder('test');

@@ -1,8 +1,8 @@
 import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { SQS } from '@aws-sdk/client-sqs';
 import { expect, onTestFinished, test } from 'vitest';
-import { startAws } from '../../lib/sandbox/aws.ts';
-import { startMoto } from '../../lib/sandbox/moto.ts';
+import { startAws } from '../../sandbox/aws/stand-in.ts';
+import { startMoto } from '../support/moto.ts';
 
 const entry = { Source: 'nomad-steward', DetailType: 'Token Rotated', Detail: '{"token": "ci"}' };
 

@@ -1,4 +1,4 @@
-import { findProgram } from '../../lib/sandbox/programs.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 
 /** Vitest's global set-up: installs what is missing once, before test files race to. */
 export async function setup(): Promise<void> {

@@ -1,8 +1,8 @@
 import { Lambda } from '@aws-sdk/client-lambda';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import * as z from 'zod';
-import { type Aws, type FunctionOptions, startAws } from '../../lib/sandbox/aws.ts';
-import { findProgram } from '../../lib/sandbox/programs.ts';
+import { type Aws, type FunctionOptions, startAws } from '../../sandbox/aws/stand-in.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 
 const directory = import.meta.dirname;
 let aws: Aws;

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { type ScratchFolder, scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { type ScratchFolder, scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
 let home: ScratchFolder;
 
@@ -24,7 +24,8 @@ const installer = (status: number) =>
   );
 
 async function findNomad() {
-  const code = "import('./lib/sandbox/programs.ts').then((m) => m.findProgram('nomad')).then(console.log)";
+  const code =
+    "import('./sandbox/processes/programs.ts').then((m) => m.findProgram('nomad')).then(console.log)";
   const env = { PATH: join(home.path, 'bin'), XDG_CACHE_HOME: home.path };
   const { stdout } = await promisify(execFile)(process.execPath, ['--import', 'tsx', '-e', code], { env });
   return stdout.trim();

@@ -1,6 +1,6 @@
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { type Aws, AwsFault, type LambdaFunction, startAws } from '../../lib/sandbox/aws.ts';
+import { type Aws, AwsFault, type LambdaFunction, startAws } from '../../sandbox/aws/stand-in.ts';
 
 const SecretId = 'shop/apps/ci';
 const STEPS = ['createSecret', 'setSecret', 'testSecret', 'finishSecret'];

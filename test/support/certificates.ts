@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import type { TlsFiles } from '../../lib/sandbox/nomad-config.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import type { TlsFiles } from '../../sandbox/agents/nomad-config.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
 export interface Certificates extends TlsFiles {
   /** The only name in the server's certificate. */

@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { packagePath } from '../../lib/package-root.ts';
-import type { Nomad } from '../../lib/sandbox/nomad.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import type { Nomad } from '../../sandbox/agents/nomad.ts';
 
 /**
  * Runs the test plugin on a cluster's first client, and returns once it is healthy. It ends with the cluster. It

@@ -9,7 +9,7 @@ import {
 } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { listenOnLoopback } from '../../lib/sandbox/ports.ts';
+import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
 
 export interface ProxiedCall {
   readonly method: string;

@@ -3,11 +3,11 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
-import { loadManifest } from '../../lib/manifest/load.ts';
-import { packagePath } from '../../lib/package-root.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { Run } from '../../lib/run/run.ts';
-import { cleanEnvironment } from '../../lib/sandbox/environment.ts';
-import { scratchFolder } from '../../lib/sandbox/scratch-folder.ts';
+import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
 /** A clock that is `ahead` of the real one, and whose sleeps pass at once. */
 export function hastyClock(ahead = 0) {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
-import { Sensitive } from '../../lib/sensitive.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { AFTER_GRACE, awsRefusal, startEstate } from './estate.ts';
 import { productOf, TYPES, useProducts } from './products.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { AFTER_GRACE, startEstate, statesIn } from './estate.ts';
 import { productOf, type Product } from './products.ts';
 

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
-import { HOUR, MINUTE } from '../../lib/clock.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
-import { startAws } from '../../lib/sandbox/aws.ts';
-import { deployFunction, deployRotation } from '../../lib/sandbox/deployment.ts';
 import { initialise } from '../../lib/tokens/init.ts';
 import { rotateEach } from '../../lib/tokens/rotate-each.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
+import { startAws } from '../../sandbox/aws/stand-in.ts';
+import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
 import { startProxy } from '../support/proxy.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
 import type { Product } from './products.ts';

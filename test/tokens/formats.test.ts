@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { Sensitive } from '../../lib/core/sensitive.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
-import { loadManifest } from '../../lib/manifest/load.ts';
-import { encodeStoredToken, parseStoredToken, PLACEHOLDER, tokenIn } from '../../lib/secret-value.ts';
-import { Sensitive } from '../../lib/sensitive.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { markerFor, readMarker } from '../../lib/tokens/marker.ts';
+import { encodeStoredToken, parseStoredToken, PLACEHOLDER, tokenIn } from '../../lib/values/stored-token.ts';
 
 // Clusters and secrets hold what these literals show, so none of them may ever change.
 const ARN = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:prod/apps/ci-AbCdEf';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll } from 'vitest';
-import { startConsul } from '../../lib/sandbox/consul.ts';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { startConsul } from '../../sandbox/agents/consul.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 
 export type Product = ReturnType<typeof productOf>;
 export const TYPES = ['nomad', 'consul'] as const;

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { systemClock } from '../../lib/clock.ts';
-import { startNomad } from '../../lib/sandbox/nomad.ts';
+import { systemClock } from '../../lib/core/clock.ts';
+import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { AFTER_GRACE, startEstate } from './estate.ts';
 import { productOf, type Product } from './products.ts';
 

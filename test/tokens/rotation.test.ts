@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { HOUR, MINUTE, SECOND } from '../../lib/clock.ts';
-import { PLACEHOLDER } from '../../lib/secret-value.ts';
+import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
+import { PLACEHOLDER } from '../../lib/values/stored-token.ts';
 import { hastyClock } from '../support/steward.ts';
 import { awsRefusal, isAwsCall, isMint, startEstate } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { HOUR, MINUTE } from '../../lib/clock.ts';
-import { packagePath } from '../../lib/package-root.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import { AFTER_GRACE, awsRefusal, isAwsCall, isMint, startEstate, statesIn, WITHIN_GRACE } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 

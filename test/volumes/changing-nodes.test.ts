@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { showVolumes } from '../../lib/demo/volumes.ts';
+import { showVolumes } from '../../cli/demo/volumes.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
 import {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { packagePath } from '../../lib/package-root.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import { importVolumes } from '../../lib/volumes/import.ts';
 import { startCsiPlugin } from '../support/csi.ts';
 import {

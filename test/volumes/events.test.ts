@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { outgoingEvents } from '../../events/outgoing.ts';
 import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
-import { MINUTE } from '../../lib/clock.ts';
-import { packagePath } from '../../lib/package-root.ts';
+import { MINUTE } from '../../lib/core/clock.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import {
   api,
   apply,

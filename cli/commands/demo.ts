@@ -1,0 +1,38 @@
+import { showLogins } from '../demo/logins.ts';
+import { startPlayground } from '../demo/playground.ts';
+import type { Stage } from '../demo/stage.ts';
+import { showTokens } from '../demo/tokens.ts';
+import { showVolumes } from '../demo/volumes.ts';
+import { log, paint, present, type Globals } from '../views/terminal.ts';
+
+const ACTS = { Tokens: showTokens, Logins: showLogins, Volumes: showVolumes };
+
+export async function demo(globals: Globals): Promise<void> {
+  const print = (line: string): void =>
+    globals.json ? log.info(line) : void process.stdout.write(`${line}\n`);
+  const seen: string[] = [];
+  const playground = await startPlayground(log);
+  const stage: Stage = {
+    ...playground,
+    say: print,
+    show(text) {
+      seen.push(text);
+      print(`  ${paint('green', '✓')} ${text}`);
+    },
+  };
+  try {
+    for (const [title, act] of Object.entries(ACTS)) {
+      print(`\n${paint('bold', title)}`);
+      await act(stage);
+    }
+  } finally {
+    await playground.stop();
+  }
+  const events = playground.aws.events.map(({ DetailType }) => DetailType);
+  present(globals, { seen, events, failures: [] }, () =>
+    [
+      `\nEvents published: ${[...new Set(events)].join(', ')}.`,
+      'To try it yourself, run `steward sandbox`.',
+    ].join('\n'),
+  );
+}

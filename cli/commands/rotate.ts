@@ -1,0 +1,24 @@
+import { StewardError } from '../../lib/core/errors.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { selectTokens } from '../../lib/manifest/selection.ts';
+import { rotateEach, type RotateOptions } from '../../lib/tokens/rotate-each.ts';
+import { withRun } from '../run/command-run.ts';
+import { present, type Globals } from '../views/terminal.ts';
+import { renderWork } from '../views/tokens.ts';
+
+export async function rotate(
+  globals: Globals,
+  ids: readonly string[],
+  options: RotateOptions & { all?: boolean },
+): Promise<void> {
+  if (Boolean(options.all) === ids.length > 0) {
+    throw new StewardError(
+      'usage',
+      'Name the tokens to rotate, as CLUSTER/TOKEN, or pass --all, but not both.',
+    );
+  }
+  await withRun(globals, async (run) => {
+    const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
+    present(globals, await rotateEach(run, tokens, options), renderWork);
+  });
+}

@@ -1,0 +1,43 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
+import { startPlayground } from '../demo/playground.ts';
+import { log, present, type Globals } from '../views/terminal.ts';
+
+export async function sandbox(globals: Globals): Promise<void> {
+  const { nomad, consul, aws, clusters } = await startPlayground(log);
+  const starter = (rules: string): object => ({
+    policies: { reader: { rules } },
+    tokens: { ci: { policies: ['reader'] } },
+  });
+  const manifest = join(scratchFolder('sandbox').path, 'steward.yaml');
+  writeFileSync(
+    manifest,
+    stringify({
+      name: 'demo',
+      clusters: {
+        nomad: { ...clusters.nomad, ...starter('node { policy = "read" }') },
+        consul: clusters.consul && { ...clusters.consul, ...starter('operator = "read"') },
+      },
+    }),
+  );
+  const variables = {
+    NOMAD_ADDR: nomad.address,
+    NOMAD_TOKEN: nomad.token,
+    ...(consul && { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token }),
+    ...aws.env,
+  };
+  // These would send the SDK to a real account, or past the stand-in.
+  const unset =
+    'unset AWS_PROFILE AWS_SESSION_TOKEN AWS_ENDPOINT_URL_SECRETS_MANAGER NOMAD_REGION CONSUL_HTTP_TOKEN_FILE';
+  present(globals, { variables, manifest, failures: [] }, () =>
+    [unset, ...Object.entries(variables).map(([name, value]) => `export ${name}=${value}`)].join('\n'),
+  );
+  log.info(`
+Paste that into another terminal, then try:
+  steward -f ${manifest} apply
+  steward -f ${manifest} rotate --all --create
+  steward -f ${manifest} status
+Ctrl-C stops the sandbox and removes all of it.`);
+}

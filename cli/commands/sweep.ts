@@ -1,0 +1,26 @@
+import { sweep as sweepHere, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
+import { withRun } from '../run/command-run.ts';
+import { runRemotely } from '../run/remote.ts';
+import { present, type Globals } from '../views/terminal.ts';
+import { renderWork } from '../views/tokens.ts';
+
+export interface SweepFlags {
+  readonly cluster?: string;
+  readonly remote?: boolean;
+}
+
+export function runSweep(
+  globals: Globals,
+  { cluster, remote }: SweepFlags,
+  dryRun: boolean,
+): Promise<SweepSummary> {
+  return withRun(globals, (run, loaded) =>
+    remote
+      ? runRemotely(run, loaded, 'sweep-tokens', { cluster, dryRun }, sweepSummarySchema)
+      : sweepHere(run, { cluster, dryRun }),
+  );
+}
+
+export async function sweep(globals: Globals, flags: SweepFlags): Promise<void> {
+  present(globals, await runSweep(globals, flags, false), renderWork);
+}

@@ -1,0 +1,17 @@
+import { aclWarnings } from '../../lib/manifest/acl.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { count, present, type Globals } from '../views/terminal.ts';
+
+export function validate(globals: Globals): void {
+  const { manifest, warnings } = loadManifest(globals.file);
+  const summary = {
+    name: manifest.name,
+    clusters: manifest.clusters.map(({ name }) => name),
+    tokens: declaredTokens(manifest).map(({ id }) => id),
+    warnings: [...warnings, ...manifest.clusters.flatMap(aclWarnings)],
+  };
+  present(globals, summary, ({ clusters, tokens }) => {
+    return `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`;
+  });
+}

@@ -1,0 +1,71 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { SignJWT } from 'jose';
+import * as z from 'zod';
+import { hasCode } from '../../lib/core/errors.ts';
+import { reportSchema } from '../../lib/reconcile/apply.ts';
+import { deployFunction } from '../../sandbox/deployment.ts';
+import { witness, type Stage } from './stage.ts';
+
+const ISSUER = 'https://ci.example.com';
+
+const loginReply = z.object({ Type: z.string(), Roles: z.array(z.object({ Name: z.string() })).nullable() });
+
+/** A JWT method is synced and used, then opened to everyone by hand, and put back. */
+export async function showLogins(stage: Stage): Promise<void> {
+  const { nomad, aws, say } = stage;
+  const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  const cluster = {
+    ...stage.clusters.nomad,
+    policies: { 'submit-jobs': { rules: 'namespace "default" { capabilities = ["submit-job"] }' } },
+    roles: { deployer: { policies: ['submit-jobs'] } },
+    authMethods: {
+      ci: {
+        type: 'JWT',
+        maxTokenTtl: '15m',
+        config: {
+          jwtValidationPubKeys: publicKey.export({ type: 'spki', format: 'pem' }),
+          signingAlgs: 'ES256',
+          boundIssuer: ISSUER,
+          claimMappings: { repository: 'repo' },
+        },
+        bindingRules: [{ selector: 'value.repo == "shop"', bindType: 'role', bindName: 'deployer' }],
+      },
+    },
+  };
+  const syncer = deployFunction(aws, { name: 'demo', clusters: { apps: cluster } }, 'sync-acl');
+  const sync = async (): Promise<string[]> =>
+    reportSchema.parse(await syncer.invoke({})).changes.map(({ action, kind }) => `${action} ${kind}`);
+
+  /** What a build of this repository is given. */
+  async function logIn(repository: string): Promise<string> {
+    const jwt = new SignJWT({ repository }).setProtectedHeader({ alg: 'ES256' }).setIssuer(ISSUER);
+    const body = {
+      AuthMethodName: 'ci',
+      LoginToken: await jwt.setIssuedAt().setExpirationTime('5m').sign(privateKey),
+    };
+    try {
+      const { Type, Roles } = loginReply.parse(await nomad.api('POST', '/v1/acl/login', body, ''));
+      return Roles?.map(({ Name }) => Name).join() || Type;
+    } catch (error) {
+      if (!hasCode(error, 'agent-refused')) throw error;
+      return 'nothing';
+    }
+  }
+
+  say('The manifest lets builds of the repository "shop" log in with a JWT, as the role "deployer".');
+  witness(
+    stage,
+    (await sync()).length === 4,
+    'A sync makes a policy, a role, an auth method and a binding rule.',
+  );
+  witness(stage, (await logIn('shop')) === 'deployer', 'A build of "shop" logs in, and gets that role.');
+  witness(stage, (await logIn('blog')) === 'nothing', 'A build of "blog" is refused.');
+  witness(stage, (await sync()).length === 0, 'A second sync has nothing to do.');
+
+  say('Someone adds a rule by hand that gives every login full control.');
+  await nomad.api('POST', '/v1/acl/binding-rule', { AuthMethod: 'ci', BindType: 'management' });
+  witness(stage, (await logIn('blog')) === 'management', 'Now "blog" gets a management token.');
+  witness(stage, (await sync()).join() === 'delete binding rule', 'The next sync deletes that rule.');
+  const isRestored = (await logIn('blog')) === 'nothing' && (await logIn('shop')) === 'deployer';
+  witness(stage, isRestored, '"blog" is refused again, and "shop" is still a deployer.');
+}

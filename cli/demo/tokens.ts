@@ -1,0 +1,83 @@
+import { setTimeout } from 'node:timers/promises';
+import { SECOND } from '../../lib/core/clock.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
+import { parseStoredToken } from '../../lib/values/stored-token.ts';
+import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
+import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
+import { witness, type Stage } from './stage.ts';
+
+const GRACE = 5 * SECOND;
+
+interface Consumer {
+  readonly id: string;
+  readonly api: AgentApi;
+  /** A call that the token's policy allows. */
+  readonly path: string;
+}
+
+/** Reads the secret as any consumer would, and returns the means to try that token later. */
+function readToken(
+  { aws }: Stage,
+  { id, api, path }: Consumer,
+): { name: string; call: () => Promise<boolean> } {
+  const { SecretString } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
+  const stored = parseStoredToken(new Sensitive(SecretString));
+  return {
+    name: `${id} ${stored?.accessor_id.slice(0, 8)}, GET ${path}`,
+    call: () =>
+      api('GET', path, undefined, stored?.secret_id.reveal() ?? '').then(
+        () => true,
+        () => false,
+      ),
+  };
+}
+
+export async function showTokens(stage: Stage): Promise<void> {
+  const { nomad, consul, aws, clusters, say } = stage;
+  const tokens = {
+    ci: { policies: ['read-cluster'], rotation: { every: '8h', grace: `${GRACE / SECOND}s` } },
+  };
+  const manifest = {
+    name: 'demo',
+    clusters: {
+      nomad: { ...clusters.nomad, tokens },
+      ...(consul && { consul: { ...clusters.consul, tokens } }),
+    },
+  };
+  const consumers: Consumer[] = [{ id: 'nomad/ci', api: nomad.api, path: '/v1/nodes' }];
+  await nomad.api('POST', '/v1/acl/policy/read-cluster', {
+    Name: 'read-cluster',
+    Rules: 'node { policy = "read" }',
+  });
+  if (consul) {
+    consumers.push({ id: 'consul/ci', api: consul.api, path: '/v1/operator/raft/configuration' });
+    await consul.api('PUT', '/v1/acl/policy', { Name: 'read-cluster', Rules: 'operator = "read"' });
+  }
+
+  async function expectAll(held: ReturnType<typeof readToken>[], age: string, works: boolean): Promise<void> {
+    for (const { name, call } of held) {
+      witness(stage, (await call()) === works, `${age} token ${works ? 'works' : 'is refused'}: ${name}`);
+    }
+  }
+
+  say('Secrets Manager takes the bundled rotate-token function through its four steps.');
+  await deployRotation(aws, manifest);
+  const sweeper = deployFunction(aws, manifest, 'sweep-tokens');
+  await sweeper.invoke({ dryRun: true });
+  const old = consumers.map((consumer) => readToken(stage, consumer));
+  await expectAll(old, 'the first', true);
+
+  say(`It rotates again, and a sweep runs within the grace (${GRACE / SECOND} s here, an hour by default).`);
+  for (const { id } of consumers) aws.secrets.rotateSecret({ SecretId: `demo/${id}` });
+  await aws.secrets.idle();
+  await sweeper.invoke({});
+  const fresh = consumers.map((consumer) => readToken(stage, consumer));
+  await expectAll(fresh, 'the new', true);
+  await expectAll(old, 'the old', true);
+
+  say('The grace ends, and sweep-tokens runs again.');
+  await setTimeout(GRACE);
+  await sweeper.invoke({});
+  await expectAll(old, 'the old', false);
+  await expectAll(fresh, 'the new', true);
+}

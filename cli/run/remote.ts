@@ -1,0 +1,32 @@
+import * as z from 'zod';
+import { digest } from '../../lib/core/digest.ts';
+import { hasCode, StewardError } from '../../lib/core/errors.ts';
+import { functionName, type FunctionKind } from '../../lib/deployment/names.ts';
+import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
+import type { Run } from '../../lib/run/run.ts';
+
+const deployed = z.object({ manifestDigest: z.string() });
+
+/** Has a deployed function do the work, and returns the summary that a local run would. */
+export async function runRemotely<Summary extends { warnings: string[] }>(
+  run: Run,
+  { document }: LoadedManifest,
+  kind: FunctionKind,
+  request: object,
+  schema: z.ZodType<Summary>,
+): Promise<Summary> {
+  const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
+  const name = functionName(run.manifest.name, kind);
+  const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false }).catch(
+    (error: unknown) => {
+      if (!hasCode(error, 'ResourceNotFoundException')) throw error;
+      throw new StewardError('not-deployed', `There is no function ${name}`, {
+        remedy: 'Check the AWS account and region, deploy the manifest, or drop --remote.',
+      });
+    },
+  );
+  const summary = schema.parse(reply);
+  if (deployed.parse(reply).manifestDigest === digest(document)) return summary;
+  const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;
+  return { ...summary, warnings: [...summary.warnings, warning] };
+}

@@ -1,0 +1,128 @@
+#!/usr/bin/env node
+import { Command, Option } from '@commander-js/extra-typings';
+import { failureOf } from '../lib/core/errors.ts';
+import manifest from '../package.json' with { type: 'json' };
+import { present } from './views/terminal.ts';
+
+// The SDK is bundled at a version that supports this Node, so its notice is nothing that a user can act on.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+
+const examples = (...lines: string[]): string =>
+  `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+const cluster = new Option('--cluster <name>', 'only this cluster');
+const only = new Option('--only <part>', 'only ACL objects, or only volumes').choices([
+  'acl',
+  'volumes',
+] as const);
+const prune = new Option('--prune', 'delete ACL objects that this manifest owns and no longer declares');
+const remote = new Option('--remote', 'have the deployed function do it');
+
+const program = new Command('steward')
+  .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
+  .version(manifest.version)
+  .option('-f, --file <path>', 'the manifest', 'steward.yaml')
+  .option('--json', 'print the result as JSON', false)
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText(
+    'after',
+    examples('steward demo', 'steward -f prod.yaml plan', 'steward rotate --all --create'),
+  );
+
+// Each command's code loads only when it runs, which keeps `--help` quick.
+
+program
+  .command('validate')
+  .description('check the manifest, offline')
+  .addHelpText('after', examples('steward -f prod.yaml validate'))
+  .action(async () => (await import('./commands/validate.ts')).validate(program.opts()));
+
+program
+  .command('plan')
+  .description('show what apply would change')
+  .addOption(only)
+  .addOption(cluster)
+  .addOption(prune)
+  .addOption(remote)
+  .option('--detailed-exitcode', 'exit with 2 if there are changes')
+  .addHelpText('after', examples('steward plan', 'steward plan --only acl --prune --detailed-exitcode'))
+  .action(async (options) => (await import('./commands/plan.ts')).plan(program.opts(), options));
+
+program
+  .command('apply')
+  .description('sync ACL objects, then provision volumes and wait until they are ready')
+  .addOption(only)
+  .addOption(cluster)
+  .addOption(prune)
+  .addOption(remote)
+  .option('-y, --yes', 'do not ask first; needed without a terminal')
+  .addHelpText('after', examples('steward apply', 'steward apply --yes --cluster apps --remote'))
+  .action(async (options) => (await import('./commands/apply.ts')).apply(program.opts(), options));
+
+program
+  .command('import')
+  .description('print a manifest of what a cluster holds now')
+  .addOption(cluster)
+  .addHelpText('after', examples('NOMAD_ADDR=https://nomad.internal:4646 steward import > imported.yaml'))
+  .action(async (options) => (await import('./commands/import.ts')).importManifest(program.opts(), options));
+
+program
+  .command('rotate')
+  .description('rotate tokens now, and wait until the new ones are current')
+  .argument('[cluster/token...]', 'the tokens to rotate')
+  .option('--all', 'every token of the manifest')
+  .option('--create', 'make a secret that is missing')
+  .option('--revoke-old', 'revoke the old token at once, as after a leak')
+  .addHelpText('after', examples('steward rotate --all --create', 'steward rotate apps/ci --revoke-old'))
+  .action(async (ids, options) =>
+    (await import('./commands/rotate.ts')).rotate(program.opts(), ids, options),
+  );
+
+program
+  .command('sweep')
+  .description('revoke tokens that are past their grace, and rotate those that need it')
+  .addOption(cluster)
+  .addOption(remote)
+  .addHelpText('after', examples('steward sweep', 'steward sweep --remote --json'))
+  .action(async (options) => (await import('./commands/sweep.ts')).sweep(program.opts(), options));
+
+program
+  .command('status')
+  .description("show each token's state; exits with 1 if one is unhealthy")
+  .addOption(cluster)
+  .addOption(remote)
+  .addHelpText('after', examples('steward status', 'steward status --remote --json'))
+  .action(async (options) => (await import('./commands/status.ts')).status(program.opts(), options));
+
+program
+  .command('exec')
+  .description("run a command with a token in Nomad's or Consul's variables")
+  .argument('<cluster/token>', 'the token to run it as')
+  .argument('<command...>', 'the command, after --')
+  .addHelpText('after', examples('steward exec apps/ci -- nomad job run shop.hcl'))
+  .action(async (id, command) => (await import('./commands/exec.ts')).exec(program.opts(), id, command));
+
+program
+  .command('init')
+  .description("use your token once to mint Steward's own credential into its secret")
+  .argument('<cluster>', 'a cluster of the manifest')
+  .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+  .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
+  .action(async (name, options) => (await import('./commands/init.ts')).init(program.opts(), name, options));
+
+program
+  .command('demo')
+  .description('watch Steward work on real agents, on this machine and with no AWS account')
+  .addHelpText('after', examples('steward demo'))
+  .action(async () => (await import('./commands/demo.ts')).demo(program.opts()));
+
+program
+  .command('sandbox')
+  .description("start the demo's agents and AWS stand-in, print their variables, and run until Ctrl-C")
+  .addHelpText('after', examples('steward sandbox'))
+  .action(async () => (await import('./commands/sandbox.ts')).sandbox(program.opts()));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  present(program.opts(), { failures: [failureOf('', error)] }, () => '');
+}

@@ -1,0 +1,37 @@
+import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
+import type { Status } from '../../lib/tokens/health.ts';
+import type { RotateSummary } from '../../lib/tokens/rotate-each.ts';
+import { count, paint, table } from './terminal.ts';
+
+/** To two units at most, which is all that a glance needs. */
+function roughly(ms: number): string {
+  const [days, hours, minutes] = [ms / DAY, (ms % DAY) / HOUR, (ms % HOUR) / MINUTE].map(Math.floor);
+  if (days) return `${days}d${hours ? ` ${hours}h` : ''}`;
+  return hours ? `${hours}h${minutes ? ` ${minutes}m` : ''}` : `${minutes}m`;
+}
+
+export function renderStatus(tokens: readonly Status[], now: number): string {
+  if (tokens.length === 0) return 'The manifest declares no tokens.';
+  const relative = (time: string): string => {
+    const ahead = Date.parse(time) - now;
+    return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
+  };
+  const rows = tokens.map(({ token, state, healthy, createTime, expirationTime, nextRotationTime }) => [
+    token,
+    paint(healthy ? 'green' : 'red', state),
+    createTime ? roughly(Math.max(0, now - Date.parse(createTime))) : '-',
+    expirationTime ? relative(expirationTime) : createTime ? 'never' : '-',
+    nextRotationTime ? relative(nextRotationTime) : '-',
+  ]);
+  return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION'], rows);
+}
+
+export function renderWork({ rotated, revoked, failures }: RotateSummary): string {
+  return [
+    ...rotated.map((token) => `${paint('green', 'rotated')}  ${token}`),
+    ...revoked.map(({ cluster, token, secretArn, accessorId, reason }) => {
+      return `${paint('yellow', 'revoked')}  ${token ? `${cluster}/${token}` : secretArn}  ${accessorId} (${reason})`;
+    }),
+    `${count(rotated.length, 'token')} rotated, ${revoked.length} revoked${failures.length > 0 ? `, ${failures.length} failed` : ''}.`,
+  ].join('\n');
+}

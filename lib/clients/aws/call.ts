@@ -1,0 +1,49 @@
+import { SECOND } from '../../core/clock.ts';
+import { messageOf, StewardError } from '../../core/errors.ts';
+import { retry, type Timing } from '../../core/retry.ts';
+
+const PATIENCE = 20 * SECOND;
+const NETWORK = /^(ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH)/;
+
+/** The SDK has no timeouts by default, and its retries know nothing of the run's deadline. */
+export const clientSettings = {
+  maxAttempts: 1,
+  requestHandler: { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true },
+};
+
+interface SdkError extends Error {
+  readonly code?: string;
+  readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
+}
+
+function explain(call: string, error: SdkError): StewardError {
+  const {
+    name,
+    code = '',
+    $metadata: { httpStatusCode: status = 0, clockSkewCorrected = false } = {},
+  } = error;
+  const message = `${call} failed: ${name}: ${messageOf(error).split('\n')[0] || code}`;
+  if (name === 'AbortError')
+    return new StewardError('deadline', `${call} did not fit before the deadline`, { transient: true });
+  if (name === 'TimeoutError' || NETWORK.test(code)) {
+    const remedy = 'Inside a VPC, the function needs a NAT gateway or an endpoint for that service.';
+    return new StewardError('unreachable', message, { remedy, transient: true });
+  }
+  const transient = status >= 500 || status === 429 || name.startsWith('Throttling') || clockSkewCorrected;
+  const isAccess = /AccessDenied|Credentials|Token|Region is missing/.test(name + message);
+  const remedy = isAccess ? 'Check the AWS credentials, their permissions and the region.' : undefined;
+  return new StewardError(name, message, { remedy, transient });
+}
+
+/** Makes a call that is safe to repeat. Its error has the name of AWS's exception as its code. */
+export function callAws<T>(
+  timing: Timing,
+  call: string,
+  send: (options: { abortSignal: AbortSignal }) => Promise<T>,
+): Promise<T> {
+  return retry(timing, PATIENCE, () =>
+    send({ abortSignal: timing.signal }).catch((error: unknown) => {
+      throw error instanceof Error && !(error instanceof StewardError) ? explain(call, error) : error;
+    }),
+  );
+}

@@ -1,0 +1,153 @@
+import { randomUUID } from 'node:crypto';
+import * as sdk from '@aws-sdk/client-secrets-manager';
+import { SECOND } from '../../core/clock.ts';
+import { hasCode, messageOf } from '../../core/errors.ts';
+import type { Timing } from '../../core/retry.ts';
+import { Sensitive } from '../../core/sensitive.ts';
+import { callAws, clientSettings } from './call.ts';
+
+export const CURRENT = 'AWSCURRENT';
+export const PENDING = 'AWSPENDING';
+export const PREVIOUS = 'AWSPREVIOUS';
+/** Reads are eventually consistent, so one that misses what was just written is repeated for this long. */
+export const STALE_READ_PATIENCE = 3 * SECOND;
+
+export interface Secret {
+  readonly arn: string;
+  readonly name: string;
+  /** The version that holds each staging label. */
+  readonly labels: ReadonlyMap<string, string>;
+  readonly current: string | undefined;
+  /** The version being rotated in. AWSPENDING may linger on the current version, and means nothing there. */
+  readonly pending: string | undefined;
+  /** No label has moved since. */
+  readonly changedAt: number;
+  readonly hasRotationFunction: boolean;
+  readonly isDeleted: boolean;
+}
+
+export interface SecretVersion {
+  readonly arn: string;
+  readonly version: string;
+  readonly value: Sensitive;
+}
+
+function absent(error: unknown): undefined {
+  if (!hasCode(error, 'ResourceNotFoundException')) throw error;
+  return undefined;
+}
+
+/** The calls that Steward makes to Secrets Manager. */
+export class SecretStore {
+  readonly #client: sdk.SecretsManagerClient;
+  readonly #timing: Timing;
+
+  constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
+    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, ...settings });
+    this.#timing = timing;
+  }
+
+  async describe(id: string): Promise<Secret | undefined> {
+    const reply = await this.#call('DescribeSecret', id, (options) =>
+      this.#client.send(new sdk.DescribeSecretCommand({ SecretId: id }), options),
+    ).catch(absent);
+    if (!reply) return undefined;
+    const versions = Object.entries(reply.VersionIdsToStages ?? {});
+    const labels = new Map(
+      versions.flatMap(([version, stages]) => stages.map((stage) => [stage, version] as const)),
+    );
+    const [current, pending] = [labels.get(CURRENT), labels.get(PENDING)];
+    return {
+      arn: reply.ARN ?? id,
+      name: reply.Name ?? id,
+      labels,
+      current,
+      pending: pending === current ? undefined : pending,
+      changedAt: Math.max(reply.LastChangedDate?.getTime() ?? 0, reply.LastRotatedDate?.getTime() ?? 0),
+      hasRotationFunction: Boolean(reply.RotationEnabled && reply.RotationLambdaARN),
+      isDeleted: reply.DeletedDate !== undefined,
+    };
+  }
+
+  /** The current version unless another is named. Nothing, if there is no such secret or that version has no value yet. */
+  async read(id: string, version?: string): Promise<SecretVersion | undefined> {
+    const which = version ? { VersionId: version } : { VersionStage: CURRENT };
+    const reply = await this.#call('GetSecretValue', id, (options) =>
+      this.#client.send(new sdk.GetSecretValueCommand({ SecretId: id, ...which }), options),
+    ).catch(absent);
+    const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
+    if (!reply || text === undefined) return undefined;
+    return { arn: reply.ARN ?? id, version: reply.VersionId ?? '', value: new Sensitive(text) };
+  }
+
+  /** Does nothing if the secret exists. */
+  async create(name: string, description: string, value: string): Promise<void> {
+    const input = { Name: name, Description: description, SecretString: value };
+    await this.#call('CreateSecret', name, (options) =>
+      this.#client.send(new sdk.CreateSecretCommand(input), options),
+    ).catch((error: unknown) => {
+      if (!hasCode(error, 'ResourceExistsException')) throw error;
+    });
+  }
+
+  /** Returns false if the version already holds another value. */
+  async put(
+    { arn, version, value }: SecretVersion,
+    label: string,
+    rotationToken?: Sensitive,
+  ): Promise<boolean> {
+    const input = {
+      SecretId: arn,
+      ClientRequestToken: version,
+      SecretString: value.reveal(),
+      VersionStages: [label],
+      RotationToken: rotationToken?.reveal(),
+    };
+    try {
+      await this.#call('PutSecretValue', arn, (options) =>
+        this.#client.send(new sdk.PutSecretValueCommand(input), options),
+      );
+      return true;
+    } catch (error) {
+      if (hasCode(error, 'ResourceExistsException')) return false;
+      throw error;
+    }
+  }
+
+  /** Moves a label, or removes it when there is no `to`. Returns false if it is no longer on `from`. */
+  async moveLabel(
+    arn: string,
+    label: string,
+    { from, to }: { from: string | undefined; to?: string },
+  ): Promise<boolean> {
+    const input = { SecretId: arn, VersionStage: label, RemoveFromVersionId: from, MoveToVersionId: to };
+    try {
+      await this.#call('UpdateSecretVersionStage', arn, (options) =>
+        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input), options),
+      );
+      return true;
+    } catch (error) {
+      if (!hasCode(error, 'InvalidParameterException')) throw error;
+      // An earlier attempt whose reply was lost may have won.
+      return (await this.describe(arn))?.labels.get(label) === to;
+    }
+  }
+
+  /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
+  async startRotation(arn: string): Promise<void> {
+    const input = { SecretId: arn, ClientRequestToken: randomUUID() };
+    await this.#call('RotateSecret', arn, (options) =>
+      this.#client.send(new sdk.RotateSecretCommand(input), options),
+    ).catch((error: unknown) => {
+      if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
+    });
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  #call<T>(action: string, id: string, send: Parameters<typeof callAws<T>>[2]): Promise<T> {
+    return callAws(this.#timing, `Secrets Manager's ${action} of ${id}`, send);
+  }
+}

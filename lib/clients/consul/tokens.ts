@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import * as z from 'zod';
+import { Sensitive } from '../../core/sensitive.ts';
+import type { ConsulGrants } from '../../manifest/consul-grants.ts';
+import type { ConsulToken } from '../../manifest/tokens.ts';
+import { formatDuration } from '../../values/durations.ts';
+import type { HttpClient } from '../http/client.ts';
+import { listOf, timestamp } from '../http/reply.ts';
+import { path, tolerate, type Query } from '../http/request.ts';
+import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
+import { describeGrants, grantsFromWire, grantsToWire, links, unlessEmpty, wireGrants } from './grants.ts';
+
+const described = z.looseObject({ AccessorID: z.string(), Description: z.string().default('') });
+
+/** A clone copies its original's description, so the marker is sealed with the start of the token's own accessor. */
+const seal = (accessor: string): string => ` ${accessor.slice(0, 8)}]`;
+
+function markerOf({ AccessorID, Description }: z.output<typeof described>): string {
+  const end = seal(AccessorID);
+  return Description.endsWith(end) ? Description.slice(Description.lastIndexOf('[') + 1, -end.length) : '';
+}
+
+function describe(grants: ConsulGrants, roles: readonly string[], local: boolean): string[] {
+  const named = new Set(roles.map((name) => `role ${name.toLowerCase()}`));
+  return [local ? 'local' : 'global', ...describeGrants(grants), ...[...named].toSorted()];
+}
+
+const token = wireGrants
+  .extend({
+    ...described.shape,
+    Roles: links,
+    Local: z.boolean().default(false),
+    CreateTime: timestamp,
+    ExpirationTime: timestamp.nullish(),
+    Namespace: z.string().optional(),
+    Partition: z.string().optional(),
+  })
+  .transform((wire): IssuedToken => ({
+    accessor: wire.AccessorID,
+    marker: markerOf(wire),
+    grants: describe(grantsFromWire(wire), wire.Roles, wire.Local),
+    createdAt: wire.CreateTime,
+    expiresAt: wire.ExpirationTime ?? undefined,
+    tenancy: { namespace: wire.Namespace, partition: wire.Partition },
+  }));
+
+const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
+
+export function consulIssuer(consul: HttpClient): Issuer<ConsulToken> {
+  return {
+    grantsOf: (spec) => describe(spec, spec.roles, spec.local),
+
+    // Consul itself refuses to mint a token that names something missing.
+    check: () => Promise.resolve(),
+
+    async mint(spec, marker) {
+      // With both ids fixed, a repeat of the call cannot make a second token.
+      const [accessor, secret] = [randomUUID(), new Sensitive(randomUUID())];
+      const body = {
+        AccessorID: accessor,
+        SecretID: secret,
+        Description: `${spec.description} [${marker}${seal(accessor)}`.trim(),
+        ...grantsToWire(spec),
+        Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))),
+        Local: spec.local,
+        ExpirationTTL: spec.expirationTtl ? formatDuration(spec.expirationTtl) : undefined,
+        Namespace: spec.namespace,
+        Partition: spec.partition,
+      };
+      const minted = await consul
+        .send({ method: 'PUT', path: '/v1/acl/token', body, repeatable: true, reply: token })
+        .catch(tolerate(/(Accessor|Secret)ID is already in use/));
+      return {
+        token: minted ?? (await consul.get(path`/v1/acl/token/${accessor}`, token, within(spec))),
+        secret,
+      };
+    },
+
+    self: () => consul.get('/v1/acl/token/self', token).catch(tolerate(/ACL not found|token does not exist/)),
+
+    list(prefix, tenancy) {
+      // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
+      const ours = listOf(described)
+        .transform((all): unknown[] => all.filter((wire) => markerOf(wire).startsWith(prefix)))
+        .pipe(z.array(token));
+      return consul.get('/v1/acl/tokens', ours, within(tenancy));
+    },
+
+    revoke: ({ accessor, tenancy }) =>
+      consul
+        .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}`, query: within(tenancy) })
+        .catch(tolerate(/Cannot find token to delete/)),
+  };
+}

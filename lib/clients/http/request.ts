@@ -1,0 +1,75 @@
+import type * as z from 'zod';
+import { StewardError } from '../../core/errors.ts';
+
+/** How a failed call may be repeated: it was `refused` before anything happened, or its outcome is `unknown`. */
+export type Transience = 'refused' | 'unknown';
+
+/** What a product's client knows about its server. */
+export interface Dialect {
+  readonly tokenHeader: string;
+  /** Sent with every call. */
+  readonly query?: Query;
+  /** Neither product's status tells this alone: most of their 500s are permanent. */
+  transience(status: number, text: string): Transience | undefined;
+  remedy(text: string): string | undefined;
+}
+
+export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
+
+export interface Request<Reply> {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** Build it with `path`. */
+  readonly path: string;
+  readonly query?: Query;
+  /** Sent as JSON, with any `Sensitive` in it revealed. */
+  readonly body?: unknown;
+  /** Whether sending it twice does no harm. By default, only a GET or a DELETE. */
+  readonly repeatable?: boolean;
+  /** Parses the reply's JSON. Without it, the reply is discarded. */
+  readonly reply?: z.ZodType<Reply>;
+}
+
+/** A template tag that keeps each value within its own segment of the path. */
+export function path(literals: TemplateStringsArray, ...values: readonly string[]): string {
+  const dots = values.find((value) => /^\.{0,2}$/.test(value));
+  if (dots !== undefined)
+    throw new StewardError('invalid-name', `"${dots}" cannot be the name of anything in a cluster`);
+  return String.raw({ raw: literals }, ...values.map(encodeURIComponent));
+}
+
+/** A server's answer other than success. */
+export class HttpError extends StewardError {
+  readonly status: number;
+  /** Private, because it may echo a secret that was sent. */
+  readonly #text: string;
+
+  constructor(
+    status: number,
+    text: string,
+    message: string,
+    details: { remedy: string; transient: boolean },
+  ) {
+    super(status === 401 || status === 403 ? 'denied' : 'rejected', message, details);
+    this.status = status;
+    this.#text = text;
+  }
+
+  says(pattern: RegExp): boolean {
+    return pattern.test(this.#text);
+  }
+}
+
+/** Whether the server answered with this status, or with text that matches. */
+export function answered(error: unknown, answer: number | RegExp): error is HttpError {
+  return (
+    error instanceof HttpError && (typeof answer === 'number' ? error.status === answer : error.says(answer))
+  );
+}
+
+/** A rejection handler that turns these answers into `undefined`. */
+export function tolerate(...answers: readonly (number | RegExp)[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!answers.some((answer) => answered(error, answer))) throw error;
+    return undefined;
+  };
+}

@@ -1,0 +1,147 @@
+import * as z from 'zod';
+import type { Sensitive } from '../../core/sensitive.ts';
+import type { HttpClient } from '../http/client.ts';
+import { listOf } from '../http/reply.ts';
+import { path, tolerate } from '../http/request.ts';
+import {
+  allocations,
+  capabilities,
+  capabilitiesToWire,
+  optionalBytes,
+  optionalText,
+  strings,
+  type Capability,
+} from './volume-fields.ts';
+
+/** There is no call to delete a CSI volume here, because Steward never does. */
+
+type Strings = Readonly<Record<string, string>>;
+type Topologies = readonly { readonly segments: Strings }[];
+
+export interface CsiVolumeId {
+  readonly id: string;
+  readonly namespace: string;
+}
+
+export interface CsiVolumeSpec extends CsiVolumeId {
+  readonly name: string;
+  readonly pluginId: string;
+  readonly externalId?: string | undefined;
+  readonly capacityMin?: number | undefined;
+  readonly capacityMax?: number | undefined;
+  readonly capabilities: readonly Capability[];
+  /** Nomad shows whether there are flags, but not which. */
+  readonly mountOptions: { readonly fsType?: string | undefined; readonly mountFlags: readonly string[] };
+  readonly parameters: Strings;
+  readonly context: Strings;
+  readonly topologyRequest: { readonly required: Topologies; readonly preferred: Topologies };
+  readonly snapshotId?: string | undefined;
+  readonly cloneId?: string | undefined;
+}
+
+export interface CsiVolume extends CsiVolumeSpec {
+  readonly capacity: number | undefined;
+  /** Whether its plugin is healthy enough for a job to claim it. */
+  readonly schedulable: boolean;
+  readonly allocations: readonly string[];
+}
+
+const topologies = listOf(
+  z.object({ Segments: strings }).transform(({ Segments }) => ({ segments: Segments })),
+);
+
+const volume = z
+  .object({
+    ID: z.string(),
+    Namespace: z.string(),
+    Name: z.string(),
+    PluginID: z.string(),
+    ExternalID: optionalText,
+    Capacity: optionalBytes,
+    RequestedCapacityMin: optionalBytes,
+    RequestedCapacityMax: optionalBytes,
+    RequestedCapabilities: capabilities,
+    MountOptions: z.object({ FSType: optionalText, MountFlags: listOf(z.string()) }).nullish(),
+    Parameters: strings,
+    Context: strings,
+    RequestedTopologies: z.object({ Required: topologies, Preferred: topologies }).nullish(),
+    SnapshotID: optionalText,
+    CloneID: optionalText,
+    Schedulable: z.boolean(),
+    Allocations: allocations,
+  })
+  .transform((wire): CsiVolume => ({
+    id: wire.ID,
+    namespace: wire.Namespace,
+    name: wire.Name,
+    pluginId: wire.PluginID,
+    externalId: wire.ExternalID,
+    capacity: wire.Capacity,
+    capacityMin: wire.RequestedCapacityMin,
+    capacityMax: wire.RequestedCapacityMax,
+    capabilities: wire.RequestedCapabilities,
+    mountOptions: { fsType: wire.MountOptions?.FSType, mountFlags: wire.MountOptions?.MountFlags ?? [] },
+    parameters: wire.Parameters,
+    context: wire.Context,
+    topologyRequest: {
+      required: wire.RequestedTopologies?.Required ?? [],
+      preferred: wire.RequestedTopologies?.Preferred ?? [],
+    },
+    snapshotId: wire.SnapshotID,
+    cloneId: wire.CloneID,
+    schedulable: wire.Schedulable,
+    allocations: wire.Allocations,
+  }));
+
+const volumeId = z
+  .object({ ID: z.string(), Namespace: z.string() })
+  .transform(({ ID, Namespace }): CsiVolumeId => ({ id: ID, namespace: Namespace }));
+
+export const listCsiVolumes = (nomad: HttpClient): Promise<CsiVolumeId[]> =>
+  nomad.get('/v1/volumes', listOf(volumeId), { type: 'csi', namespace: '*' });
+
+export const readCsiVolume = (
+  nomad: HttpClient,
+  { id, namespace }: CsiVolumeId,
+): Promise<CsiVolume | undefined> =>
+  nomad.get(path`/v1/volume/csi/${id}`, volume, { namespace }).catch(tolerate(/volume not found/));
+
+const topologiesToWire = (all: Topologies): object[] => all.map(({ segments }) => ({ Segments: segments }));
+
+/** Registers a volume that has an `externalId`, and has its plugin create any other. Either updates one that exists. */
+export function writeCsiVolume(
+  nomad: HttpClient,
+  spec: CsiVolumeSpec,
+  secrets: Readonly<Record<string, Sensitive>>,
+): Promise<void> {
+  const { fsType, mountFlags } = spec.mountOptions;
+  const { required, preferred } = spec.topologyRequest;
+  const Volume = {
+    ID: spec.id,
+    Namespace: spec.namespace,
+    Name: spec.name,
+    PluginID: spec.pluginId,
+    ExternalID: spec.externalId,
+    RequestedCapacityMin: spec.capacityMin,
+    RequestedCapacityMax: spec.capacityMax,
+    RequestedCapabilities: capabilitiesToWire(spec.capabilities),
+    // To Nomad an empty block differs from none, and it refuses that change to a volume in use.
+    MountOptions: fsType || mountFlags.length > 0 ? { FSType: fsType, MountFlags: mountFlags } : undefined,
+    RequestedTopologies:
+      required.length + preferred.length > 0
+        ? { Required: topologiesToWire(required), Preferred: topologiesToWire(preferred) }
+        : undefined,
+    Secrets: secrets,
+    Parameters: spec.parameters,
+    Context: spec.context,
+    SnapshotID: spec.snapshotId,
+    CloneID: spec.cloneId,
+  };
+  return nomad.send({
+    method: 'PUT',
+    path: path`/v1/volume/csi/${spec.id}` + (spec.externalId ? '' : '/create'),
+    query: { namespace: spec.namespace },
+    body: { Volumes: [Volume] },
+    repeatable: true,
+  });
+}

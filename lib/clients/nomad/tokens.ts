@@ -1,0 +1,113 @@
+import * as z from 'zod';
+import { StewardError } from '../../core/errors.ts';
+import { Sensitive } from '../../core/sensitive.ts';
+import type { NomadToken } from '../../manifest/tokens.ts';
+import { formatDuration } from '../../values/durations.ts';
+import type { HttpClient } from '../http/client.ts';
+import { listOf, timestamp } from '../http/reply.ts';
+import { path, tolerate } from '../http/request.ts';
+import type { IssuedToken, Issuer } from '../issuer.ts';
+
+const role = z.object({ ID: z.string(), Name: z.string() });
+
+const token = z.object({
+  AccessorID: z.string(),
+  Name: z.string(),
+  Type: z.string(),
+  Policies: listOf(z.string()),
+  Roles: listOf(role),
+  Global: z.boolean(),
+  CreateTime: timestamp,
+  ExpirationTime: timestamp.nullish(),
+});
+
+function describe(
+  type: string,
+  global: boolean,
+  policies: readonly string[],
+  roles: readonly string[],
+): string[] {
+  const named = [...policies.map((name) => `policy ${name}`), ...roles.map((name) => `role ${name}`)];
+  return [`${global ? 'global' : 'local'} ${type}`, ...[...new Set(named)].toSorted()];
+}
+
+function issued(wire: z.output<typeof token>, roles = wire.Roles.map(({ Name }) => Name)): IssuedToken {
+  return {
+    accessor: wire.AccessorID,
+    marker: wire.Name,
+    grants: describe(wire.Type, wire.Global, wire.Policies, roles),
+    createdAt: wire.CreateTime,
+    expiresAt: wire.ExpirationTime ?? undefined,
+    tenancy: {},
+  };
+}
+
+export function nomadIssuer(nomad: HttpClient): Issuer<NomadToken> {
+  /** Nomad links a role by its id, and may leave its name blank or out of date. */
+  async function withRoleNames(tokens: readonly z.output<typeof token>[]): Promise<IssuedToken[]> {
+    const roles = tokens.some(({ Roles }) => Roles.length > 0)
+      ? await nomad.get('/v1/acl/roles', listOf(role))
+      : [];
+    const names = new Map(roles.map(({ ID, Name }) => [ID, Name]));
+    return tokens.map((wire) =>
+      issued(
+        wire,
+        wire.Roles.flatMap(({ ID }) => names.get(ID) ?? []),
+      ),
+    );
+  }
+
+  return {
+    grantsOf: ({ type, global, policies, roles }) => describe(type, global, policies, roles),
+
+    async check({ policies }) {
+      for (const name of new Set(policies)) {
+        if (await nomad.get(path`/v1/acl/policy/${name}`, z.object({})).catch(tolerate(404))) continue;
+        throw new StewardError('missing-policy', `${nomad.cluster} has no policy named "${name}"`, {
+          remedy: 'Correct its name, or declare it and run `steward apply`.',
+        });
+      }
+    },
+
+    async mint({ type, global, policies, roles, expirationTtl }, marker) {
+      const body = {
+        Name: marker,
+        Type: type,
+        Global: global,
+        Policies: policies,
+        Roles: roles.map((Name) => ({ Name })),
+        ExpirationTTL: formatDuration(expirationTtl),
+      };
+      // Not repeatable: Nomad picks the ids, so each call that arrives makes another token.
+      const reply = token.extend({ SecretID: z.string() });
+      const minted = await nomad.send({ method: 'POST', path: '/v1/acl/token', body, reply });
+      return { token: issued(minted), secret: new Sensitive(minted.SecretID) };
+    },
+
+    async self() {
+      const refused = tolerate(
+        /Permission denied|ACL token (expired|not found)|failed to parse signed token/,
+      );
+      const wire = await nomad.get('/v1/acl/token/self', token).catch(refused);
+      return wire && (await withRoleNames([wire]))[0];
+    },
+
+    async list(prefix) {
+      // The filter saves sending a cluster's thousands of login tokens. A prefix holds no backtick.
+      const all = await nomad.get('/v1/acl/tokens', listOf(token), { filter: `Name contains \`${prefix}\`` });
+      return withRoleNames(all.filter(({ Name }) => Name.startsWith(prefix)));
+    },
+
+    revoke: ({ accessor }) =>
+      nomad
+        .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}` })
+        .catch(tolerate(/Cannot delete nonexistent/)),
+  };
+}
+
+/** Makes `secret` the first management token. Does nothing to a cluster that has one, whoever made it. */
+export function bootstrapNomad(nomad: HttpClient, secret: Sensitive): Promise<void> {
+  return nomad
+    .send({ method: 'POST', path: '/v1/acl/bootstrap', body: { BootstrapSecret: secret }, repeatable: true })
+    .catch(tolerate(/bootstrap already done/));
+}

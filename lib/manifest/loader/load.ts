@@ -1,0 +1,79 @@
+import { relative, resolve } from 'node:path';
+import type * as z from 'zod';
+import { toDotPath } from 'zod/v4/core';
+import { StewardError } from '../../core/errors.ts';
+import { manifestSchema, type Manifest } from '../schema.ts';
+import { Normaliser, type Place, type Remark } from './normalise.ts';
+import { readSource, type Source } from './source.ts';
+
+const MAX_ERRORS_SHOWN = 100;
+const KINDS: Record<string, string> = {
+  array: 'a list',
+  boolean: 'true or false',
+  int: 'a whole number',
+  number: 'a number',
+  object: 'keys and values',
+  record: 'keys and values',
+  string: 'text',
+};
+
+export interface LoadedManifest {
+  readonly manifest: Manifest;
+  /** The manifest in its usual spelling, with the files that it names copied in: what a deployment carries. */
+  readonly document: unknown;
+  readonly warnings: readonly string[];
+  /** One message for each secret that a deployment cannot carry. */
+  readonly localSecrets: readonly string[];
+}
+
+/** Messages for what no schema words itself. None quotes the value, which may be a secret. */
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return 'is missing. Add it.';
+  if (issue.code === 'invalid_type') return `must be ${KINDS[issue.expected] ?? issue.expected}.`;
+  if (issue.code === 'invalid_value') return `must be one of: ${issue.values.join(', ')}.`;
+  if (issue.code === 'invalid_key') return `has a name that ${issue.issues[0]?.message}`;
+  if (issue.code === 'too_big')
+    return `must be at most ${issue.maximum}${issue.origin === 'string' ? ' characters' : ''}.`;
+  return undefined;
+}
+
+function sentence({ place: { path, source, written }, message }: Remark): string {
+  const line = source.lineOf(written);
+  const file = relative('', source.file);
+  return `${file.startsWith('..') ? source.file : file}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
+}
+
+/** Reads a manifest from a YAML or JSON file, or takes it as an object. Throws one error that lists every fault. */
+export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = process.env): LoadedManifest {
+  const source: Source =
+    typeof input === 'string'
+      ? readSource(resolve(input), 'yaml')
+      : { file: resolve('manifest'), data: input, lineOf: () => undefined };
+  const root: Place = { path: [], source, written: [] };
+  const normaliser = new Normaliser(env);
+  const document = normaliser.normalise(manifestSchema, source.data, root);
+  const parsed = manifestSchema.safeParse(document, { error: explain });
+  const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));
+  const issues = (parsed.error?.issues ?? [])
+    .filter(({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))))
+    .map(({ path, message }) => ({
+      place: normaliser.placeOf(path) ?? root,
+      message,
+    }));
+
+  const errors = [...normaliser.errors, ...issues];
+  if (!parsed.success || errors.length > 0) {
+    const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(sentence);
+    if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
+    throw new StewardError('invalid-manifest', lines.join('\n'));
+  }
+  const message = 'is a secret, and would be written into the deployment. Give it as { secret: NAME }.';
+  return {
+    manifest: parsed.data,
+    document,
+    warnings: normaliser.warnings.map(sentence),
+    localSecrets: normaliser.localSecrets
+      .slice(0, MAX_ERRORS_SHOWN)
+      .map((place) => sentence({ place, message })),
+  };
+}

@@ -1,0 +1,249 @@
+import { dirname, resolve } from 'node:path';
+import * as z from 'zod';
+import { messageOf, StewardError } from '../../core/errors.ts';
+import { readTextFile } from '../../core/text-file.ts';
+import { hints, type Hint, type Mapping } from '../../values/hints.ts';
+import { fold, suggest } from '../../values/spelling.ts';
+import { readSource, type Path, type Source } from './source.ts';
+
+/** Aliases and included files can make a small manifest stand for a vast one. */
+const MAX_EXPANDED_BYTES = 32 * 2 ** 20;
+const BYTES_PER_VALUE = 256;
+const BOOLEANS = new Map(
+  Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }),
+);
+
+type Schema = z.core.$ZodType;
+type Keys = ReadonlyMap<string, unknown>;
+
+/** A value's place in the schema, and where it was written. */
+export interface Place {
+  readonly path: Path;
+  readonly source: Source;
+  readonly written: Path;
+}
+
+export interface Remark {
+  readonly place: Place;
+  readonly message: string;
+}
+
+const isMapping = (value: unknown): value is Mapping =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+const inside = ({ path, source, written }: Place, key: PropertyKey, writtenKey = key): Place => ({
+  path: [...path, key],
+  source,
+  written: [...written, writtenKey],
+});
+
+/** A schema without its defaults and transforms, and the hints found on the way in. */
+function unwrap(schema: Schema): { core: Schema; hint: Hint } {
+  const isWrapper =
+    schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
+  const inner = isWrapper ? schema.unwrap() : schema instanceof z.ZodPipe ? schema.in : undefined;
+  const { core, hint } = inner ? unwrap(inner) : { core: schema, hint: {} };
+  return { core, hint: { ...hint, ...hints.get(schema) } };
+}
+
+const spellings = new WeakMap<z.ZodObject, Map<string, [key: string, schema: Schema]>>();
+
+/** An object's keys, by each folded name that they go by. */
+function keysOf(schema: z.ZodObject): Map<string, [key: string, schema: Schema]> {
+  const keys =
+    spellings.get(schema) ??
+    new Map(
+      Object.entries<Schema>(schema.shape).flatMap((field) =>
+        [field[0], ...(unwrap(field[1]).hint.aliases ?? [])].map((name) => [fold(name), field] as const),
+      ),
+    );
+  spellings.set(schema, keys);
+  return keys;
+}
+
+function scalar(schema: Schema, text: string): unknown {
+  if (schema instanceof z.ZodBoolean) return BOOLEANS.get(text.toLowerCase()) ?? text;
+  if (schema instanceof z.ZodNumber) return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
+  const words =
+    schema instanceof z.ZodEnum ? schema.options : schema instanceof z.ZodLiteral ? [...schema.values] : [];
+  return words.find((word) => fold(String(word)) === fold(text)) ?? text;
+}
+
+/** The member of a union that a value is meant for. */
+function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined {
+  return union.options.find((option) => {
+    const { core } = unwrap(option);
+    if (Array.isArray(value)) return core instanceof z.ZodArray;
+    if (!isMapping(value)) return z.safeParse(core, scalar(core, String(value))).success;
+    if (!(union instanceof z.ZodDiscriminatedUnion && core instanceof z.ZodObject)) {
+      return core instanceof z.ZodObject || core instanceof z.ZodRecord;
+    }
+    const { discriminator } = union.def;
+    const tag: Schema = core.shape[discriminator];
+    const written = Object.entries(value).find(([key]) => fold(key) === fold(discriminator))?.[1];
+    return z.safeParse(tag, scalar(unwrap(tag).core, String(written))).success;
+  });
+}
+
+/**
+ * Rewrites a manifest from any spelling that people use into the one that the schema takes, and copies in the files
+ * that it names. What does not fit is left as it is, for the schema to refuse.
+ */
+export class Normaliser {
+  readonly errors: Remark[] = [];
+  readonly warnings: Remark[] = [];
+  /** Secrets that are not in Secrets Manager. */
+  readonly localSecrets: Place[] = [];
+  /** Objects that lack the keys of a file which could not be loaded, so that their other faults mean nothing. */
+  readonly incomplete: Path[] = [];
+  readonly #places = new Map<string, Place>();
+  readonly #env: NodeJS.ProcessEnv;
+  #bytes = 0;
+
+  constructor(env: NodeJS.ProcessEnv) {
+    this.#env = env;
+  }
+
+  /** Where the value at `path` was written or, for a missing one, its nearest parent. */
+  placeOf(path: Path): Place | undefined {
+    const place =
+      this.#places.get(path.join('\0')) ?? (path.length ? this.placeOf(path.slice(0, -1)) : undefined);
+    return place && { ...place, path };
+  }
+
+  normalise(schema: Schema, value: unknown, place: Place): unknown {
+    this.#places.set(place.path.join('\0'), place);
+    this.#spend(value, place);
+    const { core, hint } = unwrap(schema);
+    const normal = this.#shape(core, value, place);
+    return hint.reference ? this.#reference(hint.reference, normal, place) : normal;
+  }
+
+  #spend(value: unknown, { source }: Place): void {
+    this.#bytes += BYTES_PER_VALUE + (typeof value === 'string' ? value.length : 0);
+    if (this.#bytes <= MAX_EXPANDED_BYTES) return;
+    throw new StewardError(
+      'invalid-manifest',
+      `${source.file}: its aliases and files expand past the limit of 32 MiB`,
+      {
+        remedy: 'Split it into several manifests.',
+      },
+    );
+  }
+
+  #shape(schema: Schema, value: unknown, place: Place): unknown {
+    if (schema instanceof z.ZodUnion) {
+      const member = memberFor(schema, value);
+      return member ? this.#shape(unwrap(member).core, value, place) : value;
+    }
+    if (schema instanceof z.ZodArray) {
+      if (!Array.isArray(value))
+        return [this.normalise(schema.element, value, { ...place, path: [...place.path, 0] })];
+      return value.map((item, index) => this.normalise(schema.element, item, inside(place, index)));
+    }
+    if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
+      // HCL gives a block as a list of one, and YAML gives a key with nothing under it as null.
+      const mapping: unknown = Array.isArray(value) && value.length === 1 ? value[0] : (value ?? {});
+      if (!isMapping(mapping)) return value;
+      return schema instanceof z.ZodObject
+        ? this.#object(schema, mapping, place)
+        : this.#record(schema, mapping, place);
+    }
+    const isScalar = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
+    return isScalar && !(schema instanceof z.ZodUnknown) ? scalar(schema, String(value)) : value;
+  }
+
+  #record({ valueType }: z.ZodRecord, mapping: Mapping, place: Place): Mapping {
+    if (Object.hasOwn(mapping, '__proto__'))
+      this.errors.push({ place, message: 'cannot hold a key named __proto__.' });
+    const entries = Object.entries(mapping);
+    return Object.fromEntries(
+      entries.map(([key, value]) => [key, this.normalise(valueType, value, inside(place, key))]),
+    );
+  }
+
+  /** With `beside`, the mapping is an included file's, and gives way to those keys. */
+  #object(schema: z.ZodObject, mapping: Mapping, place: Place, beside?: Keys): Mapping {
+    const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();
+    for (const [written, value] of Object.entries(mapping)) {
+      const [key, field] = keysOf(schema).get(fold(written)) ?? [];
+      const at = inside(place, key ?? written, written);
+      const twin = key && fields.get(key)?.at.written.at(-1);
+      if (!key || !field) {
+        this.#spend(written, at);
+        this.errors.push({
+          place: at,
+          message: `is not a known key. ${suggest(written, Object.keys(schema.shape))}`,
+        });
+      } else if (twin) {
+        this.errors.push({
+          place: at,
+          message: `is given twice, as "${String(twin)}" and "${written}". Remove one.`,
+        });
+      } else if (value !== null && value !== undefined && !beside?.has(key))
+        fields.set(key, { field, value, at });
+    }
+
+    const normal: Mapping = {};
+    for (const [key, { field, value, at }] of fields) {
+      const { include } = unwrap(field).hint;
+      if (!include) continue;
+      fields.delete(key);
+      if (beside) this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
+      else Object.assign(normal, this.#include(schema, include, value, at, fields));
+    }
+    for (const [key, { field, value, at }] of fields) normal[key] = this.normalise(field, value, at);
+    return normal;
+  }
+
+  #include(
+    schema: z.ZodObject,
+    adapt: NonNullable<Hint['include']>,
+    file: unknown,
+    at: Place,
+    beside: Keys,
+  ): Mapping {
+    const source = this.#attempt(at, () => {
+      if (typeof file !== 'string') throw new Error('It must be the path of a file.');
+      return readSource(resolve(dirname(at.source.file), file), 'hcl');
+    });
+    const path = at.path.slice(0, -1);
+    if (!source) {
+      this.incomplete.push(path);
+      return {};
+    }
+    const place = { path, source, written: [] };
+    const content = this.#attempt(place, () => {
+      if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
+      return adapt(source.data, (message) => this.warnings.push({ place, message }));
+    });
+    return this.#object(schema, content ?? {}, place, beside);
+  }
+
+  #reference(kind: 'plain' | 'secret', value: unknown, place: Place): unknown {
+    const { secret, file, env, ...rest } = isMapping(value) ? value : {};
+    if (secret !== undefined || Object.keys(rest).length > 0 || (file && env)) return value;
+    const path = typeof file === 'string' ? resolve(dirname(place.source.file), file) : undefined;
+    if (kind === 'secret') {
+      this.localSecrets.push(place);
+      return path ? { file: path } : value;
+    }
+    if (!path && typeof env !== 'string') return value;
+    const content = this.#attempt(place, () => {
+      const found = path ? readTextFile(path) : this.#env[String(env)];
+      if (found === undefined) throw new Error(`The variable ${String(env)} is not set. Export it.`);
+      return found;
+    });
+    this.#spend(content, place);
+    return content ?? value;
+  }
+
+  #attempt<T>(place: Place, read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      this.errors.push({ place, message: `cannot be loaded. ${messageOf(error)}` });
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import * as z from 'zod';
+
+export type Mapping = Record<string, unknown>;
+
+/** What the loader must know about a schema beyond its shape. */
+export interface Hint {
+  /** Other tools' names for this key. */
+  readonly aliases?: readonly string[];
+  /** The value may be a reference; a `secret` one is never copied into the manifest. */
+  readonly reference?: 'plain' | 'secret';
+  /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
+  readonly include?: (content: Mapping, warn: (message: string) => void) => Mapping;
+}
+
+export const hints = z.registry<Hint>();
+
+/** A key that other tools know by other names. */
+export function aka<T extends z.ZodType>(schema: T, ...aliases: string[]): T {
+  const named = schema.clone();
+  hints.add(named, { aliases });
+  return named;
+}
+
+/** The `from` key of an object. The loader replaces it, so a parsed manifest never holds one. */
+export function from(
+  include: NonNullable<Hint['include']> = (content) => content,
+): z.ZodOptional<z.ZodString> {
+  return z.string().optional().register(hints, { include });
+}

@@ -1,0 +1,52 @@
+import * as z from 'zod';
+import { parseJson } from '../core/parse-json.ts';
+import { revealAsJson, Sensitive } from '../core/sensitive.ts';
+
+const NO_TOKEN = 'not-rotated-yet';
+
+/** What a secret holds before its first rotation. Changing it would make CloudFormation overwrite live tokens. */
+export const PLACEHOLDER = `{"format":1,"secret_id":"${NO_TOKEN}"}`;
+
+const storedToken = z.object({
+  format: z.literal(1),
+  secret_id: z.string().transform((value) => new Sensitive(value)),
+  accessor_id: z.string(),
+  address: z.string(),
+  expiration_time: z.string().nullable(),
+  create_time: z.string(),
+  /** The version that was current when this one was minted, and the only one that it may replace. */
+  replaces: z.string().nullable(),
+  region: z.string().optional(),
+  namespace: z.string().optional(),
+  partition: z.string().optional(),
+});
+
+/** Format 1 of a secret's value. */
+export type StoredToken = z.output<typeof storedToken>;
+
+export const encodeStoredToken = (token: StoredToken): Sensitive => new Sensitive(revealAsJson(token).json);
+
+/** The keys of a secret that holds a JSON object. */
+export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined =>
+  parseJson(z.record(z.string(), z.unknown()), value.reveal().trim());
+
+/** Nothing, for a value that a rotation did not write. */
+export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>
+  storedToken.safeParse(fieldsOf(value)).data;
+
+/** The keys of a JSON value that belong neither to Steward's format nor to a token as Nomad or Consul prints it. */
+export function foreignFields(value: Sensitive): string[] {
+  const fields = fieldsOf(value) ?? {};
+  return 'SecretID' in fields
+    ? []
+    : Object.keys(fields).filter((key) => !Object.hasOwn(storedToken.shape, key));
+}
+
+/** The token in a value: bare, in Steward's JSON, or in what `nomad acl bootstrap -json` prints. */
+export function tokenIn(value: Sensitive): Sensitive | undefined {
+  const fields = fieldsOf(value);
+  const token = fields ? (fields.secret_id ?? fields.SecretID) : value.reveal().trim();
+  return typeof token === 'string' && /^[!-~]+$/.test(token) && token !== NO_TOKEN
+    ? new Sensitive(token)
+    : undefined;
+}

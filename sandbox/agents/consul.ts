@@ -1,0 +1,67 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { promisify } from 'node:util';
+import { Daemon, orStop } from '../processes/daemon.ts';
+import { cleanEnvironment } from '../processes/environment.ts';
+import { LOOPBACK } from '../processes/ports.ts';
+import { findProgram } from '../processes/programs.ts';
+import { type AgentApi, agentApi } from './agent-api.ts';
+
+export interface ConsulOptions {
+  /** More agent configuration, in HCL. */
+  readonly config?: string;
+}
+
+export interface Consul {
+  readonly address: string;
+  readonly token: string;
+  readonly api: AgentApi;
+  /** Kills the agent, and returns once it is back with its data. */
+  readonly restart: () => Promise<void>;
+  readonly stop: () => Promise<void>;
+}
+
+/** A real Consul server on loopback, with ACLs on. */
+export async function startConsul({ config = '' }: ConsulOptions = {}): Promise<Consul> {
+  const program = await findProgram('consul');
+  const grpcTls = await servesGrpcTls(program);
+  const daemon = await Daemon.create('consul');
+  const { http, rpc, gossip } = daemon.ports;
+  const address = `http://${LOOPBACK}:${http}`;
+  const token = randomUUID();
+  const api: AgentApi = (method, path, body, as = token) => agentApi(address)(method, path, body, as);
+
+  const settings = {
+    server: true,
+    bootstrap_expect: 1,
+    node_name: 'server-1',
+    bind_addr: LOOPBACK,
+    client_addr: LOOPBACK,
+    datacenter: 'dc1',
+    primary_datacenter: 'dc1',
+    data_dir: daemon.path('data'),
+    disable_update_check: true,
+    log_level: 'WARN',
+    ports: { http, server: rpc, serf_lan: gossip, serf_wan: -1, dns: -1, ...(grpcTls && { grpc_tls: -1 }) },
+    acl: { enabled: true, default_policy: 'deny', tokens: { master: token } },
+    performance: { raft_multiplier: 1 },
+  };
+  const files = [daemon.write('agent.json', JSON.stringify(settings)), daemon.write('extra.hcl', config)];
+
+  async function restart(): Promise<void> {
+    await daemon.kill();
+    await daemon.start(program, ['agent', ...files.map((file) => `-config-file=${file}`)]);
+    // Consul 1.7 starts in legacy ACL mode, and refuses this call until it has left it.
+    await daemon.waitUntil('its ACL system was ready', () => api('GET', '/v1/acl/token/self?consistent'));
+  }
+
+  await orStop(daemon, restart);
+  return { address, token, api, restart, stop: () => daemon.stop() };
+}
+
+/** From 1.14 a server takes a fixed gRPC port unless told not to; before that, the setting is an error. */
+async function servesGrpcTls(program: string): Promise<boolean> {
+  const { stdout } = await promisify(execFile)(program, ['version'], { env: cleanEnvironment() });
+  const [, major = 0, minor = 0] = /(\d+)\.(\d+)/.exec(stdout)?.map(Number) ?? [];
+  return major > 1 || minor >= 14;
+}

@@ -1,0 +1,179 @@
+import { readFileSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import * as z from 'zod';
+import { Daemon, orStop } from '../processes/daemon.ts';
+import { LOOPBACK } from '../processes/ports.ts';
+import { findProgram } from '../processes/programs.ts';
+import { type AgentApi, agentApi } from './agent-api.ts';
+import {
+  agentConfig,
+  clientConfig,
+  type ClientOptions,
+  serverConfig,
+  type TlsFiles,
+} from './nomad-config.ts';
+
+export interface NomadOptions {
+  /** @default 1 */
+  readonly servers?: number;
+  /** @default 0 */
+  readonly clients?: number;
+  /** With `false`, ACLs are on but not yet bootstrapped, and `token` is empty. */
+  readonly bootstrap?: boolean;
+  /** @default 'global', or 'secondary' with `federateWith` */
+  readonly region?: string;
+  /** More configuration for every agent, in HCL. */
+  readonly config?: string;
+  readonly tls?: TlsFiles;
+  /** The authoritative region, whose management token this one shares. */
+  readonly federateWith?: Nomad;
+}
+
+export interface NomadAgent {
+  readonly address: string;
+  /** A crash: tasks and data stay. */
+  readonly kill: () => Promise<void>;
+  /** Kills the agent if it runs, and returns once it is back. */
+  readonly restart: () => Promise<void>;
+}
+
+export interface NomadClient extends NomadAgent {
+  readonly nodeId: string;
+  readonly name: string;
+  readonly dataDir: string;
+}
+
+export interface Nomad {
+  readonly address: string;
+  readonly token: string;
+  readonly region: string;
+  readonly gossipAddresses: readonly string[];
+  readonly servers: readonly NomadAgent[];
+  readonly clients: readonly NomadClient[];
+  /** Returns once the node is ready. */
+  readonly addClient: (options?: ClientOptions) => Promise<NomadClient>;
+  /** Goes to the first server that runs. */
+  readonly api: AgentApi;
+  readonly stop: () => Promise<void>;
+}
+
+const Keyring = z.object({ keys: z.array(z.unknown()) });
+const Token = z.object({ SecretID: z.string() });
+const Node = z.object({ Status: z.string() });
+
+/** A real Nomad cluster on loopback, with ACLs on. */
+export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
+  const { bootstrap = true, config = '', tls, federateWith: authority } = options;
+  const region = options.region ?? (authority ? 'secondary' : 'global');
+  const program = await findProgram('nomad');
+  const credentials = tls && clientCredentials(tls);
+
+  const servers = await Promise.all(
+    Array.from({ length: options.servers ?? 1 }, () => Daemon.create('nomad')),
+  );
+  const [first] = servers;
+  if (!first) throw new RangeError('A cluster needs at least one server.');
+  const gossipAddresses = servers.map(({ ports }) => `${LOOPBACK}:${ports.gossip}`);
+  const rpcAddresses = servers.map(({ ports }) => `${LOOPBACK}:${ports.rpc}`);
+  const daemons = [...servers];
+  const clients: NomadClient[] = [];
+  let token = authority?.token ?? '';
+
+  const addressOf = ({ ports }: Daemon): string => `${tls ? 'https' : 'http'}://${LOOPBACK}:${ports.http}`;
+  const apiOf = (daemon: Daemon): AgentApi => agentApi(addressOf(daemon), credentials);
+  const api: AgentApi = (method, path, body, as = token) =>
+    apiOf(servers.find(({ running }) => running) ?? first)(method, path, body, as);
+
+  async function stop(): Promise<void> {
+    await Promise.all(daemons.map((daemon) => daemon.stop()));
+  }
+
+  function agent(daemon: Daemon, name: string, configs: string[], ready: () => Promise<void>): NomadAgent {
+    const base = agentConfig({ name, region, dataDir: daemon.path('data'), ports: daemon.ports, tls });
+    const files = [base, ...configs].filter(Boolean).map((text, index) => daemon.write(`${index}.hcl`, text));
+    return {
+      address: addressOf(daemon),
+      kill: () => daemon.kill(),
+      async restart() {
+        await daemon.kill();
+        await daemon.start(program, ['agent', ...files.map((file) => `-config=${file}`)]);
+        await ready();
+      },
+    };
+  }
+
+  function server(daemon: Daemon, index: number): NomadAgent {
+    const peers = gossipAddresses.filter((_, peer) => peer !== index);
+    const join = [...peers, ...(authority?.gossipAddresses ?? [])];
+    const role = serverConfig({ servers: servers.length, join, authority });
+    return agent(daemon, `server-${index + 1}`, [role, config], async () => {
+      await daemon.waitUntil('it listened', () => apiOf(daemon)('GET', '/v1/status/peers?stale'));
+      const quorum = servers.filter(({ running }) => running).length > servers.length / 2;
+      if (quorum) await awaitLeader(daemon);
+    });
+  }
+
+  async function awaitLeader(daemon: Daemon): Promise<void> {
+    const call = apiOf(daemon);
+    await daemon.waitUntil('it had a leader', () => call('GET', '/v1/status/leader?stale'));
+    // A client that registers before the keyring exists waits 20 s to try again.
+    await daemon.waitUntil('it had a keyring', async () => {
+      return Keyring.parse(await call('GET', '/.well-known/jwks.json')).keys.length > 0;
+    });
+    if (token)
+      await daemon.waitUntil('it knew its token', () => call('GET', '/v1/acl/tokens', undefined, token));
+  }
+
+  async function addClient(client: ClientOptions = {}): Promise<NomadClient> {
+    const daemon = await Daemon.create('nomad');
+    const number = daemons.push(daemon) - servers.length;
+    const name = client.name ?? `client-${number}`;
+    const nodeId = (): string => readFileSync(daemon.path('data', 'client', 'client-id'), 'utf8');
+    const configs = [clientConfig(rpcAddresses, client), config, client.config ?? ''];
+    const node = agent(daemon, name, configs, () =>
+      daemon.waitUntil(`${name} was ready`, async () => {
+        await apiOf(daemon)('GET', '/v1/agent/health');
+        if (!token) return true; // Nothing more can be asked without one.
+        // After a restart the status is left over from before, so also have a server reach the node.
+        await api('GET', `/v1/client/metadata?node_id=${nodeId()}`);
+        return Node.parse(await api('GET', `/v1/node/${nodeId()}`)).Status === 'ready';
+      }),
+    );
+    await orStop(daemon, node.restart);
+    const added = { ...node, name, nodeId: nodeId(), dataDir: daemon.path('data') };
+    clients.push(added);
+    return added;
+  }
+
+  return orStop({ stop }, async () => {
+    const agents = servers.map(server);
+    await Promise.all(agents.map(({ restart }) => restart()));
+    if (bootstrap && !authority) {
+      token = Token.parse(await api('POST', '/v1/acl/bootstrap')).SecretID;
+      await Promise.all(servers.map(awaitLeader));
+    }
+    await Promise.all(Array.from({ length: options.clients ?? 0 }, () => addClient()));
+    clients.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
+    return {
+      address: addressOf(first),
+      token,
+      region,
+      gossipAddresses,
+      servers: agents,
+      clients,
+      addClient,
+      api,
+      stop,
+    };
+  });
+}
+
+function clientCredentials({ ca, clientCert, clientKey }: TlsFiles): RequestOptions {
+  return {
+    ca: readFileSync(ca),
+    cert: readFileSync(clientCert),
+    key: readFileSync(clientKey),
+    // The chain is checked, but the name is the caller's choice and need not be our address.
+    checkServerIdentity: () => undefined,
+  };
+}

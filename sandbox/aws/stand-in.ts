@@ -1,0 +1,108 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import * as z from 'zod';
+import { awsEnvironment, type Environment } from '../processes/environment.ts';
+import { listenOnLoopback } from '../processes/ports.ts';
+import { putEvents, type RecordedEvent } from './event-bus.ts';
+import { AwsFault } from './fault.ts';
+import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
+import { type AwsRequest, HttpReply, respond } from './protocol.ts';
+import { SecretsManager } from './secrets-manager.ts';
+
+export { AwsFault };
+export type { FunctionOptions, LambdaFunction, RecordedEvent };
+
+export interface AwsOptions {
+  /** @default '123456789012' */
+  readonly account?: string;
+  /** @default 'us-east-1' */
+  readonly region?: string;
+  /** The clock behind a secret's dates. */
+  readonly now?: () => Date | number;
+}
+
+export interface AwsCall extends AwsRequest {
+  /** The ARN that IAM would check. */
+  readonly resource: string;
+}
+
+export interface Aws {
+  readonly endpoint: string;
+  readonly env: Environment;
+  /** Direct access, which is neither recorded nor intercepted. */
+  readonly secrets: SecretsManager;
+  readonly events: RecordedEvent[];
+  readonly calls: AwsCall[];
+  /** Runs before each call, and is awaited. It may throw an `AwsFault`, or return an object as the reply. */
+  intercept: ((call: AwsCall) => unknown) | undefined;
+  /** Creates a function, or replaces the one of that name. */
+  readonly deploy: (options: FunctionOptions) => LambdaFunction;
+  readonly stop: () => Promise<void>;
+}
+
+const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string() })], z.unknown()) });
+
+/** A stand-in for the parts of Secrets Manager, EventBridge and Lambda that Steward calls. */
+export async function startAws(options: AwsOptions = {}): Promise<Aws> {
+  const { account = '123456789012', region = 'us-east-1', now = Date.now } = options;
+  const arn = (service: string, type: string, name: string): string =>
+    name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;
+
+  const functions: LambdaFunction[] = [];
+  const functionArn = (name: string): string => arn('lambda', 'function:', name);
+  const findFunction = (id: string): LambdaFunction | undefined =>
+    functions.findLast((one) => one.arn === id);
+  const arnPrefix = arn('secretsmanager', 'secret:', '');
+  const secrets = new SecretsManager({ arnPrefix, now: () => new Date(now()), findFunction });
+
+  function resourceOf({ action, input }: AwsRequest): string {
+    if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
+    if (action.startsWith('secretsmanager:')) return secrets.arnOf(String(input.SecretId ?? input.Name));
+    return arn('events', 'event-bus/', NamedBus.safeParse(input).data?.Entries[0].EventBusName ?? 'default');
+  }
+
+  async function invoke({ resource, input }: AwsCall): Promise<HttpReply> {
+    const running = findFunction(resource)?.run(input.Payload);
+    if (!running) throw new AwsFault('ResourceNotFoundException', `Function not found: ${resource}`, 404);
+    if (input.InvocationType === 'Event') return new HttpReply(202, undefined);
+    const { result, error } = await running;
+    return new HttpReply(200, error ?? result, error && { 'x-amz-function-error': 'Unhandled' });
+  }
+
+  async function serve(request: AwsRequest): Promise<unknown> {
+    const call = { ...request, resource: resourceOf(request) };
+    aws.calls.push(call);
+    const reply = await aws.intercept?.(call);
+    if (reply && typeof reply === 'object') return reply;
+    if (call.action === 'lambda:InvokeFunction') return invoke(call);
+    if (call.action === 'events:PutEvents') return putEvents(aws.events, call.input);
+    return secrets.perform(call.action.replace('secretsmanager:', ''), call.input);
+  }
+
+  // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
+  const server = createServer(
+    { keepAliveTimeout: 0 },
+    (request, response) => void respond(request, response, serve),
+  );
+  const endpoint = await listenOnLoopback(server);
+  const aws: Aws = {
+    endpoint,
+    env: awsEnvironment(endpoint, region),
+    secrets,
+    events: [],
+    calls: [],
+    intercept: undefined,
+    deploy(settings) {
+      const deployed = new LambdaFunction(functionArn(settings.name), settings, aws.env);
+      functions.push(deployed);
+      return deployed;
+    },
+    async stop() {
+      await Promise.all(functions.map((deployed) => deployed.stop()));
+      await secrets.idle();
+      server.close().closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+  return aws;
+}
