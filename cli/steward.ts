@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, Option } from '@commander-js/extra-typings';
-import { failureOf } from '../lib/core/errors.ts';
+import { failureOf } from '../lib/core/failure.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { present } from './views/terminal.ts';
+import { log, present } from './views/terminal.ts';
 
 // The SDK is bundled at a version that supports this Node, so its notice is nothing that a user can act on.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
@@ -124,5 +124,5 @@ program
 try {
   await program.parseAsync();
 } catch (error) {
-  present(program.opts(), { failures: [failureOf('', error)] }, () => '');
+  present(program.opts(), { failures: [failureOf(log, { subject: '' }, error)] }, () => '');
 }

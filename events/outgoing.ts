@@ -1,9 +1,10 @@
 import * as z from 'zod';
+import { failureSchema } from '../lib/core/failure.ts';
 
 export const EVENT_SOURCE = 'nomad-steward';
 
 const cluster = z.string();
-const error = z.object({ code: z.string(), message: z.string() });
+const error = failureSchema.pick({ code: true, message: true });
 const secret = { cluster, secretArn: z.string() };
 const volume = {
   cluster,
@@ -43,7 +44,7 @@ export const outgoingEvents = {
       z.object({ kind: z.string(), name: z.string(), action: z.enum(['create', 'update', 'delete']) }),
     ),
   }),
-  'ACL Sync Failed': z.object({ cluster, failures: z.array(error.extend({ subject: z.string() })) }),
+  'ACL Sync Failed': z.object({ cluster, failures: z.array(failureSchema) }),
   'Volume Ready': placedVolume,
   'Volume Removed': placedVolume,
   'Volume Failed': z

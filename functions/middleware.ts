@@ -9,7 +9,8 @@ import * as z from 'zod';
 import { publishEvents } from '../lib/clients/aws/events.ts';
 import { SECOND, systemClock } from '../lib/core/clock.ts';
 import { digest } from '../lib/core/digest.ts';
-import { messageOf, StewardError, type Failure } from '../lib/core/errors.ts';
+import { messageOf, StewardError } from '../lib/core/errors.ts';
+import type { Failure } from '../lib/core/failure.ts';
 import { groupBy } from '../lib/core/group-by.ts';
 import {
   ADDRESSES_VARIABLE,
@@ -18,7 +19,8 @@ import {
   METRIC_NAMESPACE,
   metricOfEvent,
 } from '../lib/deployment/names.ts';
-import { address, manifestSchema, type Manifest } from '../lib/manifest/schema.ts';
+import { address, type Manifest } from '../lib/manifest/cluster.ts';
+import { manifestSchema } from '../lib/manifest/schema.ts';
 import { Run } from '../lib/run/run.ts';
 
 /** Kept back from the function's time, to publish events and report what did not fit (S3). */

@@ -1,8 +1,8 @@
 import { Token } from 'aws-cdk-lib/core';
 import { StewardError } from '../lib/core/errors.ts';
+import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
-import { address, type Manifest } from '../lib/manifest/schema.ts';
 import { suggest } from '../lib/values/spelling.ts';
 import type { StewardProps } from './props.ts';
 

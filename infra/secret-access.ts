@@ -1,7 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
-import type { Cluster } from '../lib/manifest/schema.ts';
+import type { Cluster } from '../lib/manifest/cluster.ts';
 import { inSecretsManager, type Reference } from '../lib/values/references.ts';
 import type { Setting, StewardFunction } from './steward-function.ts';
 

@@ -4,14 +4,9 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, StewardError } from '../../lib/core/errors.ts';
-import {
-  credentialToken,
-  declaredTokens,
-  ownSecretOf,
-  type DeclaredToken,
-} from '../../lib/manifest/declared-tokens.ts';
+import { ownSecretOf, type Manifest } from '../../lib/manifest/cluster.ts';
+import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
-import type { Manifest } from '../../lib/manifest/schema.ts';
 import { select } from '../../lib/manifest/selection.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { tenancyOf } from '../../lib/tokens/issuers.ts';

@@ -2,9 +2,10 @@ import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { asWritten, importAcl } from '../../lib/acl/import.ts';
 import { StewardError } from '../../lib/core/errors.ts';
+import { inCluster } from '../../lib/core/failure.ts';
 import { withoutUnset } from '../../lib/kinds/go-struct.ts';
+import type { Cluster } from '../../lib/manifest/cluster.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
-import type { Cluster } from '../../lib/manifest/schema.ts';
 import { selectCluster, selectClusters } from '../../lib/manifest/selection.ts';
 import { attemptEach } from '../../lib/run/each.ts';
 import type { Run } from '../../lib/run/run.ts';
@@ -48,8 +49,9 @@ export async function importManifest(globals: Globals, options: { cluster?: stri
     log.info(`There is no ${globals.file}, so the clusters are those of the environment.`);
   await withRun(source, async (run, loaded) => {
     const { results, failures } = await attemptEach(
+      run,
       selectClusters(run.manifest, options.cluster),
-      ({ name }) => name,
+      inCluster,
       (cluster) => importCluster(run, cluster, selectCluster(loaded.manifest, cluster.name)),
     );
     const manifest = { name: run.manifest.name, clusters: Object.fromEntries(results) };

@@ -1,5 +1,5 @@
 import { messageOf } from '../../lib/core/errors.ts';
-import type { Log } from '../../lib/run/run.ts';
+import type { Log } from '../../lib/core/log.ts';
 import { startConsul, type Consul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';

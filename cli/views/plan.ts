@@ -69,7 +69,7 @@ function renderField({ field, before, after }: Change['fields'][number]): string
 }
 
 function renderChange(change: Change): string {
-  const heading = paint('bold', line(change.action, subjectOf(change)));
+  const heading = paint('bold', line(change.action, subjectOf(change).subject));
   const blocked = change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : [];
   return [heading, ...indent([...change.fields.flatMap(renderField), ...blocked])].join('\n');
 }
@@ -103,7 +103,8 @@ export function renderPlan({ changes, failures }: Report): string {
 /** What became of a plan that has just been shown. */
 export function renderOutcome({ changes }: Report): string {
   const skipped = withOutcome(changes, 'skipped').map(
-    (change) => `Skipped ${printable(subjectOf(change))}, which depends on a change that was not made.`,
+    (change) =>
+      `Skipped ${printable(subjectOf(change).subject)}, which depends on a change that was not made.`,
   );
   return ['', ...skipped, `Applied: ${tally(changes, 'applied')}.`].join('\n');
 }

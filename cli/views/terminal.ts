@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { stripVTControlCharacters, styleText } from 'node:util';
-import type { Failure } from '../../lib/core/errors.ts';
-import type { Log } from '../../lib/run/run.ts';
+import type { Failure } from '../../lib/core/failure.ts';
+import type { Log } from '../../lib/core/log.ts';
 
 const { env, stdin, stdout, stderr } = process;
 

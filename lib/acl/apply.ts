@@ -18,8 +18,7 @@ export async function applyAcl(run: Run, plan: Plan): Promise<Report> {
     ))
       run.publish({ type: 'ACL Changed', detail: { cluster, changes } });
   }
-  // A failure's subject starts with its cluster, whose name holds no colon.
-  for (const [cluster, all] of groupBy(report.failures, ({ subject }) => subject.replace(/:.*/s, ''))) {
+  for (const [cluster, all] of groupBy(report.failures, (failure) => failure.cluster ?? '')) {
     for (const failures of inBatches(all, MAX_LIST_BYTES))
       run.publish({ type: 'ACL Sync Failed', detail: { cluster, failures } });
   }

@@ -1,7 +1,7 @@
 import { coalesce } from '../core/coalesce.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { AclObject, Spec } from '../kinds/acl-store.ts';
-import { grantOf } from '../manifest/auth-methods.ts';
+import { grantOf } from '../kinds/auth-methods.ts';
 import { textAt } from './kinds.ts';
 import { converge, deletion, type AclStep } from './steps.ts';
 import { foundOf, methodKeyOf, type Found, type Survey } from './survey.ts';

@@ -1,8 +1,8 @@
 import { digest } from '../core/digest.ts';
 import { StewardError } from '../core/errors.ts';
 import { MASKED, revealAsJson } from '../core/sensitive.ts';
+import { faultIn, mapReferences, REDACTED, referencesIn } from '../kinds/acl-references.ts';
 import type { Spec } from '../kinds/acl-store.ts';
-import { faultIn, mapReferences, REDACTED, referencesIn } from '../manifest/acl-references.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
 import type { Kind } from './kinds.ts';

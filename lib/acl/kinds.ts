@@ -1,10 +1,10 @@
-import { grantsOf } from '../clients/consul/acl-fields.ts';
-import { consulAclStore } from '../clients/consul/acl.ts';
 import { describeGrants } from '../clients/consul/grants.ts';
 import type { HttpClient } from '../clients/http/client.ts';
-import { nomadAclStore } from '../clients/nomad/acl.ts';
 import type { AclObject, AclStore, Collection, Spec } from '../kinds/acl-store.ts';
-import type { Cluster, ConsulCluster, NomadCluster } from '../manifest/schema.ts';
+import { grantsOf } from '../kinds/consul/acl-fields.ts';
+import { consulAclStore } from '../kinds/consul/acl.ts';
+import { nomadAclStore } from '../kinds/nomad/acl.ts';
+import type { Cluster, ConsulCluster, NomadCluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 
 export type KindName = 'namespace' | 'node pool' | 'policy' | 'role' | 'auth method' | 'binding rule';

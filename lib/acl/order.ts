@@ -118,7 +118,7 @@ export class Order {
     if (!findAmong(until, (step) => step === led)) led.needs.push(until);
     else
       this.warnings.push(
-        `${subjectOf(until.change)} keeps ${led.change.kind} ${led.change.name} until after that has changed, since each waits for the other. To avoid that, apply the two changes one at a time.`,
+        `${subjectOf(until.change).subject} keeps ${led.change.kind} ${led.change.name} until after that has changed, since each waits for the other. To avoid that, apply the two changes one at a time.`,
       );
   }
 }

@@ -1,6 +1,6 @@
 import { groupBy } from '../core/group-by.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
-import type { Cluster, Manifest } from '../manifest/schema.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
@@ -132,5 +132,5 @@ export function planAcl(run: Run, { cluster: name, prune = false }: Scope): Prom
   const clusters = selectClusters(run.manifest, name).filter(
     (one) => hasAcl(one) || (prune && one.credential),
   );
-  return planEach(clusters, (cluster) => planCluster(run, cluster, prune || cluster.prune));
+  return planEach(run, clusters, (cluster) => planCluster(run, cluster, prune || cluster.prune));
 }

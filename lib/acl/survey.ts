@@ -1,6 +1,6 @@
-import type { Failure } from '../core/errors.ts';
+import { inCluster, type Failure } from '../core/failure.ts';
 import type { AclObject, Spec } from '../kinds/acl-store.ts';
-import type { Cluster } from '../manifest/schema.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import {
@@ -56,13 +56,14 @@ export const foundOf = ({ found }: Survey, kind: KindName): Found[] =>
 
 /** Completes these objects in the survey, and returns those that could not be read. */
 export async function readInFull(
-  { cluster, found }: Survey,
+  { run, cluster, found }: Survey,
   objects: readonly Found[],
 ): Promise<{ unread: Set<string>; failures: Failure[] }> {
   const unread = new Set(objects.map(({ key }) => key));
   const { failures } = await attemptEach(
+    run,
     objects,
-    ({ kind, name }) => `${cluster.name}: ${kind.name} ${name}`,
+    ({ kind, name }) => inCluster(cluster, `${kind.name} ${name}`),
     async (listed) => {
       const { read } = listed.kind.collection;
       const full = read ? await read(listed) : listed;

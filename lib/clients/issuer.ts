@@ -1,5 +1,4 @@
 import type { Sensitive } from '../core/sensitive.ts';
-import type { ConsulToken, NomadToken } from '../manifest/tokens.ts';
 
 /** Where a token lives, in Consul Enterprise. */
 export interface Tenancy {
@@ -19,7 +18,7 @@ export interface IssuedToken {
 }
 
 /** All that rotation needs of Nomad or Consul. It acts as one token, and takes its own product's declarations. */
-export interface Issuer<Spec = NomadToken | ConsulToken> {
+export interface Issuer<Spec> {
   /** One line for each thing that such a token may do, as in `IssuedToken.grants`. */
   grantsOf(spec: Spec): string[];
   /** Throws if the declaration names something missing that minting would not notice. */

@@ -1,42 +1,29 @@
-interface Details {
+import { retryOf, type ErrorCode, type Retry } from './error-codes.ts';
+
+export interface ErrorDetails {
   /** What the reader can do about it, as a sentence. */
   readonly remedy?: string | undefined;
-  /** Whether the same work may succeed later with nothing changed. */
-  readonly transient?: boolean;
+  /** In place of what is usual for the code. */
+  readonly retry?: Retry | undefined;
   readonly cause?: unknown;
 }
 
 /** A failure that Steward can explain. Its message never holds a secret. */
 export class StewardError extends Error {
   override readonly name = 'StewardError';
-  readonly code: string;
-  readonly transient: boolean;
+  readonly code: ErrorCode;
+  readonly retry: Retry;
 
-  constructor(code: string, message: string, { remedy, transient = false, cause }: Details = {}) {
+  constructor(code: ErrorCode, message: string, { remedy, retry = retryOf(code), cause }: ErrorDetails = {}) {
     super(remedy ? `${message.replace(/\.$/, '')}. ${remedy}` : message, cause ? { cause } : {});
     this.code = code;
-    this.transient = transient;
+    this.retry = retry;
   }
-}
-
-/** What a summary keeps of a failed piece of work. */
-export interface Failure {
-  readonly subject: string;
-  readonly code: string;
-  readonly message: string;
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export const hasCode = (error: unknown, code: string): boolean =>
-  error instanceof StewardError && error.code === code;
+export const codeOf = (error: unknown): ErrorCode =>
+  error instanceof StewardError ? error.code : 'unexpected';
 
-export const isTransient = (error: unknown): boolean => error instanceof StewardError && error.transient;
-
-export function failureOf(subject: string, error: unknown): Failure {
-  return {
-    subject,
-    code: error instanceof StewardError ? error.code : 'unexpected',
-    message: messageOf(error),
-  };
-}
+export const hasCode = (error: unknown, code: ErrorCode): boolean => codeOf(error) === code;

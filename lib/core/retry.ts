@@ -1,11 +1,16 @@
 import { SECOND, type Clock } from './clock.ts';
-import { isTransient } from './errors.ts';
+import { StewardError } from './errors.ts';
 
 export interface Timing {
   readonly clock: Clock;
   /** Aborts at the run's deadline. */
   readonly signal: AbortSignal;
 }
+
+export const wasRefused = (error: unknown): boolean => error instanceof StewardError && error.retry === 'now';
+
+export const isTransient = (error: unknown): boolean =>
+  wasRefused(error) || (error instanceof StewardError && error.retry === 'now-if-harmless');
 
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 2 * SECOND;

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { listOf } from '../clients/http/reply.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import { showDuration } from '../manifest/auth-methods.ts';
 import { parseDuration } from '../values/durations.ts';
 import type { AclObject, Spec } from './acl-store.ts';
+import { showDuration } from './auth-methods.ts';
 
 /** One table of fields serves both directions between a server's JSON and the manifest's spelling. */
 

@@ -1,6 +1,6 @@
+import { referencesIn } from '../kinds/acl-references.ts';
 import { inSecretsManager, type SecretSource } from '../values/references.ts';
-import { referencesIn } from './acl-references.ts';
-import type { Cluster, ConsulCluster, NomadCluster } from './schema.ts';
+import type { Cluster, ConsulCluster, NomadCluster } from './cluster.ts';
 
 function declarationsOf(cluster: Cluster): object[] {
   const nomadOnly = cluster.type === 'nomad' ? [cluster.namespaces, cluster.nodePools] : [];

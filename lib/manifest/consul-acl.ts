@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { aka } from '../values/hints.ts';
-import { matching, refuse, text } from '../values/text.ts';
-import { referenceAt } from './acl-references.ts';
+import { referenceAt } from '../kinds/acl-references.ts';
 import {
   algorithms,
   bindingRules,
@@ -15,8 +13,10 @@ import {
   tokenLocality,
   tokenTtl,
   url,
-} from './auth-methods.ts';
-import { consulGrants } from './consul-grants.ts';
+} from '../kinds/auth-methods.ts';
+import { consulGrants } from '../kinds/consul/grants.ts';
+import { aka } from '../values/hints.ts';
+import { matching, refuse, text } from '../values/text.ts';
 
 export const isBuiltInPolicy = (policy: string): boolean => /^(global-management$|builtin\/)/i.test(policy);
 

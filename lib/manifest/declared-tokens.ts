@@ -1,9 +1,10 @@
 import type * as z from 'zod';
 import { parseSecretArn } from '../clients/aws/secret-arn.ts';
-import { inSecretsManager, type Reference } from '../values/references.ts';
+import type { Subject } from '../core/failure.ts';
+import { inSecretsManager } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
+import type { Cluster, Manifest, NomadCluster } from './cluster.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
-import type { Cluster, Manifest, NomadCluster } from './schema.ts';
 import type { ConsulToken, NomadToken, NomadVariable } from './tokens.ts';
 
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */
@@ -22,13 +23,12 @@ export interface DeclaredToken<Spec = NomadToken | ConsulToken> {
   readonly spec: Spec;
 }
 
-export const secretNameOf = (secret: string): string => parseSecretArn(secret)?.name ?? secret;
+export const subjectOfToken = ({ cluster, id }: DeclaredToken): Subject => ({
+  cluster: cluster.name,
+  subject: id,
+});
 
-/** Rotation replaces a secret's whole value, so it takes only a credential that has a secret to itself. */
-export const ownSecretOf = (credential: Reference | undefined): string | undefined =>
-  inSecretsManager(credential) && (credential.field ?? 'secret_id') === 'secret_id'
-    ? credential.secret
-    : undefined;
+export const secretNameOf = (secret: string): string => parseSecretArn(secret)?.name ?? secret;
 
 /** Steward's own credential: a management token, valid everywhere, that never expires (T6). */
 export function credentialToken(cluster: Cluster, secret: string): DeclaredToken {

@@ -1,6 +1,6 @@
 import { StewardError } from '../core/errors.ts';
 import type { Reference } from '../values/references.ts';
-import { address, type Cluster, type Manifest } from './schema.ts';
+import { address, type Cluster, type Manifest } from './cluster.ts';
 
 /** The variables that each product's own CLI reads. */
 export const VARIABLES = {

@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { aka } from '../values/hints.ts';
-import { matching, refuse, text } from '../values/text.ts';
-import { referenceAt } from './acl-references.ts';
+import { referenceAt } from '../kinds/acl-references.ts';
 import {
   algorithms,
   bindingRules,
@@ -14,7 +12,9 @@ import {
   texts,
   tokenLocality,
   tokenTtl,
-} from './auth-methods.ts';
+} from '../kinds/auth-methods.ts';
+import { aka } from '../values/hints.ts';
+import { matching, refuse, text } from '../values/text.ts';
 
 const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 

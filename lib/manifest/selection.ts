@@ -1,7 +1,7 @@
 import { StewardError } from '../core/errors.ts';
 import { suggest } from '../values/spelling.ts';
+import type { Cluster, Manifest } from './cluster.ts';
 import { declaredTokens, type DeclaredToken } from './declared-tokens.ts';
-import type { Cluster, Manifest } from './schema.ts';
 
 /** The declaration that a person named, or an error that names the nearest. */
 export function select<T>(

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { DAY } from '../core/clock.ts';
+import { consulGrants } from '../kinds/consul/grants.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import { aka } from '../values/hints.ts';
 import { matching, refuse, text } from '../values/text.ts';
-import { consulGrants } from './consul-grants.ts';
 import { rotation, type Rotation } from './rotation.ts';
 
 const nomadVariable = z.strictObject({

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { failureOf, type Failure } from '../core/errors.ts';
-import { failureSchema } from '../run/each.ts';
-import type { Log } from '../run/run.ts';
+import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
+import type { Log } from '../core/log.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
 
 export const reportSchema = z.object({
@@ -16,11 +15,12 @@ export const reportSchema = z.object({
 export type Report = z.output<typeof reportSchema>;
 type Outcome = Report['changes'][number]['outcome'];
 
-export const subjectOf = ({ cluster, kind, name }: Change): string => `${cluster}: ${kind} ${name}`;
+export const subjectOf = ({ cluster, kind, name }: Change): Subject =>
+  inCluster({ name: cluster }, `${kind} ${name}`);
 
 function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Failure[]): Report {
-  const blocked = plan.steps.flatMap(({ change }) =>
-    change.blocked ? [{ subject: subjectOf(change), code: 'blocked', message: change.blocked }] : [],
+  const blocked = plan.steps.flatMap(({ change }): Failure[] =>
+    change.blocked ? [{ ...subjectOf(change), code: 'blocked', message: change.blocked }] : [],
   );
   return {
     changes: plan.steps.map(({ change }, index) => ({
@@ -55,7 +55,7 @@ export async function applyPlan(plan: Plan, log: Log): Promise<Report> {
       await step.write();
       return 'applied';
     } catch (error) {
-      failures.push(failureOf(subjectOf(step.change), error));
+      failures.push(failureOf(log, subjectOf(step.change), error));
       return 'failed';
     }
   }

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { Failure } from '../core/errors.ts';
-import type { Cluster } from '../manifest/schema.ts';
+import { inCluster, type Failure } from '../core/failure.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import { attemptEach } from '../run/each.ts';
+import type { Run } from '../run/run.ts';
 
 export const changeSchema = z.object({
   cluster: z.string(),
@@ -53,10 +54,11 @@ export function mergePlans<S extends Step>(plans: readonly Partial<Plan<S>>[]): 
 
 /** One plan for several clusters. A cluster that cannot be read is a failure in it (S2). */
 export async function planEach<C extends Cluster, S extends Step>(
+  run: Run,
   clusters: readonly C[],
   plan: (cluster: C) => Promise<Plan<S>>,
 ): Promise<Plan<S>> {
-  const { results, failures } = await attemptEach(clusters, ({ name }) => name, plan);
+  const { results, failures } = await attemptEach(run, clusters, inCluster, plan);
   return mergePlans([...results, { failures }]);
 }
 

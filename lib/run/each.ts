@@ -1,18 +1,17 @@
 import { randomInt } from 'node:crypto';
 import pMap from 'p-map';
-import * as z from 'zod';
 import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
-import { failureOf, type Failure } from '../core/errors.ts';
-
-export const failureSchema = z.object({ subject: z.string(), code: z.string(), message: z.string() });
+import { failureOf, type Failure, type Subject } from '../core/failure.ts';
+import type { Run } from './run.ts';
 
 /**
  * Does `work` for each item, a few at a time, and lets no failure stop the others (S2). It starts at a random item,
  * so that what one run's deadline cuts off is reached by another (S3). Results keep the items' order.
  */
 export async function attemptEach<Item, Result>(
+  { log }: Run,
   items: readonly Item[],
-  subjectOf: (item: Item) => string,
+  subjectOf: (item: Item) => Subject,
   work: (item: Item) => Promise<Result>,
 ): Promise<{ results: Result[]; failures: Failure[] }> {
   const entries = [...items.entries()];
@@ -24,7 +23,7 @@ export async function attemptEach<Item, Result>(
       try {
         outcomes[index] = { result: await work(item) };
       } catch (error) {
-        outcomes[index] = { failure: failureOf(subjectOf(item), error) };
+        outcomes[index] = { failure: failureOf(log, subjectOf(item), error) };
       }
     },
     { concurrency: MAX_CONNECTIONS },

@@ -7,19 +7,13 @@ import { Connection, type Endpoint } from '../clients/http/connection.ts';
 import { nomadDialect } from '../clients/nomad/dialect.ts';
 import { systemClock, type Clock } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
+import type { Log } from '../core/log.ts';
 import type { Timing } from '../core/retry.ts';
 import { Sensitive } from '../core/sensitive.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { VARIABLES } from '../manifest/environment.ts';
-import type { Cluster, Manifest } from '../manifest/schema.ts';
 import type { Reference } from '../values/references.ts';
 import { References } from './references.ts';
-
-export interface Log {
-  info(message: string): void;
-  warn(message: string): void;
-  /** How far a long piece of work has come. */
-  progress?(what: string, done: number, total: number): void;
-}
 
 export interface RunOptions {
   readonly manifest: Manifest;
@@ -54,7 +48,7 @@ export class Run implements Timing {
   constructor({ manifest, log, timeLimit, clock = systemClock, env = process.env, aws }: RunOptions) {
     const late = new StewardError('deadline', 'The run reached its deadline', {
       remedy: 'The next run takes up the rest.',
-      transient: true,
+      retry: 'now',
     });
     this.#deadline = setTimeout(() => this.#controller.abort(late), timeLimit);
     this.manifest = manifest;

@@ -1,7 +1,7 @@
-import type { Failure } from '../core/errors.ts';
+import { inCluster, type Failure } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Cluster } from '../manifest/schema.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf, type ListedToken } from './issuers.ts';
@@ -27,8 +27,9 @@ export async function takeCensus(
     ...tokens.map((token) => ({ cluster: token.cluster, tenancy: tenancyOf(token) })),
   ];
   const { results, failures } = await attemptEach(
+    run,
     [...new Map(places.map((place) => [keyOf(place.cluster, place.tenancy), place]))],
-    ([, { cluster }]) => cluster.name,
+    ([, { cluster }]) => inCluster(cluster),
     async ([key, { cluster, tenancy }]) => ({ key, listed: await listMarked(run, cluster, tenancy) }),
   );
 

@@ -1,6 +1,6 @@
 import type { Secret } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
-import type { Cluster } from '../manifest/schema.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import { foreignFields, parseStoredToken, tokenIn } from '../values/stored-token.ts';
 

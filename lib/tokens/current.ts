@@ -44,7 +44,7 @@ export function provePublished(
       `The new token of ${token.id} is not current, so nothing was revoked`,
       {
         remedy: 'Run it again.',
-        transient: true,
+        retry: 'now',
       },
     );
   });

@@ -1,8 +1,8 @@
-import { consulIssuer } from '../clients/consul/tokens.ts';
+import { consulIssuer, type ConsulTokenSpec } from '../clients/consul/tokens.ts';
 import type { Issuer, Tenancy } from '../clients/issuer.ts';
-import { nomadIssuer } from '../clients/nomad/tokens.ts';
+import { nomadIssuer, type NomadTokenSpec } from '../clients/nomad/tokens.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Cluster } from '../manifest/schema.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import { markerPrefix, readMarker, type MarkedToken } from './marker.ts';
@@ -13,7 +13,11 @@ export interface ListedToken extends MarkedToken {
 }
 
 /** Acts as `credential`: by default the cluster's own, and with `null` as nobody. */
-export async function issuerOf(run: Run, cluster: Cluster, credential?: Reference | null): Promise<Issuer> {
+export async function issuerOf(
+  run: Run,
+  cluster: Cluster,
+  credential?: Reference | null,
+): Promise<Issuer<NomadTokenSpec | ConsulTokenSpec>> {
   const client = await run.connect(cluster, credential);
   return cluster.type === 'nomad' ? nomadIssuer(client) : consulIssuer(client);
 }

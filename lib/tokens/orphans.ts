@@ -1,7 +1,7 @@
 import { homeOf } from '../clients/aws/secret-arn.ts';
 import { STALE_READ_PATIENCE } from '../clients/aws/secrets.ts';
+import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens, secretNameOf } from '../manifest/declared-tokens.ts';
-import type { Cluster } from '../manifest/schema.ts';
 import type { Run } from '../run/run.ts';
 import { inSecretsManager } from '../values/references.ts';
 import type { Census } from './census.ts';

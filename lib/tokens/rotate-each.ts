@@ -1,5 +1,6 @@
-import { StewardError, type Failure } from '../core/errors.ts';
-import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Failure } from '../core/failure.ts';
+import { subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { takeCensus } from './census.ts';
@@ -45,8 +46,9 @@ async function revokeWithoutGrace(
     rotations.map(({ token }) => token),
   );
   const { results, failures } = await attemptEach(
+    run,
     rotations.filter(({ token }) => census.covers(token)),
-    ({ token }) => token.id,
+    ({ token }) => subjectOfToken(token),
     async ({ token, version }) => {
       const current = await provePublished(run, token, version);
       return revokeOlder(run, token, current, census.bySecretName.get(current.secret.name) ?? []);
@@ -66,8 +68,9 @@ export async function rotateEach(
   // Credentials go last: this run acts as the old ones, which `revokeOld` takes away.
   for (const isCredential of [false, true]) {
     const { results, failures } = await attemptEach(
+      run,
       tokens.filter((token) => token.isCredential === isCredential),
-      ({ id }) => id,
+      subjectOfToken,
       async (token) => {
         const version = await rotate(run, token, options).finally(() =>
           run.log.progress?.('Rotating', ++done, tokens.length),

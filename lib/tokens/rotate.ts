@@ -18,14 +18,14 @@ export async function secretOf(run: Run, token: DeclaredToken, create = false): 
   const describe = async (): Promise<Secret> => {
     const secret = await run.secrets.describe(token.secret);
     if (secret && !secret.isDeleted) return secret;
-    const [code, fault, remedy] = secret
-      ? ['deleted-secret', 'is scheduled for deletion', 'Restore it, or remove the token from the manifest.']
-      : [
-          'missing-secret',
-          'does not exist',
-          `Deploy the manifest, or run \`steward rotate ${token.id} --create\`.`,
-        ];
-    throw new StewardError(code, `The secret ${token.secret} ${fault}`, { remedy });
+    if (secret) {
+      throw new StewardError('deleted-secret', `The secret ${token.secret} is scheduled for deletion`, {
+        remedy: 'Restore it, or remove the token from the manifest.',
+      });
+    }
+    throw new StewardError('missing-secret', `The secret ${token.secret} does not exist`, {
+      remedy: `Deploy the manifest, or run \`steward rotate ${token.id} --create\`.`,
+    });
   };
   const isMissing = (error: unknown): boolean => hasCode(error, 'missing-secret');
   return describe().catch(async (error: unknown) => {

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CURRENT, PENDING, STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
 import { MINUTE, SECOND } from '../core/clock.ts';
-import { failureOf, hasCode, StewardError } from '../core/errors.ts';
+import type { ErrorCode } from '../core/error-codes.ts';
+import { codeOf, hasCode, messageOf, StewardError } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -81,7 +82,7 @@ export class Rotation {
       if (stored) return stored;
       throw new StewardError('no-token', `Version ${this.#version} of ${this.#secret.name} holds no token`, {
         remedy: 'Rotate again.',
-        transient: !found,
+        retry: found ? 'later' : 'now',
       });
     });
   }
@@ -139,7 +140,7 @@ export class Rotation {
   }
 
   /** A version cannot be rewritten, so this one gives up its label, which would block the next rotation. */
-  async #abandon(reason: string, code = 'abandoned'): Promise<never> {
+  async #abandon(reason: string, code: ErrorCode = 'abandoned'): Promise<never> {
     await this.#run.secrets.moveLabel(this.#secret.arn, PENDING, { from: this.#version });
     throw new StewardError(code, `The new token of ${this.#token.id} ${reason}, and was not published`, {
       remedy: 'The next rotation starts afresh.',
@@ -154,7 +155,10 @@ export function announceFailure(
   step: string,
   error: unknown,
 ): void {
-  const { code, message } = failureOf(token.id, error);
-  const detail = { ...subjectOf(token, secretArn), step, error: { code, message } };
+  const detail = {
+    ...subjectOf(token, secretArn),
+    step,
+    error: { code: codeOf(error), message: messageOf(error) },
+  };
   run.publish({ type: 'Token Rotation Failed', detail });
 }

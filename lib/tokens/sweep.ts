@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { homeOf } from '../clients/aws/secret-arn.ts';
 import type { Secret } from '../clients/aws/secrets.ts';
-import type { Failure } from '../core/errors.ts';
-import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Cluster } from '../manifest/schema.ts';
+import { failureSchema, type Failure } from '../core/failure.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+import { declaredTokens, subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { selectClusters, selectTokens } from '../manifest/selection.ts';
-import { attemptEach, failureSchema } from '../run/each.ts';
+import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { takeCensus } from './census.ts';
 import { needsRotation, statusOf, statusSchema } from './health.ts';
@@ -36,8 +36,6 @@ export interface SweepOptions extends Pick<RotateOptions, 'revokeOld' | 'through
   readonly arn?: string;
 }
 
-const idOf = ({ token }: { token: DeclaredToken }): string => token.id;
-
 /** Where this run is: told, or shown by any secret that was found by its name. */
 async function homeOfRun(
   run: Run,
@@ -57,11 +55,10 @@ export async function sweep(run: Run, options: SweepOptions = {}): Promise<Sweep
   const asked = selectTokens({ ...run.manifest, clusters }, options.rotate ?? []);
 
   // Secrets first: then whatever they name as current was minted before the lists were made.
-  const secrets = await attemptEach(
-    tokens,
-    ({ id }) => id,
-    async (token) => ({ token, secret: await secretOf(run, token) }),
-  );
+  const secrets = await attemptEach(run, tokens, subjectOfToken, async (token) => ({
+    token,
+    secret: await secretOf(run, token),
+  }));
   const census = await takeCensus(run, clusters, tokens);
   const holdings = secrets.results
     .filter(({ token }) => census.covers(token))
@@ -71,21 +68,27 @@ export async function sweep(run: Run, options: SweepOptions = {}): Promise<Sweep
     });
 
   const findings = new Map<string, Finding>();
-  const tended = await attemptEach(holdings, idOf, async (holding): Promise<Revocation[]> => {
-    const { state, current } = await examine(run, holding);
-    findings.set(holding.token.id, { state, ...(current && { current }) });
-    if (!current) return [];
-    const { wasUndelivered, revoked } = await tend(run, holding, current, dryRun);
-    if (wasUndelivered && !needsRotation(state))
-      findings.set(holding.token.id, { state: 'undelivered', current });
-    return revoked;
-  });
+  const tended = await attemptEach(
+    run,
+    holdings,
+    ({ token }) => subjectOfToken(token),
+    async (holding): Promise<Revocation[]> => {
+      const { state, current } = await examine(run, holding);
+      findings.set(holding.token.id, { state, ...(current && { current }) });
+      if (!current) return [];
+      const { wasUndelivered, revoked } = await tend(run, holding, current, dryRun);
+      if (wasUndelivered && !needsRotation(state))
+        findings.set(holding.token.id, { state: 'undelivered', current });
+      return revoked;
+    },
+  );
 
   const warnings: string[] = [];
   const orphans = findOrphans(run, census, await homeOfRun(run, clusters, secrets.results, options.arn));
   const cleared = await attemptEach(
+    run,
     orphans,
-    ({ name }) => name,
+    ({ name, tokens: [first] }) => ({ cluster: first?.cluster.name, subject: name }),
     async (group) => {
       const revoked = await revokeOrphans(run, group, dryRun);
       if (!revoked)

@@ -5,6 +5,7 @@ import {
   type CsiVolumeSpec,
 } from '../clients/nomad/csi-volumes.ts';
 import { StewardError } from '../core/errors.ts';
+import { inCluster } from '../core/failure.ts';
 import { retry } from '../core/retry.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
 import { differences, mergePlans, type Change } from '../reconcile/plan.ts';
@@ -71,7 +72,7 @@ async function checkSchedulable({ nomad }: Site, declaration: CsiVolumeDeclarati
   if ((await readCsiVolume(nomad, declaration))?.schedulable) return;
   throw new StewardError('not-ready', 'The volume is not schedulable', {
     remedy: `Check the health of its plugin: \`nomad plugin status ${declaration.pluginId}\`.`,
-    transient: true,
+    retry: 'now',
   });
 }
 
@@ -108,8 +109,9 @@ async function planCsiVolume(site: Site, declaration: CsiVolumeDeclaration): Pro
 
 export async function planCsiVolumes(site: Site): Promise<VolumePlan> {
   const { results, failures } = await attemptEach(
+    site.run,
     site.cluster.csiVolumes,
-    ({ namespace, id }) => `${site.cluster.name}: ${KIND} ${qualified(namespace, id)}`,
+    ({ namespace, id }) => inCluster(site.cluster, `${KIND} ${qualified(namespace, id)}`),
     (declaration) => planCsiVolume(site, declaration),
   );
   return mergePlans([{ steps: results.flat(), failures }]);

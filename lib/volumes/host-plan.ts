@@ -1,6 +1,7 @@
 import type { HostVolume } from '../clients/nomad/host-volumes.ts';
 import type { Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
+import { inCluster } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
@@ -131,8 +132,9 @@ export async function planHostVolumes(site: Site): Promise<VolumePlan> {
       })),
   ];
   const { results, failures } = await attemptEach(
+    site.run,
     jobs,
-    ({ name }) => `${cluster.name}: host volume ${name}`,
+    ({ name }) => inCluster(cluster, `host volume ${name}`),
     ({ plan }) => plan(),
   );
   return mergePlans([

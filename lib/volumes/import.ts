@@ -9,7 +9,7 @@ import {
 import { listNodes } from '../clients/nomad/nodes.ts';
 import { groupBy } from '../core/group-by.ts';
 import { withoutUnset } from '../kinds/go-struct.ts';
-import type { NomadCluster } from '../manifest/schema.ts';
+import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import { markOf } from './mark.ts';
 import { qualified, showSize } from './step.ts';

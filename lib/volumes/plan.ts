@@ -1,5 +1,5 @@
-import { failureOf } from '../core/errors.ts';
-import type { Manifest, NomadCluster } from '../manifest/schema.ts';
+import { failureOf, inCluster } from '../core/failure.ts';
+import type { Manifest, NomadCluster } from '../manifest/cluster.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { hasVolumes } from '../manifest/volumes.ts';
 import { mergePlans, planEach, type Plan, type Scope } from '../reconcile/plan.ts';
@@ -19,14 +19,14 @@ export const needsVolumes = (manifest: Manifest): boolean => clustersWithVolumes
 
 export async function planCluster(site: Site): Promise<VolumePlan> {
   const host = planHostVolumes(site).catch((error: unknown) => ({
-    failures: [failureOf(site.cluster.name, error)],
+    failures: [failureOf(site.run.log, inCluster(site.cluster), error)],
   }));
   return mergePlans(await Promise.all([host, planCsiVolumes(site)]));
 }
 
 /** For the CLI. It prefers `credential`, since a first `apply` comes before the volume credential is minted. */
 export function planVolumes(run: Run, scope: Scope): Promise<Plan> {
-  return planEach(clustersWithVolumes(run.manifest, scope.cluster), async (cluster) => {
+  return planEach(run, clustersWithVolumes(run.manifest, scope.cluster), async (cluster) => {
     const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
     return planCluster({ run, cluster, nomad });
   });

@@ -2,8 +2,8 @@ import { setImmediate } from 'node:timers/promises';
 import type * as z from 'zod';
 import type { outgoingEvents } from '../../events/outgoing.ts';
 import { aboutEvent, triggerOf, type VolumeRequest } from '../../events/volume-events.ts';
-import { failureOf, type Failure } from '../core/errors.ts';
-import type { NomadCluster } from '../manifest/schema.ts';
+import { failureOf, inCluster, type Failure } from '../core/failure.ts';
+import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
 import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';
 import { planEach } from '../reconcile/plan.ts';
@@ -82,7 +82,7 @@ export class Provisioner {
           return idle(trigger.reason);
       }
     } catch (error) {
-      return failed([failureOf('event', error)], aboutEvent(event));
+      return failed([failureOf(this.#run.log, { subject: 'event' }, error)], aboutEvent(event));
     }
   }
 
@@ -105,9 +105,9 @@ export class Provisioner {
     planner: (site: Site) => Promise<VolumePlan>,
     dryRun = false,
   ): Promise<Outcome> {
-    const plan = await planEach([cluster], async () => planner(await this.#siteOf(cluster)));
+    const plan = await planEach(this.#run, [cluster], async () => planner(await this.#siteOf(cluster)));
     const report = dryRun ? preview(plan) : await applyPlan(plan, this.#run.log);
-    const abouts = new Map(plan.steps.map(({ change, about }) => [subjectOf(change), about]));
+    const abouts = new Map(plan.steps.map(({ change, about }) => [subjectOf(change).subject, about]));
     const setbacks = report.failures.map((failure) =>
       setbackOf(failure, abouts.get(failure.subject) ?? { cluster: cluster.name }),
     );
@@ -127,14 +127,10 @@ export class Provisioner {
 
   /** V2: the event is only a reason to look. What is made follows from the manifest and the cluster. */
   async #launched(instanceId: string): Promise<Outcome> {
-    const lookUp = attemptEach(
-      this.#hostClusters,
-      ({ name }) => name,
-      async (cluster) => {
-        const nodes = await nodesChosenBy(await this.#siteOf(cluster), { instanceId });
-        return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster, nodeId: id }));
-      },
-    );
+    const lookUp = attemptEach(this.#run, this.#hostClusters, inCluster, async (cluster) => {
+      const nodes = await nodesChosenBy(await this.#siteOf(cluster), { instanceId });
+      return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster, nodeId: id }));
+    });
     this.#lookUps.push(lookUp);
     const { results, failures } = await lookUp;
     const nodes = results.flat();

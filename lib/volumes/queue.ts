@@ -1,19 +1,9 @@
 import type { QueuedEvent } from '../../events/volume-events.ts';
 import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
 import { SECOND } from '../core/clock.ts';
+import { retryOf } from '../core/error-codes.ts';
 import type { Run } from '../run/run.ts';
 import { Provisioner, type Outcome, type Setback } from './provisioner.ts';
-
-/** Failures that waiting does not mend. Any other may pass: a node joins, a disk is mounted, a token is replaced. */
-const FINAL = new Set([
-  'invalid-event',
-  'undeclared',
-  'forbidden',
-  'claimed',
-  'blocked',
-  'ambiguous',
-  'surplus',
-]);
 
 export function publishSetbacks(run: Run, setbacks: readonly Setback[]): void {
   const distinct = new Map(setbacks.map((detail) => [JSON.stringify(detail), detail]));
@@ -21,7 +11,7 @@ export function publishSetbacks(run: Run, setbacks: readonly Setback[]): void {
 }
 
 const mayPass = ({ isEarly = false, setbacks }: Outcome): boolean =>
-  isEarly || setbacks.some(({ error }) => !FINAL.has(error.code));
+  isEarly || setbacks.some(({ error }) => retryOf(error.code) !== 'never');
 
 /** Answers a batch, and returns the ids of the messages to deliver again. The others' failures are published. */
 export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Promise<string[]> {

@@ -8,9 +8,9 @@ import {
   type StickyClaim,
 } from '../clients/nomad/host-volumes.ts';
 import { listNodes } from '../clients/nomad/nodes.ts';
-import type { Failure } from '../core/errors.ts';
+import { inCluster, type Failure } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
-import type { NomadCluster } from '../manifest/schema.ts';
+import type { NomadCluster } from '../manifest/cluster.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
@@ -53,8 +53,9 @@ export async function takeSurvey(
   // Also tells a cluster that cannot be reached from namespaces that cannot be read.
   const visible = await listHostVolumes(nomad, '*', onlyName);
   const { results, failures } = await attemptEach(
+    run,
     [...new Set(declarations.map(({ namespace }) => namespace))],
-    (namespace) => `${cluster.name}: host volumes in ${namespace}`,
+    (namespace) => inCluster(cluster, `host volumes in ${namespace}`),
     async (namespace) => ({
       namespace,
       // First, because its denial is all that tells an empty list of volumes from a forbidden one.

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import type { NomadCluster } from '../../lib/manifest/cluster.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import type { NomadCluster } from '../../lib/manifest/schema.ts';
 import { volumeSecrets } from '../../lib/manifest/volumes.ts';
 import { folderWith } from '../support/steward.ts';
 

@@ -1,4 +1,5 @@
 import { SECOND } from '../../core/clock.ts';
+import { isAwsCode } from '../../core/error-codes.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import { retry, type Timing } from '../../core/retry.ts';
 
@@ -24,15 +25,18 @@ function explain(call: string, error: SdkError): StewardError {
   } = error;
   const message = `${call} failed: ${name}: ${messageOf(error).split('\n')[0] || code}`;
   if (name === 'AbortError')
-    return new StewardError('deadline', `${call} did not fit before the deadline`, { transient: true });
+    return new StewardError('deadline', `${call} did not fit before the deadline`, { retry: 'now' });
   if (name === 'TimeoutError' || NETWORK.test(code)) {
     const remedy = 'Inside a VPC, the function needs a NAT gateway or an endpoint for that service.';
-    return new StewardError('unreachable', message, { remedy, transient: true });
+    return new StewardError('unreachable', message, { remedy, retry: 'now' });
   }
   const transient = status >= 500 || status === 429 || name.startsWith('Throttling') || clockSkewCorrected;
   const isAccess = /AccessDenied|Credentials|Token|Region is missing/.test(name + message);
   const remedy = isAccess ? 'Check the AWS credentials, their permissions and the region.' : undefined;
-  return new StewardError(name, message, { remedy, transient });
+  return new StewardError(isAwsCode(name) ? name : 'rejected', message, {
+    remedy,
+    retry: transient ? 'now' : 'later',
+  });
 }
 
 /** Makes a call that is safe to repeat. Its error has the name of AWS's exception as its code. */

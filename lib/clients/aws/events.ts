@@ -24,7 +24,7 @@ async function putBatch(
       `EventBridge refused ${codes.length} events: ${[...new Set(codes)].join(', ')}`,
       {
         remedy: 'Check the event bus and the permission to put events on it.',
-        transient: codes.some((code) => PASSING_FAULTS.has(code)),
+        retry: codes.some((code) => PASSING_FAULTS.has(code)) ? 'now' : 'later',
       },
     );
   });

@@ -40,9 +40,9 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
 
 export const consulDialect: Dialect = {
   tokenHeader: 'x-consul-token',
-  transience(status, text) {
-    if (status === 429 || (status >= 500 && REFUSED.test(text))) return 'refused';
-    return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
+  retry(status, text) {
+    if (status === 429 || (status >= 500 && REFUSED.test(text))) return 'now';
+    return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'now-if-harmless' : 'later';
   },
   remedy(text) {
     const [, field] = /json: unknown field "(\w+)"/.exec(text) ?? [];

@@ -1,6 +1,17 @@
 import * as z from 'zod';
-import type { ConsulGrants } from '../../manifest/consul-grants.ts';
 import { listOf } from '../http/reply.ts';
+
+/** What Consul lets both tokens and roles carry. */
+export interface ConsulGrants {
+  readonly policies: readonly string[];
+  readonly serviceIdentities: readonly { serviceName: string; datacenters: readonly string[] }[];
+  readonly nodeIdentities: readonly { nodeName: string; datacenter: string }[];
+  readonly templatedPolicies: readonly {
+    templateName: string;
+    templateVariables?: { name: string } | undefined;
+    datacenters: readonly string[];
+  }[];
+}
 
 /** An older server refuses a field that it does not know even when it is empty, so nothing empty is sent. */
 export const unlessEmpty = <T>(items: readonly T[]): readonly T[] | undefined =>

@@ -1,14 +1,28 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { Sensitive } from '../../core/sensitive.ts';
-import type { ConsulGrants } from '../../manifest/consul-grants.ts';
-import type { ConsulToken } from '../../manifest/tokens.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
 import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
-import { describeGrants, grantsFromWire, grantsToWire, links, unlessEmpty, wireGrants } from './grants.ts';
+import {
+  describeGrants,
+  grantsFromWire,
+  grantsToWire,
+  links,
+  unlessEmpty,
+  wireGrants,
+  type ConsulGrants,
+} from './grants.ts';
+
+export interface ConsulTokenSpec extends ConsulGrants, Tenancy {
+  readonly description: string;
+  readonly roles: readonly string[];
+  readonly local: boolean;
+  /** In milliseconds; 0 for a token that never expires. */
+  readonly expirationTtl: number;
+}
 
 const described = z.looseObject({ AccessorID: z.string(), Description: z.string().default('') });
 
@@ -46,7 +60,7 @@ const token = wireGrants
 
 const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
 
-export function consulIssuer(consul: HttpClient): Issuer<ConsulToken> {
+export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
   return {
     grantsOf: (spec) => describe(spec, spec.roles, spec.local),
 

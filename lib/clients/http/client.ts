@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
+import type { Retry } from '../../core/error-codes.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
-import { retry, type Timing } from '../../core/retry.ts';
+import { isTransient, retry, wasRefused, type Timing } from '../../core/retry.ts';
 import { revealAsJson, scrub, type Sensitive } from '../../core/sensitive.ts';
 import { diagnose, type Connection } from './connection.ts';
-import { HttpError, type Dialect, type Query, type Request, type Transience } from './request.ts';
+import { HttpError, type Dialect, type Query, type Request } from './request.ts';
 
 /** Long enough for a cluster to elect a new leader. */
 const PATIENCE = 15 * SECOND;
@@ -18,9 +19,9 @@ function queryString(query: Query): string {
   return text && `?${text}`;
 }
 
-function usualRemedy(status: number, transient: boolean): string {
+function usualRemedy(status: number, when: Retry): string {
   if (status < 400) return 'Steward follows no redirect: give the address that it leads to.';
-  return transient ? "Check the cluster's health, then run again." : 'Correct that, then run again.';
+  return when === 'later' ? 'Correct that, then run again.' : "Check the cluster's health, then run again.";
 }
 
 /** Calls one cluster as one token. */
@@ -54,12 +55,11 @@ export class HttpClient {
   send(request: Request<never>): Promise<void>;
   async send(request: Request<unknown>): Promise<unknown> {
     const { method, reply, repeatable = method === 'GET' || method === 'DELETE' } = request;
-    let last: Transience | undefined;
     const text = await retry(
       this.#timing,
       PATIENCE,
-      () => this.#attempt(request, (transience) => (last = transience)),
-      () => last === 'refused' || (last === 'unknown' && repeatable),
+      () => this.#attempt(request),
+      repeatable ? isTransient : wasRefused,
     );
     try {
       return reply?.parse(text === '' ? undefined : JSON.parse(text));
@@ -76,10 +76,7 @@ export class HttpClient {
     return `${this.cluster}: ${method} ${this.address.replace(/\/+$/, '')}${path}`;
   }
 
-  async #attempt(
-    request: Request<unknown>,
-    classify: (transience: Transience | undefined) => void,
-  ): Promise<string> {
+  async #attempt(request: Request<unknown>): Promise<string> {
     const { signal } = this.#timing;
     const { json: body, secrets } = revealAsJson(request.body);
     const headers = Object.fromEntries(
@@ -90,21 +87,18 @@ export class HttpClient {
     const { status, text } = await this.#connection
       .exchange({ method: request.method, path, headers, body }, signal)
       .catch((error: unknown) => {
-        const { code, remedy, transience } = diagnose(error);
-        classify(transience);
+        const { code, ...details } = diagnose(error);
         const message = `${this.#name(request)} got no answer: ${messageOf(error)}`;
-        if (signal.aborted) throw new StewardError('deadline', message, { transient: true });
-        throw new StewardError(code, message, { remedy, transient: transience !== undefined });
+        if (signal.aborted) throw new StewardError('deadline', message);
+        throw new StewardError(code, message, details);
       });
     if (status < 300) return text;
 
-    const transience = this.#dialect.transience(status, text);
-    classify(transience);
-    const transient = transience !== undefined;
+    const when = this.#dialect.retry(status, text);
     // The body of a conflict is the other writer's variable, with its items.
     const quoted = status === 409 ? 'conflict' : scrub(text, [...secrets, ...Object.values(this.#headers)]);
     const message = `${this.#name(request)} answered ${status}: ${quoted.slice(0, MAX_QUOTED).replaceAll(/\s+/g, ' ').trim()}`;
-    const remedy = this.#dialect.remedy(text) ?? usualRemedy(status, transient);
-    throw new HttpError(status, text, message, { remedy, transient });
+    const remedy = this.#dialect.remedy(text) ?? usualRemedy(status, when);
+    throw new HttpError(status, text, message, { remedy, retry: when });
   }
 }

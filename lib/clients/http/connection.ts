@@ -1,9 +1,9 @@
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { Pool } from 'undici';
 import { SECOND } from '../../core/clock.ts';
+import type { ErrorCode, Retry } from '../../core/error-codes.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
-import type { Transience } from './request.ts';
 
 /** Nomad allows an address 100 connections, and gains little from more than this many. */
 export const MAX_CONNECTIONS = 8;
@@ -80,9 +80,9 @@ export class Connection {
 }
 
 interface Diagnosis {
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly remedy: string;
-  readonly transience?: Transience;
+  readonly retry?: Retry;
 }
 
 const REACH = 'Check the address, and that routes and security groups lead there from here.';
@@ -90,7 +90,7 @@ const REACH = 'Check the address, and that routes and security groups lead there
 const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
   [
     /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/,
-    { code: 'unreachable', remedy: REACH, transience: 'refused' },
+    { code: 'unreachable', remedy: REACH, retry: 'now' },
   ],
   [
     // TLS 1.3 refuses a client after the handshake, and the hang-up may overtake the alert.
@@ -98,7 +98,7 @@ const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
     {
       code: 'unreachable',
       remedy: `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`,
-      transience: 'unknown',
+      retry: 'now-if-harmless',
     },
   ],
   [/EXCEEDED_MAX_SIZE/, { code: 'bad-reply', remedy: 'The limit for a reply is 64 MiB. Check the address.' }],
@@ -116,5 +116,5 @@ const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
 export function diagnose(error: unknown): Diagnosis {
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
   const known = DIAGNOSES.find(([pattern]) => pattern.test(code));
-  return known?.[1] ?? { code: 'unreachable', remedy: REACH, transience: 'unknown' };
+  return known?.[1] ?? { code: 'unreachable', remedy: REACH, retry: 'now-if-harmless' };
 }

@@ -1,8 +1,6 @@
 import type * as z from 'zod';
-import { StewardError } from '../../core/errors.ts';
-
-/** How a failed call may be repeated: it was `refused` before anything happened, or its outcome is `unknown`. */
-export type Transience = 'refused' | 'unknown';
+import type { Retry } from '../../core/error-codes.ts';
+import { StewardError, type ErrorDetails } from '../../core/errors.ts';
 
 /** What a product's client knows about its server. */
 export interface Dialect {
@@ -10,7 +8,7 @@ export interface Dialect {
   /** Sent with every call. */
   readonly query?: Query;
   /** Neither product's status tells this alone: most of their 500s are permanent. */
-  transience(status: number, text: string): Transience | undefined;
+  retry(status: number, text: string): Retry;
   remedy(text: string): string | undefined;
 }
 
@@ -43,12 +41,7 @@ export class HttpError extends StewardError {
   /** Private, because it may echo a secret that was sent. */
   readonly #text: string;
 
-  constructor(
-    status: number,
-    text: string,
-    message: string,
-    details: { remedy: string; transient: boolean },
-  ) {
+  constructor(status: number, text: string, message: string, details: ErrorDetails) {
     super(status === 401 || status === 403 ? 'denied' : 'rejected', message, details);
     this.status = status;
     this.#text = text;

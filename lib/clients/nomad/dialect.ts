@@ -28,9 +28,9 @@ export function nomadDialect(region: string | undefined): Dialect {
   return {
     tokenHeader: 'x-nomad-token',
     query: { region },
-    transience(status, text) {
-      if (status === 429 || (status === 500 && REFUSED.test(text))) return 'refused';
-      return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'unknown' : undefined;
+    retry(status, text) {
+      if (status === 429 || (status === 500 && REFUSED.test(text))) return 'now';
+      return status > 501 || (status === 500 && INTERRUPTED.test(text)) ? 'now-if-harmless' : 'later';
     },
     remedy: (text) => REMEDIES.find(([pattern]) => pattern.test(text))?.[1],
   };

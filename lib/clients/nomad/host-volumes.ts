@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { ErrorCode } from '../../core/error-codes.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
@@ -123,7 +124,7 @@ const stickyClaim = z
   }));
 
 /** Nomad's refusals that have a remedy of their own. */
-const REFUSALS: readonly (readonly [RegExp, code: string, message: string, remedy: string])[] = [
+const REFUSALS: readonly (readonly [RegExp, code: ErrorCode, message: string, remedy: string])[] = [
   [
     /volume name already exists on this node/,
     'name-conflict',

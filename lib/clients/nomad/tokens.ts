@@ -1,12 +1,20 @@
 import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import type { NomadToken } from '../../manifest/tokens.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { IssuedToken, Issuer } from '../issuer.ts';
+
+export interface NomadTokenSpec {
+  readonly type: 'client' | 'management';
+  readonly global: boolean;
+  readonly policies: readonly string[];
+  readonly roles: readonly string[];
+  /** In milliseconds; 0 for a token that never expires. */
+  readonly expirationTtl: number;
+}
 
 const role = z.object({ ID: z.string(), Name: z.string() });
 
@@ -42,7 +50,7 @@ function issued(wire: z.output<typeof token>, roles = wire.Roles.map(({ Name }) 
   };
 }
 
-export function nomadIssuer(nomad: HttpClient): Issuer<NomadToken> {
+export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
   /** Nomad links a role by its id, and may leave its name blank or out of date. */
   async function withRoleNames(tokens: readonly z.output<typeof token>[]): Promise<IssuedToken[]> {
     const roles = tokens.some(({ Roles }) => Roles.length > 0)

@@ -57,7 +57,7 @@ export async function writeVariable(
       `${nomad.cluster}: the variable ${at.path} is locked, or keeps changing`,
       {
         remedy: 'Run again once its other writer is done.',
-        transient: true,
+        retry: 'now',
       },
     );
   }

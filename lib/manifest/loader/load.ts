@@ -2,7 +2,8 @@ import { relative, resolve } from 'node:path';
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
-import { manifestSchema, type Manifest } from '../schema.ts';
+import type { Manifest } from '../cluster.ts';
+import { manifestSchema } from '../schema.ts';
 import { Normaliser, type Place, type Remark } from './normalise.ts';
 import { readSource, type Source } from './source.ts';
 

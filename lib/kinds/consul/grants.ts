@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { aka } from '../values/hints.ts';
-import { matching, text } from '../values/text.ts';
+import { aka } from '../../values/hints.ts';
+import { matching, text } from '../../values/text.ts';
 
 const identityName = matching(
   /^[a-z0-9]([a-z0-9_-]*[a-z0-9])?$/,
@@ -23,5 +23,3 @@ export const consulGrants = {
   nodeIdentities: aka(z.array(nodeIdentity).default([]), 'nodeIdentity'),
   templatedPolicies: aka(z.array(templatedPolicy).default([]), 'templatedPolicy'),
 };
-
-export type ConsulGrants = z.output<z.ZodObject<typeof consulGrants>>;

@@ -1,5 +1,7 @@
 import * as z from 'zod';
-import type { Spec } from '../../kinds/acl-store.ts';
+import { grantsFromWire, grantsToWire, wireGrants, type ConsulGrants } from '../../clients/consul/grants.ts';
+import { parseDuration } from '../../values/durations.ts';
+import type { Spec } from '../acl-store.ts';
 import {
   count,
   duration,
@@ -13,10 +15,8 @@ import {
   texts,
   type Field,
   type Struct,
-} from '../../kinds/go-struct.ts';
-import { consulGrants, type ConsulGrants } from '../../manifest/consul-grants.ts';
-import { parseDuration } from '../../values/durations.ts';
-import { grantsFromWire, grantsToWire, wireGrants } from './grants.ts';
+} from '../go-struct.ts';
+import { consulGrants } from './grants.ts';
 
 export const policy = struct({
   description: ['Description', text],

@@ -10,7 +10,7 @@ import {
   text,
   texts,
   type Field,
-} from '../../kinds/go-struct.ts';
+} from '../go-struct.ts';
 
 export const described = struct({ description: ['Description', text], meta: ['Meta', strings] });
 

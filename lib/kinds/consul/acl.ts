@@ -1,12 +1,12 @@
 import * as z from 'zod';
+import { links } from '../../clients/consul/grants.ts';
+import type { HttpClient } from '../../clients/http/client.ts';
+import { listOf } from '../../clients/http/reply.ts';
+import { answered, path, tolerate } from '../../clients/http/request.ts';
 import { StewardError } from '../../core/errors.ts';
-import type { AclObject, AclStore, Collection, Holder } from '../../kinds/acl-store.ts';
-import { objectOf, type Struct } from '../../kinds/go-struct.ts';
-import type { HttpClient } from '../http/client.ts';
-import { listOf } from '../http/reply.ts';
-import { answered, path, tolerate } from '../http/request.ts';
+import type { AclObject, AclStore, Collection, Holder } from '../acl-store.ts';
+import { objectOf, type Struct } from '../go-struct.ts';
 import * as fields from './acl-fields.ts';
-import { links } from './grants.ts';
 
 /** Consul has no variables, so the end of a description says who owns an object: `[steward/1 prod/mesh]`. */
 const MARK = / ?\[steward\/1 (\S+)\]$/;

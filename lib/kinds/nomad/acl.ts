@@ -1,12 +1,12 @@
 import * as z from 'zod';
+import type { HttpClient } from '../../clients/http/client.ts';
+import { listOf, timestamp } from '../../clients/http/reply.ts';
+import { path, tolerate } from '../../clients/http/request.ts';
 import { SECOND } from '../../core/clock.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import { retry, type Timing } from '../../core/retry.ts';
-import type { AclObject, AclStore, Collection, Holder } from '../../kinds/acl-store.ts';
-import { objectOf, type Struct } from '../../kinds/go-struct.ts';
-import type { HttpClient } from '../http/client.ts';
-import { listOf, timestamp } from '../http/reply.ts';
-import { path, tolerate } from '../http/request.ts';
+import type { AclObject, AclStore, Collection, Holder } from '../acl-store.ts';
+import { objectOf, type Struct } from '../go-struct.ts';
 import * as fields from './acl-fields.ts';
 
 export interface NomadAclStore extends AclStore {

@@ -1,0 +1,87 @@
+import * as z from 'zod';
+import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
+import { matching, refuse, text } from '../values/text.ts';
+import { consulAcl } from './consul-acl.ts';
+import { nomadAcl } from './nomad-acl.ts';
+import { rotation } from './rotation.ts';
+import { consulToken, nomadToken } from './tokens.ts';
+import { nomadVolumes } from './volumes.ts';
+
+export const label = matching(
+  /^[A-Za-z0-9][\w.-]{0,63}$/,
+  'up to 64 letters, digits, - _ and ., starting with a letter or digit',
+);
+
+export const address = matching(
+  /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i,
+  'a URL such as https://nomad.internal:4646. A user and password go in `httpAuth`',
+).refine(
+  (url) => !/^https?:/i.test(url) || URL.canParse(url),
+  'is not a valid URL. Check its host and port.',
+);
+
+const tls = z
+  .strictObject({
+    ca: reference.optional(),
+    cert: reference.optional(),
+    key: secretReference.optional(),
+    serverName: text.optional(),
+    skipVerify: z.boolean().optional(),
+  })
+  .refine(({ cert, key }) => !cert === !key, 'needs both `cert` and `key`, or neither.');
+
+const connection = {
+  address: address.optional(),
+  credential: secretReference.optional(),
+  credentialRotation: rotation.optional(),
+  tls: tls.default({}),
+  headers: z
+    .record(matching(/^[\w!#$%&'*+.^`|~-]+$/, 'the name of an HTTP header'), secretReference)
+    .default({}),
+  httpAuth: secretReference.optional(),
+  prune: z.boolean().default(false),
+};
+
+const nomadCluster = z.strictObject({
+  type: z.literal('nomad'),
+  ...connection,
+  region: text.optional(),
+  volumeCredential: secretReference.optional(),
+  tokens: z.record(label, nomadToken).default({}),
+  ...nomadAcl,
+  ...nomadVolumes,
+});
+
+const consulCluster = z.strictObject({
+  type: z.literal('consul'),
+  ...connection,
+  tokens: z.record(label, consulToken).default({}),
+  ...consulAcl,
+});
+
+/** Rotation replaces a secret's whole value, so it takes only a credential that has a secret to itself. */
+export const ownSecretOf = (credential: Reference | undefined): string | undefined =>
+  inSecretsManager(credential) && (credential.field ?? 'secret_id') === 'secret_id'
+    ? credential.secret
+    : undefined;
+
+export const clusterSchema = z
+  .discriminatedUnion('type', [nomadCluster, consulCluster], 'must be `nomad` or `consul`.')
+  .superRefine(({ credential, credentialRotation }, context) => {
+    if (credentialRotation && !ownSecretOf(credential)) {
+      refuse(
+        context,
+        'needs `credential: { secret: NAME }`, a secret of its own with no `field`.',
+        'credentialRotation',
+      );
+    }
+  });
+
+export type NomadCluster = z.output<typeof nomadCluster> & { readonly name: string };
+export type ConsulCluster = z.output<typeof consulCluster> & { readonly name: string };
+export type Cluster = NomadCluster | ConsulCluster;
+
+export interface Manifest {
+  readonly name: string;
+  readonly clusters: readonly Cluster[];
+}

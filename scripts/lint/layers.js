@@ -1,0 +1,71 @@
+// The one statement of what may import what. It is a plugin of the linter, so plain JavaScript.
+import { dirname, relative, resolve, sep } from 'node:path';
+
+/** A folder may import its own files, and folders in the rows below its own. So no folders form a cycle. */
+const LAYERS = [
+  // Entry points
+  ['cli'],
+  ['cli/commands'],
+  ['cli/demo', 'cli/run'],
+  ['cli/views'],
+  ['infra', 'sandbox'],
+  ['sandbox/agents', 'sandbox/aws'],
+  ['sandbox/processes'],
+  // Side by side, which keeps the parsers of YAML and HCL out of the handlers.
+  ['functions', 'lib/manifest/loader'],
+  ['lib/deployment'],
+  // Jobs
+  ['lib/acl', 'lib/tokens', 'lib/volumes'],
+  ['lib/reconcile'],
+  ['lib/run'],
+  ['lib/manifest'],
+  ['lib/kinds/consul', 'lib/kinds/nomad'],
+  ['lib/kinds', 'lib/targets'],
+  ['lib/clients/aws', 'lib/clients/consul', 'lib/clients/nomad'],
+  ['lib/clients', 'lib/clients/http'],
+  ['events'],
+  ['lib/values'],
+  ['lib/core'],
+];
+
+/** Packages that only one folder may import. */
+const PACKAGES = [
+  [/^(aws-cdk-lib|constructs)(\/|$)/, 'infra'],
+  [/^@aws-sdk\//, 'lib/clients/aws'],
+  [/^undici(\/|$)/, 'lib/clients/http'],
+];
+
+const ROOT = resolve(import.meta.dirname, '../..');
+const folderOf = (file) => relative(ROOT, dirname(file)).replaceAll(sep, '/');
+const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
+
+function faultIn(file, specifier) {
+  const from = folderOf(file);
+  if (!specifier.startsWith('.')) {
+    const [, owner = from] = PACKAGES.find(([name]) => name.test(specifier)) ?? [];
+    return owner !== from && `Only ${owner} imports ${specifier}.`;
+  }
+  const to = folderOf(resolve(dirname(file), specifier));
+  const isAllowed = to === from || specifier.endsWith('/package.json') || rowOf(to) > rowOf(from);
+  return !isAllowed && `${from} may not import ${to}, which is not below it in scripts/lint/layers.js.`;
+}
+
+function create(context) {
+  const folder = folderOf(context.filename);
+  if (rowOf(folder) < 0) {
+    const message = `Give the folder ${folder} a place in scripts/lint/layers.js.`;
+    return { Program: (node) => context.report({ node, message }) };
+  }
+  function check({ source }) {
+    const message = typeof source?.value === 'string' && faultIn(context.filename, source.value);
+    if (message) context.report({ node: source, message });
+  }
+  return {
+    ImportDeclaration: check,
+    ImportExpression: check,
+    ExportAllDeclaration: check,
+    ExportNamedDeclaration: check,
+  };
+}
+
+export default { meta: { name: 'steward' }, rules: { layers: { create } } };
