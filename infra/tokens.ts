@@ -4,12 +4,8 @@ import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanage
 import { Stack } from 'aws-cdk-lib/core';
 import { Construct, type IDependable } from 'constructs';
 import { HOUR } from '../lib/core/clock.ts';
-import {
-  clusterOfVariable,
-  declaredTokens,
-  secretNameOf,
-  type DeclaredToken,
-} from '../lib/manifest/declared-tokens.ts';
+import { declaredTokens, secretNameOf, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
+import { deliveriesOf } from '../lib/manifest/deliveries.ts';
 import { allowKeys, allowReading, connectionTo, resourceOf, secretArn } from './secret-access.ts';
 import { StewardFunction, type Setting } from './steward-function.ts';
 import { OWNER_TAG, TokenSecret } from './token-secret.ts';
@@ -75,9 +71,7 @@ export class Tokens extends Construct {
     const { manifest } = this.#setting;
     const clusters = this.#tokens.flatMap((token) => [
       token.cluster,
-      ...token.spec.deliver.flatMap(
-        ({ nomadVariable }) => clusterOfVariable(manifest, token, nomadVariable) ?? [],
-      ),
+      ...deliveriesOf(manifest, token).flatMap((delivery) => delivery.clusters),
     ]);
     allowReading(
       this.rotator,

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { matching } from '../values/text.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
-import { checkDeclaredTokens } from './declared-tokens.ts';
+import { checkDeclaredTokens } from './token-conflicts.ts';
 
 export const manifestSchema = z
   .strictObject({

@@ -1,20 +1,22 @@
 import * as z from 'zod';
 import { DAY } from '../core/clock.ts';
 import { consulGrants } from '../kinds/consul/grants.ts';
+import * as targets from '../targets/all.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import { aka } from '../values/hints.ts';
 import { matching, refuse, text } from '../values/text.ts';
 import { rotation, type Rotation } from './rotation.ts';
 
-const nomadVariable = z.strictObject({
-  cluster: text.optional(),
-  namespace: text.default('default'),
-  path: matching(
-    /^(?!nomad(?!\/(jobs(\/|$)|job-templates\/.))(\/|$))[\w~-]+(\/[\w~-]+)*$/,
-    'letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs',
-  ).max(128),
-  item: text.default('token'),
-});
+const delivery = z
+  .strictObject({ ...targets })
+  .partial()
+  .transform((written, context) => {
+    const [only, another] = Object.entries(written).flatMap(([key, value]) =>
+      value ? { key, ...value } : [],
+    );
+    if (only && !another) return only;
+    return refuse(context, `must have exactly one of these keys: ${Object.keys(targets).join(', ')}.`);
+  });
 
 /** In milliseconds; 0 for a token that never expires. */
 const lifetime = z.string().transform((written, context) => {
@@ -27,7 +29,7 @@ const lifecycle = {
   expirationTtl: aka(lifetime.default(DAY), 'ttl'),
   rotation: rotation.prefault({}),
   secretName: matching(/^[\w/+=.@-]+$/, 'a name made of letters, digits and / _ + = . @ -').optional(),
-  deliver: z.array(z.strictObject({ nomadVariable })).default([]),
+  deliver: z.array(delivery).default([]),
 };
 
 /** T7: a token must survive a whole rotation window being lost. */
@@ -83,4 +85,3 @@ export const consulToken = z
 
 export type NomadToken = z.output<typeof nomadToken>;
 export type ConsulToken = z.output<typeof consulToken>;
-export type NomadVariable = z.output<typeof nomadVariable>;

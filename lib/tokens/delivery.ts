@@ -1,35 +1,52 @@
 import type { SecretVersion } from '../clients/aws/secrets.ts';
-import { readVariable, writeVariable } from '../clients/nomad/variables.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
-import { clusterOfVariable, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { deliveriesOf, type Delivery } from '../manifest/deliveries.ts';
+import { select } from '../manifest/selection.ts';
 import type { Run } from '../run/run.ts';
+import type { Snapshot } from '../targets/target.ts';
 
-const PATIENCE = 10 * SECOND;
+const CONFLICT_PATIENCE = 10 * SECOND;
 
-/** Puts a token into each of its variables, beside their other items. Returns whether any was out of date. */
+const read = (run: Run, delivery: Delivery): Promise<Snapshot> =>
+  delivery.read({
+    secrets: run.secrets,
+    connect: (cluster) => run.connect(select('cluster', cluster, delivery.clusters, ({ name }) => name)),
+  });
+
+/** Whether any place that a token is delivered to holds something else. Writes nothing. */
+export async function isUndelivered(
+  run: Run,
+  token: DeclaredToken,
+  { value }: SecretVersion,
+): Promise<boolean> {
+  const snapshots = await Promise.all(deliveriesOf(run.manifest, token).map((one) => read(run, one)));
+  return snapshots.some((snapshot) => !snapshot.isCurrent(value));
+}
+
+/** Writes a token to each of its places that holds something else. Returns whether there was any. */
 export async function deliver(
   run: Run,
   token: DeclaredToken,
   { arn, version, value }: SecretVersion,
-  dryRun = false,
 ): Promise<boolean> {
-  const deliveries = token.spec.deliver.map(async ({ nomadVariable: at }) => {
-    const nomad = await run.connect(clusterOfVariable(run.manifest, token, at) ?? token.cluster);
-    const update = async (): Promise<boolean> => {
-      const { items, index } = await readVariable(nomad, at);
-      if (Object.hasOwn(items, at.item) && items[at.item]?.reveal() === value.reveal()) return false;
-      // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
-      const secret = await run.secrets.describe(arn);
-      const isSuperseded = secret?.current !== version && secret?.pending !== version;
-      if (!dryRun && !isSuperseded)
-        await writeVariable(nomad, at, { items: { ...items, [at.item]: value }, index });
-      return true;
-    };
-    return retry(run, PATIENCE, update, (error) => hasCode(error, 'conflict'));
-  });
-  // One variable's failure must not cut the others short.
-  await Promise.allSettled(deliveries);
-  return (await Promise.all(deliveries)).includes(true);
+  async function update(delivery: Delivery): Promise<boolean> {
+    const snapshot = await read(run, delivery);
+    if (snapshot.isCurrent(value)) return false;
+    // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
+    const secret = await run.secrets.describe(arn);
+    const isSuperseded = secret?.current !== version && secret?.pending !== version;
+    if (!isSuperseded) await snapshot.write(value);
+    return true;
+  }
+
+  const isConflict = (error: unknown): boolean => hasCode(error, 'conflict');
+  const updates = deliveriesOf(run.manifest, token).map((delivery) =>
+    retry(run, CONFLICT_PATIENCE, () => update(delivery), isConflict),
+  );
+  // One delivery's failure must not cut the others short.
+  await Promise.allSettled(updates);
+  return (await Promise.all(updates)).includes(true);
 }

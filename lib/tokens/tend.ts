@@ -2,7 +2,7 @@ import type { Secret } from '../clients/aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { proveCurrent } from './current.ts';
-import { deliver } from './delivery.ts';
+import { deliver, isUndelivered } from './delivery.ts';
 import { stateOf, type State } from './health.ts';
 import { issuerOf, type ListedToken } from './issuers.ts';
 import { versionDigest, type MarkedToken } from './marker.ts';
@@ -54,7 +54,8 @@ export async function tend(
     return nothing;
   }
   // Jobs get until the next sweep to pick up a late delivery.
-  if (await deliver(run, token, proven, dryRun)) return { ...nothing, wasUndelivered: true };
+  if (await (dryRun ? isUndelivered : deliver)(run, token, proven))
+    return { ...nothing, wasUndelivered: true };
   const as = token.isCredential ? proven.value : undefined;
   return { ...nothing, revoked: await revoke(run, spent, { key: token.key, as, dryRun }) };
 }

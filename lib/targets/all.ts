@@ -1,0 +1,2 @@
+// Each name is a key that an entry of a token's `deliver` may have.
+export { nomadVariable } from './nomad-variable.ts';

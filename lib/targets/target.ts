@@ -1,0 +1,68 @@
+import type * as z from 'zod';
+import type { SecretStore } from '../clients/aws/secrets.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import type { Sensitive } from '../core/sensitive.ts';
+
+/** What a target may know of the manifest. */
+export interface TargetScope {
+  readonly tokenCluster: string;
+  readonly clusters: readonly { readonly name: string; readonly type: string }[];
+}
+
+export interface TargetClients {
+  readonly secrets: SecretStore;
+  /** Only for a cluster that the destination lists. */
+  connect(cluster: string): Promise<HttpClient>;
+}
+
+/** In words, such as `the secret ci`. Tokens may share a place only by writing to different parts of it. */
+export interface Place {
+  readonly name: string;
+  readonly part?: string;
+}
+
+/** IAM actions, without the service's prefix, on one secret or parameter. */
+export interface AwsAccess {
+  readonly service: 'secretsmanager' | 'ssm';
+  readonly actions: readonly string[];
+  /** Its name or ARN. */
+  readonly resource: string;
+}
+
+/** A destination as it was read. */
+export interface Snapshot {
+  isCurrent(token: Sensitive): boolean;
+  /** Throws `conflict` if the destination has changed since the read. */
+  write(token: Sensitive): Promise<void>;
+}
+
+export interface Destination {
+  readonly place: Place;
+  /** The names of the clusters that it calls. */
+  readonly clusters: readonly string[];
+  readonly awsAccess: readonly AwsAccess[];
+  read(clients: TargetClients): Promise<Snapshot>;
+}
+
+/** Why a key does not fit the rest of the manifest. */
+export interface Refusal {
+  readonly key: string;
+  readonly refusal: string;
+}
+
+export interface Target<Spec> {
+  locate(spec: Spec, scope: TargetScope): Destination | Refusal;
+}
+
+/** What stands under a key of a `deliver` entry, with the target that parsed it. */
+export interface DeclaredDelivery {
+  readonly target: Target<unknown>;
+  readonly spec: unknown;
+}
+
+/** Makes the schema of one key of a `deliver` entry. */
+export function defineTarget<Spec, Written>(
+  target: Target<Spec> & { readonly schema: z.ZodType<Spec, Written> },
+): z.ZodType<DeclaredDelivery, Written> {
+  return target.schema.transform((spec) => ({ target, spec }));
+}
