@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    globalSetup: ['test/sandbox/install.ts'],
+    globalSetup: ['test/sandbox/install.ts', 'test/releases/releases.ts'],
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.

@@ -1,0 +1,100 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync, symlinkSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { EventBus } from 'aws-cdk-lib/aws-events';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { App, Stack } from 'aws-cdk-lib/core';
+import { describe, expect, test } from 'vitest';
+import { ERROR_CODES } from '../../lib/core/error-codes.ts';
+import { folderWith } from '../support/steward.ts';
+import {
+  commandsOf,
+  entryPointsOf,
+  errorCodesIn,
+  expectKept,
+  exportedNames,
+  manifestKeys,
+  resourcesOf,
+  usageOf,
+} from './contract.ts';
+import { RELEASES, TODAY, type Version } from './releases.ts';
+
+/** A version's package, beside these files and today's CDK, as in a user's app. */
+function install({ root }: Version, files = {}): string {
+  const folder = folderWith(files);
+  for (const path of ['package.json', 'dist'])
+    cpSync(join(root, path), join(folder, path), { recursive: true });
+  symlinkSync(join(TODAY.root, 'node_modules'), join(folder, 'node_modules'));
+  return folder;
+}
+
+const load = (version: Version) => createRequire(join(install(version), 'app.cjs'))('nomad-steward');
+
+const propsThatAddResources = (stack: Stack) => ({
+  addresses: { apps: 'https://nomad.example.com:4646' },
+  vpc: new Vpc(stack, 'Vpc'),
+  vpcEndpoints: true,
+  encryptionKey: new Key(stack, 'Key'),
+  eventBus: new EventBus(stack, 'Bus'),
+  autoScalingGroupNames: ['clients'],
+  ec2StateChanges: true,
+});
+
+function synthesize(version: Version, manifest: string, propsFor: (stack: Stack) => object) {
+  const app = new App({ outdir: folderWith({}) });
+  const stack = new Stack(app, 'Stack');
+  const { Steward } = load(version);
+  new Steward(stack, 'Steward', { manifest, ...propsFor(stack) });
+  return app.synth({ skipValidation: true }).getStackByName('Stack').template;
+}
+
+describe.each(RELEASES)('a program written against release $name', (release) => {
+  test.each([
+    ['minimal', () => ({})],
+    ['full', propsThatAddResources],
+  ])('keeps the logical id of every resource of the %s example', (example, propsFor) => {
+    const manifest = join(release.root, 'examples', example, 'steward.yaml');
+    const resourcesIn = (version: Version) => resourcesOf(synthesize(version, manifest, propsFor));
+    expectKept(resourcesIn(release), resourcesIn(TODAY), 'Custom::Trigger');
+  });
+
+  test("finds the package's entry points and exports", () => {
+    expectKept(entryPointsOf(release), entryPointsOf(TODAY), './steward.schema.json');
+    expectKept(Object.keys(load(release)), Object.keys(load(TODAY)), 'Steward');
+  });
+
+  test("still compiles: the exported types, the construct's props and its members", () => {
+    const today = join(TODAY.root, 'infra/index.ts');
+    const folder = install(release, {
+      'tsconfig.json': { extends: join(TODAY.root, 'tsconfig.json'), include: ['app.ts'] },
+      'app.ts': `
+        import type * as Released from './dist/types/infra/index.js';
+        import type * as Today from '${today}';
+        export type { ${exportedNames(release).join(', ')} } from '${today}';
+
+        export type EveryProp = Pick<Today.StewardProps, keyof Released.StewardProps>;
+        export const props = (written: Released.StewardProps): Today.StewardProps => written;
+        export const members = (made: Today.Steward): Pick<Released.Steward, keyof Released.Steward> => made;`,
+    });
+    const tsc = join(TODAY.root, 'node_modules/.bin/tsc');
+    const { status, stdout } = spawnSync(tsc, ['--project', folder], { encoding: 'utf8' });
+    expect({ status, stdout }).toEqual({ status: 0, stdout: '' });
+  });
+
+  test('finds every command and flag', async () => {
+    const commands = await commandsOf(release);
+    const usageIn = async (version: Version) =>
+      (await Promise.all(commands.map((command) => usageOf(version, command)))).flat();
+    expectKept(await usageIn(release), await usageIn(TODAY), 'apply --only volumes');
+  });
+
+  test('finds every error code', () => {
+    expectKept(errorCodesIn(release), Object.keys(ERROR_CODES), 'invalid-manifest');
+  });
+
+  test('finds every key of the manifest', () => {
+    expectKept(manifestKeys(release), manifestKeys(TODAY), '.clusters.*(nomad).tokens.*.type = client');
+  });
+});

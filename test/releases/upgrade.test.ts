@@ -1,0 +1,202 @@
+// A release sets up two installations on real agents. One is upgraded to today's code and the other is not, and then both
+// go through the same steps, in order. So what the release would have printed and published is seen, not recorded.
+
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startConsul, type Consul } from '../../sandbox/agents/consul.ts';
+import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
+import { startCsiPlugin } from '../support/csi.ts';
+import { expectKept, shapeOf } from './contract.ts';
+import { startInstallation, type Installation } from './installation.ts';
+import { RELEASES, TODAY } from './releases.ts';
+
+const SUCCESS = { exitStatus: 0, failures: [] };
+const TOKENS = ['apps/credential', 'apps/ci', 'mesh/web'];
+
+let nomad: Nomad;
+let consul: Consul;
+let csiPlugin: Promise<unknown>;
+
+beforeAll(async () => {
+  [nomad, consul] = await Promise.all([startNomad({ clients: 1 }), startConsul()]);
+  csiPlugin = startCsiPlugin(nomad);
+});
+afterAll(() => Promise.all([nomad?.stop(), consul?.stop()]));
+
+const list = (agent: Nomad | Consul, path: string): Promise<any> => agent.api('GET', `/v1/${path}`);
+
+const liveAccessors = async (): Promise<string[]> =>
+  [...(await list(nomad, 'acl/tokens')), ...(await list(consul, 'acl/tokens'))].map(
+    ({ AccessorID }) => AccessorID,
+  );
+
+const volumeEvent = (type: string, steward: string, volume = 'tenant') => ({
+  source: 'test',
+  'detail-type': `Volume ${type}`,
+  time: new Date().toISOString(),
+  detail: { steward, cluster: 'apps', volume, id: 'acme' },
+});
+
+const changesIn = ({ changes }) =>
+  changes.map(({ action, cluster, kind }) => `${action} ${cluster} ${kind}`).toSorted();
+
+/** Leaves each token with a predecessor that is still within its grace. */
+async function populate({ name, aws, steward, invoke }: Installation) {
+  aws.secrets.createSecret({ Name: 'hidden', SecretString: '{"client":"one","csi":"one"}' });
+  expect(await steward('init apps', { NOMAD_TOKEN: nomad.token })).toMatchObject({ minted: true });
+  expect(await steward('init mesh', { CONSUL_HTTP_TOKEN: consul.token })).toMatchObject({ minted: true });
+  const [requested] = await Promise.all([
+    invoke('provision-volumes', volumeEvent('Requested', name)),
+    (async () => {
+      expect(await steward('apply --yes --only acl')).toMatchObject(SUCCESS);
+      expect(await steward('rotate apps/ci mesh/web --create')).toMatchObject(SUCCESS);
+      expect(await steward('rotate --all')).toMatchObject(SUCCESS);
+    })(),
+    csiPlugin.then(async () => expect(await steward('apply --yes --only volumes')).toMatchObject(SUCCESS)),
+  ]);
+  expect(requested.failures).toEqual([]);
+}
+
+describe.each(RELEASES)('what release $name stored', (release) => {
+  let control: Installation;
+  let upgraded: Installation;
+
+  beforeAll(async () => {
+    control = await startInstallation(`control-${release.name}`, release, nomad, consul);
+    upgraded = await startInstallation(`upgraded-${release.name}`, release, nomad, consul);
+    await Promise.all([control, upgraded].map(populate));
+    for (const installation of [control, upgraded]) installation.forgetOutput();
+    upgraded.version = TODAY;
+  });
+  afterAll(() => Promise.all([control?.stop(), upgraded?.stop()]));
+
+  /** Waits for both, so that one's failure leaves nothing running into the next step. */
+  const inBoth = (step: (installation: Installation) => Promise<void>) => async () => {
+    const runs = [control, upgraded].map(step);
+    await Promise.allSettled(runs);
+    for (const run of runs) await run;
+  };
+
+  test(
+    'is read with no write',
+    inBoth(async ({ name, steward, invoke, writes }) => {
+      const before = writes();
+      const healthy = TOKENS.map((token) => ({ token, state: 'healthy' }));
+      const unchanged = { changes: [], failures: [] };
+
+      expect(await steward('validate')).toMatchObject({ exitStatus: 0, name });
+      expect(await steward('init mesh')).toMatchObject({ exitStatus: 0, minted: false });
+      expect(await steward('apply --yes --prune')).toMatchObject({ exitStatus: 0, ...unchanged });
+      expect(await steward('import --cluster mesh')).toHaveProperty(['clusters', 'mesh', 'roles', name]);
+      const { tokens } = await steward('status');
+      expect(tokens).toEqual(
+        expect.arrayContaining(healthy.map((status) => expect.objectContaining(status))),
+      );
+      expect(await invoke('sweep-tokens')).toMatchObject({ rotated: [], revoked: [], failures: [] });
+      expect(await invoke('sync-acl', { prune: true })).toMatchObject(unchanged);
+      expect(await invoke('provision-volumes')).toMatchObject(unchanged);
+      expect(writes()).toEqual(before);
+    }),
+  );
+
+  test(
+    'shows that a hidden secret has changed',
+    inBoth(async ({ aws, steward }) => {
+      aws.secrets.putSecretValue({ SecretId: 'hidden', SecretString: '{"client":"two","csi":"two"}' });
+      const plan = await steward('plan --detailed-exitcode');
+      expect(plan.exitStatus).toBe(2);
+      expect(changesIn(plan)).toEqual(['update apps CSI volume', 'update apps auth method']);
+      expect(await steward('apply --yes')).toMatchObject(SUCCESS);
+    }),
+  );
+
+  test(
+    'is rotated, and revoked after its grace or at once',
+    inBoth(async ({ name, manifest, aws, steward, deploy, stored }) => {
+      const old = TOKENS.map(stored);
+      aws.secrets.rotateSecret({
+        SecretId: `${name}/apps/ci`,
+        RotationLambdaARN: deploy('rotate-token').arn,
+      });
+      await aws.secrets.idle();
+      const atOnce = await steward('rotate apps/credential mesh/web --revoke-old');
+      expect(atOnce).toMatchObject({ ...SUCCESS, revoked: { length: 4 } });
+      expect(await liveAccessors()).toContain(old[1].accessor_id);
+
+      manifest.clusters.apps.tokens.ci.rotation = { grace: '0s' };
+      const replaced = { token: 'ci', reason: 'replaced' };
+      expect(await steward('sweep')).toMatchObject({ ...SUCCESS, revoked: [replaced, replaced] });
+
+      const live = await liveAccessors();
+      expect(old.filter(({ accessor_id }) => live.includes(accessor_id))).toEqual([]);
+      expect(live).toEqual(expect.arrayContaining(TOKENS.map((token) => stored(token).accessor_id)));
+      expect((await list(nomad, `var/${name}/ci`)).Items.token).toBe(stored('apps/ci').secret_id);
+      for (const [index, token] of TOKENS.entries())
+        expectKept(shapeOf(old[index], token), shapeOf(stored(token), token), `${token}.secret_id: string`);
+    }),
+  );
+
+  test(
+    'is released, if it is an on-demand volume',
+    inBoth(async ({ name, invoke }) => {
+      const overtaken = { ...volumeEvent('Released', name), time: '2020-01-01T00:00:00Z' };
+      for (const event of [overtaken, volumeEvent('Requested', name)])
+        expect(changesIn(await invoke('provision-volumes', event))).toEqual([]);
+
+      const released = await invoke('provision-volumes', volumeEvent('Released', name));
+      expect(changesIn(released)).toEqual(['delete apps host volume']);
+      const names = (await list(nomad, 'volumes?type=host')).map(({ Name }) => Name);
+      expect(names.filter((volume) => volume.startsWith(name))).toEqual([`${name}-cache`]);
+    }),
+  );
+
+  test(
+    'is pruned once it is no longer declared',
+    inBoth(async ({ name, manifest, aws, steward }) => {
+      for (const token of ['apps/ci', 'mesh/web']) aws.secrets.deleteSecret({ SecretId: `${name}/${token}` });
+      for (const cluster of Object.values<object>(manifest.clusters))
+        Object.assign(cluster, { tokens: {}, authMethods: {}, roles: {}, policies: {} });
+
+      const undeclared = { reason: 'undeclared' };
+      expect(await steward('sweep')).toMatchObject({ ...SUCCESS, revoked: [undeclared, undeclared] });
+      expect(await steward('apply --yes --prune')).toMatchObject(SUCCESS);
+      for (const agent of [nomad, consul]) {
+        for (const kind of ['policies', 'roles', 'auth-methods', 'binding-rules'])
+          expect(JSON.stringify(await list(agent, `acl/${kind}`))).not.toContain(name);
+      }
+    }),
+  );
+
+  test(
+    'fails with the same codes and exit statuses',
+    inBoth(async ({ name, manifest, steward, invoke }) => {
+      const broken = { policies: ['missing'] };
+      Object.assign(manifest.clusters.apps, { roles: { [name]: broken }, tokens: { broken } });
+      for (const command of [
+        'apply --yes --only acl',
+        'rotate apps/broken --create',
+        'status',
+        'rotate apps/typo',
+      ])
+        expect(await steward(command)).toMatchObject({ exitStatus: 1 });
+      await expect(invoke('provision-volumes', volumeEvent('Requested', name, 'typo'))).rejects.toThrow(
+        /typo/,
+      );
+    }),
+  );
+
+  test("gave JSON and events with every key of the release's", () => {
+    expect(new Set(control.aws.events.map(({ DetailType }) => DetailType))).toEqual(
+      new Set([
+        'ACL Changed',
+        'ACL Sync Failed',
+        'Token Revoked',
+        'Token Rotated',
+        'Token Rotation Failed',
+        'Volume Failed',
+        'Volume Ready',
+        'Volume Removed',
+      ]),
+    );
+    expectKept(control.shapes(), upgraded.shapes(), 'status.tokens[].state = "healthy"');
+  });
+});
