@@ -1,18 +1,18 @@
+import type { DemoContext } from '../demo/context.ts';
 import { showLogins } from '../demo/logins.ts';
 import { startPlayground } from '../demo/playground.ts';
-import type { Stage } from '../demo/stage.ts';
 import { showTokens } from '../demo/tokens.ts';
 import { showVolumes } from '../demo/volumes.ts';
 import { log, paint, present, type Globals } from '../views/terminal.ts';
 
-const ACTS = { Tokens: showTokens, Logins: showLogins, Volumes: showVolumes };
+const SECTIONS = { Tokens: showTokens, Logins: showLogins, Volumes: showVolumes };
 
 export async function demo(globals: Globals): Promise<void> {
   const print = (line: string): void =>
     globals.json ? log.info(line) : void process.stdout.write(`${line}\n`);
   const seen: string[] = [];
   const playground = await startPlayground(log);
-  const stage: Stage = {
+  const context: DemoContext = {
     ...playground,
     say: print,
     show(text) {
@@ -21,9 +21,9 @@ export async function demo(globals: Globals): Promise<void> {
     },
   };
   try {
-    for (const [title, act] of Object.entries(ACTS)) {
+    for (const [title, showSection] of Object.entries(SECTIONS)) {
       print(`\n${paint('bold', title)}`);
-      await act(stage);
+      await showSection(context);
     }
   } finally {
     await playground.stop();

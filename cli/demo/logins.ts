@@ -4,18 +4,18 @@ import * as z from 'zod';
 import { hasCode } from '../../lib/core/errors.ts';
 import { reportSchema } from '../../lib/reconcile/apply.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
-import { witness, type Stage } from './stage.ts';
+import { verify, type DemoContext } from './context.ts';
 
 const ISSUER = 'https://ci.example.com';
 
 const loginReply = z.object({ Type: z.string(), Roles: z.array(z.object({ Name: z.string() })).nullable() });
 
 /** A JWT method is synced and used, then opened to everyone by hand, and put back. */
-export async function showLogins(stage: Stage): Promise<void> {
-  const { nomad, aws, say } = stage;
+export async function showLogins(context: DemoContext): Promise<void> {
+  const { nomad, aws, say } = context;
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const cluster = {
-    ...stage.clusters.nomad,
+    ...context.clusters.nomad,
     policies: { 'submit-jobs': { rules: 'namespace "default" { capabilities = ["submit-job"] }' } },
     roles: { deployer: { policies: ['submit-jobs'] } },
     authMethods: {
@@ -53,19 +53,19 @@ export async function showLogins(stage: Stage): Promise<void> {
   }
 
   say('The manifest lets builds of the repository "shop" log in with a JWT, as the role "deployer".');
-  witness(
-    stage,
+  verify(
+    context,
     (await sync()).length === 4,
     'A sync makes a policy, a role, an auth method and a binding rule.',
   );
-  witness(stage, (await logIn('shop')) === 'deployer', 'A build of "shop" logs in, and gets that role.');
-  witness(stage, (await logIn('blog')) === 'nothing', 'A build of "blog" is refused.');
-  witness(stage, (await sync()).length === 0, 'A second sync has nothing to do.');
+  verify(context, (await logIn('shop')) === 'deployer', 'A build of "shop" logs in, and gets that role.');
+  verify(context, (await logIn('blog')) === 'nothing', 'A build of "blog" is refused.');
+  verify(context, (await sync()).length === 0, 'A second sync has nothing to do.');
 
   say('Someone adds a rule by hand that gives every login full control.');
   await nomad.api('POST', '/v1/acl/binding-rule', { AuthMethod: 'ci', BindType: 'management' });
-  witness(stage, (await logIn('blog')) === 'management', 'Now "blog" gets a management token.');
-  witness(stage, (await sync()).join() === 'delete binding rule', 'The next sync deletes that rule.');
+  verify(context, (await logIn('blog')) === 'management', 'Now "blog" gets a management token.');
+  verify(context, (await sync()).join() === 'delete binding rule', 'The next sync deletes that rule.');
   const isRestored = (await logIn('blog')) === 'nothing' && (await logIn('shop')) === 'deployer';
-  witness(stage, isRestored, '"blog" is refused again, and "shop" is still a deployer.');
+  verify(context, isRestored, '"blog" is refused again, and "shop" is still a deployer.');
 }

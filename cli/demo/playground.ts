@@ -4,9 +4,9 @@ import { startConsul, type Consul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { findProgram } from '../../sandbox/processes/programs.ts';
-import type { Stage } from './stage.ts';
+import type { DemoContext } from './context.ts';
 
-export type Playground = Omit<Stage, 'say' | 'show'> & { readonly stop: () => Promise<void> };
+export type Playground = Omit<DemoContext, 'say' | 'show'> & { readonly stop: () => Promise<void> };
 
 async function consulIfPossible(log: Log): Promise<Consul | undefined> {
   try {

@@ -4,7 +4,7 @@ import { Sensitive } from '../../lib/core/sensitive.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
-import { witness, type Stage } from './stage.ts';
+import { verify, type DemoContext } from './context.ts';
 
 const GRACE = 5 * SECOND;
 
@@ -17,7 +17,7 @@ interface Consumer {
 
 /** Reads the secret as any consumer would, and returns the means to try that token later. */
 function readToken(
-  { aws }: Stage,
+  { aws }: DemoContext,
   { id, api, path }: Consumer,
 ): { name: string; call: () => Promise<boolean> } {
   const { SecretString } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
@@ -32,8 +32,8 @@ function readToken(
   };
 }
 
-export async function showTokens(stage: Stage): Promise<void> {
-  const { nomad, consul, aws, clusters, say } = stage;
+export async function showTokens(context: DemoContext): Promise<void> {
+  const { nomad, consul, aws, clusters, say } = context;
   const tokens = {
     ci: { policies: ['read-cluster'], rotation: { every: '8h', grace: `${GRACE / SECOND}s` } },
   };
@@ -56,7 +56,7 @@ export async function showTokens(stage: Stage): Promise<void> {
 
   async function expectAll(held: ReturnType<typeof readToken>[], age: string, works: boolean): Promise<void> {
     for (const { name, call } of held) {
-      witness(stage, (await call()) === works, `${age} token ${works ? 'works' : 'is refused'}: ${name}`);
+      verify(context, (await call()) === works, `${age} token ${works ? 'works' : 'is refused'}: ${name}`);
     }
   }
 
@@ -64,14 +64,14 @@ export async function showTokens(stage: Stage): Promise<void> {
   await deployRotation(aws, manifest);
   const sweeper = deployFunction(aws, manifest, 'sweep-tokens');
   await sweeper.invoke({ dryRun: true });
-  const old = consumers.map((consumer) => readToken(stage, consumer));
+  const old = consumers.map((consumer) => readToken(context, consumer));
   await expectAll(old, 'the first', true);
 
   say(`It rotates again, and a sweep runs within the grace (${GRACE / SECOND} s here, an hour by default).`);
   for (const { id } of consumers) aws.secrets.rotateSecret({ SecretId: `demo/${id}` });
   await aws.secrets.idle();
   await sweeper.invoke({});
-  const fresh = consumers.map((consumer) => readToken(stage, consumer));
+  const fresh = consumers.map((consumer) => readToken(context, consumer));
   await expectAll(fresh, 'the new', true);
   await expectAll(old, 'the old', true);
 

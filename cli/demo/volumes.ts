@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { AUTO_SCALING } from '../../events/volume-triggers.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
-import { witness, type Stage } from './stage.ts';
+import { verify, type DemoContext } from './context.ts';
 
 const INSTANCE = 'i-0123456789abcdef0';
 
@@ -9,10 +9,10 @@ const batchReply = z.object({ batchItemFailures: z.array(z.unknown()) });
 const volumeList = z.array(z.object({ Name: z.string(), NodeID: z.string(), State: z.string() }));
 
 /** A second node's event arrives before the node does, and the node still gets its volume, once. */
-export async function showVolumes(stage: Stage): Promise<void> {
-  const { nomad, aws, say } = stage;
+export async function showVolumes(context: DemoContext): Promise<void> {
+  const { nomad, aws, say } = context;
   const cluster = {
-    ...stage.clusters.nomad,
+    ...context.clusters.nomad,
     // On EC2, Nomad learns the instance's id by itself.
     instanceIdAttribute: '${meta.instance_id}',
     volumes: {
@@ -41,17 +41,17 @@ export async function showVolumes(stage: Stage): Promise<void> {
   say(
     `Every storage node should have a volume "data". Auto Scaling launches ${INSTANCE}, which is still booting.`,
   );
-  witness(stage, await isKept(), 'The instance is not a node yet, so its event stays in the queue.');
+  verify(context, await isKept(), 'The instance is not a node yet, so its event stays in the queue.');
 
   say('The node joins Nomad, and the queue delivers the event again.');
   const node = await nomad.addClient({ meta: { role: 'storage', instance_id: INSTANCE } });
   const wasKept = await isKept();
   const [volume] = await volumes();
   const isReady = !wasKept && volume?.NodeID === node.nodeId && volume.State === 'ready';
-  witness(stage, isReady, `The volume "data" is ready on ${node.name}.`);
-  witness(stage, announcements() === 1, 'A "Volume Ready" event says so.');
+  verify(context, isReady, `The volume "data" is ready on ${node.name}.`);
+  verify(context, announcements() === 1, 'A "Volume Ready" event says so.');
 
   say('The same event arrives three more times, at once.');
   await Promise.all([isKept(), isKept(), isKept()]);
-  witness(stage, (await volumes()).length === 1 && announcements() === 1, 'There is still one volume.');
+  verify(context, (await volumes()).length === 1 && announcements() === 1, 'There is still one volume.');
 }

@@ -5,10 +5,10 @@ import { hasCode } from '../core/errors.ts';
 import { MASKED, Sensitive } from '../core/sensitive.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
 import type { Change } from '../reconcile/plan.ts';
-import type { Site } from './survey.ts';
+import type { ClusterContext } from './inventory.ts';
 
 /** The secrets and mount flags of a CSI volume. Nomad hides both, so a variable tells what was last sent. */
-export interface Hidden {
+export interface HiddenFields {
   readonly secrets: Readonly<Record<string, Sensitive>>;
   readonly fields: Change['fields'];
   readonly changesFlags: boolean;
@@ -20,11 +20,11 @@ export interface Hidden {
 
 const NONE = 'none';
 
-export async function readHidden(
-  { run, nomad }: Site,
+export async function readHiddenFields(
+  { run, nomad }: ClusterContext,
   declaration: CsiVolumeDeclaration,
   volume: CsiVolume | undefined,
-): Promise<Hidden> {
+): Promise<HiddenFields> {
   const { namespace, id, mountOptions } = declaration;
   const at = { namespace, path: `nomad-steward/${run.manifest.name}/csi-volumes/${digest(id, 32)}` };
   const resolved = await Promise.all(

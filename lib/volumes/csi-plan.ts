@@ -10,8 +10,9 @@ import { retry } from '../core/retry.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
 import { differences, mergePlans, type Change } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
-import { readHidden, type Hidden } from './csi-hidden.ts';
-import { READY_PATIENCE } from './readiness.ts';
+import { readHiddenFields, type HiddenFields } from './csi-hidden.ts';
+import type { ClusterContext } from './inventory.ts';
+import { READY_TIMEOUT } from './readiness.ts';
 import {
   claimedBy,
   qualified,
@@ -21,10 +22,9 @@ import {
   type VolumePlan,
   type VolumeStep,
 } from './step.ts';
-import type { Site } from './survey.ts';
 
 const KIND = 'CSI volume';
-const FIXED = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
+const IMMUTABLE = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
 
 const isGiven = (values: object): boolean => Object.keys(values).length > 0;
 
@@ -46,13 +46,13 @@ function comparable(spec: CsiVolumeSpec, declared: CsiVolumeSpec): object {
   };
 }
 
-function obstacle(
+function whyBlocked(
   declaration: CsiVolumeDeclaration,
   volume: CsiVolume,
   fields: Change['fields'],
-  hidden: Hidden,
+  hidden: HiddenFields,
 ): string | undefined {
-  const fixed = fields.find(({ field }) => FIXED.test(field));
+  const fixed = fields.find(({ field }) => IMMUTABLE.test(field));
   if (fixed) return `A CSI volume's \`${fixed.field}\` cannot change. Put it back, or declare another id.`;
   if (hidden.hasUnknownFlags)
     return 'It has mount flags that Nomad does not show, and an update would clear them. Declare its `mountFlags`.';
@@ -62,13 +62,16 @@ function obstacle(
   return tooLarge(volume.capacity, declaration.capacityMax);
 }
 
-function announce({ run, cluster }: Site, { key, id, name, namespace }: CsiVolumeDeclaration): void {
+function publishEvent(
+  { run, cluster }: ClusterContext,
+  { key, id, name, namespace }: CsiVolumeDeclaration,
+): void {
   const detail = { cluster: cluster.name, volume: key, name, namespace, volumeId: id };
   run.publish({ type: 'Volume Ready', detail });
 }
 
 /** V5: a CSI volume is ready once a job could claim it. */
-async function checkSchedulable({ nomad }: Site, declaration: CsiVolumeDeclaration): Promise<void> {
+async function checkSchedulable({ nomad }: ClusterContext, declaration: CsiVolumeDeclaration): Promise<void> {
   if ((await readCsiVolume(nomad, declaration))?.schedulable) return;
   throw new StewardError('not-ready', 'The volume is not schedulable', {
     remedy: `Check the health of its plugin: \`nomad plugin status ${declaration.pluginId}\`.`,
@@ -76,10 +79,13 @@ async function checkSchedulable({ nomad }: Site, declaration: CsiVolumeDeclarati
   });
 }
 
-async function planCsiVolume(site: Site, declaration: CsiVolumeDeclaration): Promise<VolumeStep[]> {
-  const { run, cluster, nomad } = site;
+async function planCsiVolume(
+  context: ClusterContext,
+  declaration: CsiVolumeDeclaration,
+): Promise<VolumeStep[]> {
+  const { run, cluster, nomad } = context;
   const volume = await readCsiVolume(nomad, declaration);
-  const hidden = await readHidden(site, declaration, volume);
+  const hidden = await readHiddenFields(context, declaration, volume);
   const edits = [
     ...differences(volume && comparable(volume, declaration), comparable(declaration, declaration)),
     ...hidden.fields,
@@ -93,7 +99,7 @@ async function planCsiVolume(site: Site, declaration: CsiVolumeDeclaration): Pro
     name: qualified(declaration.namespace, declaration.id),
     action: volume ? 'update' : 'create',
     fields: [...edits, ...waits],
-    blocked: volume && edits.length > 0 ? obstacle(declaration, volume, edits, hidden) : undefined,
+    blocked: volume && edits.length > 0 ? whyBlocked(declaration, volume, edits, hidden) : undefined,
   };
   async function write(): Promise<void> {
     if (edits.length > 0) {
@@ -101,24 +107,27 @@ async function planCsiVolume(site: Site, declaration: CsiVolumeDeclaration): Pro
       await writeCsiVolume(nomad, { ...declaration, name: volume?.name ?? declaration.name }, hidden.secrets);
       await hidden.remember();
     }
-    await retry(run, READY_PATIENCE, () => checkSchedulable(site, declaration));
-    announce(site, declaration);
+    await retry(run, READY_TIMEOUT, () => checkSchedulable(context, declaration));
+    publishEvent(context, declaration);
   }
-  return [{ about: { cluster: cluster.name, volume: declaration.key }, change, needs: [], write }];
+  return [{ identity: { cluster: cluster.name, volume: declaration.key }, change, needs: [], write }];
 }
 
-export async function planCsiVolumes(site: Site): Promise<VolumePlan> {
+export async function planCsiVolumes(context: ClusterContext): Promise<VolumePlan> {
   const { results, failures } = await attemptEach(
-    site.run,
-    site.cluster.csiVolumes,
-    ({ namespace, id }) => inCluster(site.cluster, `${KIND} ${qualified(namespace, id)}`),
-    (declaration) => planCsiVolume(site, declaration),
+    context.run,
+    context.cluster.csiVolumes,
+    ({ namespace, id }) => inCluster(context.cluster, `${KIND} ${qualified(namespace, id)}`),
+    (declaration) => planCsiVolume(context, declaration),
   );
   return mergePlans([{ steps: results.flat(), failures }]);
 }
 
-export async function planCsiRequest(site: Site, declaration: CsiVolumeDeclaration): Promise<VolumePlan> {
-  const steps = await planCsiVolume(site, declaration);
-  if (steps.length === 0) announce(site, declaration);
+export async function planCsiRequest(
+  context: ClusterContext,
+  declaration: CsiVolumeDeclaration,
+): Promise<VolumePlan> {
+  const steps = await planCsiVolume(context, declaration);
+  if (steps.length === 0) publishEvent(context, declaration);
   return mergePlans([{ steps }]);
 }

@@ -6,40 +6,40 @@ import { groupBy } from '../core/group-by.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
-import { describeNode, isWithin } from './fleet.ts';
-import { deleteStep, remark } from './host-steps.ts';
+import { largestCapacity, wasCreatedFor, desiredVolume, type DesiredVolume } from './desired.ts';
+import { deleteStep, warningFor } from './host-steps.ts';
+import { nameMatcher, readInventory, type ClusterContext, type VolumeInventory } from './inventory.ts';
 import { markOf } from './mark.ts';
-import { planPlacement, planUpkeep } from './placement.ts';
+import { describeNode, matchesPoolAndId } from './nodes.ts';
+import { planPlacement, planUpdates } from './placement.ts';
 import type { VolumePlan } from './step.ts';
-import { concerning, takeSurvey, type Site, type Survey } from './survey.ts';
-import { largest, madeFor, wantedOf, type Wanted } from './wanted.ts';
 
 type Declarations = ReadonlyMap<string, readonly HostVolumeDeclaration[]>;
 
 /** The declarations that need no request, by the name of their volumes. */
-export const standingDeclarations = ({ cluster }: Site): Declarations =>
+export const permanentDeclarations = ({ cluster }: ClusterContext): Declarations =>
   groupBy(
     cluster.volumes.filter(({ onDemand }) => !onDemand),
     ({ name }) => name,
   );
 
-/** Declarations may share a name if they share no node. Otherwise they would undo each other's writes. */
-export async function matchApart(
-  { fleet }: Survey,
-  namesakes: readonly HostVolumeDeclaration[],
+/** The nodes of each declaration of one name. Two that share a node would undo each other's writes. */
+export async function matchNodes(
+  { allNodes }: VolumeInventory,
+  sameName: readonly HostVolumeDeclaration[],
 ): Promise<Map<HostVolumeDeclaration, Node[]>> {
   const matches = new Map<HostVolumeDeclaration, Node[]>();
   const keys = new Map<Node, string>();
-  for (const declaration of namesakes) {
-    const nodes = await fleet.matching(declaration);
+  for (const declaration of sameName) {
+    const nodes = await allNodes.matching(declaration);
     matches.set(declaration, nodes);
     for (const node of nodes) {
-      const twin = keys.get(node);
+      const otherKey = keys.get(node);
       keys.set(node, declaration.key);
-      if (twin === undefined) continue;
+      if (otherKey === undefined) continue;
       throw new StewardError(
         'ambiguous',
-        `"${twin}" and "${declaration.key}" have one name, and both match the node ${describeNode(node)}`,
+        `"${otherKey}" and "${declaration.key}" have one name, and both match the node ${describeNode(node)}`,
         { remedy: 'Rename one, or keep them apart with `nodePool`, `nodeId` or `constraints`.' },
       );
     }
@@ -48,65 +48,75 @@ export async function matchApart(
 }
 
 /** Whether a volume is one that a declaration would have adopted, as far as its record tells. */
-function wasAdopted({ run }: Survey, { declaration }: Wanted, volume: HostVolume): boolean {
+function wasAdopted({ run }: VolumeInventory, { declaration }: DesiredVolume, volume: HostVolume): boolean {
   const mark = markOf(volume);
   return (
     !declaration.onDemand &&
     (!mark || mark.steward === run.manifest.name) &&
     volume.namespace === declaration.namespace &&
-    isWithin(declaration, { id: volume.nodeId, pool: volume.nodePool })
+    matchesPoolAndId(declaration, { id: volume.nodeId, pool: volume.nodePool })
   );
 }
 
 /** What to do about the volumes of one name whose nodes Nomad no longer knows. */
-function planLost(survey: Survey, name: string, owners: readonly Wanted[]): Partial<VolumePlan>[] {
-  const { cluster, fleet } = survey;
-  const lost = (survey.volumes.get(name) ?? []).filter(({ nodeId }) => !fleet.node(nodeId));
+function planLost(
+  inventory: VolumeInventory,
+  name: string,
+  owners: readonly DesiredVolume[],
+): Partial<VolumePlan>[] {
+  const { cluster, allNodes } = inventory;
+  const lost = (inventory.volumes.get(name) ?? []).filter(({ nodeId }) => !allNodes.get(nodeId));
   return lost.flatMap((volume) => {
-    const owner = owners.find((one) => madeFor(survey, one, volume) || wasAdopted(survey, one, volume));
+    const owner = owners.find(
+      (one) => wasCreatedFor(inventory, one, volume) || wasAdopted(inventory, one, volume),
+    );
     if (!owner) return [];
-    if (cluster.forgetLostNodes) return { steps: [deleteStep(survey, owner, volume)] };
+    if (cluster.forgetLostNodes) return { steps: [deleteStep(inventory, owner, volume)] };
     const advice = 'is only a record now. Set `forgetLostNodes` to drop it.';
-    return { warnings: [remark(survey, owner, advice, volume.nodeId)] };
+    return { warnings: [warningFor(inventory, owner, advice, volume.nodeId)] };
   });
 }
 
-async function planStanding(survey: Survey, name: string, declared: Declarations): Promise<VolumePlan> {
-  const matches = [...(await matchApart(survey, declared.get(name) ?? []))]
-    .filter(([{ namespace }]) => survey.namespaces.has(namespace))
-    .map(([declaration, nodes]) => ({ wanted: wantedOf(survey, declaration), nodes }));
-  const owners = matches.map(({ wanted }) => wanted);
+async function planPermanent(
+  inventory: VolumeInventory,
+  name: string,
+  declared: Declarations,
+): Promise<VolumePlan> {
+  const matches = [...(await matchNodes(inventory, declared.get(name) ?? []))]
+    .filter(([{ namespace }]) => inventory.namespaces.has(namespace))
+    .map(([declaration, nodes]) => ({ desired: desiredVolume(inventory, declaration), nodes }));
+  const owners = matches.map(({ desired }) => desired);
   return mergePlans([
-    ...matches.map(({ wanted, nodes }) => planPlacement(survey, wanted, nodes)),
-    ...planLost(survey, name, owners),
+    ...matches.map(({ desired, nodes }) => planPlacement(inventory, desired, nodes)),
+    ...planLost(inventory, name, owners),
   ]);
 }
 
-/** Keeps up what requests have made. It makes none, or it could bring back a volume that is being released. */
+/** Updates the volumes that requests made. It creates none, or it could bring back a volume that is being released. */
 async function planOnDemand(
-  survey: Survey,
+  inventory: VolumeInventory,
   declaration: HostVolumeDeclaration,
-  standing: Declarations,
+  permanent: Declarations,
 ): Promise<VolumePlan> {
-  const nodes = await survey.fleet.matching(declaration);
+  const nodes = await inventory.allNodes.matching(declaration);
   const prefix = `${declaration.name}-`;
   return mergePlans(
-    [...survey.volumes].flatMap(([name, volumes]) => {
-      if (!name.startsWith(prefix) || standing.has(name)) return [];
-      const wanted = wantedOf(survey, declaration, {
+    [...inventory.volumes].flatMap(([name, volumes]) => {
+      if (!name.startsWith(prefix) || permanent.has(name)) return [];
+      const desired = desiredVolume(inventory, declaration, {
         id: name.slice(prefix.length),
-        capacity: largest(volumes),
+        capacity: largestCapacity(volumes),
       });
-      return [planUpkeep(survey, wanted, nodes), ...planLost(survey, name, [wanted])];
+      return [planUpdates(inventory, desired, nodes), ...planLost(inventory, name, [desired])];
     }),
   );
 }
 
 /** A job with a sticky volume waits for the very volume that it had, and never takes its replacement. */
-function strandedClaims({ cluster, volumes, fleet, claims }: Survey): string[] {
-  const isDeclared = concerning(cluster.volumes);
+function strandedClaims({ cluster, volumes, allNodes, claims }: VolumeInventory): string[] {
+  const isDeclared = nameMatcher(cluster.volumes);
   const live = new Set(
-    [...volumes.values()].flat().flatMap(({ id, nodeId }) => (fleet.node(nodeId) ? id : [])),
+    [...volumes.values()].flat().flatMap(({ id, nodeId }) => (allNodes.get(nodeId) ? id : [])),
   );
   return claims
     .filter(({ volumeId, volumeName }) => isDeclared(volumeName) && !live.has(volumeId))
@@ -117,28 +127,28 @@ function strandedClaims({ cluster, volumes, fleet, claims }: Survey): string[] {
     );
 }
 
-export async function planHostVolumes(site: Site): Promise<VolumePlan> {
-  const { cluster } = site;
+export async function planHostVolumes(context: ClusterContext): Promise<VolumePlan> {
+  const { cluster } = context;
   if (cluster.volumes.length === 0) return mergePlans([]);
-  const survey = await takeSurvey(site, cluster.volumes);
-  const standing = standingDeclarations(site);
+  const inventory = await readInventory(context, cluster.volumes);
+  const permanent = permanentDeclarations(context);
   const jobs = [
-    ...[...standing.keys()].map((name) => ({ name, plan: () => planStanding(survey, name, standing) })),
+    ...[...permanent.keys()].map((name) => ({ name, plan: () => planPermanent(inventory, name, permanent) })),
     ...cluster.volumes
-      .filter(({ onDemand, namespace }) => onDemand && survey.namespaces.has(namespace))
+      .filter(({ onDemand, namespace }) => onDemand && inventory.namespaces.has(namespace))
       .map((declaration) => ({
         name: declaration.name,
-        plan: () => planOnDemand(survey, declaration, standing),
+        plan: () => planOnDemand(inventory, declaration, permanent),
       })),
   ];
   const { results, failures } = await attemptEach(
-    site.run,
+    context.run,
     jobs,
     ({ name }) => inCluster(cluster, `host volume ${name}`),
     ({ plan }) => plan(),
   );
   return mergePlans([
     ...results,
-    { warnings: strandedClaims(survey), failures: [...survey.failures, ...failures] },
+    { warnings: strandedClaims(inventory), failures: [...inventory.failures, ...failures] },
   ]);
 }

@@ -61,7 +61,7 @@ function keyMaker(): (name: string) => string {
 }
 
 async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
-  // Its denial is all that tells an empty list of volumes from a forbidden one.
+  // Without permission this answers 403, while the list of volumes is just empty.
   await listStickyClaims(nomad, '*');
   const all = await readHostVolumes(nomad, await listHostVolumes(nomad, '*'));
   const known = new Set((await listNodes(nomad)).map(({ id }) => id));

@@ -1,61 +1,70 @@
 import type { HostVolume } from '../clients/nomad/host-volumes.ts';
 import type { Node } from '../clients/nomad/nodes.ts';
 import { formatSize } from '../values/sizes.ts';
-import { isUp, isWithin } from './fleet.ts';
-import { createStep, remark, unplacedStep, updateStep } from './host-steps.ts';
+import { wasCreatedFor, type DesiredVolume } from './desired.ts';
+import { createStep, warningFor, unplacedStep, updateStep } from './host-steps.ts';
+import type { VolumeInventory } from './inventory.ts';
+import { isUp, matchesPoolAndId } from './nodes.ts';
 import type { VolumePlan, VolumeStep } from './step.ts';
-import type { Survey } from './survey.ts';
-import { madeFor, type Wanted } from './wanted.ts';
 
 export interface Placement extends VolumePlan {
   /** The nodes that have the volume, whether they are up or not. */
-  readonly holders: ReadonlySet<string>;
+  readonly nodesWithVolume: ReadonlySet<string>;
   /** The volumes that are ready and as declared. */
-  readonly settled: readonly HostVolume[];
+  readonly upToDate: readonly HostVolume[];
 }
 
 /** The steps that keep a volume as declared on the nodes that already have it. */
-export function planUpkeep(survey: Survey, wanted: Wanted, matching: readonly Node[]): Placement {
-  const { declaration, spec } = wanted;
+export function planUpdates(
+  inventory: VolumeInventory,
+  desired: DesiredVolume,
+  matching: readonly Node[],
+): Placement {
+  const { declaration, spec } = desired;
   const matches = new Set(matching.map(({ id }) => id));
-  const holders = new Set<string>();
+  const nodesWithVolume = new Set<string>();
   const steps: VolumeStep[] = [];
-  const settled: HostVolume[] = [];
+  const upToDate: HostVolume[] = [];
   const warnings: string[] = [];
 
-  for (const volume of survey.volumes.get(spec.name) ?? []) {
-    const node = survey.fleet.node(volume.nodeId);
-    // A declaration adopts its namesakes on the nodes that it matches, but a request's id must not reach any.
-    const isOurs = madeFor(survey, wanted, volume) || (!declaration.onDemand && matches.has(volume.nodeId));
+  for (const volume of inventory.volumes.get(spec.name) ?? []) {
+    const node = inventory.allNodes.get(volume.nodeId);
+    // A declaration adopts volumes of its name on matching nodes. An on-demand one never does: a request chose the name.
+    const isOurs =
+      wasCreatedFor(inventory, desired, volume) || (!declaration.onDemand && matches.has(volume.nodeId));
     if (!node || !isOurs) continue;
-    const warn = (text: string): void => void warnings.push(remark(survey, wanted, text, node.id));
-    const wouldMove = declaration.count !== 'all' && !isWithin(declaration, node);
+    const warn = (text: string): void => void warnings.push(warningFor(inventory, desired, text, node.id));
+    const wouldMove = declaration.count !== 'all' && !matchesPoolAndId(declaration, node);
 
-    if (holders.has(node.id)) warn(`is recorded twice. Steward leaves ${volume.id} alone.`);
+    if (nodesWithVolume.has(node.id)) warn(`is recorded twice. Steward leaves ${volume.id} alone.`);
     else if (!isUp(node))
       warn(`keeps its place while the node is ${node.status}. Purge a node that is gone.`);
     else if (!matches.has(node.id) && !wouldMove)
       warn('is left as it is, though the node no longer matches.');
     else {
-      const step = updateStep(survey, wanted, volume, node);
+      const step = updateStep(inventory, desired, volume, node);
       if (step) steps.push(step);
-      else settled.push(volume);
+      else upToDate.push(volume);
       if (!step && volume.capacity && volume.capacity < (spec.capacityMin ?? 0))
         warn(`holds only ${formatSize(volume.capacity)}, which is less than it asked for.`);
     }
-    holders.add(node.id);
+    nodesWithVolume.add(node.id);
   }
-  if (declaration.count !== 'all' && holders.size > declaration.count) {
+  if (declaration.count !== 'all' && nodesWithVolume.size > declaration.count) {
     warnings.push(
-      remark(survey, wanted, `is on ${holders.size} nodes, not ${declaration.count}. Steward deletes none.`),
+      warningFor(
+        inventory,
+        desired,
+        `is on ${nodesWithVolume.size} nodes, not ${declaration.count}. Steward deletes none.`,
+      ),
     );
   }
-  return { steps, warnings, failures: [], holders, settled };
+  return { steps, warnings, failures: [], nodesWithVolume, upToDate };
 }
 
 /**
- * V1: runs that overlap must pick the same nodes, though one may see a node that joined after the other looked. By
- * seniority, that node comes last. A node that reports the name comes first, since the data may be there.
+ * V1: runs that overlap must pick the same nodes, though one may see a node that joined after the other looked. So the
+ * oldest nodes come first. A node that reports the name comes before them, since the data may be there.
  */
 function inOrderOfChoice(nodes: readonly Node[], name: string, asked: Node | undefined): Node[] {
   const rank = (node: Node): number =>
@@ -63,36 +72,39 @@ function inOrderOfChoice(nodes: readonly Node[], name: string, asked: Node | und
   return nodes.toSorted((a, b) => rank(a) - rank(b) || a.seniority - b.seniority);
 }
 
-/** Upkeep, and a new volume for each place in `count` that is free. `asked` is the node that a request named. */
+/** Updates existing volumes, and creates more until `count` is met. `asked` is the node that a request named. */
 export function planPlacement(
-  survey: Survey,
-  wanted: Wanted,
+  inventory: VolumeInventory,
+  desired: DesiredVolume,
   matching: readonly Node[],
   asked?: Node,
 ): Placement {
-  const { declaration, spec } = wanted;
+  const { declaration, spec } = desired;
   const { count } = declaration;
-  const upkeep = planUpkeep(survey, wanted, matching);
-  const { holders } = upkeep;
-  const free = matching.filter((node) => isUp(node) && !holders.has(node.id));
-  const missing = count === 'all' ? free.length : count - holders.size;
+  const updates = planUpdates(inventory, desired, matching);
+  const { nodesWithVolume } = updates;
+  const free = matching.filter((node) => isUp(node) && !nodesWithVolume.has(node.id));
+  const missing = count === 'all' ? free.length : count - nodesWithVolume.size;
   const chosen = inOrderOfChoice(free, spec.name, asked).slice(0, Math.max(0, missing));
 
-  const places = new Set([
+  const plannedNodeIds = new Set([
     ...chosen.map(({ id }) => id),
-    ...(survey.volumes.get(spec.name) ?? []).map(({ nodeId }) => nodeId),
+    ...(inventory.volumes.get(spec.name) ?? []).map(({ nodeId }) => nodeId),
   ]);
 
-  const steps = [...upkeep.steps, ...chosen.map((node) => createStep(survey, wanted, node, places))];
-  const warnings = [...upkeep.warnings];
+  const steps = [
+    ...updates.steps,
+    ...chosen.map((node) => createStep(inventory, desired, node, plannedNodeIds)),
+  ];
+  const warnings = [...updates.warnings];
 
   const remedy = 'Start a node that matches, or check `nodePool`, `nodeId`, `constraints` and `pluginId`.';
-  if (count === 'all' && holders.size + chosen.length === 0)
-    warnings.push(remark(survey, wanted, `matches no node that is up. ${remedy}`));
+  if (count === 'all' && nodesWithVolume.size + chosen.length === 0)
+    warnings.push(warningFor(inventory, desired, `matches no node that is up. ${remedy}`));
 
   if (chosen.length < missing) {
-    const shortage = `It has a node for ${holders.size + chosen.length} of its ${count} places. ${remedy}`;
-    steps.push(unplacedStep(survey, wanted, shortage));
+    const shortage = `It has a node for ${nodesWithVolume.size + chosen.length} of its ${count} places. ${remedy}`;
+    steps.push(unplacedStep(inventory, desired, shortage));
   }
-  return { ...upkeep, steps, warnings };
+  return { ...updates, steps, warnings };
 }

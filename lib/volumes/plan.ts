@@ -6,8 +6,8 @@ import { mergePlans, planEach, type Plan, type Scope } from '../reconcile/plan.t
 import type { Run } from '../run/run.ts';
 import { planCsiVolumes } from './csi-plan.ts';
 import { planHostVolumes } from './host-plan.ts';
+import type { ClusterContext } from './inventory.ts';
 import type { VolumePlan } from './step.ts';
-import type { Site } from './survey.ts';
 
 /** The named cluster, or all of them, as far as they declare volumes. */
 export const clustersWithVolumes = (manifest: Manifest, name?: string): NomadCluster[] =>
@@ -17,11 +17,11 @@ export const clustersWithVolumes = (manifest: Manifest, name?: string): NomadClu
 
 export const needsVolumes = (manifest: Manifest): boolean => clustersWithVolumes(manifest).length > 0;
 
-export async function planCluster(site: Site): Promise<VolumePlan> {
-  const host = planHostVolumes(site).catch((error: unknown) => ({
-    failures: [failureOf(site.run.log, inCluster(site.cluster), error)],
+export async function planCluster(context: ClusterContext): Promise<VolumePlan> {
+  const host = planHostVolumes(context).catch((error: unknown) => ({
+    failures: [failureOf(context.run.log, inCluster(context.cluster), error)],
   }));
-  return mergePlans(await Promise.all([host, planCsiVolumes(site)]));
+  return mergePlans(await Promise.all([host, planCsiVolumes(context)]));
 }
 
 /** For the CLI. It prefers `credential`, since a first `apply` comes before the volume credential is minted. */

@@ -2,26 +2,27 @@ import { setImmediate } from 'node:timers/promises';
 import type * as z from 'zod';
 import type { outgoingEvents } from '../../events/outgoing.ts';
 import { aboutEvent, triggerOf, type VolumeRequest } from '../../events/volume-events.ts';
-import { failureOf, inCluster, type Failure } from '../core/failure.ts';
+import { failureOf, inCluster } from '../core/failure.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
-import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';
+import { applyPlan, mergeReports, preview, type Report } from '../reconcile/apply.ts';
 import { planEach } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { planHostVolumes } from './host-plan.ts';
+import type { ClusterContext } from './inventory.ts';
 import { clustersWithVolumes, planCluster } from './plan.ts';
-import { nodesChosenBy, planRelease, planRequest } from './requests.ts';
+import { planRelease } from './releases.ts';
+import { nodesChosenBy, planRequest } from './requests.ts';
 import type { VolumePlan } from './step.ts';
-import type { Site } from './survey.ts';
 
 /** The detail of a `Volume Failed`. */
-export type Setback = z.output<(typeof outgoingEvents)['Volume Failed']>;
+export type VolumeFailure = z.output<(typeof outgoingEvents)['Volume Failed']>;
 
 export interface Outcome {
   readonly report: Report;
-  /** The failures that concern the event. A run for one node may meet those of others too. */
-  readonly setbacks: readonly Setback[];
+  /** The failures that concern the event. Reconciling for one node also reports other nodes' failures. */
+  readonly setbacks: readonly VolumeFailure[];
   /** The event's instance is not a node, or not yet. */
   readonly isEarly?: boolean;
 }
@@ -31,29 +32,24 @@ const merge = (outcomes: readonly Outcome[]): Outcome => ({
   setbacks: outcomes.flatMap(({ setbacks }) => setbacks),
 });
 
-const setbackOf = ({ subject, code, message }: Failure, about: Omit<Setback, 'error'>): Setback => ({
-  ...about,
-  error: { code, message: `${subject}: ${message}` },
+const outcomeOf = (report: Report, identity: Omit<VolumeFailure, 'error'> = {}): Outcome => ({
+  report,
+  setbacks: report.failures.map(({ subject, code, message }) => ({
+    ...identity,
+    error: { code, message: `${subject}: ${message}` },
+  })),
 });
 
-const idle = (warning: string): Outcome => ({
-  report: { changes: [], warnings: [warning], failures: [] },
-  setbacks: [],
-});
-
-const failed = (failures: Failure[], about: Omit<Setback, 'error'>): Outcome => ({
-  report: { changes: [], warnings: [], failures },
-  setbacks: failures.map((failure) => setbackOf(failure, about)),
-});
+const ignored = (warning: string): Outcome => outcomeOf({ changes: [], warnings: [warning], failures: [] });
 
 /** The work of one invocation of `provision-volumes`. Give it all the events of a batch at once. */
 export class Provisioner {
   readonly #run: Run;
   /** However many instances a batch names, a cluster is reconciled once. */
-  readonly #passes = new Map<NomadCluster, Promise<Outcome>>();
+  readonly #reconciliations = new Map<NomadCluster, Promise<Outcome>>();
   readonly #lookUps: Promise<unknown>[] = [];
   /** The last request for each volume, which the next one waits for. */
-  readonly #turns = new Map<string, Promise<unknown>>();
+  readonly #lastRequests = new Map<string, Promise<unknown>>();
 
   constructor(run: Run) {
     this.#run = run;
@@ -62,10 +58,10 @@ export class Provisioner {
   /** The usual run, on the schedule or by hand. */
   async reconcile({ cluster, dryRun }: { cluster?: string | undefined; dryRun: boolean }): Promise<Outcome> {
     const clusters = clustersWithVolumes(this.#run.manifest, cluster);
-    return merge(await Promise.all(clusters.map((one) => this.#carryOut(one, planCluster, dryRun))));
+    return merge(await Promise.all(clusters.map((one) => this.#planAndApply(one, planCluster, dryRun))));
   }
 
-  /** Answers an EventBridge event. One that cannot be answered has that as its outcome. */
+  /** Handles one EventBridge event. It never throws: an error is a failure in the outcome. */
   async answer(event: unknown): Promise<Outcome> {
     try {
       const trigger = triggerOf(event, this.#run.manifest.name);
@@ -75,14 +71,15 @@ export class Provisioner {
         case 'terminated':
           return await this.#terminated();
         case 'requested':
-          return await this.#inTurn(trigger.request, planRequest);
+          return await this.#answerInOrder(trigger.request, planRequest);
         case 'released':
-          return await this.#inTurn(trigger.request, planRelease);
+          return await this.#answerInOrder(trigger.request, planRelease);
         case 'ignored':
-          return idle(trigger.reason);
+          return ignored(trigger.reason);
       }
     } catch (error) {
-      return failed([failureOf(this.#run.log, { subject: 'event' }, error)], aboutEvent(event));
+      const failures = [failureOf(this.#run.log, { subject: 'event' }, error)];
+      return outcomeOf({ changes: [], warnings: [], failures }, aboutEvent(event));
     }
   }
 
@@ -91,7 +88,7 @@ export class Provisioner {
   }
 
   /** The function's role may not read `credential` when there is a narrower one. */
-  async #siteOf(cluster: NomadCluster): Promise<Site> {
+  async #connect(cluster: NomadCluster): Promise<ClusterContext> {
     const run = this.#run;
     return {
       run,
@@ -100,71 +97,76 @@ export class Provisioner {
     };
   }
 
-  async #carryOut(
+  async #planAndApply(
     cluster: NomadCluster,
-    planner: (site: Site) => Promise<VolumePlan>,
+    planner: (context: ClusterContext) => Promise<VolumePlan>,
     dryRun = false,
   ): Promise<Outcome> {
-    const plan = await planEach(this.#run, [cluster], async () => planner(await this.#siteOf(cluster)));
-    const report = dryRun ? preview(plan) : await applyPlan(plan, this.#run.log);
-    const abouts = new Map(plan.steps.map(({ change, about }) => [subjectOf(change).subject, about]));
-    const setbacks = report.failures.map((failure) =>
-      setbackOf(failure, abouts.get(failure.subject) ?? { cluster: cluster.name }),
+    const plan = await planEach(this.#run, [cluster], async () => planner(await this.#connect(cluster)));
+    const apply = async (part: VolumePlan, identity: Omit<VolumeFailure, 'error'>): Promise<Outcome> =>
+      outcomeOf(dryRun ? preview(part) : await applyPlan(part, this.#run.log), identity);
+    // Each step is applied as a plan of its own, so that its failures are known to be its volume's.
+    return merge(
+      await Promise.all([
+        apply({ ...plan, steps: [] }, { cluster: cluster.name }),
+        ...plan.steps.map((step) => apply({ steps: [step], warnings: [], failures: [] }, step.identity)),
+      ]),
     );
-    return { report, setbacks };
   }
 
-  /** Waits for the batch's look-ups first, so that it sees every node that they found. */
-  #pass(cluster: NomadCluster): Promise<Outcome> {
-    const pass =
-      this.#passes.get(cluster) ??
+  /** Waits until the batch's instances have been looked up, so that the plan covers all their nodes. */
+  #reconcileOnce(cluster: NomadCluster): Promise<Outcome> {
+    const outcome =
+      this.#reconciliations.get(cluster) ??
       setImmediate()
         .then(() => Promise.all(this.#lookUps))
-        .then(() => this.#carryOut(cluster, planHostVolumes));
-    this.#passes.set(cluster, pass);
-    return pass;
+        .then(() => this.#planAndApply(cluster, planHostVolumes));
+    this.#reconciliations.set(cluster, outcome);
+    return outcome;
   }
 
   /** V2: the event is only a reason to look. What is made follows from the manifest and the cluster. */
   async #launched(instanceId: string): Promise<Outcome> {
     const lookUp = attemptEach(this.#run, this.#hostClusters, inCluster, async (cluster) => {
-      const nodes = await nodesChosenBy(await this.#siteOf(cluster), { instanceId });
+      const nodes = await nodesChosenBy(await this.#connect(cluster), { instanceId });
       return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster, nodeId: id }));
     });
     this.#lookUps.push(lookUp);
     const { results, failures } = await lookUp;
     const nodes = results.flat();
-    if (nodes.length === 0 && failures.length > 0) return failed(failures, {});
+    if (nodes.length === 0 && failures.length > 0) return outcomeOf({ changes: [], warnings: [], failures });
     if (nodes.length === 0)
-      return { ...idle(`The instance ${instanceId} is not a ready node.`), isEarly: true };
+      return { ...ignored(`The instance ${instanceId} is not a ready node.`), isEarly: true };
     const clusters = new Set(nodes.map(({ cluster }) => cluster));
     const { report, setbacks } = merge(
-      await Promise.all([...clusters].map((cluster) => this.#pass(cluster))),
+      await Promise.all([...clusters].map((cluster) => this.#reconcileOnce(cluster))),
     );
-    const concerns = ({ volume, nodeId }: Setback): boolean =>
+    const concerns = ({ volume, nodeId }: VolumeFailure): boolean =>
       volume === undefined || nodes.some((node) => node.nodeId === nodeId);
     return { report, setbacks: setbacks.filter(concerns) };
   }
 
   /** Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm. */
   async #terminated(): Promise<Outcome> {
-    const { report } = merge(await Promise.all(this.#hostClusters.map((cluster) => this.#pass(cluster))));
+    const { report } = merge(
+      await Promise.all(this.#hostClusters.map((cluster) => this.#reconcileOnce(cluster))),
+    );
     return { report, setbacks: [] };
   }
 
-  async #inTurn(
+  async #answerInOrder(
     request: VolumeRequest,
-    planner: (site: Site, request: VolumeRequest) => Promise<VolumePlan>,
+    planner: (context: ClusterContext, request: VolumeRequest) => Promise<VolumePlan>,
   ): Promise<Outcome> {
     const { volume, id } = request;
     const clusters = clustersWithVolumes(this.#run.manifest);
     const cluster = select('cluster with volumes', request.cluster, clusters, ({ name }) => name);
     const key = JSON.stringify([cluster.name, volume, id]);
-    const turn = Promise.resolve(this.#turns.get(key)).then(() =>
-      this.#carryOut(cluster, (site) => planner(site, request)),
+    const outcome = Promise.resolve(this.#lastRequests.get(key)).then(() =>
+      this.#planAndApply(cluster, (context) => planner(context, request)),
     );
-    this.#turns.set(key, turn);
-    const { report, setbacks } = await turn;
-    return { report, setbacks: setbacks.map((setback) => ({ ...setback, volume, id })) };
+    this.#lastRequests.set(key, outcome);
+    const { report, setbacks } = await outcome;
+    return { report, setbacks: setbacks.map((failure) => ({ ...failure, volume, id })) };
   }
 }

@@ -5,7 +5,7 @@ import { StewardError } from '../core/errors.ts';
 import type { Timing } from '../core/retry.ts';
 
 /** A node reports a new volume within some ten seconds. */
-export const READY_PATIENCE = 60 * SECOND;
+export const READY_TIMEOUT = 60 * SECOND;
 const INTERVAL = SECOND / 2;
 
 /** Waits for any number of host volumes with one call for each namespace at a time. */
@@ -20,9 +20,9 @@ export class Readiness {
   }
 
   /** V5: a write only ever answers `pending`. */
-  async of(volume: HostVolumeStub): Promise<void> {
+  async waitFor(volume: HostVolumeStub): Promise<void> {
     const { clock, signal } = this.#timing;
-    const end = clock.now() + READY_PATIENCE;
+    const end = clock.now() + READY_TIMEOUT;
     let state = 'pending';
     try {
       while (state === 'pending' && clock.now() < end) state = await this.#nextState(volume);
@@ -44,7 +44,7 @@ export class Readiness {
 
   async #poll(namespace: string): Promise<Map<string, HostVolumeStub>> {
     await this.#timing.clock.sleep(INTERVAL, this.#timing.signal);
-    // Whoever comes from here on waits for the next list, so that none is older than the write it waits for.
+    // Later callers get the next list, since this one may be older than their write.
     this.#polls.delete(namespace);
     const volumes = await listHostVolumes(this.#nomad, namespace);
     return new Map(volumes.map((volume) => [volume.id, volume]));

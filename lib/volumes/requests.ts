@@ -1,34 +1,31 @@
 import type { NodeChoice, VolumeRequest } from '../../events/volume-events.ts';
-import type { HostVolume } from '../clients/nomad/host-volumes.ts';
 import { findNodes, type Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import { select } from '../manifest/selection.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
-import { mergePlans } from '../reconcile/plan.ts';
 import { formatSize } from '../values/sizes.ts';
 import { planCsiRequest } from './csi-plan.ts';
-import { describeNode, isUp } from './fleet.ts';
-import { matchApart, standingDeclarations } from './host-plan.ts';
-import { announce, deleteStep } from './host-steps.ts';
-import { markOf } from './mark.ts';
-import { planPlacement } from './placement.ts';
-import { claimedBy, type VolumePlan } from './step.ts';
-import { takeSurvey, type Site, type Survey } from './survey.ts';
-import { largest, madeFor, nameOf, wantedOf } from './wanted.ts';
+import { largestCapacity, wasCreatedFor, nameOf, desiredVolume, type DesiredVolume } from './desired.ts';
+import { matchNodes, permanentDeclarations } from './host-plan.ts';
+import { publishEvent } from './host-steps.ts';
+import { readInventory, type ClusterContext, type VolumeInventory } from './inventory.ts';
+import { describeNode, isUp } from './nodes.ts';
+import { planPlacement, type Placement } from './placement.ts';
+import type { VolumePlan } from './step.ts';
 
-const forbidden = (message: string, remedy: string): StewardError =>
+export const forbidden = (message: string, remedy: string): StewardError =>
   new StewardError('forbidden', message, { remedy });
 
 /** An instance may have been several nodes, one after the other. */
-export function nodesChosenBy({ nomad, cluster }: Site, choice: NodeChoice): Promise<Node[]> {
+export function nodesChosenBy({ nomad, cluster }: ClusterContext, choice: NodeChoice): Promise<Node[]> {
   if ('instanceId' in choice) return findNodes(nomad, cluster.instanceIdAttribute, '==', choice.instanceId);
   return 'id' in choice
     ? findNodes(nomad, '${node.unique.id}', '==', choice.id)
     : findNodes(nomad, '${node.unique.name}', '==', choice.name);
 }
 
-async function nodeAskedFor(site: Site, choice: NodeChoice): Promise<Node> {
-  const [node, second] = (await nodesChosenBy(site, choice)).filter(isUp);
+async function nodeAskedFor(context: ClusterContext, choice: NodeChoice): Promise<Node> {
+  const [node, second] = (await nodesChosenBy(context, choice)).filter(isUp);
   if (second) throw forbidden('Several nodes answer to that `node`', 'Name one by its `id`.');
   if (node) return node;
   throw new StewardError('no-node', 'No node that is up answers to that `node`', {
@@ -37,12 +34,15 @@ async function nodeAskedFor(site: Site, choice: NodeChoice): Promise<Node> {
 }
 
 /** The declaration that a request names, once its id is known to suit it. */
-function declarationFor(site: Site, { volume, id }: VolumeRequest): HostVolumeDeclaration {
-  const declaration = select('host volume', volume, site.cluster.volumes, ({ key }) => key);
+export function declarationFor(
+  context: ClusterContext,
+  { volume, id }: VolumeRequest,
+): HostVolumeDeclaration {
+  const declaration = select('host volume', volume, context.cluster.volumes, ({ key }) => key);
   if (declaration.onDemand && id === undefined) throw forbidden(`"${volume}" is on demand`, 'Give an `id`.');
   if (!declaration.onDemand && id !== undefined)
     throw forbidden(`"${volume}" is not on demand`, 'Leave out the `id`.');
-  if (id !== undefined && standingDeclarations(site).has(nameOf(declaration, id)))
+  if (id !== undefined && permanentDeclarations(context).has(nameOf(declaration, id)))
     throw forbidden(`${nameOf(declaration, id)} has a declaration of its own`, 'Choose another `id`.');
   return declaration;
 }
@@ -58,91 +58,84 @@ function checkCapacity(
   throw forbidden(`A capacity of ${formatSize(asked)} is out of bounds`, bounds);
 }
 
-async function surveyFor(site: Site, declaration: HostVolumeDeclaration, name: string): Promise<Survey> {
-  const survey = await takeSurvey(site, [declaration], name);
-  const [failure] = survey.failures;
+export async function inventoryFor(
+  context: ClusterContext,
+  declaration: HostVolumeDeclaration,
+  name: string,
+): Promise<VolumeInventory> {
+  const inventory = await readInventory(context, [declaration], name);
+  const [failure] = inventory.failures;
   if (failure) throw new StewardError(failure.code, failure.message);
-  return survey;
+  return inventory;
 }
 
-/** The steps that answer `Volume Requested`. A volume that is there already is announced at once. */
-export async function planRequest(site: Site, request: VolumeRequest): Promise<VolumePlan> {
-  const { volume: key, id, time: requestedAt } = request;
-  const isHost = site.cluster.volumes.some((declaration) => declaration.key === key);
-  const csi = isHost ? undefined : site.cluster.csiVolumes.find((declaration) => declaration.key === key);
-  if (csi && (id ?? request.node ?? request.capacity) !== undefined)
-    throw forbidden(`"${key}" is a CSI volume`, 'Leave out `id`, `node` and `capacity`.');
-  if (csi) return planCsiRequest(site, csi);
-
-  const declaration = declarationFor(site, request);
-  if (request.capacity !== undefined) checkCapacity(declaration, request.capacity);
-  const name = nameOf(declaration, id);
-  const asked = request.node && (await nodeAskedFor(site, request.node));
-  const survey = await surveyFor(site, declaration, name);
-  const existing = survey.volumes.get(name) ?? [];
-  const capacity = largest(existing, request.capacity);
-  const wanted = wantedOf(site, declaration, id === undefined ? undefined : { id, capacity, requestedAt });
-  if (declaration.onDemand && !existing.every((volume) => madeFor(site, wanted, volume)))
-    throw forbidden(`A volume named ${name} exists, and "${key}" did not make it`, 'Choose another `id`.');
-
-  const namesakes = standingDeclarations(site).get(name) ?? [declaration];
-  const matching = (await matchApart(survey, namesakes)).get(declaration) ?? [];
-  if (asked && !matching.some((node) => node.id === asked.id))
-    throw forbidden(`The node ${describeNode(asked)} does not match "${key}"`, 'Name another, or none.');
-  // Runs that no request started must pick the same nodes for a standing volume, so there a request has no say.
-  const plan = planPlacement(survey, wanted, matching, declaration.onDemand ? asked : undefined);
-  const nodeIds = [...plan.settled, ...plan.steps.map(({ about }) => about)].map(({ nodeId }) => nodeId);
+/** Refuses a request that names a node which will not have the volume, or that no node can serve. */
+function checkPlacement(plan: Placement, name: string, asked: Node | undefined): void {
+  const nodeIds = [...plan.upToDate, ...plan.steps.map(({ identity }) => identity)].map(
+    ({ nodeId }) => nodeId,
+  );
   if (asked && !nodeIds.includes(asked.id))
     throw forbidden(`${name} has its place on another node`, 'Name that one, or none.');
-  if (!nodeIds.some(Boolean)) {
-    throw new StewardError('no-node', `No node that is up can hold ${name}`, {
-      remedy: plan.holders.size > 0 ? 'Bring back the node that has it.' : 'Start a node that matches.',
-    });
-  }
-  for (const volume of plan.settled) announce(survey, 'Volume Ready', wanted, volume);
+  if (nodeIds.some(Boolean)) return;
+  throw new StewardError('no-node', `No node that is up can hold ${name}`, {
+    remedy: plan.nodesWithVolume.size > 0 ? 'Bring back the node that has it.' : 'Start a node that matches.',
+  });
+}
+
+/** Refuses an id whose name is taken by a volume that something else made. */
+function requestedVolume(
+  inventory: VolumeInventory,
+  declaration: HostVolumeDeclaration,
+  { volume: key, id, capacity, time }: VolumeRequest,
+): DesiredVolume {
+  if (id === undefined) return desiredVolume(inventory, declaration);
+  const name = nameOf(declaration, id);
+  const existing = inventory.volumes.get(name) ?? [];
+  const desired = desiredVolume(inventory, declaration, {
+    id,
+    capacity: largestCapacity(existing, capacity),
+    requestedAt: time,
+  });
+  if (existing.every((volume) => wasCreatedFor(inventory, desired, volume))) return desired;
+  throw forbidden(`A volume named ${name} exists, and "${key}" did not make it`, 'Choose another `id`.');
+}
+
+async function eligibleNodes(
+  inventory: VolumeInventory,
+  { declaration, spec }: DesiredVolume,
+  asked?: Node,
+): Promise<Node[]> {
+  const sameName = permanentDeclarations(inventory).get(spec.name) ?? [declaration];
+  const nodes = (await matchNodes(inventory, sameName)).get(declaration) ?? [];
+  if (!asked || nodes.some(({ id }) => id === asked.id)) return nodes;
+  throw forbidden(
+    `The node ${describeNode(asked)} does not match "${declaration.key}"`,
+    'Name another, or none.',
+  );
+}
+
+async function planHostRequest(context: ClusterContext, request: VolumeRequest): Promise<VolumePlan> {
+  const declaration = declarationFor(context, request);
+  if (request.capacity !== undefined) checkCapacity(declaration, request.capacity);
+  const name = nameOf(declaration, request.id);
+  const asked = request.node && (await nodeAskedFor(context, request.node));
+  const inventory = await inventoryFor(context, declaration, name);
+  const desired = requestedVolume(inventory, declaration, request);
+  const nodes = await eligibleNodes(inventory, desired, asked);
+  // A request picks the node only of an on-demand volume. For any other, it must agree with scheduled runs.
+  const plan = planPlacement(inventory, desired, nodes, declaration.onDemand ? asked : undefined);
+  checkPlacement(plan, name, asked);
+  for (const volume of plan.upToDate) publishEvent(inventory, 'Volume Ready', desired, volume);
   return plan;
 }
 
-function checkUnclaimed({ claims }: Survey, { id, name, allocations }: HostVolume): void {
-  const refusal = (why: string, remedy: string): StewardError =>
-    new StewardError('claimed', `${name} stays. ${why}`, { remedy });
-  if (allocations.length > 0) throw refusal(claimedBy(allocations), 'Stop its job, then release it again.');
-  const sticky = claims.find(({ volumeId }) => volumeId === id);
-  if (!sticky) return;
-  const remedy = `Purge the job or run \`nomad volume claim delete -namespace ${sticky.namespace} ${sticky.id}\`, then release it again.`;
-  throw refusal(`The job ${sticky.job} has a sticky claim on it.`, remedy);
-}
-
-/**
- * V3: the only steps that delete data. Nomad does not see the `per_alloc` claims on a name such as `db[0]`, but such
- * a name cannot get here: only an on-demand volume is releasable, and its name ends in an id.
- */
-export async function planRelease(site: Site, request: VolumeRequest): Promise<VolumePlan> {
-  const { cluster } = site;
-  const { volume: key, id, time } = request;
-  const declared = select('volume', key, [...cluster.volumes, ...cluster.csiVolumes], (one) => one.key);
-  if (!('releasable' in declared && declared.releasable))
-    throw forbidden(`"${key}" is not releasable`, 'Delete the volume yourself, if you mean to.');
-
-  const declaration = declarationFor(site, request);
-  const wanted = wantedOf(site, declaration, id === undefined ? undefined : { id });
-  const { name, namespace } = wanted.spec;
-  const asked = request.node && new Set((await nodesChosenBy(site, request.node)).map((node) => node.id));
-  const survey = await surveyFor(site, declaration, name);
-  const existing = (survey.volumes.get(name) ?? []).filter((volume) => volume.namespace === namespace);
-  const volumes = existing.filter(({ nodeId }) => asked?.has(nodeId) ?? true);
-  if (volumes.length === 0 && existing.length > 0)
-    throw forbidden(`${name} is not on that node`, 'Name the node that has it, or none.');
-  if (!volumes.every((volume) => madeFor(site, wanted, volume)))
-    throw forbidden(`"${key}" did not make the volume ${name}`, 'Delete it yourself, if you mean to.');
-
-  // An event may be delivered again long after, when its id has been requested anew.
-  const isNewer = (volume: HostVolume): boolean =>
-    Date.parse(markOf(volume)?.requestedAt ?? '') > Date.parse(time ?? '');
-  if (volumes.some(isNewer))
-    return mergePlans([
-      { warnings: [`${cluster.name}: ${name} was requested after this release, and stays.`] },
-    ]);
-  for (const volume of volumes) checkUnclaimed(survey, volume);
-  return mergePlans([{ steps: volumes.map((volume) => deleteStep(survey, wanted, volume)) }]);
+/** The steps that answer `Volume Requested`. For a volume that is ready already, it publishes `Volume Ready`. */
+export async function planRequest(context: ClusterContext, request: VolumeRequest): Promise<VolumePlan> {
+  const { volumes, csiVolumes } = context.cluster;
+  const isNamed = ({ key }: { key: string }): boolean => key === request.volume;
+  const csi = csiVolumes.find(isNamed);
+  if (!csi || volumes.some(isNamed)) return planHostRequest(context, request);
+  if ((request.id ?? request.node ?? request.capacity) !== undefined)
+    throw forbidden(`"${csi.key}" is a CSI volume`, 'Leave out `id`, `node` and `capacity`.');
+  return planCsiRequest(context, csi);
 }

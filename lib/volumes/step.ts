@@ -2,8 +2,8 @@ import type { Capability } from '../clients/nomad/volume-fields.ts';
 import type { Plan, Step } from '../reconcile/plan.ts';
 import { formatSize } from '../values/sizes.ts';
 
-/** What an event says of the volume that it concerns. */
-export interface About {
+/** The fields by which an event names a volume. */
+export interface VolumeIdentity {
   readonly cluster: string;
   /** The declaration's key. */
   readonly volume: string;
@@ -12,7 +12,9 @@ export interface About {
 }
 
 export interface VolumeStep extends Step {
-  readonly about: About;
+  readonly identity: VolumeIdentity;
+  /** No volume waits for another. */
+  readonly needs: readonly [];
 }
 
 export type VolumePlan = Plan<VolumeStep>;

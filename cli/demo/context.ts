@@ -3,8 +3,8 @@ import type { Consul } from '../../sandbox/agents/consul.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
 import type { Aws } from '../../sandbox/aws/stand-in.ts';
 
-/** What each act of the demo plays on. */
-export interface Stage {
+/** The running agents, and the output, that each section of the demo uses. */
+export interface DemoContext {
   readonly nomad: Nomad;
   readonly consul: Consul | undefined;
   readonly aws: Aws;
@@ -17,7 +17,7 @@ export interface Stage {
 }
 
 /** Stops the demo unless a real call gave what the narration is about to claim. */
-export function witness(stage: Stage, holds: boolean, claim: string): void {
+export function verify(context: DemoContext, holds: boolean, claim: string): void {
   if (!holds) throw new StewardError('demo', `The demo expected, and did not see: ${claim}`);
-  stage.show(claim);
+  context.show(claim);
 }

@@ -14,42 +14,42 @@ import type { NomadCluster } from '../manifest/cluster.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { Fleet } from './fleet.ts';
+import { ClusterNodes } from './nodes.ts';
 import { Readiness } from './readiness.ts';
 
-/** A cluster, and the means to act on it. */
-export interface Site {
+/** A cluster of the manifest, and a client for it. */
+export interface ClusterContext {
   readonly run: Run;
   readonly cluster: NomadCluster;
   readonly nomad: HttpClient;
 }
 
-/** What a cluster holds of some declarations. */
-export interface Survey extends Site {
-  readonly fleet: Fleet;
+/** The nodes, host volumes and claims that a cluster has now, for some declarations. */
+export interface VolumeInventory extends ClusterContext {
+  readonly allNodes: ClusterNodes;
   /** By name, from every namespace, since a node takes a name only once. */
   readonly volumes: ReadonlyMap<string, readonly HostVolume[]>;
   readonly claims: readonly StickyClaim[];
-  /** The namespaces that could be read, and what became of the others. */
+  /** The namespaces that could be read. Each other one has a failure. */
   readonly namespaces: ReadonlySet<string>;
   readonly failures: readonly Failure[];
   readonly readiness: Readiness;
 }
 
 /** Whether a volume of some name could belong to one of these declarations. */
-export function concerning(declarations: readonly HostVolumeDeclaration[]): (name: string) => boolean {
+export function nameMatcher(declarations: readonly HostVolumeDeclaration[]): (name: string) => boolean {
   const names = new Set(declarations.flatMap(({ name, onDemand }) => (onDemand ? [] : name)));
   const prefixes = declarations.flatMap(({ name, onDemand }) => (onDemand ? `${name}-` : []));
   return (name) => names.has(name) || prefixes.some((prefix) => name.startsWith(prefix));
 }
 
 /** With `onlyName`, no other volume is read. */
-export async function takeSurvey(
-  site: Site,
+export async function readInventory(
+  context: ClusterContext,
   declarations: readonly HostVolumeDeclaration[],
   onlyName?: string,
-): Promise<Survey> {
-  const { run, cluster, nomad } = site;
+): Promise<VolumeInventory> {
+  const { run, cluster, nomad } = context;
   // Also tells a cluster that cannot be reached from namespaces that cannot be read.
   const visible = await listHostVolumes(nomad, '*', onlyName);
   const { results, failures } = await attemptEach(
@@ -58,27 +58,27 @@ export async function takeSurvey(
     (namespace) => inCluster(cluster, `host volumes in ${namespace}`),
     async (namespace) => ({
       namespace,
-      // First, because its denial is all that tells an empty list of volumes from a forbidden one.
+      // First, because without permission this answers 403, while the list of volumes is just empty.
       claims: await listStickyClaims(nomad, namespace),
       stubs: await listHostVolumes(nomad, namespace, onlyName),
     }),
   );
 
   const namespaces = new Set(results.map(({ namespace }) => namespace));
-  const isWanted = onlyName ? (name: string) => name === onlyName : concerning(declarations);
+  const isRelevant = onlyName ? (name: string) => name === onlyName : nameMatcher(declarations);
   const others = visible.filter(({ namespace }) => !namespaces.has(namespace));
   const volumes = await Promise.all(
     [...results.flatMap(({ stubs }) => stubs), ...others]
-      .filter(({ name }) => isWanted(name))
+      .filter(({ name }) => isRelevant(name))
       .map((stub) =>
         readHostVolume(nomad, stub).catch(namespaces.has(stub.namespace) ? null : tolerate(403)),
       ),
   );
 
   return {
-    ...site,
+    ...context,
     // After the volumes: the node of one of them is then missing only if Nomad has forgotten it (V3).
-    fleet: new Fleet(nomad, await listNodes(nomad)),
+    allNodes: new ClusterNodes(nomad, await listNodes(nomad)),
     volumes: groupBy(
       volumes.filter((volume) => volume !== undefined),
       ({ name }) => name,

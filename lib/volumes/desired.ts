@@ -1,18 +1,18 @@
 import type { HostVolume, HostVolumeSpec } from '../clients/nomad/host-volumes.ts';
 import { ID_PLACEHOLDER, type HostVolumeDeclaration } from '../manifest/volumes.ts';
+import type { ClusterContext } from './inventory.ts';
 import { asConstraint, markOf } from './mark.ts';
-import type { About } from './step.ts';
-import type { Site } from './survey.ts';
+import type { VolumeIdentity } from './step.ts';
 
 /** A volume that should exist, on as many nodes as its declaration counts. */
-export interface Wanted {
+export interface DesiredVolume {
   readonly declaration: HostVolumeDeclaration;
   readonly spec: HostVolumeSpec;
-  readonly about: About;
+  readonly identity: VolumeIdentity;
 }
 
 /** All that a request chooses about an on-demand volume, besides its node (V4). */
-export interface Demand {
+export interface RequestChoices {
   readonly id: string;
   readonly capacity?: number | undefined;
   readonly requestedAt?: string | undefined;
@@ -21,13 +21,13 @@ export interface Demand {
 export const nameOf = ({ name }: HostVolumeDeclaration, id: string | undefined): string =>
   id === undefined ? name : `${name}-${id}`;
 
-export function wantedOf(
-  { run, cluster }: Site,
+export function desiredVolume(
+  { run, cluster }: ClusterContext,
   declaration: HostVolumeDeclaration,
-  demand?: Demand,
-): Wanted {
+  choices?: RequestChoices,
+): DesiredVolume {
   const { key: volume, hostPath, capacityMin = 0, capacityMax = 0, constraints } = declaration;
-  const { id, capacity = 0, requestedAt } = demand ?? {};
+  const { id, capacity = 0, requestedAt } = choices ?? {};
   const spec = {
     ...declaration,
     name: nameOf(declaration, id),
@@ -36,21 +36,25 @@ export function wantedOf(
     capacityMax: Math.max(capacityMax, capacity),
     constraints: [...constraints, asConstraint({ steward: run.manifest.name, volume, id, requestedAt })],
   };
-  return { declaration, spec, about: { cluster: cluster.name, volume, id } };
+  return { declaration, spec, identity: { cluster: cluster.name, volume, id } };
 }
 
 /** Whether this very declaration, of this manifest, made the volume. */
-export function madeFor({ run }: Site, { spec, about }: Wanted, volume: HostVolume): boolean {
+export function wasCreatedFor(
+  { run }: ClusterContext,
+  { spec, identity }: DesiredVolume,
+  volume: HostVolume,
+): boolean {
   const mark = markOf(volume);
   return (
     mark?.steward === run.manifest.name &&
-    mark.volume === about.volume &&
-    mark.id === about.id &&
+    mark.volume === identity.volume &&
+    mark.id === identity.id &&
     volume.name === spec.name &&
     volume.namespace === spec.namespace
   );
 }
 
 /** The size to keep an on-demand volume at. It never shrinks, so the order of requests does not matter. */
-export const largest = (volumes: readonly HostVolume[], requested = 0): number =>
+export const largestCapacity = (volumes: readonly HostVolume[], requested = 0): number =>
   volumes.reduce((most, { capacityMin = 0 }) => Math.max(most, capacityMin), requested);

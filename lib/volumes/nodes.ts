@@ -37,18 +37,18 @@ function satisfies(node: Properties, { attribute, operator, value }: Constraint)
 }
 
 /** Whether a node, or the record of one, is in the pool and has the id that a declaration asks for. */
-export const isWithin = (
+export const matchesPoolAndId = (
   { nodeId = '', nodePool }: HostVolumeDeclaration,
   node: Pick<Node, 'id' | 'pool'>,
 ): boolean => node.id.startsWith(nodeId) && (nodePool ?? node.pool) === node.pool;
 
 export const isUp = ({ status }: Node): boolean => status === 'ready' || status === 'initializing';
 
-/** Names repeat, so the start of the id goes with it. */
+/** Node names are not unique, so the short id is shown too. */
 export const describeNode = ({ name, id }: Node): string => `${name} (${id.slice(0, 8)})`;
 
-/** The nodes of a cluster, at one moment. */
-export class Fleet {
+/** The nodes of a cluster, as they were listed once. */
+export class ClusterNodes {
   readonly #nomad: HttpClient;
   readonly #nodes: ReadonlyMap<string, Node>;
   readonly #properties = new Map<string, Promise<Properties | undefined>>();
@@ -58,14 +58,14 @@ export class Fleet {
     this.#nodes = new Map(nodes.map((node) => [node.id, node]));
   }
 
-  node(id: string): Node | undefined {
+  get(id: string): Node | undefined {
     return this.#nodes.get(id);
   }
 
   /** The nodes that Nomad's own placement would accept for a declaration, those that are down included. */
   async matching(declaration: HostVolumeDeclaration): Promise<Node[]> {
     const { nodeId, pluginId, constraints } = declaration;
-    let nodes = [...this.#nodes.values()].filter((node) => isWithin(declaration, node));
+    let nodes = [...this.#nodes.values()].filter((node) => matchesPoolAndId(declaration, node));
     if (nodeId && nodes.length > 1) {
       throw new StewardError('ambiguous', `The ids of ${nodes.length} nodes start with ${nodeId}`, {
         remedy: 'Give more of the `nodeId`.',
