@@ -1,6 +1,8 @@
-import { execFile } from 'node:child_process';
-import { cpSync, writeFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type { Consul } from '../../sandbox/agents/consul.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
@@ -28,24 +30,25 @@ export async function startInstallation(name: string, version: Version, nomad: N
   const environment = { STEWARD_EVENT_BUS: 'default' };
   const outputs: string[] = [];
 
-  /** Runs a command with `--json`. */
-  function steward(command: string, variables = {}): Promise<any> {
-    writeFileSync(join(folder.path, 'steward.yaml'), JSON.stringify(manifest));
+  /** Runs a command with `--json`. Each has its own copy of the manifest, since commands run side by side. */
+  async function steward(command: string, variables = {}): Promise<any> {
+    const cwd = mkdtempSync(join(folder.path, 'command-'));
+    writeFileSync(join(cwd, 'steward.yaml'), JSON.stringify(manifest));
     const args = [join(installation.version.root, 'dist/cli/steward.js'), '--json', ...command.split(' ')];
     const env = { ...cleanEnvironment(), ...aws.env, ...environment, ...variables };
-    return new Promise<{ exitStatus: number | null; stdout: string; stderr: string }>((resolve) => {
-      const child = execFile(process.execPath, args, { cwd: folder.path, env }, (_error, stdout, stderr) =>
-        resolve({ exitStatus: child.exitCode, stdout, stderr }),
-      );
-    }).then(({ exitStatus, stdout, stderr }) => {
-      if (!stdout) throw new Error(`\`steward ${command}\` printed no result: ${stderr}`);
-      return record(command, { exitStatus, ...JSON.parse(stdout) });
-    });
+    const child = spawn(process.execPath, args, { cwd, env });
+    const [stdout, stderr, [exitStatus]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, 'close'),
+    ]);
+    if (!stdout) throw new Error(`\`steward ${command}\` printed no result: ${stderr}`);
+    return record(command, { exitStatus, ...JSON.parse(stdout) });
   }
 
-  function deploy(kind: string) {
-    const directory = scratchFolder(kind).path;
-    cpSync(join(installation.version.root, 'dist/functions', kind), directory, { recursive: true });
+  function deploy(kind: string, { root } = installation.version) {
+    const directory = mkdtempSync(join(folder.path, `${kind}-`));
+    cpSync(join(root, 'dist/functions', kind), directory, { recursive: true });
     writeFileSync(join(directory, 'manifest.json'), JSON.stringify(manifest));
     return aws.deploy({ name: `steward-${name}-${kind}`, directory, environment, timeoutSeconds: 120 });
   }

@@ -184,6 +184,16 @@ describe.each(RELEASES)('what release $name stored', (release) => {
     }),
   );
 
+  test(
+    "is reported through --remote by the release's functions, until they are deployed again",
+    inBoth(async ({ steward, deploy }) => {
+      deploy('sync-acl', release);
+      deploy('sweep-tokens', release);
+      expect(await steward('plan --remote --only acl')).toMatchObject({ failures: [{ code: 'blocked' }] });
+      expect(await steward('status --remote')).toMatchObject({ tokens: { length: 2 } });
+    }),
+  );
+
   test("gave JSON and events with every key of the release's", () => {
     expect(new Set(control.aws.events.map(({ DetailType }) => DetailType))).toEqual(
       new Set([
