@@ -1,11 +1,11 @@
-import { createRequire } from 'node:module';
 import { extname } from 'node:path';
 import { printParseErrorCode, visit as visitJson } from 'jsonc-parser';
 import * as yaml from 'yaml';
-import { messageOf, StewardError } from '../../core/errors.ts';
+import { messageOf } from '../../core/errors.ts';
 import { readTextFile } from '../../core/text-file.ts';
+import { parseHcl } from './hcl.ts';
+import { MAX_NESTING, syntaxError, tooDeep } from './syntax-error.ts';
 
-const MAX_NESTING = 64;
 const MAX_ALIASES = 10_000;
 /** Each word, mark and run of spaces. A declaration takes about 40, and the parser keeps them all. */
 const MAX_LEXEMES = 500_000;
@@ -18,15 +18,6 @@ export interface Source {
   readonly data: unknown;
   /** The line of the nearest thing to `path` that was written. */
   lineOf(path: Path): number | undefined;
-}
-
-/** Messages give a position and never quote the file, which may hold a secret. */
-function syntaxError(
-  file: string,
-  at: { line: number; col: number } | undefined,
-  message: string,
-): StewardError {
-  return new StewardError('invalid-manifest', `${file}${at ? `:${at.line}:${at.col}` : ''}: ${message}`);
 }
 
 /** The YAML library's message, up to where it starts to quote the file. */
@@ -52,13 +43,7 @@ function* boundedTokens(file: string, text: string, lines: yaml.LineCounter): Ge
         `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`,
       );
     yield* parser.next(lexeme);
-    if (parser.stack.length > MAX_NESTING) {
-      throw syntaxError(
-        file,
-        lines.linePos(parser.offset),
-        `nests deeper than the limit of ${MAX_NESTING} levels.`,
-      );
-    }
+    if (parser.stack.length > MAX_NESTING) throw tooDeep(file, lines.linePos(parser.offset));
   }
   yield* parser.end();
 }
@@ -131,30 +116,6 @@ function parseYaml(file: string, text: string, isJson: boolean): Source {
   }
 }
 
-/** HCL's strings, heredocs and comments, which are skipped, or a bare number after `=`. */
-const HCL_NUMBER =
-  /"(?:[^"\\\n]|\\.)*"|<<-?(\w+)\n.*?\n\s*\1|(?:#|\/\/)[^\n]*|\/\*.*?\*\/|=\s*(-?\d[\d.]*)(?![\w.])/gs;
-
-/** HCL 1, the dialect of Nomad's volume specs. */
-function parseHcl(file: string, text: string): Source {
-  // Loaded on demand: it takes longer than all the rest of a `validate`.
-  const hcl: { parse(text: string): string } = createRequire(import.meta.url)('js-hcl-parser');
-  // Quoted first, since the parser would turn `mode = 0750` into 488.
-  const json = hcl.parse(
-    text.replaceAll(HCL_NUMBER, (all, _tag, digits?: string) => (digits ? `= "${digits}"` : all)),
-  );
-  if (!json.startsWith('{')) {
-    const [, line, col] = /At (\d+):(\d+)/.exec(json) ?? [];
-    const at = line ? { line: Number(line), col: Number(col) } : undefined;
-    throw syntaxError(file, at, 'not valid HCL. Look for an unclosed block or an unquoted placeholder.');
-  }
-  const lineOf = (path: Path): number | undefined => {
-    const key = path.findLast((step) => typeof step === 'string');
-    return text.split('\n').findIndex((line) => line.split(/[\s={,"]+/).includes(key ?? '')) + 1 || undefined;
-  };
-  return { file, data: JSON.parse(json), lineOf };
-}
-
 /** Reads YAML or JSON by the file's extension; a file with another is read in the format `otherwise`. */
 export function readSource(file: string, otherwise: 'yaml' | 'hcl'): Source {
   const text = readTextFile(file);
@@ -164,5 +125,6 @@ export function readSource(file: string, otherwise: 'yaml' | 'hcl'): Source {
   // Nomad's own commands take JSON in place of HCL, whatever the file is called.
   const isJson =
     extension === '.json' || (otherwise === 'hcl' && !isYaml && text.trimStart().startsWith('{'));
-  return isYaml || isJson || otherwise === 'yaml' ? parseYaml(file, text, isJson) : parseHcl(file, text);
+  if (isYaml || isJson || otherwise === 'yaml') return parseYaml(file, text, isJson);
+  return { file, ...parseHcl(file, text) };
 }
