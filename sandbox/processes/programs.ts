@@ -27,6 +27,7 @@ const PROGRAMS = {
     packages: ['moto=5.1.22', 'flask', 'flask-cors', 'jsonpath-ng'],
   },
   node24: { command: 'node', probe: ['--version', /^v24\./], packages: ['nodejs=24'] },
+  actionlint: { command: 'actionlint', probe: ['-version', /^v?\d/], packages: ['actionlint=1.7.12'] },
 } as const satisfies Record<string, Program>;
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
