@@ -4,7 +4,7 @@ import { parseEvent } from '../events/parse.ts';
 import { queueBatch } from '../events/volume-events.ts';
 import { Provisioner } from '../lib/volumes/provisioner.ts';
 import { answerBatch, publishSetbacks } from '../lib/volumes/queue.ts';
-import { conclude, stewardHandler } from './middleware.ts';
+import { reportOutcome, stewardHandler } from './middleware.ts';
 
 const has = (event: unknown, key: string): boolean =>
   typeof event === 'object' && event !== null && key in event;
@@ -21,5 +21,5 @@ export const handler = stewardHandler(async (event, run) => {
   const provisioner = new Provisioner(run);
   const { report, setbacks } = await (isEvent ? provisioner.answer(event) : provisioner.reconcile(request));
   if (!request.dryRun) publishSetbacks(run, setbacks);
-  return conclude(report, request);
+  return reportOutcome(report, request);
 });

@@ -1,7 +1,7 @@
 import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { sweep } from '../lib/tokens/sweep.ts';
-import { conclude, measure, stewardHandler } from './middleware.ts';
+import { addMetric, reportOutcome, stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (raw, run, context) => {
   const request = parseEvent(sweepRequest, raw);
@@ -11,8 +11,8 @@ export const handler = stewardHandler(async (raw, run, context) => {
     const left = summary.tokens.filter(({ token }) => !rotated.has(token));
     const inState = (...states: string[]): number =>
       left.filter(({ state }) => states.includes(state)).length;
-    measure('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
-    measure('TokensNearExpiry', inState('expiring', 'dead'));
+    addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
+    addMetric('TokensNearExpiry', inState('expiring', 'dead'));
   }
-  return conclude(summary, request);
+  return reportOutcome(summary, request);
 });

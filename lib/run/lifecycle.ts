@@ -1,0 +1,38 @@
+import { publishEvents } from '../clients/aws/events.ts';
+import { SECOND } from '../core/clock.ts';
+import { messageOf } from '../core/errors.ts';
+import { Run, type RunOptions } from './run.ts';
+
+/** Kept back from the work, to publish events and report what did not fit (S3). */
+const RESERVE = 15 * SECOND;
+
+interface LifecycleOptions extends Pick<RunOptions, 'manifest' | 'log'> {
+  /** Milliseconds for the work and its events together. */
+  readonly timeAllowed: number;
+  /** Without one, no event is published. */
+  readonly eventBus: string | undefined;
+}
+
+/** Opens a run, does the work, closes the run, and publishes its events whether or not the work threw. */
+export async function performRun<Result>(
+  { manifest, log, timeAllowed, eventBus }: LifecycleOptions,
+  work: (run: Run) => Promise<Result>,
+): Promise<Result> {
+  const run = new Run({ manifest, log, timeLimit: timeAllowed - Math.min(RESERVE, timeAllowed / 3) });
+  const publishing = { clock: run.clock, signal: AbortSignal.timeout(Math.max(0, timeAllowed - SECOND)) };
+  let hasSucceeded = false;
+  try {
+    const result = await work(run);
+    hasSucceeded = true;
+    return result;
+  } finally {
+    await run.close();
+    if (eventBus) {
+      await publishEvents(publishing, eventBus, manifest.name, run.events).catch((error: unknown) => {
+        if (hasSucceeded) throw error;
+        // The caller gets the work's own error, which matters more.
+        log.warn(messageOf(error));
+      });
+    }
+  }
+}
