@@ -1,7 +1,7 @@
 import { StewardError } from '../../lib/core/errors.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
-import { rotateEach, type RotateOptions } from '../../lib/tokens/rotate-each.ts';
+import { rotateTokens, type RotateOptions } from '../../lib/tokens/rotate.ts';
 import { withRun } from '../run/command-run.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
@@ -19,6 +19,6 @@ export async function rotate(
   }
   await withRun(globals, async (run) => {
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
-    present(globals, await rotateEach(run, tokens, options), renderWork);
+    present(globals, await rotateTokens(run, tokens, options), renderWork);
   });
 }

@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
 import type { Status } from '../../lib/tokens/health.ts';
-import type { RotateSummary } from '../../lib/tokens/rotate-each.ts';
+import type { RotateSummary } from '../../lib/tokens/rotate.ts';
 import { count, paint, table } from './terminal.ts';
 
 /** To two units at most, which is all that a glance needs. */

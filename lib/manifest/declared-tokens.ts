@@ -7,8 +7,7 @@ import type { ConsulToken, NomadToken } from './tokens.ts';
 
 export const CREDENTIAL = 'credential';
 
-/** A token under rotation: one from `tokens`, or a cluster's own credential. */
-export interface DeclaredToken<Spec = NomadToken | ConsulToken> {
+interface TokenIdentity {
   /** `cluster/token` */
   readonly id: string;
   readonly key: string;
@@ -16,8 +15,14 @@ export interface DeclaredToken<Spec = NomadToken | ConsulToken> {
   /** The name or ARN of its secret. */
   readonly secret: string;
   readonly isCredential: boolean;
-  readonly spec: Spec;
 }
+
+/** A token under rotation: one from `tokens`, or a cluster's own credential. */
+export type DeclaredToken = TokenIdentity &
+  (
+    | { readonly type: 'nomad'; readonly spec: NomadToken }
+    | { readonly type: 'consul'; readonly spec: ConsulToken }
+  );
 
 export const subjectOfToken = ({ cluster, id }: DeclaredToken): Subject => ({
   cluster: cluster.name,
@@ -30,22 +35,34 @@ export const secretNameOf = (secret: string): string => parseSecretArn(secret)?.
 export function credentialToken(cluster: Cluster, secret: string): DeclaredToken {
   const rotation = cluster.credentialRotation ?? DEFAULT_ROTATION;
   const lifecycle = { expirationTtl: 0, rotation, deliver: [], roles: [] };
+  const token = { id: `${cluster.name}/${CREDENTIAL}`, key: CREDENTIAL, cluster, secret, isCredential: true };
+  if (cluster.type === 'nomad') {
+    const spec: NomadToken = { ...lifecycle, type: 'management', policies: [], global: true };
+    return { ...token, type: 'nomad', spec };
+  }
   const identities = { serviceIdentities: [], nodeIdentities: [], templatedPolicies: [] };
-  const spec: NomadToken | ConsulToken =
-    cluster.type === 'nomad'
-      ? { ...lifecycle, type: 'management', policies: [], global: true }
-      : { ...lifecycle, ...identities, description: '', policies: ['global-management'], local: false };
-  return { id: `${cluster.name}/${CREDENTIAL}`, key: CREDENTIAL, cluster, secret, isCredential: true, spec };
+  const spec = {
+    ...lifecycle,
+    ...identities,
+    description: '',
+    policies: ['global-management'],
+    local: false,
+  };
+  return { ...token, type: 'consul', spec };
 }
 
 export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
-  return clusters.flatMap((cluster) => {
-    const tokens = Object.entries<NomadToken | ConsulToken>(cluster.tokens).map(
-      ([key, spec]): DeclaredToken => {
-        const id = `${cluster.name}/${key}`;
-        return { id, key, cluster, secret: spec.secretName ?? `${name}/${id}`, isCredential: false, spec };
-      },
-    );
+  return clusters.flatMap((cluster): DeclaredToken[] => {
+    function declare<Spec extends NomadToken | ConsulToken>([key, spec]: [string, Spec]): TokenIdentity & {
+      spec: Spec;
+    } {
+      const id = `${cluster.name}/${key}`;
+      return { id, key, cluster, secret: spec.secretName ?? `${name}/${id}`, isCredential: false, spec };
+    }
+    const tokens: DeclaredToken[] =
+      cluster.type === 'nomad'
+        ? Object.entries(cluster.tokens).map((entry) => ({ type: 'nomad', ...declare(entry) }))
+        : Object.entries(cluster.tokens).map((entry) => ({ type: 'consul', ...declare(entry) }));
     const { credential, credentialRotation } = cluster;
     if (!credentialRotation || !inSecretsManager(credential)) return tokens;
     return [...tokens, credentialToken(cluster, credential.secret)];

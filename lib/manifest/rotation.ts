@@ -22,7 +22,7 @@ interface Cadence {
   readonly longestWindow: number;
 }
 
-export interface Rotation extends Cadence {
+export interface RotationSchedule extends Cadence {
   readonly window: number;
   readonly grace: number;
 }
@@ -94,7 +94,7 @@ export const rotation = z
     window: duration.optional(),
     grace: duration.optional(),
   })
-  .transform(({ every, schedule, window = HOUR, grace = DEFAULT_GRACE }, context): Rotation => {
+  .transform(({ every, schedule, window = HOUR, grace = DEFAULT_GRACE }, context): RotationSchedule => {
     if (schedule && every !== undefined) return refuse(context, 'has both `every` and `schedule`. Keep one.');
     const cadence = schedule ? scheduleCadence(schedule) : everyCadence(every ?? DEFAULT_INTERVAL);
     if (typeof cadence === 'string') return refuse(context, cadence, schedule ? 'schedule' : 'every');

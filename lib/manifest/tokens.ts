@@ -5,7 +5,7 @@ import * as targets from '../targets/all.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import { aka } from '../values/hints.ts';
 import { matching, refuse, text } from '../values/text.ts';
-import { rotation, type Rotation } from './rotation.ts';
+import { rotation, type RotationSchedule } from './rotation.ts';
 
 const delivery = z
   .strictObject({ ...targets })
@@ -34,7 +34,7 @@ const lifecycle = {
 
 /** T7: a token must survive a whole rotation window being lost. */
 function outlivesItsSchedule(
-  token: { expirationTtl: number; rotation: Rotation },
+  token: { expirationTtl: number; rotation: RotationSchedule },
   context: z.RefinementCtx,
 ): void {
   const { interval, window, grace } = token.rotation;

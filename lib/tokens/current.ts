@@ -6,19 +6,19 @@ import type { Run } from '../run/run.ts';
 import { parseStoredToken } from '../values/stored-token.ts';
 import { issuerOf } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
-import { secretOf } from './rotate.ts';
+import { secretOf } from './secret.ts';
 
 /** A secret's current token, just seen to work. Its `value` is the token alone. */
-export interface Proven extends SecretVersion {
+export interface VerifiedVersion extends SecretVersion {
   readonly token: MarkedToken;
 }
 
 /** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
-export async function proveCurrent(
+export async function verifyCurrent(
   run: Run,
   { cluster }: DeclaredToken,
   secret: Secret,
-): Promise<Proven | 'unrotated' | 'dead'> {
+): Promise<VerifiedVersion | 'unrotated' | 'dead'> {
   const found = await run.secrets.read(secret.arn);
   const stored = found && parseStoredToken(found.value);
   if (!stored) return 'unrotated';
@@ -28,17 +28,17 @@ export async function proveCurrent(
   return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
 }
 
-/** As `proveCurrent`, for a version that was just published. */
-export function provePublished(
+/** As `verifyCurrent`, for a version that was just published. */
+export function verifyPublished(
   run: Run,
   token: DeclaredToken,
   version: string | undefined,
-): Promise<{ secret: Secret; proven: Proven }> {
+): Promise<{ secret: Secret; verified: VerifiedVersion }> {
   return retry(run, STALE_READ_PATIENCE, async () => {
     const secret = await secretOf(run, token);
-    const proven = await proveCurrent(run, token, secret);
-    if (typeof proven === 'object' && proven.version === version && secret.current === version)
-      return { secret, proven };
+    const verified = await verifyCurrent(run, token, secret);
+    if (typeof verified === 'object' && verified.version === version && secret.current === version)
+      return { secret, verified };
     throw new StewardError(
       'unproven',
       `The new token of ${token.id} is not current, so nothing was revoked`,

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Secret } from '../clients/aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { termsOf, type MarkedToken } from './marker.ts';
-import { PUBLISHING_LIMIT } from './rotation.ts';
+import { settingsDigest, type MarkedToken } from './marker.ts';
+import { PUBLISHING_LIMIT } from './pending-version.ts';
 
 const STATES = {
   healthy: { isHealthy: true, needsRotation: false },
@@ -22,6 +22,11 @@ const STATES = {
 
 export type State = keyof typeof STATES;
 
+export interface Health {
+  readonly state: State;
+  readonly current?: MarkedToken;
+}
+
 export const needsRotation = (state: State): boolean => STATES[state].needsRotation;
 
 export const statusSchema = z.object({
@@ -37,7 +42,7 @@ export const statusSchema = z.object({
 
 export type Status = z.output<typeof statusSchema>;
 
-/** The state of a token that its cluster knows, where `grants` are the declared ones. The worst one wins. */
+/** The worst state that applies to a token which its cluster lists. `grants` are the declared ones. */
 export function stateOf(
   token: DeclaredToken,
   grants: readonly string[],
@@ -50,7 +55,7 @@ export function stateOf(
   const age = now - current.createdAt;
   const left = (current.expiresAt ?? Infinity) - now;
   const isAsDeclared =
-    current.terms === termsOf(token) &&
+    current.settings === settingsDigest(token) &&
     isDeepStrictEqual(current.grants, grants) &&
     (current.expiresAt === undefined) === (expirationTtl === 0);
 
@@ -63,7 +68,7 @@ export function stateOf(
   return age >= interval && (sweepDriven || !secret.hasRotationFunction) ? 'due' : 'healthy';
 }
 
-export function statusOf(token: DeclaredToken, state: State, current?: MarkedToken): Status {
+export function statusOf(token: DeclaredToken, { state, current }: Health): Status {
   const iso = (time: number | undefined): string | null =>
     time === undefined ? null : new Date(time).toISOString();
   return {

@@ -9,10 +9,11 @@ import { credentialToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import { adviceOnHandMadeToken } from './credential.ts';
-import { proveCurrent, provePublished } from './current.ts';
+import { verifyCurrent, verifyPublished } from './current.ts';
 import { issuerOf, listMarked } from './issuers.ts';
 import { revokeOlder } from './revocation.ts';
-import { rotateHere, secretOf } from './rotate.ts';
+import { rotateInProcess } from './rotate.ts';
+import { secretOf } from './secret.ts';
 
 /** Labels the version that holds a bootstrap token, from before it is sent until it is revoked. */
 const BOOTSTRAP = 'STEWARD_BOOTSTRAP';
@@ -81,25 +82,25 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
 
   const token = credentialToken(cluster, name);
   const before = await secretOf(run, token, true);
-  const minted = typeof (await proveCurrent(run, token, before)) === 'string';
+  const minted = typeof (await verifyCurrent(run, token, before)) === 'string';
   let version = before.current;
   if (minted) {
     const credential = options.bootstrap
       ? await bootstrap(run, cluster, before)
       : (options.token ?? cluster.credential);
-    // Described anew, since a bootstrap token becomes current in a secret that was empty.
-    version = await rotateHere(
+    // The secret is described again, since a bootstrap token becomes current in an empty one.
+    version = await rotateInProcess(
       run,
-      { ...token, cluster: { ...cluster, credential } },
+      credentialToken({ ...cluster, credential }, name),
       await secretOf(run, token),
     );
   }
 
-  const { secret, proven } = await provePublished(run, token, version);
-  // Earlier attempts may have left management tokens that never expire. A sweep sees only to a rotated credential.
+  const { secret, verified } = await verifyPublished(run, token, version);
+  // Earlier attempts may have left management tokens that never expire. The sweep revokes them only under `credentialRotation`.
   if (minted || !cluster.credentialRotation)
-    await revokeOlder(run, token, { secret, proven }, await listMarked(run, cluster, {}, proven.value));
-  await revokeBootstrapToken(run, cluster, secret, proven.value);
+    await revokeOlder(run, token, { secret, verified }, await listMarked(run, cluster, {}, verified.value));
+  await revokeBootstrapToken(run, cluster, secret, verified.value);
   const warnings = minted && options.token && !options.bootstrap ? [adviceOnHandMadeToken(cluster)] : [];
   return { cluster: cluster.name, secretArn: secret.arn, minted, warnings };
 }

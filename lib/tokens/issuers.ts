@@ -22,8 +22,8 @@ export async function issuerOf(
   return cluster.type === 'nomad' ? nomadIssuer(client) : consulIssuer(client);
 }
 
-export const tenancyOf = ({ spec }: DeclaredToken): Tenancy =>
-  'local' in spec ? { namespace: spec.namespace, partition: spec.partition } : {};
+export const tenancyOf = ({ type, spec }: DeclaredToken): Tenancy =>
+  type === 'consul' ? { namespace: spec.namespace, partition: spec.partition } : {};
 
 /** The tokens that a manifest of this name has minted in a cluster, from any AWS account. */
 export async function listMarked(

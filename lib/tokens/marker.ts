@@ -6,7 +6,7 @@ import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 /**
  * Format 1 of the text that ties a token to its secret, so that a sweep finds it whatever was lost on the way (T3):
  *
- *     steward/1 <manifest name> <secret ARN> <version> <version it replaces> <terms>
+ *     steward/1 <manifest name> <secret ARN> <version> <version it replaces> <settings>
  *
  * The last three are digests, which keeps the whole within the 256 bytes of a Nomad token's name.
  */
@@ -16,16 +16,16 @@ export interface MarkedToken extends IssuedToken {
   readonly secret: SecretArn & { readonly arn: string };
   readonly version: string;
   readonly replaces: string;
-  readonly terms: string;
+  readonly settings: string;
 }
 
 export const markerPrefix = (steward: string): string => `steward/1 ${steward} `;
 
 export const versionDigest = (version: string | undefined): string => digest(version ?? null);
 
-/** What a declaration fixes about a token and its stored value, besides the grants that the cluster reports. */
-export function termsOf({ cluster, spec }: DeclaredToken): string {
-  const consul = 'local' in spec ? [spec.description, spec.namespace, spec.partition] : [];
+/** The settings whose change calls for a new token. Grants are not among them, since the cluster reports those. */
+export function settingsDigest({ type, cluster, spec }: DeclaredToken): string {
+  const consul = type === 'consul' ? [spec.description, spec.namespace, spec.partition] : [];
   return digest([cluster.address, spec.expirationTtl, ...consul]);
 }
 
@@ -37,14 +37,14 @@ export function markerFor(
 ): string {
   return (
     markerPrefix(steward) +
-    [secret.arn, versionDigest(version), versionDigest(secret.current), termsOf(token)].join(' ')
+    [secret.arn, versionDigest(version), versionDigest(secret.current), settingsDigest(token)].join(' ')
   );
 }
 
 /** Nothing, for a token that this manifest did not mint. */
 export function readMarker(steward: string, token: IssuedToken): MarkedToken | undefined {
-  const [, arn = '', version = '', replaces = '', terms = ''] = MARKER.exec(token.marker) ?? [];
+  const [, arn = '', version = '', replaces = '', settings = ''] = MARKER.exec(token.marker) ?? [];
   const secret = parseSecretArn(arn);
   if (!secret || !token.marker.startsWith(markerPrefix(steward))) return undefined;
-  return { ...token, secret: { ...secret, arn }, version, replaces, terms };
+  return { ...token, secret: { ...secret, arn }, version, replaces, settings };
 }

@@ -1,10 +1,10 @@
-import { homeOf } from '../clients/aws/secret-arn.ts';
+import { accountRegionOf } from '../clients/aws/secret-arn.ts';
 import { STALE_READ_PATIENCE } from '../clients/aws/secrets.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens, secretNameOf } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { inSecretsManager } from '../values/references.ts';
-import type { Census } from './census.ts';
+import type { TokenInventory } from './inventory.ts';
 import type { ListedToken } from './issuers.ts';
 import { ABANDONED_AFTER, revoke, type Revocation } from './revocation.ts';
 
@@ -14,23 +14,33 @@ export interface Orphans {
   readonly tokens: readonly ListedToken[];
 }
 
-/** A credential's secret that is named without an ARN shows which account and region this run is in. */
-export async function homeOfCredentials(run: Run, clusters: readonly Cluster[]): Promise<string | undefined> {
+/** Where this run is, as shown by the ARN of a credential's secret that the manifest gives by name. */
+export async function accountRegionOfCredentials(
+  run: Run,
+  clusters: readonly Cluster[],
+): Promise<string | undefined> {
   const source = clusters
     .map(({ credential }) => credential)
     .find((one) => inSecretsManager(one) && !one.secret.includes(':'));
   const resolved = source && (await run.references.resolve(source).catch(() => undefined));
-  return resolved ? resolved.from && homeOf(resolved.from.arn) : undefined;
+  return resolved ? resolved.from && accountRegionOf(resolved.from.arn) : undefined;
 }
 
-/** Only in `home`: elsewhere, a manifest of the same name may own them, and its secrets would look gone from here (T4). */
-export function findOrphans({ manifest }: Run, census: Census, home: string | undefined): Orphans[] {
+/** Only in this account and region. Elsewhere, a manifest of the same name may own secrets that look gone from here (T4). */
+export function findOrphans(
+  { manifest }: Run,
+  inventory: TokenInventory,
+  accountRegion: string | undefined,
+): Orphans[] {
   const credentials = manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
   const named = new Set(
     [...declaredTokens(manifest), ...credentials].map(({ secret }) => secretNameOf(secret)),
   );
-  return [...census.bySecretName]
-    .map(([name, tokens]) => ({ name, tokens: tokens.filter(({ secret }) => secret.home === home) }))
+  return [...inventory.bySecretName]
+    .map(([name, tokens]) => ({
+      name,
+      tokens: tokens.filter(({ secret }) => secret.accountRegion === accountRegion),
+    }))
     .filter(({ name, tokens }) => !named.has(name) && tokens.length > 0);
 }
 

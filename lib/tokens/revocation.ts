@@ -1,17 +1,17 @@
 import * as z from 'zod';
 import { outgoingEvents } from '../../events/outgoing.ts';
-import { homeOf } from '../clients/aws/secret-arn.ts';
+import { accountRegionOf } from '../clients/aws/secret-arn.ts';
 import { PREVIOUS, type Secret } from '../clients/aws/secrets.ts';
 import { MINUTE } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
-import type { Proven } from './current.ts';
+import type { VerifiedVersion } from './current.ts';
 import { deliver } from './delivery.ts';
 import { issuerOf, type ListedToken } from './issuers.ts';
 import { versionDigest, type MarkedToken } from './marker.ts';
-import { PUBLISHING_LIMIT } from './rotation.ts';
+import { PUBLISHING_LIMIT } from './pending-version.ts';
 
 /** The margin allows for clocks that disagree and for stale reads. */
 export const ABANDONED_AFTER = PUBLISHING_LIMIT + 5 * MINUTE;
@@ -19,30 +19,35 @@ export const ABANDONED_AFTER = PUBLISHING_LIMIT + 5 * MINUTE;
 export const revocationSchema = outgoingEvents['Token Revoked'];
 export type Revocation = z.output<typeof revocationSchema>;
 
-export interface Spent {
+export interface RevocableToken {
   readonly token: ListedToken;
   readonly reason: Revocation['reason'];
 }
 
-/** Whether a token was minted for this secret, or for one of the same name that it has succeeded (T4). */
+/** Whether a token was minted for this secret, or for a deleted one of the same name (T4). */
 export const belongsTo = ({ arn, name }: Secret, { secret }: MarkedToken): boolean =>
-  secret.name === name && secret.home === homeOf(arn);
+  secret.name === name && secret.accountRegion === accountRegionOf(arn);
 
 /**
  * Which of a secret's tokens nobody can need any more. A version is published only in place of the one that it was
  * minted to replace, and only soon after, so what this picks cannot become current, however stale `secret` is.
  */
-export function spentTokens(
+export function revocableTokens(
   tokens: readonly ListedToken[],
   current: MarkedToken,
   secret: Secret,
   clock: { now: number; grace: number },
-): Spent[] {
+): RevocableToken[] {
   const isGraceOver = clock.now - Math.max(secret.changedAt, current.createdAt) >= clock.grace;
   const previous = versionDigest(secret.labels.get(PREVIOUS));
   const pending = versionDigest(secret.pending);
 
-  function reasonFor({ accessor, version, replaces, createdAt }: MarkedToken): Spent['reason'] | undefined {
+  function reasonFor({
+    accessor,
+    version,
+    replaces,
+    createdAt,
+  }: MarkedToken): RevocableToken['reason'] | undefined {
     if (accessor === current.accessor) return undefined;
     if (version === current.version) return 'stray';
     const isOlder = createdAt < current.createdAt && replaces !== current.version;
@@ -58,20 +63,20 @@ export function spentTokens(
 }
 
 export interface RevokeOptions {
-  /** The declaration's key. */
+  /** The token's key in the manifest. */
   readonly key?: string;
-  /** In place of the cluster's credential. */
+  /** A token to act as, in place of the cluster's credential. */
   readonly as?: Sensitive | undefined;
   readonly dryRun?: boolean | undefined;
 }
 
 export async function revoke(
   run: Run,
-  spent: readonly Spent[],
+  revocable: readonly RevocableToken[],
   { key, as, dryRun }: RevokeOptions,
 ): Promise<Revocation[]> {
   const revoked: Revocation[] = [];
-  for (const { token, reason } of spent) {
+  for (const { token, reason } of revocable) {
     const issuer = await issuerOf(run, token.cluster, as);
     // Consul answers a dead caller as if the token were already gone.
     const self = await issuer.self();
@@ -102,11 +107,11 @@ export async function revoke(
 export async function revokeOlder(
   run: Run,
   token: DeclaredToken,
-  { secret, proven }: { secret: Secret; proven: Proven },
+  { secret, verified }: { secret: Secret; verified: VerifiedVersion },
   listed: readonly ListedToken[],
 ): Promise<Revocation[]> {
-  await deliver(run, token, proven);
+  await deliver(run, token, verified);
   const own = listed.filter((one) => belongsTo(secret, one));
-  const spent = spentTokens(own, proven.token, secret, { now: run.clock.now(), grace: -Infinity });
-  return revoke(run, spent, { key: token.key, as: token.isCredential ? proven.value : undefined });
+  const revocable = revocableTokens(own, verified.token, secret, { now: run.clock.now(), grace: -Infinity });
+  return revoke(run, revocable, { key: token.key, as: token.isCredential ? verified.value : undefined });
 }

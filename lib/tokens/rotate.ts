@@ -2,64 +2,39 @@ import { randomUUID } from 'node:crypto';
 import { PENDING, STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
 import { MINUTE, SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
+import type { Failure } from '../core/failure.ts';
 import { retry } from '../core/retry.ts';
-import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { PLACEHOLDER } from '../values/stored-token.ts';
-import { announceFailure, Rotation } from './rotation.ts';
+import { verifyPublished } from './current.ts';
+import { takeInventory } from './inventory.ts';
+import { announceFailure, PendingVersion } from './pending-version.ts';
+import { revokeOlder, type Revocation } from './revocation.ts';
+import { secretOf } from './secret.ts';
 
 /** A cold start, and a new token's wait for a lagging server, fit in this. */
 const ROTATION_TIME = MINUTE;
 /** Covers a Nomad create whose reply was lost, which the HTTP client must not repeat. */
 const LOST_REPLY_PATIENCE = 5 * SECOND;
 
-/** A token's secret, which `create` makes if it is missing. */
-export async function secretOf(run: Run, token: DeclaredToken, create = false): Promise<Secret> {
-  const describe = async (): Promise<Secret> => {
-    const secret = await run.secrets.describe(token.secret);
-    if (secret && !secret.isDeleted) return secret;
-    if (secret) {
-      throw new StewardError('deleted-secret', `The secret ${token.secret} is scheduled for deletion`, {
-        remedy: 'Restore it, or remove the token from the manifest.',
-      });
-    }
-    throw new StewardError('missing-secret', `The secret ${token.secret} does not exist`, {
-      remedy: `Deploy the manifest, or run \`steward rotate ${token.id} --create\`.`,
-    });
-  };
-  const isMissing = (error: unknown): boolean => hasCode(error, 'missing-secret');
-  return describe().catch(async (error: unknown) => {
-    if (!create || !isMissing(error)) throw error;
-    await run.secrets.create(token.secret, `The ${token.id} token, rotated by Steward`, PLACEHOLDER);
-    return retry(run, STALE_READ_PATIENCE, describe, isMissing);
-  });
+export interface RotateOptions {
+  /** Make a secret that is missing. */
+  readonly create?: boolean | undefined;
+  /** Skip the grace. */
+  readonly revokeOld?: boolean | undefined;
+  /** For the sweep's function, whose role cannot write a value. */
+  readonly throughAwsOnly?: boolean | undefined;
 }
 
-/** Runs a rotation in this process. Returns the version that is current after it. */
-export async function rotateHere(run: Run, token: DeclaredToken, secret: Secret): Promise<string> {
-  const version = randomUUID();
-  const rotation = new Rotation(run, token, secret, version);
-  let step = 'createSecret';
-  try {
-    await rotation.check();
-    const stored = await retry(run, LOST_REPLY_PATIENCE, () => rotation.create());
-    step = 'testSecret';
-    await rotation.test(stored);
-    step = 'finishSecret';
-    await rotation.publish(stored);
-    await rotation.complete(stored);
-    return version;
-  } catch (error) {
-    // A rotation that ran beside this one has done the job.
-    const winner = hasCode(error, 'superseded') && (await successorOf(run, secret, STALE_READ_PATIENCE));
-    if (winner) return winner;
-    announceFailure(run, token, secret.arn, step, error);
-    throw error;
-  }
+export interface RotateSummary {
+  readonly rotated: string[];
+  readonly revoked: Revocation[];
+  readonly failures: Failure[];
 }
 
-/** Waits for another version to become current, and given a `pending` one, only while that is pending. */
-async function successorOf(
+/** Waits for another version to become current. Gives up early if `pending` is given and loses its label. */
+async function waitForNextVersion(
   run: Run,
   secret: Secret,
   patience: number,
@@ -78,18 +53,104 @@ async function successorOf(
 }
 
 /** Has Secrets Manager run the secret's rotation function. Returns the version that is current after it. */
-export async function rotateThroughAws(run: Run, secret: Secret): Promise<string> {
+async function rotateThroughAws(run: Run, secret: Secret): Promise<string> {
   if (secret.pending) {
     const patience = secret.changedAt + ROTATION_TIME - run.clock.now();
-    const winner = await successorOf(run, secret, patience, secret.pending);
-    if (winner) return winner;
+    const next = await waitForNextVersion(run, secret, patience, secret.pending);
+    if (next) return next;
     // A stranded AWSPENDING makes Secrets Manager refuse every new rotation.
     await run.secrets.moveLabel(secret.arn, PENDING, { from: secret.pending });
   }
   await run.secrets.startRotation(secret.arn);
-  const version = await successorOf(run, secret, ROTATION_TIME);
+  const version = await waitForNextVersion(run, secret, ROTATION_TIME);
   if (version) return version;
   throw new StewardError('rotation-failed', `Secrets Manager has not finished rotating ${secret.name}`, {
     remedy: "The rotate-token function's log and its `Token Rotation Failed` event say why.",
   });
+}
+
+/** Runs a rotation in this process. Returns the version that is current after it. */
+export async function rotateInProcess(run: Run, token: DeclaredToken, secret: Secret): Promise<string> {
+  const version = randomUUID();
+  const pending = new PendingVersion(run, token, secret, version);
+  let step = 'createSecret';
+  try {
+    await pending.check();
+    const stored = await retry(run, LOST_REPLY_PATIENCE, () => pending.create());
+    step = 'testSecret';
+    await pending.test(stored);
+    step = 'finishSecret';
+    await pending.publish(stored);
+    await pending.complete(stored);
+    return version;
+  } catch (error) {
+    // A rotation that ran beside this one has done the job.
+    const next = hasCode(error, 'superseded') && (await waitForNextVersion(run, secret, STALE_READ_PATIENCE));
+    if (next) return next;
+    announceFailure(run, token, secret.arn, step, error);
+    throw error;
+  }
+}
+
+async function rotate(
+  run: Run,
+  token: DeclaredToken,
+  { create, throughAwsOnly }: RotateOptions,
+): Promise<string> {
+  const secret = await secretOf(run, token, create && !token.isCredential);
+  if (secret.hasRotationFunction) return rotateThroughAws(run, secret);
+  if (!throughAwsOnly) return rotateInProcess(run, token, secret);
+  throw new StewardError('rotation-off', `Rotation is turned off for ${secret.name}`, {
+    remedy: 'Turn it on again with the rotate-token function, or redeploy.',
+  });
+}
+
+async function revokeWithoutGrace(
+  run: Run,
+  rotations: readonly { token: DeclaredToken; version: string }[],
+): Promise<Omit<RotateSummary, 'rotated'>> {
+  const inventory = await takeInventory(
+    run,
+    [],
+    rotations.map(({ token }) => token),
+  );
+  const { results, failures } = await attemptEach(
+    run,
+    rotations.filter(({ token }) => inventory.covers(token)),
+    ({ token }) => subjectOfToken(token),
+    async ({ token, version }) => {
+      const current = await verifyPublished(run, token, version);
+      return revokeOlder(run, token, current, inventory.bySecretName.get(current.secret.name) ?? []);
+    },
+  );
+  return { revoked: results.flat(), failures: [...inventory.failures, ...failures] };
+}
+
+/** Rotates tokens side by side, and waits for each. */
+export async function rotateTokens(
+  run: Run,
+  tokens: readonly DeclaredToken[],
+  options: RotateOptions = {},
+): Promise<RotateSummary> {
+  const summary: RotateSummary = { rotated: [], revoked: [], failures: [] };
+  let done = 0;
+  // Credentials go last: this run acts as the old ones, which `revokeOld` takes away.
+  for (const isCredential of [false, true]) {
+    const { results, failures } = await attemptEach(
+      run,
+      tokens.filter((token) => token.isCredential === isCredential),
+      subjectOfToken,
+      async (token) => {
+        const version = await rotate(run, token, options).finally(() =>
+          run.log.progress?.('Rotating', ++done, tokens.length),
+        );
+        return { token, version };
+      },
+    );
+    const revocations = await revokeWithoutGrace(run, options.revokeOld ? results : []);
+    summary.rotated.push(...results.map(({ token }) => token.id));
+    summary.revoked.push(...revocations.revoked);
+    summary.failures.push(...failures, ...revocations.failures);
+  }
+  return summary;
 }

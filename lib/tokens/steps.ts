@@ -7,7 +7,7 @@ import { select } from '../manifest/selection.ts';
 import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf } from './issuers.ts';
 import { versionDigest } from './marker.ts';
-import { announceFailure, Rotation } from './rotation.ts';
+import { announceFailure, PendingVersion } from './pending-version.ts';
 
 function describeWithVersion(run: Run, id: string, version: string): Promise<Secret> {
   const describe = async (): Promise<Secret> => {
@@ -25,22 +25,22 @@ async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Pr
   // A token works from the moment it is minted, so there is nothing to set.
   if (step === 'setSecret') return;
   const secret = await describeWithVersion(run, event.SecretId, version);
-  const rotation = new Rotation(run, token, secret, version);
+  const pending = new PendingVersion(run, token, secret, version);
   const isPublished = secret.current === version;
 
   if (step === 'finishSecret') {
-    const stored = await rotation.read();
-    if (!isPublished) await rotation.publish(stored);
-    return rotation.complete(stored);
+    const stored = await pending.read();
+    if (!isPublished) await pending.publish(stored);
+    return pending.complete(stored);
   }
   if (isPublished) return;
   if (step === 'createSecret') {
-    await rotation.check();
-    if (!(await run.secrets.read(secret.arn, version))) await rotation.create(event.RotationToken);
+    await pending.check();
+    if (!(await run.secrets.read(secret.arn, version))) await pending.create(event.RotationToken);
     return;
   }
 
-  const stored = await rotation.read().catch(async (error: unknown) => {
+  const stored = await pending.read().catch(async (error: unknown) => {
     // `RotateImmediately: false` runs this step alone, on a version that nothing was minted for. Listing tests the
     // credential, and tells that case from a token which a stale read hides.
     if (!hasCode(error, 'no-token')) throw error;
@@ -48,7 +48,7 @@ async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Pr
     if (tokens.some((listed) => listed.version === versionDigest(version))) throw error;
   });
   // That version may instead be a copy of the current one, which `publish` would refuse.
-  if (stored && stored.replaces === (secret.current ?? null)) await rotation.test(stored);
+  if (stored && stored.replaces === (secret.current ?? null)) await pending.test(stored);
 }
 
 /** One of the four steps of Secrets Manager's rotation. */

@@ -1,19 +1,17 @@
 import * as z from 'zod';
-import { homeOf } from '../clients/aws/secret-arn.ts';
-import type { Secret } from '../clients/aws/secrets.ts';
+import { accountRegionOf } from '../clients/aws/secret-arn.ts';
 import { failureSchema, type Failure } from '../core/failure.ts';
-import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens, subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { selectClusters, selectTokens } from '../manifest/selection.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { takeCensus } from './census.ts';
-import { needsRotation, statusOf, statusSchema } from './health.ts';
-import { findOrphans, homeOfCredentials, revokeOrphans } from './orphans.ts';
-import { belongsTo, revocationSchema, type Revocation } from './revocation.ts';
-import { rotateEach, type RotateOptions } from './rotate-each.ts';
-import { secretOf } from './rotate.ts';
-import { examine, tend, type Finding, type Holding } from './tend.ts';
+import { needsRotation, statusOf, statusSchema, type Health } from './health.ts';
+import { takeInventory, type TokenInventory } from './inventory.ts';
+import { accountRegionOfCredentials, findOrphans, revokeOrphans, type Orphans } from './orphans.ts';
+import { belongsTo, revocationSchema } from './revocation.ts';
+import { rotateTokens, type RotateOptions, type RotateSummary } from './rotate.ts';
+import { secretOf } from './secret.ts';
+import { sweepToken, type ObservedToken } from './sweep-token.ts';
 
 export const sweepSummarySchema = z.object({
   /** As the sweep found them. */
@@ -36,56 +34,30 @@ export interface SweepOptions extends Pick<RotateOptions, 'revokeOld' | 'through
   readonly arn?: string;
 }
 
-/** Where this run is: told, or shown by any secret that was found by its name. */
-async function homeOfRun(
-  run: Run,
-  clusters: readonly Cluster[],
-  secrets: readonly { token: DeclaredToken; secret: Secret }[],
-  arn?: string,
-): Promise<string | undefined> {
-  const known = arn ?? secrets.find(({ token, secret }) => token.secret === secret.name)?.secret.arn;
-  return known ? homeOf(known) : homeOfCredentials(run, clusters);
-}
-
-/** Revokes what is past its grace, rotates what needs it, and reports each token's health. */
-export async function sweep(run: Run, options: SweepOptions = {}): Promise<SweepSummary> {
-  const { dryRun = false, throughAwsOnly = false } = options;
-  const clusters = selectClusters(run.manifest, options.cluster);
-  const tokens = declaredTokens({ ...run.manifest, clusters });
-  const asked = selectTokens({ ...run.manifest, clusters }, options.rotate ?? []);
-
-  // Secrets first: then whatever they name as current was minted before the lists were made.
-  const secrets = await attemptEach(run, tokens, subjectOfToken, async (token) => ({
-    token,
-    secret: await secretOf(run, token),
-  }));
-  const census = await takeCensus(run, clusters, tokens);
-  const holdings = secrets.results
-    .filter(({ token }) => census.covers(token))
-    .map(({ token, secret }): Holding => {
-      const listed = (census.bySecretName.get(secret.name) ?? []).filter((one) => belongsTo(secret, one));
+/** Gives each token its part of the inventory, and leaves out those whose listing failed. */
+const withListings = (
+  found: readonly Omit<ObservedToken, 'listed'>[],
+  inventory: TokenInventory,
+): ObservedToken[] =>
+  found
+    .filter(({ token }) => inventory.covers(token))
+    .map(({ token, secret }) => {
+      const listed = (inventory.bySecretName.get(secret.name) ?? []).filter((one) => belongsTo(secret, one));
       return { token, secret, listed };
     });
 
-  const findings = new Map<string, Finding>();
-  const tended = await attemptEach(
-    run,
-    holdings,
-    ({ token }) => subjectOfToken(token),
-    async (holding): Promise<Revocation[]> => {
-      const { state, current } = await examine(run, holding);
-      findings.set(holding.token.id, { state, ...(current && { current }) });
-      if (!current) return [];
-      const { wasUndelivered, revoked } = await tend(run, holding, current, dryRun);
-      if (wasUndelivered && !needsRotation(state))
-        findings.set(holding.token.id, { state: 'undelivered', current });
-      return revoked;
-    },
-  );
+const healthOfMissing = (failures: readonly Failure[]): [string, Health][] =>
+  failures
+    .filter(({ code }) => code === 'missing-secret' || code === 'deleted-secret')
+    .map(({ subject }) => [subject, { state: 'missing' }]);
 
+async function sweepOrphans(
+  run: Run,
+  orphans: readonly Orphans[],
+  dryRun: boolean,
+): Promise<Pick<SweepSummary, 'revoked' | 'warnings' | 'failures'>> {
   const warnings: string[] = [];
-  const orphans = findOrphans(run, census, await homeOfRun(run, clusters, secrets.results, options.arn));
-  const cleared = await attemptEach(
+  const { results, failures } = await attemptEach(
     run,
     orphans,
     ({ name, tokens: [first] }) => ({ cluster: first?.cluster.name, subject: name }),
@@ -96,31 +68,59 @@ export async function sweep(run: Run, options: SweepOptions = {}): Promise<Sweep
       return revoked ?? [];
     },
   );
+  return { revoked: results.flat(), warnings, failures };
+}
+
+async function rotateUnlessDry(
+  run: Run,
+  tokens: readonly DeclaredToken[],
+  options: SweepOptions,
+): Promise<RotateSummary> {
+  if (options.dryRun) return { rotated: tokens.map(({ id }) => id), revoked: [], failures: [] };
+  return rotateTokens(run, tokens, options);
+}
+
+/** Revokes what is past its grace, rotates what needs it, and reports each token's health. */
+export async function sweep(run: Run, options: SweepOptions = {}): Promise<SweepSummary> {
+  const { dryRun = false, throughAwsOnly, revokeOld } = options;
+  const clusters = selectClusters(run.manifest, options.cluster);
+  const tokens = declaredTokens({ ...run.manifest, clusters });
+  const asked = selectTokens({ ...run.manifest, clusters }, options.rotate ?? []);
+
+  // Secrets first: then whatever they name as current was minted before the lists were made.
+  const secrets = await attemptEach(run, tokens, subjectOfToken, async (token) => ({
+    token,
+    secret: await secretOf(run, token),
+  }));
+  const inventory = await takeInventory(run, clusters, tokens);
+
+  const health = new Map(healthOfMissing(secrets.failures));
+  const healthOf = ({ id }: DeclaredToken): Health => health.get(id) ?? { state: 'unknown' };
+  const swept = await attemptEach(
+    run,
+    withListings(secrets.results, inventory),
+    ({ token }) => subjectOfToken(token),
+    (one) => sweepToken(run, one, health, dryRun),
+  );
+
+  // A secret that was found by its name is in this run's account and region.
+  const arn =
+    options.arn ?? secrets.results.find(({ token, secret }) => token.secret === secret.name)?.secret.arn;
+  const accountRegion = arn ? accountRegionOf(arn) : await accountRegionOfCredentials(run, clusters);
+  const orphans = await sweepOrphans(run, findOrphans(run, inventory, accountRegion), dryRun);
 
   const askedIds = new Set(asked.map(({ id }) => id));
-  const ailing = tokens.filter(
-    ({ id }) => !askedIds.has(id) && needsRotation(findings.get(id)?.state ?? 'unknown'),
-  );
-  const rotations = dryRun
-    ? [{ rotated: [...ailing, ...asked].map(({ id }) => id), revoked: [], failures: [] }]
-    : [
-        await rotateEach(run, ailing, { throughAwsOnly }),
-        await rotateEach(run, asked, { throughAwsOnly, revokeOld: options.revokeOld }),
-      ];
+  const due = tokens.filter((token) => !askedIds.has(token.id) && needsRotation(healthOf(token).state));
+  const rotations = [
+    await rotateUnlessDry(run, due, { dryRun, throughAwsOnly }),
+    await rotateUnlessDry(run, asked, { dryRun, throughAwsOnly, revokeOld }),
+  ];
 
-  const missing = new Set(
-    secrets.failures.filter(({ code }) => code.endsWith('-secret')).map(({ subject }) => subject),
-  );
   return {
-    tokens: tokens.map((token) => {
-      const { state = missing.has(token.id) ? 'missing' : 'unknown', current } = findings.get(token.id) ?? {};
-      return statusOf(token, state, current);
-    }),
+    tokens: tokens.map((token) => statusOf(token, healthOf(token))),
     rotated: rotations.flatMap(({ rotated }) => rotated),
-    revoked: [...tended.results, ...cleared.results, ...rotations.map(({ revoked }) => revoked)].flat(),
-    warnings,
-    failures: [secrets, census, tended, cleared, ...rotations].flatMap(
-      ({ failures }): readonly Failure[] => failures,
-    ),
+    revoked: [...swept.results.flat(), ...[orphans, ...rotations].flatMap(({ revoked }) => revoked)],
+    warnings: orphans.warnings,
+    failures: [secrets, inventory, swept, orphans, ...rotations].flatMap(({ failures }) => failures),
   };
 }

@@ -4,7 +4,7 @@ import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
 import { initialise } from '../../lib/tokens/init.ts';
-import { rotateEach } from '../../lib/tokens/rotate-each.ts';
+import { rotateTokens } from '../../lib/tokens/rotate.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
@@ -69,7 +69,7 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
     rotate: (key?: string, more: any = {}) =>
       within(more, (started) => {
         const tokens = key ? selectTokens(started.manifest, [`c/${key}`]) : declaredTokens(started.manifest);
-        return rotateEach(started, tokens, { create: true, ...more });
+        return rotateTokens(started, tokens, { create: true, ...more });
       }),
     sweep: (more: any = {}) => within(more, (started) => sweep(started, more)),
     init: (more: any = {}) =>

@@ -15,14 +15,14 @@ test.each([
   const apps = { type, address: 'https://cluster.internal', tokens: { ci: { policies: 'deploy' } } };
   const [token] = declaredTokens(loadManifest({ name: 'prod', clusters: { apps } }).manifest);
   const marker = `steward/1 prod ${ARN} ${digests}`;
-  const [version, replaces, terms] = digests.split(' ');
+  const [version, replaces, settings] = digests.split(' ');
 
   expect(markerFor('prod', token!, { arn: ARN, current: 'first' }, 'second')).toBe(marker);
   expect(readMarker('prod', { marker } as any)).toMatchObject({
     secret: { name: 'prod/apps/ci' },
     version,
     replaces,
-    terms,
+    settings,
   });
   expect(readMarker('pro', { marker } as any)).toBeUndefined();
 });

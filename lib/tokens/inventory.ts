@@ -6,10 +6,10 @@ import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf, type ListedToken } from './issuers.ts';
 
-export interface Census {
+export interface TokenInventory {
   /** Every marked token, by the name of its secret. */
   readonly bySecretName: ReadonlyMap<string, readonly ListedToken[]>;
-  /** Whether the list that would hold this token could be read. */
+  /** False if the listing of this token's cluster, namespace or partition failed. */
   covers(token: DeclaredToken): boolean;
   readonly failures: readonly Failure[];
 }
@@ -17,11 +17,11 @@ export interface Census {
 const keyOf = (cluster: Cluster, tenancy: object): string => JSON.stringify([cluster.name, tenancy]);
 
 /** Lists each cluster's tokens once, and once more for each Consul namespace or partition that a token names. */
-export async function takeCensus(
+export async function takeInventory(
   run: Run,
   clusters: readonly Cluster[],
   tokens: readonly DeclaredToken[],
-): Promise<Census> {
+): Promise<TokenInventory> {
   const places = [
     ...clusters.map((cluster) => ({ cluster, tenancy: {} })),
     ...tokens.map((token) => ({ cluster: token.cluster, tenancy: tenancyOf(token) })),

@@ -26,8 +26,8 @@ const subjectOf = ({ cluster, key }: DeclaredToken, secretArn: string) => ({
   secretArn,
 });
 
-/** One version of a secret on its way to becoming current. Each method can be repeated. */
-export class Rotation {
+/** One version of a secret on its way to becoming current. Each step can be repeated. */
+export class PendingVersion {
   readonly #run: Run;
   readonly #token: DeclaredToken;
   readonly #secret: Secret;
@@ -49,7 +49,9 @@ export class Rotation {
 
   /** Mints a token and stores it as the pending version. One that is minted and never stored is left to the sweep. */
   async create(rotationToken?: Sensitive): Promise<StoredToken> {
-    const [run, { cluster, spec }, secret] = [this.#run, this.#token, this.#secret];
+    const run = this.#run;
+    const secret = this.#secret;
+    const { cluster, spec } = this.#token;
     const issuer = await issuerOf(run, cluster);
     const minted = await issuer.mint(spec, markerFor(run.manifest.name, this.#token, secret, this.#version));
     const { accessor, createdAt, expiresAt } = minted.token;
