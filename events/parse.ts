@@ -1,6 +1,16 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../lib/core/errors.ts';
+
+/** What an EventBridge rule matches. */
+export interface EventPattern {
+  readonly source?: string[];
+  readonly detailType: string[];
+  readonly detail: Record<string, readonly string[]>;
+}
+
+/** A name or an id in an event. */
+export const identifier = z.string().min(1).max(256);
 
 /** Parses an incoming event. The error names each fault and quotes no value. */
 export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {

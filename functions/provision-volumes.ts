@@ -1,7 +1,7 @@
 import type { SQSBatchResponse } from 'aws-lambda';
 import { reconcileRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
-import { queueBatch } from '../events/volume-events.ts';
+import { queueBatch } from '../events/sqs.ts';
 import { Provisioner } from '../lib/volumes/provisioner.ts';
 import { answerBatch, publishSetbacks } from '../lib/volumes/queue.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';

@@ -1,10 +1,18 @@
-import { Token } from 'aws-cdk-lib/core';
+import { Token, type Duration } from 'aws-cdk-lib/core';
 import { StewardError } from '../lib/core/errors.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { suggest } from '../lib/values/spelling.ts';
+import type { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
+
+/** What each construct of a deployment is made from. */
+export interface Deployment extends LoadedManifest {
+  readonly props: StewardProps;
+  readonly network: Network | undefined;
+  readonly runEvery: Duration;
+}
 
 /** Each takes two of a stack's 500 resources. */
 const MAX_TOKENS = 200;

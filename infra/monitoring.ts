@@ -1,28 +1,62 @@
+import assert from 'node:assert';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Topic, type ITopic } from 'aws-cdk-lib/aws-sns';
-import { Stack } from 'aws-cdk-lib/core';
+import { Duration, Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import type { EventType } from '../events/outgoing.ts';
-import { metricOfEvent } from '../lib/deployment/names.ts';
-import { functionsOf, metricOf, signalsOf, type Parts, type Signal } from './signals.ts';
-import type { Setting, StewardFunction } from './steward-function.ts';
+import type { AlarmDescription } from '../lib/deployment/description.ts';
+import { METRIC_NAMESPACE, metricOfEvent } from '../lib/deployment/names.ts';
+import type { Deployment } from './deployable.ts';
+import type { StewardFunction } from './steward-function.ts';
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
 const DASHBOARD_WIDTH = 24;
+
+interface AlarmCondition extends AlarmDescription {
+  readonly source: StewardFunction;
+  readonly metric: cloudwatch.Metric;
+}
+
+const metricOf = ({ name }: StewardFunction, metricName: string, statistic = 'Sum'): cloudwatch.Metric =>
+  new cloudwatch.Metric({
+    namespace: METRIC_NAMESPACE,
+    metricName,
+    dimensionsMap: { service: name },
+    statistic,
+  });
+
+function watchedMetric(
+  source: StewardFunction,
+  { on }: AlarmDescription,
+  runEvery: Duration,
+): cloudwatch.Metric {
+  // Longer than the time between runs, so that a lasting fault is one alarm and not a string of them.
+  const period = Duration.minutes(2 * Math.max(15, runEvery.toMinutes()));
+  if (typeof on === 'object') return metricOf(source, on.metric, on.statistic).with({ period });
+  if (on === 'errors') return source.handler.metricErrors({ period });
+  if (on === 'silence') return metricOf(source, 'Runs').with({ period: period.plus(period) });
+  const { deadLetters } = source.triggers;
+  assert(deadLetters, `${source.name} has an alarm on dead letters, and no queue`);
+  return deadLetters.metricApproximateNumberOfMessagesVisible({ period });
+}
 
 /** The alarms and the dashboard. */
 export class Monitoring extends Construct {
   readonly topic: ITopic;
 
-  constructor(scope: Construct, { manifest, props, runEvery }: Setting, parts: Parts) {
+  constructor(scope: Construct, { manifest, props, runEvery }: Deployment, functions: StewardFunction[]) {
     super(scope, 'Monitoring');
     const prefix = `steward-${manifest.name}`;
-    const signals = signalsOf(parts, runEvery);
+    const conditions = functions.flatMap((source) =>
+      source.description
+        .alarms(manifest.name)
+        .map((alarm) => ({ ...alarm, source, metric: watchedMetric(source, alarm, runEvery) })),
+    );
     this.topic = props.alarmTopic ?? this.#newTopic();
-    const alarms = props.alarms === false ? [] : signals.map((signal) => this.#alarm(prefix, signal));
-    if (props.dashboard !== false) this.#dashboard(prefix, parts, signals, alarms);
+    const alarms =
+      props.alarms === false ? [] : conditions.map((condition) => this.#alarm(prefix, condition));
+    if (props.dashboard !== false) this.#dashboard(prefix, functions, conditions, alarms);
   }
 
   #newTopic(): Topic {
@@ -39,30 +73,37 @@ export class Monitoring extends Construct {
     return topic;
   }
 
-  #alarm(prefix: string, { name, metric, advice, expectedAfter }: Signal): cloudwatch.Alarm {
+  #alarm(prefix: string, { name, on, advice, source, metric }: AlarmCondition): cloudwatch.Alarm {
+    const isSilence = on === 'silence';
     const alarm = new cloudwatch.Alarm(this, name, {
       alarmName: `${prefix}-${name}`,
       alarmDescription: advice,
       metric,
       threshold: 1,
       evaluationPeriods: 1,
-      comparisonOperator: expectedAfter
+      comparisonOperator: isSilence
         ? ComparisonOperator.LESS_THAN_THRESHOLD
         : ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
-      treatMissingData: expectedAfter ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
+      treatMissingData: isSilence ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
     });
     alarm.addAlarmAction(new SnsAction(this.topic));
-    if (expectedAfter) alarm.node.addDependency(expectedAfter);
+    // Made any earlier, it would go off before the first run.
+    if (isSilence && source.triggers.schedule) alarm.node.addDependency(source.triggers.schedule);
     return alarm;
   }
 
-  #dashboard(prefix: string, parts: Parts, signals: Signal[], alarms: cloudwatch.Alarm[]): void {
-    const functions = functionsOf(parts);
+  #dashboard(
+    prefix: string,
+    functions: StewardFunction[],
+    conditions: AlarmCondition[],
+    alarms: cloudwatch.Alarm[],
+  ): void {
     const graph = (title: string, left: cloudwatch.IMetric[]): cloudwatch.GraphWidget =>
       new cloudwatch.GraphWidget({ title, left, width: DASHBOARD_WIDTH / 3 });
-    const counts = (of: StewardFunction | undefined, ...types: EventType[]): cloudwatch.Metric[] =>
-      of ? types.map((type) => metricOf(of, metricOfEvent(type)).with({ label: type })) : [];
-    const faults = signals.filter(({ expectedAfter }) => !expectedAfter);
+    const workDone = functions.flatMap((source) =>
+      source.description.workDone.map((type) => metricOf(source, metricOfEvent(type)).with({ label: type })),
+    );
+    const faults = conditions.filter(({ on }) => on !== 'silence');
 
     // Dashboards' names are shared by all regions.
     const dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
@@ -75,19 +116,16 @@ export class Monitoring extends Construct {
       );
     }
     dashboard.addWidgets(
-      graph('Work done', [
-        ...counts(parts.tokens?.rotator, 'Token Rotated'),
-        ...counts(parts.tokens?.sweeper, 'Token Revoked'),
-        ...counts(parts.acl, 'ACL Changed'),
-        ...counts(parts.volumes, 'Volume Ready', 'Volume Removed'),
-      ]),
+      graph('Work done', workDone),
       graph(
         'Faults',
         faults.map(({ name, metric }) => metric.with({ label: name })),
       ),
       graph(
         'Longest run',
-        functions.map(({ handler, kind }) => handler.metricDuration({ statistic: 'Maximum', label: kind })),
+        functions.map(({ handler, description }) =>
+          handler.metricDuration({ statistic: 'Maximum', label: description.name }),
+        ),
       ),
     );
     dashboard.addWidgets(

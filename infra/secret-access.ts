@@ -1,9 +1,9 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
+import type { Grant } from '../lib/deployment/description.ts';
 import type { Cluster } from '../lib/manifest/cluster.ts';
 import { inSecretsManager, type Reference } from '../lib/values/references.ts';
-import type { Setting, StewardFunction } from './steward-function.ts';
 
 export const secretArn = (scope: Construct, name: string): string =>
   Stack.of(scope).formatArn({
@@ -19,12 +19,19 @@ export function resourceOf(scope: Construct, secret: string): string {
   return `${secret.startsWith('arn:') ? secret : secretArn(scope, secret)}-??????`;
 }
 
+export function arnOf(scope: Construct, { service, resource }: Grant): string {
+  if (service === 'secretsmanager') return resourceOf(scope, resource);
+  if (resource.startsWith('arn:')) return resource;
+  const path = service === 'ssm' ? resource.replace(/^\/?/, 'parameter/') : resource;
+  return Stack.of(scope).formatArn({ service, resource: path });
+}
+
 export const throughSecretsManager = (scope: Construct): Record<string, Record<string, string>> => ({
   StringEquals: { 'kms:ViaService': `secretsmanager.${Stack.of(scope).region}.amazonaws.com` },
 });
 
-/** What it takes to call a cluster as `credential`. */
-export const connectionTo = (
+/** The values that it takes to call a cluster as `credential`. */
+export const connectionSecrets = (
   cluster: Cluster,
   credential = cluster.credential,
 ): (Reference | undefined)[] => [
@@ -40,18 +47,3 @@ export const connectionTo = (
 export const secretsAmong = (references: readonly (Reference | undefined)[]): string[] => [
   ...new Set(references.filter(inSecretsManager).map(({ secret }) => secret)),
 ];
-
-export function allowKeys(user: StewardFunction, { props }: Setting, action: string): void {
-  const keys = [props.encryptionKey ?? [], props.referencedKeys ?? []].flat().map(({ keyArn }) => keyArn);
-  user.allow([action], keys, throughSecretsManager(user));
-}
-
-export function allowReading(
-  reader: StewardFunction,
-  setting: Setting,
-  references: readonly (Reference | undefined)[],
-): void {
-  const resources = secretsAmong(references).map((secret) => resourceOf(reader, secret));
-  reader.allow(['secretsmanager:GetSecretValue'], resources);
-  allowKeys(reader, setting, 'kms:Decrypt');
-}

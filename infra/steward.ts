@@ -3,18 +3,15 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Duration, Validations } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import { needsAclSync } from '../lib/acl/plan.ts';
 import { StewardError } from '../lib/core/errors.ts';
-import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
+import * as descriptions from '../lib/deployment/functions.ts';
 import { select } from '../lib/manifest/selection.ts';
-import { needsVolumes } from '../lib/volumes/plan.ts';
-import { AclSync } from './acl-sync.ts';
 import { loadDeployable } from './deployable.ts';
 import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
+import { StewardFunction } from './steward-function.ts';
 import { Tokens } from './tokens.ts';
-import { Volumes } from './volumes.ts';
 
 /**
  * Keeps the tokens, ACL objects and volumes of a manifest as it declares them, with only the functions that it needs.
@@ -30,8 +27,8 @@ export class Steward extends Construct implements IConnectable {
     super(scope, id);
     const loaded = loadDeployable(props);
     const { manifest } = loaded;
-    const hasTokens = declaredTokens(manifest).length > 0;
-    if (!hasTokens && !needsAclSync(manifest) && !needsVolumes(manifest)) {
+    const needed = Object.values(descriptions).filter(({ isNeeded }) => isNeeded(manifest));
+    if (needed.length === 0) {
       throw new StewardError('undeployable', `The manifest ${manifest.name} gives Steward nothing to do`, {
         remedy: 'Declare a token, an ACL object or a volume.',
       });
@@ -39,15 +36,18 @@ export class Steward extends Construct implements IConnectable {
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
     const network = props.vpc && new Network(this, props.vpc, props);
-    const setting = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
-    // In this order: a token needs its policies, and volumes need their namespaces and maybe one of the tokens.
-    const acl = needsAclSync(manifest) ? new AclSync(this, setting) : undefined;
-    const synced = acl ? [acl.synced] : [];
-    const tokens = hasTokens ? new Tokens(this, setting, synced) : undefined;
-    const ready = tokens ? [tokens.swept] : synced;
-    const volumes = needsVolumes(manifest) ? new Volumes(this, setting, ready) : undefined;
+    const deployment = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
+    const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
+    for (const [{ runsAfter = [] }, { prerequisites }] of functions)
+      prerequisites.add(
+        ...runsAfter.flatMap((earlier) => functions.get(earlier)?.triggers.deploymentRun ?? []),
+      );
 
-    this.alarmTopic = new Monitoring(this, setting, { acl, tokens, volumes }).topic;
+    const rotator = functions.get(descriptions.rotateToken);
+    const sweeper = functions.get(descriptions.sweepTokens);
+    const tokens = rotator && sweeper && new Tokens(this, deployment, rotator, sweeper);
+
+    this.alarmTopic = new Monitoring(this, deployment, [...functions.values()]).topic;
     this.#network = network;
     this.#secrets = tokens?.secrets ?? new Map();
   }

@@ -1,6 +1,6 @@
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
-import { FUNCTIONS } from '../lib/deployment/names.ts';
+import * as functions from '../lib/deployment/functions.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { editorSchema } from './editor-schema.ts';
 
@@ -28,9 +28,9 @@ const bundles = await Promise.all([
   // CommonJS loads faster, and the SDK is bundled because the runtime's own version drifts.
   build({
     ...commonJs,
-    entryPoints: FUNCTIONS.map((kind) => ({
-      in: `functions/${kind}.ts`,
-      out: `${kind}/index`,
+    entryPoints: Object.values(functions).map(({ name }) => ({
+      in: `functions/${name}.ts`,
+      out: `${name}/index`,
     })),
     outdir: 'dist/functions',
     outExtension: { '.js': '.cjs' },

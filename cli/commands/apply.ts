@@ -1,6 +1,6 @@
 import { StewardError } from '../../lib/core/errors.ts';
 import { withRun } from '../run/command-run.ts';
-import { prepare, type PlanOptions } from '../run/parts.ts';
+import { preparePlan, type PlanOptions } from '../run/reconcile.ts';
 import { renderOutcome, renderPlan } from '../views/plan.ts';
 import { confirm, log, present, type Globals } from '../views/terminal.ts';
 
@@ -11,7 +11,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
     });
   }
   await withRun(globals, async (run, loaded) => {
-    const prepared = await prepare(run, loaded, options);
+    const prepared = await preparePlan(run, loaded, options);
     const { report } = prepared;
     // An empty plan changes nothing, but applying it publishes its failures. A function would plan anew.
     if (report.changes.length === 0)

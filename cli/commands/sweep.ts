@@ -1,3 +1,4 @@
+import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { sweep as sweepHere, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
@@ -16,7 +17,7 @@ export function runSweep(
 ): Promise<SweepSummary> {
   return withRun(globals, (run, loaded) =>
     remote
-      ? runRemotely(run, loaded, 'sweep-tokens', { cluster, dryRun }, sweepSummarySchema)
+      ? runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema)
       : sweepHere(run, { cluster, dryRun }),
   );
 }

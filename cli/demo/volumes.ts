@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { AUTO_SCALING } from '../../events/volume-triggers.ts';
+import { AUTO_SCALING } from '../../events/auto-scaling.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { verify, type DemoContext } from './context.ts';
 

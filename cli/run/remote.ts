@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { digest } from '../../lib/core/digest.ts';
 import { hasCode, StewardError } from '../../lib/core/errors.ts';
-import { functionName, type FunctionKind } from '../../lib/deployment/names.ts';
+import type { FunctionDescription } from '../../lib/deployment/description.ts';
+import { functionName } from '../../lib/deployment/names.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
 
@@ -11,12 +12,12 @@ const deployed = z.object({ manifestDigest: z.string() });
 export async function runRemotely<Summary extends { warnings: string[] }>(
   run: Run,
   { document }: LoadedManifest,
-  kind: FunctionKind,
+  description: FunctionDescription,
   request: object,
   schema: z.ZodType<Summary>,
 ): Promise<Summary> {
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
-  const name = functionName(run.manifest.name, kind);
+  const name = functionName(run.manifest.name, description.name);
   const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false }).catch(
     (error: unknown) => {
       if (!hasCode(error, 'ResourceNotFoundException')) throw error;

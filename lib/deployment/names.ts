@@ -1,9 +1,7 @@
 /** What the construct, the functions and the CLI agree on. */
 
-export const FUNCTIONS = ['rotate-token', 'sweep-tokens', 'sync-acl', 'provision-volumes'] as const;
-export type FunctionKind = (typeof FUNCTIONS)[number];
-
-export const functionName = (steward: string, kind: FunctionKind): string => `steward-${steward}-${kind}`;
+/** The name in Lambda of one of a manifest's functions. */
+export const functionName = (steward: string, name: string): string => `steward-${steward}-${name}`;
 
 /** The manifest's file beside each handler. */
 export const MANIFEST_FILE = 'manifest.json';

@@ -1,5 +1,6 @@
 import { StewardError } from '../core/errors.ts';
 import { suggest } from '../values/spelling.ts';
+import { hasAcl } from './acl.ts';
 import type { Cluster, Manifest } from './cluster.ts';
 import { declaredTokens, type DeclaredToken } from './declared-tokens.ts';
 
@@ -28,3 +29,9 @@ export function selectTokens(manifest: Manifest, ids: readonly string[]): Declar
   const tokens = declaredTokens(manifest);
   return [...new Set(ids)].map((id) => select('token', id, tokens, (token) => token.id));
 }
+
+/** The clusters that an ACL sync calls. One that has only a volume credential can own nothing to prune. */
+export const clustersToSync = (
+  manifest: Manifest,
+  { cluster, prune }: { cluster?: string; prune?: boolean },
+): Cluster[] => selectClusters(manifest, cluster).filter((one) => hasAcl(one) || (prune && one.credential));

@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type * as z from 'zod';
 import type { outgoingEvents } from '../../events/outgoing.ts';
-import { aboutEvent, triggerOf, type VolumeRequest } from '../../events/volume-events.ts';
+import { triggerOf } from '../../events/volume-events.ts';
+import { aboutEvent, type VolumeRequest } from '../../events/volume-requests.ts';
 import { failureOf, inCluster } from '../core/failure.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';

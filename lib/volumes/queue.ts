@@ -1,5 +1,5 @@
-import type { QueuedEvent } from '../../events/volume-events.ts';
-import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
+import type { QueuedEvent } from '../../events/sqs.ts';
+import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { SECOND } from '../core/clock.ts';
 import { retryOf } from '../core/error-codes.ts';
 import type { Run } from '../run/run.ts';

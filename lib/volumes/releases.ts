@@ -1,4 +1,4 @@
-import type { VolumeRequest } from '../../events/volume-events.ts';
+import type { VolumeRequest } from '../../events/volume-requests.ts';
 import type { HostVolume } from '../clients/nomad/host-volumes.ts';
 import { StewardError } from '../core/errors.ts';
 import { select } from '../manifest/selection.ts';

@@ -1,4 +1,4 @@
-import type { NodeChoice, VolumeRequest } from '../../events/volume-events.ts';
+import type { NodeChoice, VolumeRequest } from '../../events/volume-requests.ts';
 import { findNodes, type Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import { select } from '../manifest/selection.ts';

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { packagePath } from '../../lib/core/package-root.ts';
-import { FUNCTIONS } from '../../lib/deployment/names.ts';
+import * as functions from '../../lib/deployment/functions.ts';
 import { findProgram } from '../../sandbox/processes/programs.ts';
 import { race, timeProgram, type Row } from './measure.ts';
 import { CLI } from './steward.ts';
@@ -8,10 +8,10 @@ import { CLI } from './steward.ts';
 const ROUNDS = 21;
 
 function loadHandlers(label: string, node: string): Promise<Row[]> {
-  const handlers = FUNCTIONS.map((kind) => {
-    const file = packagePath('dist', 'functions', kind, 'index.cjs');
+  const handlers = Object.values(functions).map(({ name }) => {
+    const file = packagePath('dist', 'functions', name, 'index.cjs');
     return [
-      `${kind}, ${(statSync(file).size / 1e6).toFixed(2)} MB`,
+      `${name}, ${(statSync(file).size / 1e6).toFixed(2)} MB`,
       () => timeProgram([node, file]),
     ] as const;
   });

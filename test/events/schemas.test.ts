@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { reconcileRequest, sweepRequest } from '../../events/by-hand.ts';
 import { parseEvent } from '../../events/parse.ts';
 import { rotationEvent } from '../../events/rotation.ts';
-import { queueBatch, triggerOf } from '../../events/volume-events.ts';
+import { queueBatch } from '../../events/sqs.ts';
+import { triggerOf } from '../../events/volume-events.ts';
 
 const seeded = { seed: 20261225, numRuns: 300 };
 const REQUEST = {

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { outgoingEvents } from '../../events/outgoing.ts';
-import { VOLUME_QUEUE } from '../../events/volume-triggers.ts';
+import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { MINUTE } from '../../lib/core/clock.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
 import {

@@ -1,47 +1,51 @@
 import { applyAcl } from '../../lib/acl/apply.ts';
-import { needsAclSync, planAcl } from '../../lib/acl/plan.ts';
+import { planAcl } from '../../lib/acl/plan.ts';
+import { provisionVolumes, syncAcl } from '../../lib/deployment/functions.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';
 import { applyPlan, mergeReports, preview, reportSchema, type Report } from '../../lib/reconcile/apply.ts';
 import type { Plan, Scope } from '../../lib/reconcile/plan.ts';
 import type { Run } from '../../lib/run/run.ts';
-import { needsVolumes, planVolumes } from '../../lib/volumes/plan.ts';
+import { planVolumes } from '../../lib/volumes/plan.ts';
 import { runRemotely } from './remote.ts';
 
-/** In order: a volume may need a namespace or a node pool. */
-const PARTS = [
-  { name: 'acl', kind: 'sync-acl', isDeployed: needsAclSync, plan: planAcl, apply: applyAcl },
+/** What `plan` and `apply` cover, in order: a volume may need a namespace or a node pool. */
+const JOBS = [
+  { name: 'acl', deployedAs: syncAcl, plan: planAcl, apply: applyAcl },
   {
     name: 'volumes',
-    kind: 'provision-volumes',
-    isDeployed: needsVolumes,
+    deployedAs: provisionVolumes,
     plan: planVolumes,
     apply: (run: Run, plan: Plan) => applyPlan(plan, run.log),
   },
 ] as const;
 
 export interface PlanOptions extends Scope {
-  readonly only?: (typeof PARTS)[number]['name'];
+  readonly only?: (typeof JOBS)[number]['name'];
   readonly remote?: boolean;
 }
 
-interface Prepared {
+interface PreparedPlan {
   readonly report: Report;
   readonly apply: () => Promise<Report>;
 }
 
-/** Plans each part, here or in its deployed function. */
-export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<Prepared> {
+/** Plans each job, here or in its deployed function. */
+export async function preparePlan(
+  run: Run,
+  loaded: LoadedManifest,
+  options: PlanOptions,
+): Promise<PreparedPlan> {
   const { only, remote, cluster, prune } = options;
   selectClusters(run.manifest, cluster);
-  const parts = PARTS.filter(({ name, isDeployed }) =>
-    only ? name === only : !remote || isDeployed(run.manifest),
+  const jobs = JOBS.filter(({ name, deployedAs }) =>
+    only ? name === only : !remote || deployedAs.isNeeded(run.manifest),
   );
   const prepared = await Promise.all(
-    parts.map(async ({ kind, plan, apply }): Promise<Prepared> => {
+    jobs.map(async ({ deployedAs, plan, apply }): Promise<PreparedPlan> => {
       if (remote) {
         const invoke = (dryRun: boolean): Promise<Report> =>
-          runRemotely(run, loaded, kind, { dryRun, cluster, prune }, reportSchema);
+          runRemotely(run, loaded, deployedAs, { dryRun, cluster, prune }, reportSchema);
         return { report: await invoke(true), apply: () => invoke(false) };
       }
       const planned = await plan(run, { cluster, prune });
@@ -52,7 +56,7 @@ export async function prepare(run: Run, loaded: LoadedManifest, options: PlanOpt
     report: mergeReports(prepared.map(({ report }) => report)),
     async apply() {
       const reports: Report[] = [];
-      for (const part of prepared) reports.push(await part.apply());
+      for (const job of prepared) reports.push(await job.apply());
       return mergeReports(reports);
     },
   };

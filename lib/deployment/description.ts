@@ -1,0 +1,76 @@
+import type { EventType } from '../../events/outgoing.ts';
+import type { EventPattern } from '../../events/parse.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import type { Reference, SecretSource } from '../values/references.ts';
+
+/** The construct's props that a description may follow. */
+export interface FunctionOptions {
+  readonly autoScalingGroupNames?: readonly string[];
+  readonly ec2StateChanges?: boolean;
+}
+
+/** IAM actions, without the service's prefix, on one resource. */
+export interface Grant {
+  readonly service: string;
+  readonly actions: readonly string[];
+  /** A secret's or parameter's name, an ARN, or what follows the account in an ARN. */
+  readonly resource: string;
+}
+
+export interface RuleDescription {
+  readonly constructId: string;
+  readonly pattern: EventPattern;
+  /** Listens on the `eventBus` prop. AWS sends its own events to the default bus alone. */
+  readonly usesEventBus?: boolean;
+}
+
+export interface AlarmDescription {
+  /** Also its construct id, and its heading in the runbook. */
+  readonly name: string;
+  /** `errors` is Lambda's own count, which also sees a timeout and a crash. `silence` is no scheduled run finishing. */
+  readonly on:
+    | 'errors'
+    | 'silence'
+    | 'dead letters'
+    | { readonly metric: string; readonly statistic: 'Sum' | 'Maximum' };
+  /** What it means, and what to do. */
+  readonly advice: string;
+}
+
+/** All that the construct, the build and `--remote` know of a function. Changing a construct id replaces resources. */
+export interface FunctionDescription {
+  /** Its handler is functions/NAME.ts. */
+  readonly name: string;
+  readonly constructId: string;
+  readonly purpose: string;
+  readonly timeoutSeconds: number;
+  readonly isNeeded: (manifest: Manifest) => boolean;
+
+  /** The clusters that it may call, chosen by the code that its job uses. It may read what connecting to them takes. */
+  readonly clusters: (manifest: Manifest) => readonly Cluster[];
+  /** What it acts as, where that is not the cluster's `credential`. */
+  readonly credential?: (cluster: Cluster) => Reference | undefined;
+  /** The other secrets that it may read. */
+  readonly secrets?: (manifest: Manifest) => readonly SecretSource[];
+  readonly awsAccess?: (manifest: Manifest, options: FunctionOptions) => readonly Grant[];
+
+  /** In a deployment, it first runs after these have run, if the manifest needs them. */
+  readonly runsAfter?: readonly FunctionDescription[];
+  /** Runs it in each deployment that changes the manifest or an address, and then every `runEvery`. */
+  readonly schedule?: { readonly deploymentWaits: boolean };
+  /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
+  readonly rules?: (manifest: Manifest, options: FunctionOptions) => readonly RuleDescription[];
+  /** The timeout is in seconds. */
+  readonly queue?: { readonly visibilityTimeout: number; readonly maxReceiveCount: number };
+
+  /** `steward` is the manifest's name. No alarm is about a single token or volume, so their number never grows. */
+  readonly alarms: (steward: string) => readonly AlarmDescription[];
+  /** The events that the dashboard counts as its work. */
+  readonly workDone: readonly EventType[];
+}
+
+export const silenceAlarm = (name: string, lambdaName: string): AlarmDescription => ({
+  name,
+  on: 'silence',
+  advice: `${lambdaName} has stopped finishing its scheduled runs. Check that its EventBridge rule is enabled and that Lambda is not throttling it, then read its log.`,
+});

@@ -1,0 +1,5 @@
+// Every function. Import it as a namespace, and export nothing else from it.
+export { provisionVolumes } from './provision-volumes.ts';
+export { rotateToken } from './rotate-token.ts';
+export { sweepTokens } from './sweep-tokens.ts';
+export { syncAcl } from './sync-acl.ts';

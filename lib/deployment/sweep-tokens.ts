@@ -1,0 +1,38 @@
+import { silenceAlarm, type FunctionDescription } from './description.ts';
+import { functionName } from './names.ts';
+import { rotateToken } from './rotate-token.ts';
+
+/** infra/tokens.ts has its grants on the tokens' own secrets. */
+export const sweepTokens: FunctionDescription = {
+  name: 'sweep-tokens',
+  constructId: 'SweepTokens',
+  purpose: 'Revokes old tokens and mends unhealthy ones',
+  // It waits for each rotation that it starts, and a deployment may change every token.
+  timeoutSeconds: 720,
+  isNeeded: rotateToken.isNeeded,
+  // A cluster that declares no token may still hold one that it used to declare.
+  clusters: ({ clusters }) => clusters,
+  // It repairs deliveries.
+  awsAccess: rotateToken.awsAccess,
+  schedule: { deploymentWaits: true },
+  alarms: (steward) => [
+    {
+      name: 'RotationOverdue',
+      on: { metric: 'TokensOverdue', statistic: 'Maximum' },
+      advice: `A token should have been rotated, and the sweep could not do it. Run \`steward status --remote\` to see which, and read the log of ${functionName(steward, rotateToken.name)}.`,
+    },
+    {
+      name: 'TokenNearExpiry',
+      on: { metric: 'TokensNearExpiry', statistic: 'Maximum' },
+      advice: `A token is about to expire or no longer works, and was not replaced. Act now: run \`steward status --remote\`, mend what the log of ${functionName(steward, rotateToken.name)} names, and run \`steward sweep --remote\`.`,
+    },
+    {
+      name: 'SweepFailed',
+      on: 'errors',
+      advice:
+        'A sweep failed, so old tokens may stay valid and unhealthy ones go unseen. Run `steward sweep --remote`, and mend what it names.',
+    },
+    silenceAlarm('SweepSilent', functionName(steward, sweepTokens.name)),
+  ],
+  workDone: ['Token Revoked'],
+};

@@ -1,0 +1,43 @@
+import { secretChangePatterns } from '../../events/secrets-manager.ts';
+import { needsAclSync } from '../acl/plan.ts';
+import { aclSecrets } from '../manifest/acl.ts';
+import type { Manifest } from '../manifest/cluster.ts';
+import { secretNameOf } from '../manifest/declared-tokens.ts';
+import { clustersToSync } from '../manifest/selection.ts';
+import type { SecretSource } from '../values/references.ts';
+import { silenceAlarm, type FunctionDescription } from './description.ts';
+import { functionName } from './names.ts';
+
+const syncedSecrets = ({ clusters }: Manifest): SecretSource[] => clusters.flatMap(aclSecrets);
+
+/** A change's event has the secret's bare name, where the manifest may have an ARN, with or without its suffix. */
+const bareNameOf = ({ secret }: SecretSource): string => secretNameOf(secret).replace(/^arn:.*:secret:/, '');
+
+export const syncAcl: FunctionDescription = {
+  name: 'sync-acl',
+  constructId: 'SyncAcl',
+  purpose: 'Syncs policies, roles and auth methods',
+  timeoutSeconds: 300,
+  isNeeded: needsAclSync,
+  // Any request may ask to prune, which also reaches the clusters that declare no ACL object.
+  clusters: (manifest) => clustersToSync(manifest, { prune: true }),
+  secrets: syncedSecrets,
+  schedule: { deploymentWaits: true },
+  rules(manifest) {
+    const names = new Set(syncedSecrets(manifest).map(bareNameOf));
+    return secretChangePatterns([...names]).map((pattern, index) => ({
+      constructId: `SecretChanged${index + 1}`,
+      pattern,
+    }));
+  },
+  alarms: (steward) => [
+    {
+      name: 'SyncFailed',
+      on: 'errors',
+      advice:
+        'Policies, roles or auth methods may differ from the manifest. Run `steward apply --remote --only acl`, and mend what it names.',
+    },
+    silenceAlarm('SyncSilent', functionName(steward, syncAcl.name)),
+  ],
+  workDone: ['ACL Changed'],
+};
