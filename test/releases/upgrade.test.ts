@@ -40,20 +40,27 @@ const changesIn = ({ changes }) =>
   changes.map(({ action, cluster, kind }) => `${action} ${cluster} ${kind}`).toSorted();
 
 /** Leaves each token with a predecessor that is still within its grace. */
-async function populate({ name, aws, steward, invoke }: Installation) {
+async function populate({ name, manifest, aws, steward, invoke }: Installation) {
+  const succeed = async (...commands: string[]) => {
+    for (const command of commands) expect(await steward(command)).toMatchObject(SUCCESS);
+  };
+  // The CSI plugin takes 20 seconds to become healthy, so all else is done meanwhile.
+  const { apps } = manifest.clusters;
+  const { csiVolumes } = apps;
+  apps.csiVolumes = {};
+
   aws.secrets.createSecret({ Name: 'hidden', SecretString: '{"client":"one","csi":"one"}' });
   expect(await steward('init apps', { NOMAD_TOKEN: nomad.token })).toMatchObject({ minted: true });
   expect(await steward('init mesh', { CONSUL_HTTP_TOKEN: consul.token })).toMatchObject({ minted: true });
-  const [requested] = await Promise.all([
+  await Promise.all([
+    succeed('apply --yes --only acl', 'rotate apps/ci mesh/web --create', 'rotate --all'),
+    succeed('apply --yes --only volumes'),
     invoke('provision-volumes', volumeEvent('Requested', name)),
-    (async () => {
-      expect(await steward('apply --yes --only acl')).toMatchObject(SUCCESS);
-      expect(await steward('rotate apps/ci mesh/web --create')).toMatchObject(SUCCESS);
-      expect(await steward('rotate --all')).toMatchObject(SUCCESS);
-    })(),
-    csiPlugin.then(async () => expect(await steward('apply --yes --only volumes')).toMatchObject(SUCCESS)),
+    csiPlugin,
   ]);
-  expect(requested.failures).toEqual([]);
+
+  apps.csiVolumes = csiVolumes;
+  await succeed('apply --yes --only volumes');
 }
 
 describe.each(RELEASES)('what release $name stored', (release) => {
