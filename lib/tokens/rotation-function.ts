@@ -52,7 +52,7 @@ async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Pr
 }
 
 /** One of the four steps of Secrets Manager's rotation. */
-export async function runStep(run: Run, event: RotationEvent): Promise<void> {
+export async function runRotationStep(run: Run, event: RotationEvent): Promise<void> {
   const name = secretNameOf(event.SecretId);
   const token = select('token with the secret', name, declaredTokens(run.manifest), ({ secret }) =>
     secretNameOf(secret),
