@@ -3,7 +3,7 @@ import { reconcileRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { queueBatch } from '../events/sqs.ts';
 import { Provisioner } from '../lib/volumes/provisioner.ts';
-import { answerBatch, publishSetbacks } from '../lib/volumes/queue.ts';
+import { answerBatch, publishFailures } from '../lib/volumes/queue.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';
 
 const has = (event: unknown, key: string): boolean =>
@@ -19,7 +19,9 @@ export const handler = stewardHandler(async (event, run) => {
   const isEvent = has(event, 'detail-type');
   const request = parseEvent(reconcileRequest, isEvent ? {} : event);
   const provisioner = new Provisioner(run);
-  const { report, setbacks } = await (isEvent ? provisioner.answer(event) : provisioner.reconcile(request));
-  if (!request.dryRun) publishSetbacks(run, setbacks);
+  const { report, volumeFailures } = await (isEvent
+    ? provisioner.answer(event)
+    : provisioner.reconcile(request));
+  if (!request.dryRun) publishFailures(run, volumeFailures);
   return reportOutcome(report, request);
 });

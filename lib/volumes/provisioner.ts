@@ -23,19 +23,19 @@ export type VolumeFailure = z.output<(typeof outgoingEvents)['Volume Failed']>;
 export interface Outcome {
   readonly report: Report;
   /** The failures that concern the event. Reconciling for one node also reports other nodes' failures. */
-  readonly setbacks: readonly VolumeFailure[];
+  readonly volumeFailures: readonly VolumeFailure[];
   /** The event's instance is not a node, or not yet. */
   readonly isEarly?: boolean;
 }
 
 const merge = (outcomes: readonly Outcome[]): Outcome => ({
   report: mergeReports(outcomes.map(({ report }) => report)),
-  setbacks: outcomes.flatMap(({ setbacks }) => setbacks),
+  volumeFailures: outcomes.flatMap(({ volumeFailures }) => volumeFailures),
 });
 
 const outcomeOf = (report: Report, identity: Omit<VolumeFailure, 'error'> = {}): Outcome => ({
   report,
-  setbacks: report.failures.map(({ subject, code, message }) => ({
+  volumeFailures: report.failures.map(({ subject, code, message }) => ({
     ...identity,
     error: { code, message: `${subject}: ${message}` },
   })),
@@ -139,12 +139,12 @@ export class Provisioner {
     if (nodes.length === 0)
       return { ...ignored(`The instance ${instanceId} is not a ready node.`), isEarly: true };
     const clusters = new Set(nodes.map(({ cluster }) => cluster));
-    const { report, setbacks } = merge(
+    const { report, volumeFailures } = merge(
       await Promise.all([...clusters].map((cluster) => this.#reconcileOnce(cluster))),
     );
     const concerns = ({ volume, nodeId }: VolumeFailure): boolean =>
       volume === undefined || nodes.some((node) => node.nodeId === nodeId);
-    return { report, setbacks: setbacks.filter(concerns) };
+    return { report, volumeFailures: volumeFailures.filter(concerns) };
   }
 
   /** Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm. */
@@ -152,7 +152,7 @@ export class Provisioner {
     const { report } = merge(
       await Promise.all(this.#hostClusters.map((cluster) => this.#reconcileOnce(cluster))),
     );
-    return { report, setbacks: [] };
+    return { report, volumeFailures: [] };
   }
 
   async #answerInOrder(
@@ -167,7 +167,7 @@ export class Provisioner {
       this.#planAndApply(cluster, (context) => planner(context, request)),
     );
     this.#lastRequests.set(key, outcome);
-    const { report, setbacks } = await outcome;
-    return { report, setbacks: setbacks.map((failure) => ({ ...failure, volume, id })) };
+    const { report, volumeFailures } = await outcome;
+    return { report, volumeFailures: volumeFailures.map((failure) => ({ ...failure, volume, id })) };
   }
 }

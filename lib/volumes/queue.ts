@@ -5,13 +5,13 @@ import { retryOf } from '../core/error-codes.ts';
 import type { Run } from '../run/run.ts';
 import { Provisioner, type Outcome, type VolumeFailure } from './provisioner.ts';
 
-export function publishSetbacks(run: Run, setbacks: readonly VolumeFailure[]): void {
-  const distinct = new Map(setbacks.map((detail) => [JSON.stringify(detail), detail]));
+export function publishFailures(run: Run, volumeFailures: readonly VolumeFailure[]): void {
+  const distinct = new Map(volumeFailures.map((detail) => [JSON.stringify(detail), detail]));
   for (const detail of distinct.values()) run.publish({ type: 'Volume Failed', detail });
 }
 
-const shouldRedeliver = ({ isEarly = false, setbacks }: Outcome): boolean =>
-  isEarly || setbacks.some(({ error }) => retryOf(error.code) !== 'never');
+const shouldRedeliver = ({ isEarly = false, volumeFailures }: Outcome): boolean =>
+  isEarly || volumeFailures.some(({ error }) => retryOf(error.code) !== 'never');
 
 /** Answers a batch, and returns the ids of the messages to deliver again. The others' failures are published. */
 export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Promise<string[]> {
@@ -27,11 +27,11 @@ export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Prom
   for (const { messageId, sentAt, outcome } of answers) {
     if (shouldRedeliver(outcome) && run.clock.now() - sentAt < VOLUME_QUEUE.patience * SECOND)
       again.push(messageId);
-    else givenUp.push(...outcome.setbacks);
+    else givenUp.push(...outcome.volumeFailures);
     for (const warning of outcome.report.warnings) warnings.add(warning);
     for (const { subject, message } of outcome.report.failures) warnings.add(`${subject}: ${message}`);
   }
   for (const warning of warnings) run.log.warn(warning);
-  publishSetbacks(run, givenUp);
+  publishFailures(run, givenUp);
   return again;
 }
