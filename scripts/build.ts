@@ -2,7 +2,9 @@ import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
 import { bundledLicences } from './bundled-licences.ts';
+import { bundledPackages } from './bundled-packages.ts';
 import { editorSchema } from './editor-schema.ts';
+import { sbom } from './sbom.ts';
 
 const bundle: BuildOptions = {
   bundle: true,
@@ -59,7 +61,7 @@ const bundles = await Promise.all([
 ]);
 chmodSync('dist/cli/steward.js', 0o755);
 writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));
-writeFileSync(
-  'dist/BUNDLED-LICENCES.txt',
-  bundledLicences(bundles.flatMap(({ metafile }) => metafile ?? [])),
-);
+
+const packages = bundledPackages(bundles.flatMap(({ metafile }) => metafile ?? []));
+writeFileSync('dist/BUNDLED-LICENCES.txt', bundledLicences(packages));
+writeFileSync('dist/sbom.cdx.json', JSON.stringify(sbom(packages), null, 2));

@@ -14,8 +14,12 @@ import {
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
+import { Version } from '@cyclonedx/cyclonedx-library/Spec';
+import { JsonStrictValidator } from '@cyclonedx/cyclonedx-library/Validation';
+import * as z from 'zod';
 import { awsEnvironment } from '../sandbox/processes/environment.ts';
 import { scratchFolder } from '../sandbox/processes/scratch-folder.ts';
+import { readPackage } from './bundled-packages.ts';
 
 const MAX_TARBALL_BYTES = 3 * 2 ** 20;
 
@@ -78,6 +82,22 @@ await step('it installs, with neither the CDK nor esbuild', async () => {
   assert.deepEqual(packages, ['js-hcl-parser', 'nomad-steward', 'zod']);
   for (const file of ['LICENSE', 'dist/steward.schema.json'])
     assert.ok(existsSync(installed('nomad-steward', file)), `${file} is missing.`);
+});
+
+await step('its list of bundled packages is valid CycloneDX, and agrees with the licence file', async () => {
+  const read = (file: string): string => readFileSync(installed('nomad-steward/dist', file), 'utf8');
+  const list = read('sbom.cdx.json');
+  assert.equal(await new JsonStrictValidator(Version.v1dot6).validate(list), null);
+  const schema = z.object({ components: z.array(z.object({ name: z.string(), version: z.string() })) });
+  const listed = schema.parse(JSON.parse(list)).components.map(({ name, version }) => `${name} ${version}`);
+  const licensed = read('BUNDLED-LICENCES.txt').match(/^\S+ \d+\.\d+\.\S+(?= \(.+\)$)/gm);
+  assert.deepEqual(listed.toSorted(), licensed?.toSorted());
+  // One that only the functions bundle, one that only the CLI does, and one that comes with another package.
+  for (const name of ['@middy/core', 'commander', '@smithy/core'])
+    assert.ok(
+      listed.includes(`${name} ${readPackage(`node_modules/${name}`).version}`),
+      `${name} is not listed.`,
+    );
 });
 
 async function useFromApps(): Promise<void> {
