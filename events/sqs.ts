@@ -1,12 +1,5 @@
 import * as z from 'zod';
-
-function parseBody(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return body;
-  }
-}
+import { parseJson } from '../lib/core/parse-json.ts';
 
 const queuedEvent = z
   .object({
@@ -16,7 +9,7 @@ const queuedEvent = z
   })
   .transform(({ messageId, body, attributes }) => ({
     messageId,
-    event: parseBody(body),
+    event: parseJson(z.unknown(), body) ?? body,
     sentAt: attributes.SentTimestamp,
   }));
 

@@ -36,7 +36,7 @@ function watchedMetric(
   if (typeof on === 'object') return metricOf(source, on.metric, on.statistic).with({ period });
   if (on === 'errors') return source.handler.metricErrors({ period });
   if (on === 'silence') return metricOf(source, 'Runs').with({ period: period.plus(period) });
-  const { deadLetters } = source.triggers;
+  const deadLetters = source.queue?.deadLetterQueue?.queue;
   assert(deadLetters, `${source.name} has an alarm on dead letters, and no queue`);
   return deadLetters.metricApproximateNumberOfMessagesVisible({ period });
 }
@@ -88,7 +88,7 @@ export class Monitoring extends Construct {
     });
     alarm.addAlarmAction(new SnsAction(this.topic));
     // Made any earlier, it would go off before the first run.
-    if (isSilence && source.triggers.schedule) alarm.node.addDependency(source.triggers.schedule);
+    if (isSilence && source.schedule) alarm.node.addDependency(source.schedule);
     return alarm;
   }
 

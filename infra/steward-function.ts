@@ -1,9 +1,13 @@
 import { chmodSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction, SqsQueue } from 'aws-cdk-lib/aws-events-targets';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Duration, RemovalPolicy, Stack, Stage, Validations } from 'aws-cdk-lib/core';
+import { InvocationType, Trigger } from 'aws-cdk-lib/triggers';
 import { Construct, DependencyGroup } from 'constructs';
 import { EVENT_SOURCE } from '../events/outgoing.ts';
 import { digest } from '../lib/core/digest.ts';
@@ -24,7 +28,6 @@ import {
   secretsAmong,
   throughSecretsManager,
 } from './secret-access.ts';
-import { addTriggers, type Triggers } from './triggers.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
 const VPC_ACTIONS = [
@@ -55,7 +58,9 @@ export class StewardFunction extends Construct {
   readonly handler: lambda.Function;
   readonly role: iam.Role;
   readonly logs: LogGroup;
-  readonly triggers: Triggers;
+  deploymentRun?: Trigger;
+  schedule?: Rule;
+  queue?: Queue;
   /** What a deployment must finish before the function first runs. */
   readonly prerequisites = new DependencyGroup();
   readonly #deployment: Deployment;
@@ -100,8 +105,13 @@ export class StewardFunction extends Construct {
 
     this.#grantRunning();
     this.#grantDescribedAccess();
-    this.triggers = addTriggers(this, this.handler, description, deployment);
-    this.triggers.deploymentRun?.node.addDependency(this.prerequisites);
+    if (description.schedule) this.#addSchedule(description.schedule);
+    if (description.queue) this.#addQueue(description.queue);
+    for (const { constructId, pattern, usesEventBus } of description.rules?.(manifest, props) ?? []) {
+      const eventBus = usesEventBus ? props.eventBus : undefined;
+      const target = this.queue ? new SqsQueue(this.queue) : this.#usualRun();
+      new Rule(this, constructId, { eventBus, eventPattern: pattern }).addTarget(target);
+    }
   }
 
   allow(actions: string[], resources: string[], conditions?: iam.Conditions): void {
@@ -159,5 +169,51 @@ export class StewardFunction extends Construct {
     );
     for (const [actions, alike] of byActions)
       this.allow(actions.split(' '), [...new Set(alike.map((grant) => arnOf(this, grant)))]);
+  }
+
+  #addSchedule({ deploymentWaits }: { deploymentWaits: boolean }): void {
+    const { document, props, runEvery } = this.#deployment;
+    const waits = deploymentWaits && props.waitForClusters !== false;
+    // A change makes a new trigger, and none runs on an update. So a rollback only deletes one, and cannot itself fail
+    // on the cluster that failed the deployment.
+    const change = digest([document, Stack.of(this).resolve(props.addresses ?? {})]);
+    this.deploymentRun = new Trigger(this, `Run${change}`, {
+      handler: this.handler,
+      executeOnHandlerChange: false,
+      invocationType: waits ? InvocationType.REQUEST_RESPONSE : InvocationType.EVENT,
+      timeout: Duration.seconds(this.description.timeoutSeconds + 30),
+    });
+    this.deploymentRun.node.addDependency(this.prerequisites);
+
+    // The next scheduled run is the retry.
+    this.handler.configureAsyncInvoke({ retryAttempts: 0 });
+    this.schedule = new Rule(this, 'Schedule', {
+      schedule: Schedule.rate(runEvery),
+      targets: [this.#usualRun()],
+    });
+    this.schedule.node.addDependency(this.deploymentRun);
+  }
+
+  #addQueue({ visibilityTimeout, maxReceiveCount }: NonNullable<FunctionDescription['queue']>): void {
+    const encrypted = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
+    const deadLetters = new Queue(this, 'DeadLetters', { ...encrypted, retentionPeriod: Duration.days(14) });
+    this.queue = new Queue(this, 'Queue', {
+      ...encrypted,
+      visibilityTimeout: Duration.seconds(visibilityTimeout),
+      deadLetterQueue: { queue: deadLetters, maxReceiveCount },
+    });
+    this.allow(['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage'], [this.queue.queueArn]);
+    const polling = this.handler.addEventSourceMapping('Events', {
+      eventSourceArn: this.queue.queueArn,
+      reportBatchItemFailures: true,
+      // The least there is. A batch's messages are handled side by side, and more runs would only repeat one another.
+      maxConcurrency: 2,
+    });
+    if (this.deploymentRun) polling.node.addDependency(this.deploymentRun);
+  }
+
+  /** A rule's target that starts the function's usual run, whatever the event holds. */
+  #usualRun(): LambdaFunction {
+    return new LambdaFunction(this.handler, { event: RuleTargetInput.fromObject({}) });
   }
 }

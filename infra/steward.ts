@@ -39,9 +39,7 @@ export class Steward extends Construct implements IConnectable {
     const deployment = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)
-      prerequisites.add(
-        ...runsAfter.flatMap((earlier) => functions.get(earlier)?.triggers.deploymentRun ?? []),
-      );
+      prerequisites.add(...runsAfter.flatMap((earlier) => functions.get(earlier)?.deploymentRun ?? []));
 
     const rotator = functions.get(descriptions.rotateToken);
     const sweeper = functions.get(descriptions.sweepTokens);

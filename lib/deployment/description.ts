@@ -60,7 +60,6 @@ export interface FunctionDescription {
   readonly schedule?: { readonly deploymentWaits: boolean };
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
   readonly rules?: (manifest: Manifest, options: FunctionOptions) => readonly RuleDescription[];
-  /** The timeout is in seconds. */
   readonly queue?: { readonly visibilityTimeout: number; readonly maxReceiveCount: number };
 
   /** `steward` is the manifest's name. No alarm is about a single token or volume, so their number never grows. */
