@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { asWritten, importAcl } from '../../lib/acl/import.ts';
+import { withoutEmpty } from '../../lib/core/empty.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { inCluster } from '../../lib/core/failure.ts';
-import { withoutUnset } from '../../lib/kinds/go-struct.ts';
 import type { Cluster } from '../../lib/manifest/cluster.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
 import { selectCluster, selectClusters } from '../../lib/manifest/selection.ts';
@@ -35,12 +35,12 @@ async function importCluster(run: Run, cluster: Cluster, declared: Cluster): Pro
   const keys = {
     type,
     address,
-    region: cluster.type === 'nomad' && cluster.region,
+    region: cluster.type === 'nomad' ? cluster.region : undefined,
     ...asWritten({ credential, tls, headers, httpAuth }, () => undefined),
     ...(await importAcl(run, cluster)),
     ...(cluster.type === 'nomad' && (await importVolumes(run, cluster))),
   };
-  return [name, withoutUnset(keys)];
+  return [name, withoutEmpty(keys)];
 }
 
 export async function importManifest(globals: Globals, options: { cluster?: string }): Promise<void> {

@@ -1,7 +1,8 @@
 import { diffArrays } from 'diff';
+import { isEmpty } from '../../lib/core/empty.ts';
 import { MASK } from '../../lib/core/sensitive.ts';
 import { subjectOf, type Report } from '../../lib/reconcile/apply.ts';
-import type { Change } from '../../lib/reconcile/plan.ts';
+import type { Change, FieldChange } from '../../lib/reconcile/plan.ts';
 import { count, paint } from './terminal.ts';
 
 const LOOKS = {
@@ -25,9 +26,6 @@ const line = (action: Change['action'], text: string): string =>
 
 const indent = (lines: readonly string[]): string[] => lines.map((text) => `    ${text}`);
 
-const isAbsent = (value: unknown): boolean =>
-  value === undefined || value === null || value === '' || (Array.isArray(value) && value.length === 0);
-
 /** The same for a value and for what JSON has made of it, as in a report from a function. */
 const inline = (value: unknown): string => JSON.stringify(value).replaceAll(`"${MASK}"`, MASK);
 
@@ -35,7 +33,7 @@ const isLong = (value: unknown): boolean =>
   Array.isArray(value) ? inline(value).length > 40 : typeof value === 'string' && value.includes('\n');
 
 function linesOf(value: unknown): string[] {
-  if (isAbsent(value)) return [];
+  if (isEmpty(value)) return [];
   return [value]
     .flat()
     .flatMap((item) => (typeof item === 'string' ? item.replace(/\n$/, '').split('\n') : inline(item)));
@@ -60,11 +58,11 @@ function lineByLine(before: unknown, after: unknown): string[] {
   );
 }
 
-function renderField({ field, before, after }: Change['fields'][number]): string[] {
-  const action = isAbsent(before) ? 'create' : isAbsent(after) ? 'delete' : 'update';
+function renderField({ field, before, after }: FieldChange): string[] {
+  const action = isEmpty(before) ? 'create' : isEmpty(after) ? 'delete' : 'update';
   if (isLong(before) || isLong(after))
     return [line(action, `${field}:`), ...indent(lineByLine(before, after))];
-  const values = [before, after].filter((value) => !isAbsent(value)).map(inline);
+  const values = [before, after].filter((value) => !isEmpty(value)).map(inline);
   return [line(action, `${field}: ${values.join(' -> ')}`)];
 }
 

@@ -1,30 +1,32 @@
 import { coalesce } from '../core/coalesce.ts';
 import { groupBy } from '../core/group-by.ts';
-import type { AclObject, Spec } from '../kinds/acl-store.ts';
-import { grantOf } from '../kinds/auth-methods.ts';
-import { textAt } from './kinds.ts';
-import { converge, deletion, type AclStep } from './steps.ts';
-import { foundOf, methodKeyOf, type Found, type Survey } from './survey.ts';
+import { grantOf, type BindingRule } from '../kinds/binding-rule.ts';
+import type { ClusterObject } from '../kinds/collection.ts';
+import { methodKeyOf, rulesIn, type AclInventory, type Existing } from './inventory.ts';
+import { planDeletion, type AclStep } from './steps.ts';
+import { planWrite, type Deduplicate } from './write.ts';
 
 /** Binding rules have no names, and a cluster takes the same one any number of times. So they are told by content. */
 
-type Settle = (written: AclObject) => Promise<AclObject>;
+const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: BindingRule): string =>
+  `${authMethod} -> ${bindType} ${bindName}`.trim();
 
-export const ruleName = (rule: Spec): string =>
-  `${textAt(rule, 'authMethod')} -> ${textAt(rule, 'bindType')} ${textAt(rule, 'bindName')}`.trim();
+/** What a plan calls an object. */
+export const displayName = ({ rules }: AclInventory, { kind, name, spec }: Existing): string =>
+  kind === rules ? ruleName(spec) : name;
 
 /** Of twins, every run keeps the same one, so runs side by side never delete them all. */
-const oldestFirst = (a: AclObject, b: AclObject): number => a.created - b.created;
+const oldestFirst = (a: ClusterObject, b: ClusterObject): number => a.created - b.created;
 
 /** After each write of a rule, deletes the twins that other runs, or a lost reply, have made of it. */
-export function twinRemover(survey: Survey): Settle {
-  const { list, read, remove } = survey.rules.collection;
-  const identityOf = ({ spec }: AclObject): string => methodKeyOf(survey, spec) + grantOf(spec);
-  const known = new Map<string, AclObject>();
-  for (const rule of foundOf(survey, 'binding rule')) if (rule.spec.bindType) known.set(rule.id, rule);
+export function twinRemover(inventory: AclInventory): Deduplicate {
+  const { list, read, remove } = inventory.collectionOf(inventory.rules);
+  const identityOf = ({ spec }: ClusterObject): string => methodKeyOf(inventory, spec) + grantOf(spec);
+  const known = new Map<string, ClusterObject>();
+  for (const rule of rulesIn(inventory)) if (rule.spec.bindType) known.set(rule.id, rule);
   const methods = new Set<string>();
 
-  async function inFull(listed: AclObject): Promise<AclObject[]> {
+  async function inFull(listed: ClusterObject): Promise<ClusterObject[]> {
     const seen = known.get(listed.id);
     const rule = seen?.revision === listed.revision ? seen : await (read?.(listed) ?? listed);
     if (rule) known.set(rule.id, rule);
@@ -32,13 +34,13 @@ export function twinRemover(survey: Survey): Settle {
   }
 
   const look = coalesce(async () => {
-    const listed = (await list()).filter(({ spec }) => methods.has(methodKeyOf(survey, spec)));
+    const listed = (await list()).filter(({ spec }) => methods.has(methodKeyOf(inventory, spec)));
     return groupBy((await Promise.all(listed.map(inFull))).flat().toSorted(oldestFirst), identityOf);
   });
 
   return async (written) => {
     known.set(written.id, written);
-    methods.add(methodKeyOf(survey, written.spec));
+    methods.add(methodKeyOf(inventory, written.spec));
     const [oldest = written, ...twins] = (await look()).get(identityOf(written)) ?? [];
     await Promise.all(twins.map(remove));
     return oldest;
@@ -46,9 +48,9 @@ export function twinRemover(survey: Survey): Settle {
 }
 
 /** Ways in which a declared rule may be an edit of one that exists. Nomad cannot change a rule's type. */
-const RESEMBLANCES: readonly ((rule: Spec) => string)[] = [
+const RESEMBLANCES: readonly ((rule: BindingRule) => string)[] = [
   (rule) => grantOf({ ...rule, selector: '' }),
-  (rule) => grantOf({ ...rule, bindName: '', bindVars: '' }),
+  (rule) => grantOf({ ...rule, bindName: '', bindVars: undefined }),
 ];
 
 /**
@@ -56,37 +58,43 @@ const RESEMBLANCES: readonly ((rule: Spec) => string)[] = [
  * the way, but only a rule that `isEditable` can have one.
  */
 export function planRules(
-  survey: Survey,
-  declared: readonly Spec[],
-  existing: readonly Found[],
-  { isEditable, settle }: { isEditable: (rule: Found) => boolean; settle: Settle },
+  inventory: AclInventory,
+  declared: readonly BindingRule[],
+  existing: readonly Existing<BindingRule>[],
+  {
+    isEditable,
+    deduplicate,
+  }: { isEditable: (rule: Existing<BindingRule>) => boolean; deduplicate: Deduplicate },
 ): AclStep[] {
-  const spare = new Set(existing.toSorted(oldestFirst));
-  const partners = new Map<Spec, Found>();
-  function pair(candidates: readonly Found[], likeness: (rule: Spec) => string): void {
-    const alike = groupBy(candidates.toReversed(), ({ spec }) => likeness(spec));
+  const unpaired = new Set(existing.toSorted(oldestFirst));
+  const pairs = new Map<BindingRule, Existing<BindingRule>>();
+  function pair(
+    candidates: readonly Existing<BindingRule>[],
+    resemblance: (rule: BindingRule) => string,
+  ): void {
+    const alike = groupBy(candidates.toReversed(), ({ spec }) => resemblance(spec));
     for (const rule of declared) {
-      const partner = partners.has(rule) ? undefined : alike.get(likeness(rule))?.pop();
-      if (!partner) continue;
-      partners.set(rule, partner);
-      spare.delete(partner);
+      const match = pairs.has(rule) ? undefined : alike.get(resemblance(rule))?.pop();
+      if (!match) continue;
+      pairs.set(rule, match);
+      unpaired.delete(match);
     }
   }
-  pair([...spare], grantOf);
+  pair([...unpaired], grantOf);
   const kept = new Set(declared.map(grantOf));
-  for (const likeness of RESEMBLANCES)
+  for (const resemblance of RESEMBLANCES)
     pair(
-      [...spare].filter((rule) => !kept.has(grantOf(rule.spec)) && isEditable(rule)),
-      likeness,
+      [...unpaired].filter((rule) => !kept.has(grantOf(rule.spec)) && isEditable(rule)),
+      resemblance,
     );
 
-  const steps = [...spare].map((rule) => deletion(survey, rule, ruleName(rule.spec)));
+  const steps = [...unpaired].map((rule) => planDeletion(inventory, rule, ruleName(rule.spec)));
   for (const rule of declared) {
-    const current = partners.get(rule);
+    const current = pairs.get(rule);
     // Consul takes a method's name in any case, and keeps it as it was given.
     const spec = { ...rule, authMethod: current?.spec.authMethod ?? rule.authMethod };
-    const subject = { kind: survey.rules, name: ruleName(spec), current };
-    const { step } = converge(survey, subject, { spec, secrets: '' }, settle);
+    const object = { kind: inventory.rules, name: ruleName(spec), current };
+    const { step } = planWrite(inventory, object, { spec, secrets: '' }, deduplicate);
     if (step) steps.push(step);
   }
   return steps;

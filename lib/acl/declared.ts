@@ -1,91 +1,107 @@
+import { digest } from '../core/digest.ts';
 import { messageOf } from '../core/errors.ts';
-import type { Spec } from '../kinds/acl-store.ts';
+import type { BindingRule } from '../kinds/binding-rule.ts';
+import type { NamedKind } from '../kinds/kind.ts';
+import { readHiddenValues } from '../reconcile/hidden-values.ts';
+import { mapReferences } from '../values/references.ts';
 import { suggest } from '../values/spelling.ts';
-import { resolve } from './compare.ts';
-import type { NamedKind } from './kinds.ts';
-import { blockedStep, changeOf, converge, isOurs, rivalFor, type AclStep, type Verdict } from './steps.ts';
-import { foundOf, isTemplate, keysLinkedBy, linksOf, type Link, type Survey } from './survey.ts';
+import { isOurs, keyOf, objectsOf, otherOwnerOf, type AclInventory } from './inventory.ts';
+import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
+import { block, stepOf, type AclStep } from './steps.ts';
+import { planWrite, type Desired, type ObjectPlan } from './write.ts';
 
 /** An object that the manifest names. */
 export interface Declared {
   readonly kind: NamedKind;
   readonly name: string;
   readonly key: string;
-  readonly declaration: Spec;
+  readonly declaration: object;
   /** An auth method's whole list, if it gives one. */
-  readonly rules: readonly Spec[] | undefined;
+  readonly rules: readonly BindingRule[] | undefined;
 }
 
-export const declaredIn = ({ named, keyOf }: Survey): Declared[] =>
-  named.flatMap((kind) =>
-    Object.entries(kind.declared).map(([name, { bindingRules, ...declaration }]) => ({
+/** By key. */
+export type Declarations = ReadonlyMap<string, Declared>;
+
+export function declaredIn(inventory: AclInventory): Declarations {
+  const all = inventory.sections.flatMap(({ kind, declarations }) =>
+    Object.entries(declarations).map(([name, { bindingRules, ...declaration }]): Declared => ({
       kind,
       name,
-      key: keyOf(kind.name, name),
+      key: keyOf(inventory, kind, name),
       declaration,
       rules: bindingRules?.map((rule) => ({ ...rule, authMethod: name })),
     })),
   );
+  return new Map(all.map((one) => [one.key, one]));
+}
 
-export async function planDeclared(
-  survey: Survey,
-  { kind, name, key, declaration }: Declared,
-): Promise<Verdict> {
-  const subject = { kind, name, current: survey.found.get(key) };
-  const block = (why: string): Verdict => ({ step: blockedStep(survey, subject, why), warnings: [] });
-  const rival = rivalFor(survey, subject.current);
-  if (rival) return block(`It belongs to ${rival}. Declare it in one place only.`);
-  return resolve(survey.run, declaration, `${survey.owner}/${key}`).then(
-    (resolved) => converge(survey, subject, resolved),
-    (error: unknown) => block(messageOf(error)),
+async function resolve({ run, owner }: AclInventory, { key, declaration }: Declared): Promise<Desired> {
+  const read = await readHiddenValues(run, declaration, `${owner}/${key}`);
+  const values = new Map(read.map(({ reference, value }) => [reference, value]));
+  return {
+    spec: mapReferences(declaration, ({ reference }) => values.get(reference)),
+    secrets: digest(read.map(({ version }) => version)),
+  };
+}
+
+export async function planDeclared(inventory: AclInventory, declared: Declared): Promise<ObjectPlan> {
+  const object = { ...declared, current: inventory.objects.get(declared.key) };
+  const blockedBy = (blocked: string): ObjectPlan => ({
+    step: stepOf(inventory, object, { blocked }),
+    warnings: [],
+  });
+  const otherOwner = otherOwnerOf(inventory, object.current);
+  if (otherOwner) return blockedBy(`It belongs to ${otherOwner}. Declare it in one place only.`);
+  return resolve(inventory, declared).then(
+    (desired) => planWrite(inventory, object, desired),
+    (error: unknown) => blockedBy(messageOf(error)),
   );
 }
 
 /** Neither server checks that a binding rule names anything, and a rule that does not never binds. */
-export function danglingLinks(
-  survey: Survey,
-  declared: ReadonlyMap<string, Declared>,
-  spec: Spec | undefined,
-): Link[] {
-  return linksOf(spec).filter((link) => {
-    const key = survey.keyOf(link.kind, link.name);
-    return !isTemplate(link) && !declared.has(key) && !survey.found.has(key);
-  });
-}
+export const danglingLinks = (inventory: AclInventory, declared: Declarations, object: Linking): Link[] =>
+  linksOf(inventory, object).filter(
+    (link) => !isTemplate(link) && !declared.has(link.key) && !inventory.objects.has(link.key),
+  );
 
 /** Blocks a step that would make a link to nothing. One that the cluster has already is only warned about. */
-export function checkLinks(survey: Survey, declared: ReadonlyMap<string, Declared>, step: AclStep): AclStep {
-  const standing = new Set(keysLinkedBy(survey, step.subject.current?.spec));
-  const link = danglingLinks(survey, declared, step.spec).find(
-    ({ kind, name }) => !standing.has(survey.keyOf(kind, name)),
-  );
+export function checkLinks(inventory: AclInventory, declared: Declarations, step: AclStep): AclStep {
+  const existing = new Set(linksOf(inventory, step.current).map(({ key }) => key));
+  const link = danglingLinks(inventory, declared, step).find(({ key }) => !existing.has(key));
   if (!link) return step;
-  const known = [...declared.values(), ...survey.found.values()].filter(
-    ({ kind }) => kind.name === link.kind,
+  const known = [...declared.values(), ...inventory.objects.values()].filter(
+    ({ kind }) => kind === link.kind,
   );
   const remedy = suggest(link.name, [...new Set(known.map(({ name }) => name))]);
-  const blocked = `It names the ${link.kind} "${link.name}", which is neither declared nor in the cluster. ${remedy}`;
-  return { ...step, change: { ...step.change, blocked } };
+  return block(
+    step,
+    `It names the ${link.kind.name} "${link.name}", which is neither declared nor in the cluster. ${remedy}`,
+  );
 }
 
-/** Nomad has one default method at most, so the old one gives that up before `heir` is written. */
-export function moveDefault(survey: Survey, steps: Map<string, AclStep>): void {
-  const [key, heir] = [...steps].find(([, { spec }]) => spec?.default) ?? [];
-  const current = foundOf(survey, 'auth method').find(({ spec }) => spec.default);
-  if (!key || !heir || !current || current.key === key) return;
-  if (!steps.has(current.key) && !isOurs(survey, current)) {
-    const blocked = `The default method is ${current.name}, which is not ours. Declare that one too, without \`default\`.`;
-    steps.set(key, { ...heir, change: { ...heir.change, blocked } });
+/** Where only one object may have a switch on, the one that has it turns it off before its successor is written. */
+export function handOverExclusive(
+  inventory: AclInventory,
+  kind: NamedKind,
+  steps: Map<string, AclStep>,
+): void {
+  if (!kind.exclusive) return;
+  const { field, title, isOn, turnOff } = kind.exclusive;
+  const [key, successor] =
+    [...steps].find(([, step]) => step.kind === kind && step.spec && isOn(step.spec)) ?? [];
+  const current = objectsOf(inventory, kind).find(({ spec }) => isOn(spec));
+  if (!key || !successor || !current || current.key === key) return;
+  if (!steps.has(current.key) && !isOurs(inventory, current)) {
+    const why = `The ${title} is ${current.name}, which is not ours. Declare that one too, without \`${field}\`.`;
+    steps.set(key, block(successor, why));
     return;
   }
-  const subject = { kind: current.kind, name: current.name, current };
-  const demotion = steps.get(current.key) ?? {
-    change: changeOf(survey, subject, { fields: [{ field: 'default', before: true, after: false }] }),
-    needs: [],
-    subject,
-    spec: {},
-    write: async () => survey.demote?.(current),
+  const fields = [{ field, before: true, after: false }];
+  const turningOff = steps.get(current.key) ?? {
+    ...stepOf(inventory, { ...current, current }, { fields }, () => turnOff(inventory, current)),
+    spec: current.spec,
   };
-  steps.set(current.key, demotion);
-  heir.needs.push(demotion);
+  steps.set(current.key, turningOff);
+  successor.needs.push(turningOff);
 }

@@ -1,20 +1,20 @@
+import { isEmpty } from '../core/empty.ts';
 import { StewardError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import type { Spec } from '../kinds/acl-store.ts';
-import { grantOf } from '../kinds/auth-methods.ts';
-import { isUnset } from '../kinds/go-struct.ts';
+import { grantOf, type BindingRule } from '../kinds/binding-rule.ts';
+import type { Section } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import { isBuiltInPolicy } from '../manifest/consul-acl.ts';
 import type { Run } from '../run/run.ts';
-import { rivalFor } from './steps.ts';
-import { foundOf, methodKeyOf, readInFull, takeSurvey, type Found, type Survey } from './survey.ts';
-
-function isBuiltIn({ cluster }: Survey, { kind, name }: Found): boolean {
-  if (kind.name === 'namespace') return name === 'default';
-  if (kind.name === 'node pool') return name === 'default' || name === 'all';
-  return cluster.type === 'consul' && kind.name === 'policy' && isBuiltInPolicy(name);
-}
+import {
+  methodKeyOf,
+  objectsOf,
+  otherOwnerOf,
+  readInFull,
+  readInventory,
+  rulesIn,
+  type Existing,
+} from './inventory.ts';
 
 type Refer = (key: string) => object | undefined;
 
@@ -24,22 +24,22 @@ function valueAsWritten(key: string, value: unknown, refer: Refer): unknown {
   return typeof value === 'object' && value !== null ? asWritten(value, refer) : value;
 }
 
-/** As a person would write it: with nothing that is unset, and with what `refer` gives in place of each secret. */
-export function asWritten(keys: object, refer: Refer): Spec {
+/** As a person would write it: with nothing that is empty, and with what `refer` gives in place of each secret. */
+export function asWritten(keys: object, refer: Refer): object {
   const entries = Object.entries(keys).map(
     ([key, value]) => [key, valueAsWritten(key, value, refer)] as const,
   );
-  return Object.fromEntries(entries.filter(([, value]) => value === '' || !isUnset(value)));
+  return Object.fromEntries(entries.filter(([, value]) => value === '' || !isEmpty(value)));
 }
 
-function listOfRules(rules: readonly Found[]): Spec[] {
+function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
   const twins = groupBy(
     rules.toSorted((a, b) => a.created - b.created),
     ({ spec }) => grantOf(spec),
   );
   return [...twins.values()].map(([oldest]) => {
-    const { authMethod: _method, description, ...rule } = oldest?.spec ?? {};
-    return description ? { description, ...rule } : rule;
+    const { authMethod: _method, ...rule }: BindingRule = oldest?.spec ?? {};
+    return rule;
   });
 }
 
@@ -48,43 +48,40 @@ export async function importAcl(
   run: Run,
   cluster: Cluster,
 ): Promise<Record<string, Record<string, unknown>>> {
-  const survey = await takeSurvey(run, cluster);
-  const { failures } = await readInFull(survey, [...survey.found.values()]);
+  const inventory = await readInventory(run, cluster);
+  const { failures } = await readInFull(inventory, [...inventory.objects.values()]);
   // A manifest that lacked one of a method's rules would delete it.
   if (failures[0]) throw new StewardError(failures[0].code, failures[0].message);
-  const rules = groupBy(foundOf(survey, 'binding rule'), ({ spec }) => methodKeyOf(survey, spec));
+  const rules = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
 
-  function declarationOf({ kind, name, key, spec }: Found): unknown {
-    const secret = `${run.manifest.name}/${cluster.name}/auth-methods/${name}`;
-    function refer(field: string): object {
+  function declarationOf({ key: section, kind }: Section, { name, key, spec }: Existing): object {
+    const folder = section.replaceAll(/[A-Z]/g, '-$&').toLowerCase();
+    const secret = `${inventory.owner}/${folder}/${name}`;
+    const settings = asWritten(kind.imported?.(spec) ?? spec, (field) => {
       run.log.warn(
         `${cluster.name}: ${kind.name} ${name} has a secret. Store it as "${field}" in the JSON secret ${secret}, or change that reference.`,
       );
       return { secret, field };
-    }
-    const { description, ...rest } = spec;
-    const settings = asWritten(description ? spec : rest, refer);
-    if (kind.name === 'policy') return { ...settings, rules: spec.rules ?? '' };
-    if (kind.name !== 'auth method') return settings;
-    return { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) };
+    });
+    return kind.rules ? { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) } : settings;
   }
 
-  const rivals = new Set<string>();
-  const sections = survey.named.map(({ name: kind, manifestKey }) => {
-    const objects = foundOf(survey, kind).filter((object) => {
-      const rival = rivalFor(survey, object);
-      if (rival) rivals.add(rival);
-      return !rival && !isBuiltIn(survey, object);
+  const otherOwners = new Set<string>();
+  const sections = inventory.sections.map((section) => {
+    const objects = objectsOf(inventory, section.kind).filter((object) => {
+      const otherOwner = otherOwnerOf(inventory, object);
+      if (otherOwner) otherOwners.add(otherOwner);
+      return !otherOwner && !section.kind.isBuiltIn(object.name);
     });
     const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
     return [
-      manifestKey,
-      Object.fromEntries(sorted.map((object) => [object.name, declarationOf(object)])),
+      section.key,
+      Object.fromEntries(sorted.map((object) => [object.name, declarationOf(section, object)])),
     ] as const;
   });
-  for (const rival of rivals)
+  for (const owner of otherOwners)
     run.log.warn(
-      `${cluster.name}: what belongs to ${rival} is left out. To include it, import with that manifest.`,
+      `${cluster.name}: what belongs to ${owner} is left out. To include it, import with that manifest.`,
     );
   return Object.fromEntries(sections);
 }

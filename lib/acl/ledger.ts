@@ -1,16 +1,15 @@
 import * as z from 'zod';
 import type { HttpClient } from '../clients/http/client.ts';
-import { readVariable, writeVariable, type VariablePath } from '../clients/nomad/variables.ts';
+import { readRecord, writeRecord } from '../clients/nomad/records.ts';
+import type { VariablePath } from '../clients/nomad/variables.ts';
 import { SECOND } from '../core/clock.ts';
 import { coalesce } from '../core/coalesce.ts';
 import { digest } from '../core/digest.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { parseJson } from '../core/parse-json.ts';
 import { retry, type Timing } from '../core/retry.ts';
-import { Sensitive } from '../core/sensitive.ts';
-import type { AclObject } from '../kinds/acl-store.ts';
+import type { ClusterObject } from '../kinds/collection.ts';
 
-const FORMAT = '1';
 const PAGES = '0123456789abcdef'.split('');
 /** Pages fill unevenly, so a fifth of their room is left over. */
 const CAPACITY = PAGES.length * 64 * 1024 * 0.8;
@@ -27,22 +26,10 @@ const entry = z.object({
 });
 
 type Entry = z.output<typeof entry>;
-export type Sent = NonNullable<Entry['sent']>;
+export type LastWrite = NonNullable<Entry['sent']>;
 
 const pageOf = (key: string): string => digest(key, 1);
 const pathOf = (page: string): VariablePath => ({ namespace: 'default', path: `nomad-steward/_acl/${page}` });
-
-async function readPage(
-  nomad: HttpClient,
-  page: string,
-): Promise<{ lines: Map<string, string>; index: number }> {
-  const { items, index } = await readVariable(nomad, pathOf(page));
-  const lines = new Map(Object.entries(items).map(([key, value]) => [key, value.reveal()]));
-  if (index === 0 || lines.get('format') === FORMAT) return { lines: lines.set('format', FORMAT), index };
-  throw new StewardError('unknown-format', `The variable ${pathOf(page).path} is not in format ${FORMAT}`, {
-    remedy: 'Upgrade Steward or, if the variable was edited by hand, purge it.',
-  });
-}
 
 /** Nobody owns an object whose line cannot be read, and so nobody prunes it. */
 const parse = (line: string | undefined): Entry | undefined => parseJson(entry, line);
@@ -73,11 +60,11 @@ export class Ledger {
   }
 
   static async read(nomad: HttpClient, timing: Timing, owner: string): Promise<Ledger> {
-    const pages = await Promise.all(PAGES.map((page) => readPage(nomad, page)));
-    return new Ledger(nomad, timing, owner, new Map(pages.flatMap(({ lines }) => [...lines])));
+    const pages = await Promise.all(PAGES.map((page) => readRecord(nomad, pathOf(page))));
+    return new Ledger(nomad, timing, owner, new Map(pages.flatMap(({ items }) => [...items])));
   }
 
-  entryOf(key: string, { created }: AclObject): Entry | undefined {
+  entryOf(key: string, { created }: ClusterObject): Entry | undefined {
     const found = parse(this.#lines.get(key));
     return found?.created === created ? found : undefined;
   }
@@ -88,7 +75,7 @@ export class Ledger {
       if (!exists(key) && parse(line)?.owner === this.#owner) this.#stale.add(key);
   }
 
-  /** Refuses, before anything is written, more new objects than there is room to enter. */
+  /** Refuses, before anything is written, more new objects than there is room to record. */
   checkRoom(names: readonly string[]): void {
     const bytes = [
       ...[...this.#lines].map(([key, line]) => key.length + line.length),
@@ -104,19 +91,20 @@ export class Ledger {
     );
   }
 
-  enter(key: string, { created }: AclObject, sent?: Sent): Promise<void> {
+  record(key: string, { created }: ClusterObject, sent?: LastWrite): Promise<void> {
     return this.#put(key, { owner: this.#owner, created, sent });
   }
 
-  strike(key: string): Promise<void> {
+  forget(key: string): Promise<void> {
     return this.#put(key, undefined);
   }
 
   async #put(key: string, value: Entry | undefined): Promise<void> {
     const page = this.#pages.get(pageOf(key));
     page?.pending.set(key, value);
-    const rival = (await page?.flush())?.get(key);
-    if (rival) throw new StewardError('conflict', `${rival} took it meanwhile`, { remedy: 'Plan again.' });
+    const otherOwner = (await page?.flush())?.get(key);
+    if (otherOwner)
+      throw new StewardError('conflict', `${otherOwner} took it meanwhile`, { remedy: 'Plan again.' });
   }
 
   /** Writes all that is pending on a page at once, and returns who else has claimed any of it since the plan. */
@@ -124,19 +112,18 @@ export class Ledger {
     const batch = [...pending];
     pending.clear();
     const attempt = async (): Promise<Map<string, string>> => {
-      const { lines, index } = await readPage(this.#nomad, page);
+      const { items: lines, index } = await readRecord(this.#nomad, pathOf(page));
       const isUntouched = (key: string): boolean => lines.get(key) === this.#lines.get(key);
-      const rivals = new Map<string, string>();
+      const otherOwners = new Map<string, string>();
       for (const key of lines.keys()) if (this.#stale.has(key) && isUntouched(key)) lines.delete(key);
       for (const [key, value] of batch) {
         const owner = isUntouched(key) ? undefined : parse(lines.get(key))?.owner;
-        if (owner && owner !== this.#owner) rivals.set(key, owner);
+        if (owner && owner !== this.#owner) otherOwners.set(key, owner);
         else if (value) lines.set(key, JSON.stringify(value));
         else lines.delete(key);
       }
-      const items = Object.fromEntries([...lines].map(([key, line]) => [key, new Sensitive(line)]));
-      await writeVariable(this.#nomad, pathOf(page), { items, index });
-      return rivals;
+      await writeRecord(this.#nomad, pathOf(page), { items: lines, index });
+      return otherOwners;
     };
     return retry(this.#timing, PATIENCE, attempt, (error) => hasCode(error, 'conflict'));
   }

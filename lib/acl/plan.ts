@@ -4,122 +4,150 @@ import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
-import { planRules, ruleName, twinRemover } from './binding-rules.ts';
+import { displayName, planRules, twinRemover } from './binding-rules.ts';
 import {
   checkLinks,
   danglingLinks,
   declaredIn,
-  moveDefault,
+  handOverExclusive,
   planDeclared,
-  type Declared,
+  type Declarations,
 } from './declared.ts';
+import {
+  isOurs,
+  methodKeyOf,
+  objectsOf,
+  otherOwnerOf,
+  readInFull,
+  readInventory,
+  rulesIn,
+  type AclInventory,
+  type Existing,
+} from './inventory.ts';
 import { Order } from './order.ts';
 import { planPruning } from './prune.ts';
-import { blockedStep, isOurs, rivalFor, type AclStep } from './steps.ts';
-import { foundOf, methodKeyOf, readInFull, takeSurvey, type Found, type Survey } from './survey.ts';
-
-type Declarations = ReadonlyMap<string, Declared>;
+import { stepOf, type AclStep } from './steps.ts';
 
 export const needsAclSync = (manifest: Manifest): boolean => manifest.clusters.some(hasAcl);
 
-const isListed = (survey: Survey, declared: Declarations, rule: Found): boolean =>
-  declared.get(methodKeyOf(survey, rule.spec))?.rules !== undefined;
+/** Whether a rule's method declares its whole list of rules. */
+const isListed = (inventory: AclInventory, declared: Declarations, rule: Existing): boolean =>
+  declared.get(methodKeyOf(inventory, rule.spec))?.rules !== undefined;
 
 /** What pruning may delete. */
-function undeclaredIn(survey: Survey, declared: Declarations): Found[] {
-  const prunable = survey.named.filter(({ isPermanent }) => !isPermanent);
+function undeclaredIn(inventory: AclInventory, declared: Declarations): Existing[] {
+  const prunable = inventory.sections.filter(({ kind }) => kind.pruning !== 'never');
   return [
-    ...prunable.flatMap(({ name }) => foundOf(survey, name)).filter(({ key }) => !declared.has(key)),
-    ...foundOf(survey, 'binding rule').filter((rule) => !isListed(survey, declared, rule)),
-  ].filter((object) => isOurs(survey, object));
+    ...prunable.flatMap(({ kind }) => objectsOf(inventory, kind)).filter(({ key }) => !declared.has(key)),
+    ...rulesIn(inventory).filter((rule) => !isListed(inventory, declared, rule)),
+  ].filter((object) => isOurs(inventory, object));
 }
 
 /** Reads each object that the plan depends on, once. */
-function observe(survey: Survey, declared: Declarations, prune: boolean): ReturnType<typeof readInFull> {
+function observe(
+  inventory: AclInventory,
+  declared: Declarations,
+  prune: boolean,
+): ReturnType<typeof readInFull> {
   // Any rule may refer to something that is about to be pruned.
-  const needsAllRules = prune && undeclaredIn(survey, declared).length > 0;
-  return readInFull(survey, [
-    ...[...declared.keys()].flatMap((key) => survey.found.get(key) ?? []),
-    ...foundOf(survey, 'binding rule').filter((rule) => needsAllRules || isListed(survey, declared, rule)),
+  const needsAllRules = prune && undeclaredIn(inventory, declared).length > 0;
+  return readInFull(inventory, [
+    ...[...declared.keys()].flatMap((key) => inventory.objects.get(key) ?? []),
+    ...rulesIn(inventory).filter((rule) => needsAllRules || isListed(inventory, declared, rule)),
   ]);
 }
 
 async function planNamed(
-  survey: Survey,
+  inventory: AclInventory,
   declared: Declarations,
   unread: ReadonlySet<string>,
 ): Promise<{ named: Map<string, AclStep>; warnings: string[] }> {
   const named = new Map<string, AclStep>();
   const warnings: string[] = [];
-  const verdicts = await Promise.all(
+  const plans = await Promise.all(
     [...declared.values()].map(async (one) => {
-      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(survey, one)) };
+      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one)) };
       // The plan has it as a failure. This step is never shown, and only holds back what depends on it.
-      return { ...one, step: blockedStep(survey, { ...one, current: undefined }, 'unread'), warnings: [] };
+      return {
+        ...one,
+        step: stepOf(inventory, { ...one, current: undefined }, { blocked: 'unread' }),
+        warnings: [],
+      };
     }),
   );
-  for (const verdict of verdicts) {
-    if (verdict.step) named.set(verdict.key, checkLinks(survey, declared, verdict.step));
-    warnings.push(...verdict.warnings);
+  for (const plan of plans) {
+    if (plan.step) named.set(plan.key, checkLinks(inventory, declared, plan.step));
+    warnings.push(...plan.warnings);
   }
-  moveDefault(survey, named);
+  for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
   return { named, warnings };
 }
 
 function planAllRules(
-  survey: Survey,
+  inventory: AclInventory,
   declared: Declarations,
   unread: ReadonlySet<string>,
   order: Order,
 ): AclStep[] {
-  const existing = groupBy(foundOf(survey, 'binding rule'), ({ spec }) => methodKeyOf(survey, spec));
-  const means = { settle: twinRemover(survey), isEditable: ({ spec }: Found) => !order.leadsToChange(spec) };
+  const existing = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
+  const options = {
+    deduplicate: twinRemover(inventory),
+    isEditable: (rule: Existing) => !order.leadsToChange(rule),
+  };
   return [...declared.values()].flatMap(({ key, rules }) => {
     const found = existing.get(key) ?? [];
-    if (!rules || rivalFor(survey, survey.found.get(key)) || found.some((rule) => unread.has(rule.key)))
+    if (
+      !rules ||
+      otherOwnerOf(inventory, inventory.objects.get(key)) ||
+      found.some((rule) => unread.has(rule.key))
+    )
       return [];
-    return planRules(survey, rules, found, means).map((step) => checkLinks(survey, declared, step));
+    return planRules(inventory, rules, found, options).map((step) => checkLinks(inventory, declared, step));
   });
 }
 
 /** Links to nothing that the cluster has already, and that the manifest goes on declaring. */
-function danglingWarnings(survey: Survey, declared: Declarations, steps: readonly AclStep[]): string[] {
-  const replaced = new Set(steps.map(({ subject }) => subject.current?.key));
-  return [...survey.found.values()]
+function danglingWarnings(
+  inventory: AclInventory,
+  declared: Declarations,
+  steps: readonly AclStep[],
+): string[] {
+  const replaced = new Set(steps.map(({ current }) => current?.key));
+  return [...inventory.objects.values()]
     .filter(
       (object) =>
-        !replaced.has(object.key) && (declared.has(object.key) || isListed(survey, declared, object)),
+        !replaced.has(object.key) && (declared.has(object.key) || isListed(inventory, declared, object)),
     )
-    .flatMap(({ kind, name, spec }) =>
-      danglingLinks(survey, declared, spec).map(
+    .flatMap((object) =>
+      danglingLinks(inventory, declared, object).map(
         (link) =>
-          `${kind.name} ${kind === survey.rules ? ruleName(spec) : name} names the ${link.kind} "${link.name}", which does not exist.`,
+          `${object.kind.name} ${displayName(inventory, object)} names the ${link.kind.name} "${link.name}", which does not exist.`,
       ),
     );
 }
 
 async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<Plan> {
-  const survey = await takeSurvey(run, cluster);
-  const declared = new Map(declaredIn(survey).map((one) => [one.key, one]));
-  const { unread, failures } = await observe(survey, declared, prune);
+  const inventory = await readInventory(run, cluster);
+  const declared = declaredIn(inventory);
+  const { unread, failures } = await observe(inventory, declared, prune);
 
-  const { named, warnings } = await planNamed(survey, declared, unread);
-  const order = new Order(survey, named);
+  const { named, warnings } = await planNamed(inventory, declared, unread);
+  const order = new Order(inventory, named);
   const shown = [...named].flatMap(([key, step]) => (unread.has(key) ? [] : [step]));
-  const steps = [...shown, ...planAllRules(survey, declared, unread, order)];
+  const steps = [...shown, ...planAllRules(inventory, declared, unread, order)];
   order.arrange(steps);
-  survey.ledger?.checkRoom(
-    steps.flatMap(({ spec, subject }) => (spec && !subject.current?.owner ? subject.name : [])),
+  inventory.ledger?.checkRoom(
+    steps.flatMap(({ spec, name, current }) => (spec && !current?.owner ? name : [])),
   );
   // What could not be read may refer to anything.
-  const undeclared = prune && failures.length === 0 ? undeclaredIn(survey, declared) : [];
+  const undeclared = prune && failures.length === 0 ? undeclaredIn(inventory, declared) : [];
 
-  const remarks = [...warnings, ...danglingWarnings(survey, declared, steps)];
+  const objectWarnings = [...warnings, ...danglingWarnings(inventory, declared, steps)];
   return {
-    steps: [...steps, ...(await planPruning(survey, undeclared, steps))],
+    steps: [...steps, ...(await planPruning(inventory, undeclared, steps))],
     warnings: [
       ...aclWarnings(cluster),
-      ...remarks.map((text) => `${cluster.name}: ${text}`),
+      ...objectWarnings.map((text) => `${cluster.name}: ${text}`),
       ...order.warnings,
     ],
     failures,

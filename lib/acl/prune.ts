@@ -1,48 +1,54 @@
+import { listConsulTokens } from '../clients/consul/live-tokens.ts';
+import { listNomadTokens } from '../clients/nomad/live-tokens.ts';
 import { groupBy } from '../core/group-by.ts';
-import type { Spec } from '../kinds/acl-store.ts';
+import type { TokenLinks } from '../kinds/kind.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
-import { ruleName } from './binding-rules.ts';
-import type { KindName } from './kinds.ts';
-import { deletion, gate, type AclStep } from './steps.ts';
-import { keysLinkedBy, type Found, type Survey } from './survey.ts';
+import { displayName } from './binding-rules.ts';
+import { keyOf, type AclInventory, type Existing } from './inventory.ts';
+import { linksOf, type Linking } from './links.ts';
+import { barrier, block, planDeletion, type AclStep } from './steps.ts';
 
-/** Each before what it may refer to. */
-const PRUNING_ORDER: readonly KindName[] = ['binding rule', 'auth method', 'role', 'policy'];
 const USERS_NAMED = 3;
 
 interface Use {
   readonly key: string;
   readonly user: string;
   /** For a user that may be pruned itself. */
-  readonly object?: Found | undefined;
+  readonly userKey?: string | undefined;
 }
 
-const nameOf = ({ kind, name, spec }: Found): string =>
-  kind.name === 'binding rule' ? ruleName(spec) : name;
-
-/** Every reference that will stand once `steps` are made. */
-async function usesAfter(survey: Survey, steps: readonly AclStep[]): Promise<Use[]> {
-  const { run, cluster, found, keyOf } = survey;
-  const by = (user: string, spec: Spec | undefined, object?: Found): Use[] =>
-    keysLinkedBy(survey, spec).map((key) => ({ key, user, object }));
-  const replaced = new Set(steps.map(({ subject }) => subject.current?.key));
-  const standing = [...found.values()].filter(({ key }) => !replaced.has(key));
-  const roleKeys = new Map([...found.values()].map(({ id, key }) => [id, key]));
-  const tokens = declaredTokens(run.manifest).filter((token) => token.cluster.name === cluster.name);
+/** Steward cannot resolve a bind name such as `${value.team}`, so it does not protect a role from pruning. */
+function usesByObjects(inventory: AclInventory, steps: readonly AclStep[]): Use[] {
+  const by = (object: Linking, name: string, userKey?: string): Use[] =>
+    linksOf(inventory, object).map(({ key }) => ({ key, user: `${object.kind.name} ${name}`, userKey }));
+  const replaced = new Set(steps.map(({ current }) => current?.key));
+  const untouched = [...inventory.objects.values()].filter(({ key }) => !replaced.has(key));
   return [
-    ...standing.flatMap((object) => by(`${object.kind.name} ${nameOf(object)}`, object.spec, object)),
-    ...steps.flatMap(({ subject, spec }) => by(`${subject.kind.name} ${subject.name}`, spec)),
-    ...tokens.flatMap(({ id, spec }) =>
-      [...keysLinkedBy(survey, spec), ...spec.roles.map((role) => keyOf('role', role))].map((key) => ({
-        key,
-        user: `the declared token ${id}`,
-      })),
-    ),
-    ...(await survey.holders()).flatMap((holder) =>
-      [...keysLinkedBy(survey, { ...holder }), ...holder.roleIds.flatMap((id) => roleKeys.get(id) ?? [])].map(
-        (key) => ({ key, user: `token ${holder.accessor}` }),
-      ),
-    ),
+    ...untouched.flatMap((object) => by(object, displayName(inventory, object), object.key)),
+    ...steps.flatMap((step) => by(step, step.name)),
+  ];
+}
+
+async function usesByTokens(inventory: AclInventory): Promise<Use[]> {
+  const { run, cluster, client, sections, objects } = inventory;
+  const keysById = new Map(
+    [...objects.values()].map(({ kind, id, key }) => [keyOf(inventory, kind, id), key]),
+  );
+  const by = (token: TokenLinks, user: string): Use[] =>
+    sections
+      .flatMap(({ kind }) =>
+        kind.pruning === 'never'
+          ? []
+          : kind.pruning.heldBy(token).map((name) => keyOf(inventory, kind, name)),
+      )
+      .map((key) => ({ key: keysById.get(key) ?? key, user }));
+  const declared = declaredTokens({ ...run.manifest, clusters: [cluster] });
+  const live = await (cluster.type === 'nomad'
+    ? listNomadTokens(client, run.clock.now())
+    : listConsulTokens(client));
+  return [
+    ...declared.flatMap(({ id, spec }) => by(spec, `the declared token ${id}`)),
+    ...live.flatMap((token) => by(token, `token ${token.accessor}`)),
   ];
 }
 
@@ -55,19 +61,24 @@ function stillUsed(uses: readonly Use[]): string | undefined {
 
 /** Deletes what is ours and undeclared, once all of `steps` have succeeded, and never what is still used (A3). */
 export async function planPruning(
-  survey: Survey,
-  undeclared: readonly Found[],
+  inventory: AclInventory,
+  undeclared: readonly Existing[],
   steps: readonly AclStep[],
 ): Promise<AclStep[]> {
   if (undeclared.length === 0) return [];
-  const uses = groupBy(await usesAfter(survey, steps), ({ key }) => key);
-  const written = steps[0] ? [gate(steps[0], steps)] : [];
+  const uses = groupBy(
+    [...usesByObjects(inventory, steps), ...(await usesByTokens(inventory))],
+    ({ key }) => key,
+  );
+  const allWritten = steps[0] ? [barrier(steps[0], steps)] : [];
+  // Each before what it may refer to.
+  const kinds = [...inventory.sections.map(({ kind }) => kind), inventory.rules].toReversed();
   const planned = new Map<string | undefined, AclStep>();
-  for (const object of PRUNING_ORDER.flatMap((name) => undeclared.filter(({ kind }) => kind.name === name))) {
-    const users = (uses.get(object.key) ?? []).map((use) => ({ ...use, step: planned.get(use.object?.key) }));
+  for (const object of kinds.flatMap((kind) => undeclared.filter((one) => one.kind === kind))) {
+    const users = (uses.get(object.key) ?? []).map((use) => ({ ...use, step: planned.get(use.userKey) }));
     const staying = users.filter(({ step }) => !step || step.change.blocked);
-    const step = deletion(survey, object, nameOf(object), stillUsed(staying));
-    step.needs.push(...written, ...users.flatMap((user) => user.step ?? []));
+    const step = block(planDeletion(inventory, object, displayName(inventory, object)), stillUsed(staying));
+    step.needs.push(...allWritten, ...users.flatMap((user) => user.step ?? []));
     planned.set(object.key, step);
   }
   return [...planned.values()];

@@ -1,11 +1,31 @@
-import { referencesIn } from '../kinds/acl-references.ts';
-import { inSecretsManager, type SecretSource } from '../values/references.ts';
-import type { Cluster, ConsulCluster, NomadCluster } from './cluster.ts';
+import type { BindingRule } from '../kinds/binding-rule.ts';
+import * as consulKinds from '../kinds/consul/index.ts';
+import type { Kind, NamedKind } from '../kinds/kind.ts';
+import * as nomadKinds from '../kinds/nomad/index.ts';
+import { inSecretsManager, referencesIn, type SecretSource } from '../values/references.ts';
+import type { Cluster } from './cluster.ts';
 
-function declarationsOf(cluster: Cluster): object[] {
-  const nomadOnly = cluster.type === 'nomad' ? [cluster.namespaces, cluster.nodePools] : [];
-  return [...nomadOnly, cluster.policies, cluster.roles, cluster.authMethods].flatMap(Object.values<object>);
+/** What a cluster declares under one kind's key. */
+export interface Section {
+  readonly key: string;
+  readonly kind: NamedKind;
+  readonly declarations: Readonly<Record<string, { readonly bindingRules?: readonly BindingRule[] }>>;
 }
+
+/** The length of the longest chain of links from a kind, or from its binding rules. */
+function depthOf({ links, rules }: Kind & Pick<NamedKind, 'rules'>): number {
+  return Math.max(0, ...[...links, ...(rules?.links ?? [])].map(({ to }) => 1 + depthOf(to.kind)));
+}
+
+/** One for every kind of the cluster's product, each after those that it may refer to. */
+export function sectionsOf(cluster: Cluster): Section[] {
+  return Object.entries<{ kind: NamedKind }>(cluster.type === 'nomad' ? nomadKinds : consulKinds)
+    .map(([key, { kind }]): Section => ({ key, kind, declarations: Reflect.get(cluster, key) }))
+    .toSorted((a, b) => depthOf(a.kind) - depthOf(b.kind));
+}
+
+const declarationsOf = (cluster: Cluster): object[] =>
+  sectionsOf(cluster).flatMap(({ declarations }) => Object.values(declarations));
 
 /** Whether a sync has anything to do with a cluster. With `prune`, declaring nothing is a declaration too. */
 export const hasAcl = (cluster: Cluster): boolean => cluster.prune || declarationsOf(cluster).length > 0;
@@ -17,34 +37,14 @@ export const aclSecrets = (cluster: Cluster): SecretSource[] =>
     .map(({ reference }) => reference)
     .filter(inSecretsManager);
 
-type AuthMethod = (NomadCluster | ConsulCluster)['authMethods'][string];
-
-function risksOf(method: AuthMethod): string[] {
-  const risks: string[] = [];
-  if (method.bindingRules?.some(({ bindType, selector }) => bindType === 'management' && !selector.trim()))
-    risks.push('has a management rule with no selector: everyone who can log in gets full control.');
-  if (method.type !== 'JWT' && method.type !== 'jwt') return risks;
-
-  const { boundIssuer, boundAudiences, jwksUrl = '', claimMappings } = method.config;
-  if (boundIssuer.length + boundAudiences.length === 0)
-    risks.push('has neither `boundIssuer` nor `boundAudiences`: it accepts any JWT that its keys signed.');
-  const trustsNomad =
-    /(nomad|:4646).*\/\.well-known\/jwks\.json$/.test(jwksUrl) ||
-    boundAudiences.includes('consul.io') ||
-    Object.keys(claimMappings).some((claim) => claim.startsWith('nomad_'));
-  if (method.type === 'jwt' && method.maxTokenTtl && trustsNomad)
-    risks.push(
-      "trusts Nomad and has `maxTokenTtl`: workloads' tokens will expire while they run. Remove it.",
+/** What is valid in a cluster's ACL objects, and seldom meant. Who may log in comes first. */
+export const aclWarnings = (cluster: Cluster): string[] =>
+  sectionsOf(cluster)
+    .toReversed()
+    .flatMap(({ kind, declarations }) =>
+      Object.entries(declarations).flatMap(([name, declaration]) =>
+        (kind.warnings?.(declaration, name) ?? []).map(
+          (text) => `${cluster.name}: ${kind.name} ${name} ${text}`,
+        ),
+      ),
     );
-  return risks;
-}
-
-/** What is valid in a cluster's ACL objects, and seldom meant. */
-export function aclWarnings(cluster: Cluster): string[] {
-  const warnings = Object.entries<AuthMethod>(cluster.authMethods).flatMap(([name, method]) =>
-    risksOf(method).map((risk) => `auth method ${name} ${risk}`),
-  );
-  if (cluster.type === 'nomad' && 'anonymous' in cluster.policies)
-    warnings.push('policy anonymous applies to every caller that has no token.');
-  return warnings.map((warning) => `${cluster.name}: ${warning}`);
-}

@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import * as consulKinds from '../kinds/consul/index.ts';
+import * as nomadKinds from '../kinds/nomad/index.ts';
 import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
 import { matching, refuse, text } from '../values/text.ts';
-import { consulAcl } from './consul-acl.ts';
-import { nomadAcl } from './nomad-acl.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
 import { nomadVolumes } from './volumes.ts';
@@ -48,7 +48,7 @@ const nomadCluster = z.strictObject({
   region: text.optional(),
   volumeCredential: secretReference.optional(),
   tokens: z.record(label, nomadToken).default({}),
-  ...nomadAcl,
+  ...nomadKinds,
   ...nomadVolumes,
 });
 
@@ -56,7 +56,7 @@ const consulCluster = z.strictObject({
   type: z.literal('consul'),
   ...connection,
   tokens: z.record(label, consulToken).default({}),
-  ...consulAcl,
+  ...consulKinds,
 });
 
 /** Rotation replaces a secret's whole value, so it takes only a credential that has a secret to itself. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { isEmpty, isPlainObject } from '../core/empty.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { attemptEach } from '../run/each.ts';
@@ -21,6 +22,7 @@ export const changeSchema = z.object({
 
 /** One difference between the manifest and a cluster. */
 export type Change = z.output<typeof changeSchema>;
+export type FieldChange = Change['fields'][number];
 
 /** A change and the means to make it. */
 export interface Step {
@@ -62,25 +64,15 @@ export async function planEach<C extends Cluster, S extends Step>(
   return mergePlans([...results, { failures }]);
 }
 
-const isPlain = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-
-/** Servers spell "nothing" in many ways. */
-const isEmpty = (value: unknown): boolean =>
-  value === undefined ||
-  value === null ||
-  value === '' ||
-  value === false ||
-  (Array.isArray(value) && value.length === 0);
-
 /** The fields in which two objects differ, with nested ones as `config.jwksUrl`. Lists are compared whole, in order. */
-export function differences(before: unknown, after: unknown, field = ''): Change['fields'] {
-  if ((isPlain(before) || isEmpty(before)) && (isPlain(after) || isEmpty(after))) {
-    const [was, is] = [before, after].map((side) => new Map(isPlain(side) ? Object.entries(side) : []));
+export function differences(before: unknown, after: unknown, field = ''): FieldChange[] {
+  if ([before, after].every((side) => isPlainObject(side) || isEmpty(side))) {
+    const [was, is] = [before, after].map((side) => new Map(isPlainObject(side) ? Object.entries(side) : []));
     const keys = new Set([...(is?.keys() ?? []), ...(was?.keys() ?? [])]);
     return [...keys].flatMap((key) =>
       differences(was?.get(key), is?.get(key), field ? `${field}.${key}` : key),
     );
   }
-  return isDeepStrictEqual(before, after) ? [] : [{ field, before, after }];
+  // A switch that nobody has set is off.
+  return isDeepStrictEqual(before ?? false, after ?? false) ? [] : [{ field, before, after }];
 }

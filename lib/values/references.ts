@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Sensitive } from '../core/sensitive.ts';
 import { hints } from './hints.ts';
-import { matching, text } from './text.ts';
+import { matching, refuse, text } from './text.ts';
 
 export interface SecretSource {
   readonly secret: string;
@@ -32,21 +32,61 @@ const source = z
     `must be one of ${SOURCES}.`,
   );
 
-function referenceOf(kind: 'plain' | 'secret'): z.ZodType<Reference, string | z.input<typeof source>> {
+/** What is wrong with the text that a reference stands for, if anything. It never quotes the text. */
+export type Check = (text: string) => string | undefined;
+export type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
+
+/** Each reference that a schema has parsed. A user's own map with a key named `secret` is not among them. */
+const parsed = new WeakMap<object, { reference: Reference; check: Check }>();
+
+function locate({ secret, field, file, env = '' }: z.output<typeof source>): Exclude<Reference, string> {
+  if (secret) return { secret, field };
+  return file ? { file } : { env };
+}
+
+/** Text that is at hand is checked at once, and any other when it is read. */
+export function referenceTo(kind: 'plain' | 'secret', check: Check = () => undefined): ReferenceSchema {
   return z
     .union([z.string(), source], {
       error: ({ input }) => (input === undefined ? undefined : `must be ${SOURCES}.`),
     })
-    .transform((value): Reference => {
-      if (typeof value === 'string') return kind === 'secret' ? new Sensitive(value) : value;
-      if (value.secret) return { secret: value.secret, field: value.field };
-      return value.file ? { file: value.file } : { env: value.env ?? '' };
+    .transform((written, context): Reference => {
+      const fault = typeof written === 'string' && check(written);
+      if (fault) return refuse(context, fault);
+      if (typeof written === 'string' && kind === 'plain') return written;
+      const reference = typeof written === 'string' ? new Sensitive(written) : locate(written);
+      parsed.set(reference, { reference, check });
+      return reference;
     })
     .register(hints, { reference: kind });
 }
 
 /** Text that may live elsewhere. The loader copies files and variables in, so they travel with a deployment. */
-export const reference = referenceOf('plain');
+export const reference = referenceTo('plain');
 
 /** A secret. It is read when it is needed, and a deployment takes it from Secrets Manager alone. */
-export const secretReference = referenceOf('secret');
+export const secretReference = referenceTo('secret');
+
+export interface FoundReference {
+  /** The key that it stands under. */
+  readonly key: string;
+  readonly reference: Reference;
+  readonly check: Check;
+}
+
+/** A copy of a declaration, with `replace` applied to each value that is not plain text yet. */
+export function mapReferences(declaration: object, replace: (found: FoundReference) => unknown): object {
+  function copy(key: string, value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => copy(key, item));
+    if (typeof value !== 'object' || value === null) return value;
+    const found = parsed.get(value);
+    return found ? replace({ key, ...found }) : mapReferences(value, replace);
+  }
+  return Object.fromEntries(Object.entries(declaration).map(([key, value]) => [key, copy(key, value)]));
+}
+
+export function referencesIn(declaration: object): FoundReference[] {
+  const all: FoundReference[] = [];
+  mapReferences(declaration, (found) => all.push(found));
+  return all;
+}

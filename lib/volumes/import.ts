@@ -7,8 +7,8 @@ import {
   type HostVolume,
 } from '../clients/nomad/host-volumes.ts';
 import { listNodes } from '../clients/nomad/nodes.ts';
+import { withoutEmpty } from '../core/empty.ts';
 import { groupBy } from '../core/group-by.ts';
-import { withoutUnset } from '../kinds/go-struct.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import { markOf } from './mark.ts';
@@ -17,7 +17,7 @@ import { qualified, showSize } from './step.ts';
 type Declarations = Record<string, object>;
 
 const sharedKeys = (volume: HostVolume | CsiVolume): object => ({
-  namespace: volume.namespace !== 'default' && volume.namespace,
+  namespace: volume.namespace !== 'default' ? volume.namespace : undefined,
   pluginId: volume.pluginId,
   capacityMin: showSize(volume.capacityMin),
   capacityMax: showSize(volume.capacityMax),
@@ -31,13 +31,13 @@ const hostKeys = (volume: HostVolume): object => ({
 });
 
 const csiKeys = (volume: CsiVolume): object => ({
-  name: volume.name !== volume.id && volume.name,
+  name: volume.name !== volume.id ? volume.name : undefined,
   // Even of a volume that a plugin created, so that the manifest can only ever lead back to the same storage.
   externalId: volume.externalId,
   ...sharedKeys(volume),
-  mountOptions: withoutUnset({ fsType: volume.mountOptions.fsType }),
+  mountOptions: withoutEmpty({ fsType: volume.mountOptions.fsType }),
   context: volume.context,
-  topologyRequest: withoutUnset(volume.topologyRequest),
+  topologyRequest: withoutEmpty(volume.topologyRequest),
 });
 
 /** Names the nodes, since no rule can be guessed that would put a volume only where its data belongs. */
@@ -84,7 +84,11 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
       return [
         [
           key,
-          withoutUnset({ name: key !== first.name && first.name, ...hostKeys(first), ...pinnedTo(nodeIds) }),
+          withoutEmpty({
+            name: key !== first.name ? first.name : undefined,
+            ...hostKeys(first),
+            ...pinnedTo(nodeIds),
+          }),
         ],
       ];
     }),
@@ -105,7 +109,7 @@ async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declar
         log.warn(`${subject} has mount flags that Nomad hides. Add them under \`mountOptions\`.`);
       }
       const key = keyFor(id);
-      return [key, withoutUnset({ id: key !== id && id, ...csiKeys(volume) })];
+      return [key, withoutEmpty({ id: key !== id ? id : undefined, ...csiKeys(volume) })];
     }),
   );
 }

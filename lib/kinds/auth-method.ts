@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { duration, formatDuration, signedDuration } from '../values/durations.ts';
 import { aka, from } from '../values/hints.ts';
+import { reference } from '../values/references.ts';
 import { fold } from '../values/spelling.ts';
-import { refuse, text } from '../values/text.ts';
-import { referenceAt } from './acl-references.ts';
+import { text } from '../values/text.ts';
+import { certificates, hiddenSecret, publicKey } from './secrets.ts';
+import * as wire from './wire.ts';
 
 /** What Nomad's and Consul's auth methods have in common. */
 
@@ -21,11 +23,8 @@ export const algorithms = z
   .array(z.enum(['RS256', 'RS384', 'RS512', 'ES256', 'ES384', 'ES512', 'PS256', 'PS384', 'PS512', 'EdDSA']))
   .default([]);
 
-/** In one spelling, so that equal durations compare equal. Zero is what both servers call unset. */
-export const showDuration = (ms: number): string | undefined => (ms === 0 ? undefined : formatDuration(ms));
-
 export const tokenTtl = duration.refine((ms) => ms > 0, 'must be more than 0.').transform(formatDuration);
-const leeway = signedDuration.transform(showDuration).optional();
+const leeway = signedDuration.transform(wire.showDuration).optional();
 const claims = z.record(text, text).default({});
 
 /** A file for `-config` holds empty text for what is unset, and may count a duration in nanoseconds. */
@@ -48,8 +47,8 @@ export const claimKeys = {
 
 export const jwtKeys = {
   jwksUrl: url.optional(),
-  jwksCaCert: referenceAt('jwksCaCert').optional(),
-  jwtValidationPubKeys: z.array(referenceAt('jwtValidationPubKeys')).default([]),
+  jwksCaCert: certificates.optional(),
+  jwtValidationPubKeys: z.array(publicKey).default([]),
   boundIssuer: aka(texts, 'boundIssuers'),
   expirationLeeway: leeway,
   notBeforeLeeway: leeway,
@@ -57,8 +56,8 @@ export const jwtKeys = {
 };
 
 export const oidcKeys = {
-  oidcClientId: referenceAt('oidcClientId').optional(),
-  oidcClientSecret: referenceAt('oidcClientSecret').optional(),
+  oidcClientId: reference.optional(),
+  oidcClientSecret: hiddenSecret.optional(),
   // People write [""] for none. In the other lists, empty text is a check that was never filled in.
   oidcScopes: z.array(z.string()).default([]),
   allowedRedirectUris: texts,
@@ -73,20 +72,22 @@ export const countKeySources = (config: {
 }): number =>
   [config.jwksUrl, config.oidcDiscoveryUrl, config.jwtValidationPubKeys[0]].filter(Boolean).length;
 
-/** Two binding rules that agree in this are twins. */
-export const grantOf = (rule: Readonly<Record<string, unknown>>): string =>
-  JSON.stringify([rule.selector, rule.bindType, rule.bindName, rule.bindVars].map((part) => part || ''));
+/** The fields that Nomad's and Consul's auth methods spell alike. */
+export const ssoFields = {
+  oidcDiscoveryUrl: wire.text('OIDCDiscoveryURL'),
+  oidcClientId: wire.reference('OIDCClientID'),
+  oidcClientSecret: wire.secret('OIDCClientSecret'),
+  oidcScopes: wire.texts('OIDCScopes'),
+  allowedRedirectUris: wire.texts('AllowedRedirectURIs'),
+  jwksUrl: wire.text('JWKSURL'),
+  jwksCaCert: wire.reference('JWKSCACert'),
+  jwtValidationPubKeys: wire.references('JWTValidationPubKeys'),
+  boundAudiences: wire.texts('BoundAudiences'),
+  claimMappings: wire.strings('ClaimMappings'),
+  listClaimMappings: wire.strings('ListClaimMappings'),
+};
 
-/** Absent, it leaves a method's rules to others. Present, it is the whole list. */
-export function bindingRules<Rule extends z.ZodType<Record<string, unknown>>>(
-  rule: Rule,
-): z.ZodOptional<z.ZodArray<Rule>> {
-  const list = z.array(rule).superRefine((rules, context) => {
-    const seen = new Set<string>();
-    for (const [index, grant] of rules.map(grantOf).entries()) {
-      if (seen.has(grant)) refuse(context, 'is the twin of an earlier rule. Remove one.', index);
-      seen.add(grant);
-    }
-  });
-  return aka(list.optional(), 'bindingRule');
+export function jwtWarnings(config: { boundIssuer: string[]; boundAudiences: string[] }): string[] {
+  if (config.boundIssuer.length + config.boundAudiences.length > 0) return [];
+  return ['has neither `boundIssuer` nor `boundAudiences`: it accepts any JWT that its keys signed.'];
 }

@@ -1,65 +1,39 @@
 import * as z from 'zod';
-import { referenceAt } from '../kinds/acl-references.ts';
+import { aka } from '../../values/hints.ts';
+import { matching, refuse, text } from '../../values/text.ts';
 import {
   algorithms,
-  bindingRules,
   claimKeys,
   configFile,
   countKeySources,
   jwtKeys,
+  jwtWarnings,
   KEY_SOURCES,
   oidcKeys,
+  ssoFields,
   texts,
   tokenLocality,
   tokenTtl,
-} from '../kinds/auth-methods.ts';
-import { aka } from '../values/hints.ts';
-import { matching, refuse, text } from '../values/text.ts';
+} from '../auth-method.ts';
+import { bindingRules } from '../binding-rule.ts';
+import { defineKind } from '../kind.ts';
+import { certificates, privateKey } from '../secrets.ts';
+import * as wire from '../wire.ts';
+import { rule, ruleKind } from './binding-rule.ts';
+import { endpoints } from './endpoints.ts';
+import { name, strings } from './keys.ts';
 
 const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 
-const name = matching(/^[A-Za-z0-9-]{1,128}$/, 'up to 128 letters, digits and -');
-const poolName = matching(/^[\w-]{1,128}$/, 'up to 128 letters, digits, - and _').refine(
-  (pool) => pool !== 'default' && pool !== 'all',
-  'is built into Nomad, and cannot be changed. Remove it.',
-);
-const description = z
-  .string()
-  .refine((written) => Buffer.byteLength(written) <= 256, "is longer than Nomad's limit of 256 bytes.")
-  .default('');
-const strings = z.record(text, z.string()).default({});
 const flag = z.boolean().default(false);
 const serverPath = matching(/^\//, 'an absolute path on the Nomad servers').optional();
 
-const described = z.strictObject({ description, meta: strings });
-
-const jobAcl = z
+const signingKey = z
   .strictObject({
-    namespace: text.default('default'),
-    jobId: text.optional(),
-    group: text.optional(),
-    task: text.optional(),
-  })
-  .refine(({ jobId, group }) => jobId || !group, 'needs `jobId` beside `group`.')
-  .refine(({ group, task }) => group || !task, 'needs `group` beside `task`.');
-
-const policy = z.strictObject({
-  description,
-  rules: aka(referenceAt('rules'), 'rulesHcl'),
-  jobAcl: jobAcl.optional(),
-});
-
-const role = z.strictObject({
-  description,
-  policies: aka(z.array(text).min(1, 'is empty. Nomad wants a role to have a policy.'), 'policy'),
-});
-
-const privateKey = z
-  .strictObject({
-    pemKey: referenceAt('pemKey').optional(),
+    pemKey: privateKey.optional(),
     pemKeyFile: serverPath,
     keyId: text.optional(),
-    pemCert: referenceAt('pemCert').optional(),
+    pemCert: certificates.optional(),
     pemCertFile: serverPath,
     keyIdHeader: z.enum(['kid', 'x5t', 'x5t#S256']).optional(),
   })
@@ -78,7 +52,7 @@ const clientAssertion = z
     keyAlgorithm: z.enum(['RS256', 'RS384', 'RS512', 'HS256', 'HS384', 'HS512']).optional(),
     audience: aka(texts, 'audiences'),
     extraHeaders: strings,
-    privateKey: privateKey.optional(),
+    privateKey: signingKey.optional(),
   })
   .superRefine(({ keySource, keyAlgorithm, privateKey: key }, context) => {
     if ((keySource === 'private_key') !== Boolean(key))
@@ -96,7 +70,7 @@ const config = z
     oidcClientAssertion: clientAssertion.optional(),
     oidcEnablePkce: flag,
     oidcDisableUserInfo: flag,
-    discoveryCaPem: aka(z.array(referenceAt('discoveryCaPem')).default([]), 'discoveryCaPems'),
+    discoveryCaPem: aka(z.array(certificates).default([]), 'discoveryCaPems'),
     signingAlgs: algorithms,
     verboseLogging: flag,
   })
@@ -109,20 +83,6 @@ const config = z
       audience: assertion.audience.length > 0 ? assertion.audience : [rest.oidcDiscoveryUrl ?? ''],
     },
   }));
-
-const rule = z
-  .strictObject({
-    description,
-    selector: z.string().default(''),
-    bindType: z.enum(['role', 'policy', 'management']),
-    bindName: z.string().default(''),
-  })
-  .superRefine(({ bindType, bindName }, context) => {
-    if (bindType === 'management' && bindName)
-      refuse(context, 'means nothing in a management rule. Remove it.', 'bindName');
-    if (bindType !== 'management' && !bindName)
-      refuse(context, `is missing. Name a ${bindType}.`, 'bindName');
-  });
 
 interface Templates {
   readonly config: { readonly claimMappings: Readonly<Record<string, string>> };
@@ -164,17 +124,83 @@ const authMethod = z
       refuse(context, 'needs `oidcClientSecret` to sign its client assertion with.', 'config');
   });
 
-const authMethods = z.record(name, authMethod).superRefine((methods, context) => {
+const withOneDefault = z.record(name, authMethod).superRefine((methods, context) => {
   const [first, ...others] = Object.keys(methods).filter((key) => methods[key]?.default);
   for (const other of others)
     refuse(context, `is also set on "${first}". Nomad has one default method.`, other, 'default');
 });
 
-/** The ACL keys of a Nomad cluster. */
-export const nomadAcl = {
-  namespaces: z.record(name, described).default({}),
-  nodePools: z.record(poolName, described).default({}),
-  policies: z.record(name, policy).default({}),
-  roles: z.record(name, role).default({}),
-  authMethods: authMethods.default({}),
-};
+const signingKeyFields = wire.struct({
+  pemKey: wire.secret('PemKey'),
+  pemKeyFile: wire.text('PemKeyFile'),
+  keyId: wire.text('KeyID'),
+  pemCert: wire.reference('PemCert'),
+  pemCertFile: wire.text('PemCertFile'),
+  keyIdHeader: wire.text('KeyIDHeader'),
+});
+
+const assertionFields = wire.struct({
+  keySource: wire.text('KeySource'),
+  keyAlgorithm: wire.text('KeyAlgorithm'),
+  audience: wire.texts('Audience'),
+  extraHeaders: wire.strings('ExtraHeaders'),
+  privateKey: wire.nested('PrivateKey', signingKeyFields),
+});
+
+const configFields = wire.struct({
+  ...ssoFields,
+  oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
+  oidcEnablePkce: wire.flag('OIDCEnablePKCE'),
+  oidcDisableUserInfo: wire.flag('OIDCDisableUserInfo'),
+  discoveryCaPem: wire.references('DiscoveryCaPem'),
+  boundIssuer: wire.texts('BoundIssuer'),
+  signingAlgs: wire.texts('SigningAlgs'),
+  expirationLeeway: wire.duration('ExpirationLeeway'),
+  notBeforeLeeway: wire.duration('NotBeforeLeeway'),
+  clockSkewLeeway: wire.duration('ClockSkewLeeway'),
+  verboseLogging: wire.flag('VerboseLogging'),
+});
+
+const fields = wire.struct({
+  type: wire.text('Type'),
+  default: wire.flag('Default'),
+  tokenLocality: wire.text('TokenLocality'),
+  maxTokenTtl: wire.duration('MaxTokenTTL'),
+  tokenNameFormat: wire.text('TokenNameFormat'),
+  config: wire.nested('Config', configFields),
+});
+
+function warnings(method: z.output<typeof authMethod>): string[] {
+  const isOpen = method.bindingRules?.some(
+    ({ bindType, selector }) => bindType === 'management' && !selector.trim(),
+  );
+  return [
+    ...(isOpen ? ['has a management rule with no selector: everyone who can log in gets full control.'] : []),
+    ...(method.type === 'JWT' ? jwtWarnings(method.config) : []),
+  ];
+}
+
+const ROUTES = ['/v1/acl/auth-method', '/v1/acl/auth-methods'] as const;
+
+export const authMethods = defineKind(withOneDefault.default({}), {
+  name: 'auth method',
+  fields,
+  collection: (context) => endpoints(context, ...ROUTES, fields),
+  links: [],
+  rules: ruleKind,
+  isBuiltIn: () => false,
+  // Its tokens outlive it.
+  pruning: { heldBy: () => [] },
+  warnings,
+  hidesFields: true,
+  variant: (spec) => ({ ...spec, tokenNameFormat: `${spec.tokenNameFormat}-` }),
+  exclusive: {
+    field: 'default',
+    title: 'default method',
+    isOn: (spec) => spec.default === true,
+    // Nomad leaves the rest of the method as it is, secrets included.
+    async turnOff(context, { name: Name }) {
+      await endpoints(context, ...ROUTES, fields).post(Name, { Name, Default: false });
+    },
+  },
+});

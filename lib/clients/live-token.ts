@@ -1,0 +1,9 @@
+/** Anyone's token, and what it would lose by a deletion. */
+export interface LiveToken {
+  readonly accessor: string;
+  readonly policies: readonly string[];
+  /** By id, since Nomad may leave a role's name out of date. */
+  readonly roles: readonly string[];
+  /** The method whose deletion would delete the token. */
+  readonly authMethod?: string | undefined;
+}

@@ -1,0 +1,36 @@
+import { StewardError } from '../../core/errors.ts';
+import { Sensitive } from '../../core/sensitive.ts';
+import type { HttpClient } from '../http/client.ts';
+import { readVariable, writeVariable, type VariablePath } from './variables.ts';
+
+const FORMAT = '1';
+
+/** Steward's own notes in a cluster: a variable that holds no secret, and that states its format. */
+export interface StateRecord {
+  readonly items: Map<string, string>;
+  /** 0 for a record that does not exist. */
+  readonly index: number;
+}
+
+export async function readRecord(nomad: HttpClient, at: VariablePath): Promise<StateRecord> {
+  const {
+    items: { format, ...items },
+    index,
+  } = await readVariable(nomad, at);
+  if (index > 0 && format?.reveal() !== FORMAT) {
+    throw new StewardError('unknown-format', `The variable ${at.path} is not in format ${FORMAT}`, {
+      remedy: 'Upgrade Steward or, if the variable was edited by hand, purge it.',
+    });
+  }
+  return { items: new Map(Object.entries(items).map(([key, value]) => [key, value.reveal()])), index };
+}
+
+/** Throws a `conflict` unless the record is still at `index`. */
+export function writeRecord(
+  nomad: HttpClient,
+  at: VariablePath,
+  { items, index }: StateRecord,
+): Promise<void> {
+  const all = [['format', FORMAT] as const, ...items].map(([key, value]) => [key, new Sensitive(value)]);
+  return writeVariable(nomad, at, { items: Object.fromEntries(all), index });
+}

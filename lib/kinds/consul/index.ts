@@ -1,0 +1,4 @@
+// Consul's kinds. The name of each export is its key in the manifest.
+export { authMethods } from './auth-method.ts';
+export { policies } from './policy.ts';
+export { roles } from './role.ts';

@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { aka } from '../../values/hints.ts';
+import { reference } from '../../values/references.ts';
+import { matching, text } from '../../values/text.ts';
+import { defineKind } from '../kind.ts';
+import * as wire from '../wire.ts';
+import { endpoints } from './endpoints.ts';
+import { description, distinctInAnyCase } from './keys.ts';
+
+const isBuiltIn = (policy: string): boolean => /^(global-management$|builtin\/)/i.test(policy);
+
+const name = matching(/^[\w-]+(\/[\w-]+)?$/, 'letters, digits, - and _, with one / at most')
+  .max(128)
+  .refine((policy) => !isBuiltIn(policy), 'is built into Consul. Use it without declaring it.');
+
+const policy = z.strictObject({
+  description,
+  rules: aka(reference, 'rulesHcl'),
+  datacenters: z.array(text).default([]),
+});
+
+const fields = wire.struct({
+  description: wire.text('Description'),
+  rules: wire.reference('Rules'),
+  datacenters: wire.texts('Datacenters'),
+});
+
+export const policies = defineKind(z.record(name, policy).superRefine(distinctInAnyCase).default({}), {
+  name: 'policy',
+  fields,
+  collection: (context) => endpoints(context, 'policy', 'policies', fields),
+  links: [],
+  isBuiltIn,
+  pruning: { heldBy: (token) => token.policies },
+  comparable: (spec) => ({ ...spec, datacenters: [...new Set(spec.datacenters)].toSorted() }),
+  imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
+});

@@ -1,0 +1,6 @@
+// Nomad's kinds. The name of each export is its key in the manifest.
+export { authMethods } from './auth-method.ts';
+export { namespaces } from './namespace.ts';
+export { nodePools } from './node-pool.ts';
+export { policies } from './policy.ts';
+export { roles } from './role.ts';

@@ -1,0 +1,93 @@
+import * as z from 'zod';
+import { listOf } from '../clients/http/reply.ts';
+import { isEmpty, withoutEmpty } from '../core/empty.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import { formatDuration, parseDuration } from '../values/durations.ts';
+import type { Reference } from '../values/references.ts';
+
+/** One table of fields serves both directions between a server's JSON and the manifest's spelling. */
+
+interface Naming {
+  /** As the server spells it. */
+  readonly name: string;
+  write?(this: void, value: unknown): unknown;
+}
+
+export type Field<T> = z.ZodOptional<z.ZodType<T>> & { readonly wire: Naming };
+
+export interface Struct<Spec> {
+  readonly read: z.ZodType<Spec>;
+  write(this: void, spec: Spec): object;
+}
+
+export type SpecOf<Fields extends Struct<object>> = z.output<Fields['read']>;
+
+/** A type of field, to be given the server's name for one. Without `write`, a value is sent as it is. */
+export const field =
+  <T>(read: z.ZodType<T>, write?: (value: NonNullable<T>) => unknown) =>
+  (name: string): Field<T> =>
+    Object.assign(read.optional(), { wire: { name, write } });
+
+/**
+ * Names are read in any case, as Go reads them. What is empty is left out both ways: an older Consul refuses a field
+ * that it does not know even when it is empty. With `others`, unknown fields are read too.
+ */
+export function struct<Fields extends Record<string, Field<unknown>>>(
+  fields: Fields,
+  others?: z.ZodType,
+): Struct<Partial<z.output<z.ZodObject<z.util.Writeable<Fields>>>>> {
+  const table = Object.entries(fields).map(([key, { wire }]) => ({ key, ...wire }));
+  const keys = new Map(table.map(({ key, name }) => [name.toLowerCase(), key]));
+  const rename = (reply: Record<string, unknown>): Record<string, unknown> =>
+    Object.fromEntries(
+      Object.entries(reply).map(([name, value]) => [keys.get(name.toLowerCase()) ?? name, value]),
+    );
+  const shape = z.object(fields);
+  return {
+    read: z
+      .record(z.string(), z.unknown())
+      .transform((reply): unknown => withoutEmpty(rename(reply)))
+      .pipe(others ? shape.catchall(others) : shape)
+      .transform(withoutEmpty),
+    write(spec) {
+      const given = new Map(Object.entries(spec));
+      const entries = table.map(({ key, name, write }) => {
+        const value = given.get(key);
+        return [name, write && !isEmpty(value) ? write(value) : value];
+      });
+      return withoutEmpty(Object.fromEntries(entries));
+    },
+  };
+}
+
+// Consul returns a method's Config as it was sent, and takes one value for a list and text for a number.
+export const anyTexts = z.preprocess((value) => [value].flat(), z.array(z.string()));
+const anyBoolean = z.union([z.boolean(), z.stringbool()]);
+const ifOn = (isOn: boolean): true | undefined => isOn || undefined;
+
+/** In one spelling, so that equal durations compare equal. Zero is what both servers call unset. */
+export const showDuration = (ms: number): string | undefined => (ms === 0 ? undefined : formatDuration(ms));
+
+/** Go writes one as text, or as a count of nanoseconds. */
+export const anyDuration = z.coerce
+  .string()
+  .transform((reply) => parseDuration(/\d$/.test(reply) ? `${reply}ns` : reply))
+  .pipe(z.number())
+  .transform(showDuration);
+
+export const text = field(z.coerce.string());
+export const texts = field(anyTexts);
+export const number = field(z.coerce.number());
+/** A switch that is off unless it is sent, so that off is left out. */
+export const flag = field<boolean | undefined>(anyBoolean.transform(ifOn), ifOn);
+export const strings = field(z.record(z.string(), z.string()));
+export const duration = field(anyDuration);
+export const reference = field<Reference>(z.coerce.string());
+export const references = field<Reference[]>(anyTexts);
+export const secret = field<Reference>(z.coerce.string().transform((value) => new Sensitive(value)));
+
+export const nested = <Spec>(name: string, { read, write }: Struct<Spec>): Field<Spec> =>
+  field(read, write)(name);
+
+export const nestedList = <Spec>(name: string, { read, write }: Struct<Spec>): Field<Spec[]> =>
+  field(listOf(read), (specs) => specs.map(write))(name);

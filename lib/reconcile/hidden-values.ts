@@ -1,0 +1,41 @@
+import { StewardError } from '../core/errors.ts';
+import { MASKED, type Sensitive } from '../core/sensitive.ts';
+import type { Run } from '../run/run.ts';
+import { referencesIn, type Reference } from '../values/references.ts';
+import type { FieldChange } from './plan.ts';
+
+/**
+ * Nomad never gives back an auth method's or a CSI volume's secrets. So Steward keeps a record of the versions that it
+ * last sent, and compares with that.
+ */
+
+export interface HiddenValue {
+  readonly key: string;
+  readonly reference: Reference;
+  readonly value: Sensitive;
+  /** It changes when the value does, and is safe to store. */
+  readonly version: unknown;
+}
+
+/** Reads and checks what a declaration refers to. `salt` is for a value that has no version of its own. */
+export function readHiddenValues(
+  { references }: Run,
+  declaration: object,
+  salt: string,
+): Promise<HiddenValue[]> {
+  return Promise.all(
+    referencesIn(declaration).map(async ({ key, reference, check }) => {
+      const { value } = await references.resolve(reference);
+      const fault = check(value.reveal());
+      if (fault) throw new StewardError('unusable-secret', `What \`${key}\` refers to ${fault}`);
+      return { key, reference, value, version: await references.versionOf(reference, salt) };
+    }),
+  );
+}
+
+/** S1: a plan shows only whether there is a value. */
+export const maskedChange = (field: string, hadValue: boolean, hasValue: boolean): FieldChange => ({
+  field,
+  before: hadValue ? MASKED : undefined,
+  after: hasValue ? MASKED : undefined,
+});
