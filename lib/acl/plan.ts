@@ -1,7 +1,7 @@
 import { groupBy } from '../core/group-by.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
-import { selectClusters } from '../manifest/selection.ts';
+import { clustersToSync } from '../manifest/selection.ts';
 import { planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
 import { displayName, planRules, twinRemover } from './binding-rules.ts';
@@ -156,9 +156,6 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
 
 /** Reads each cluster, and writes nothing. */
 export function planAcl(run: Run, { cluster: name, prune = false }: Scope): Promise<Plan> {
-  // A cluster that has only a volume credential can own nothing.
-  const clusters = selectClusters(run.manifest, name).filter(
-    (one) => hasAcl(one) || (prune && one.credential),
-  );
+  const clusters = clustersToSync(run.manifest, { cluster: name, prune });
   return planEach(run, clusters, (cluster) => planCluster(run, cluster, prune || cluster.prune));
 }
