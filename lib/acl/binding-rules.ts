@@ -34,7 +34,7 @@ export function twinRemover(inventory: AclInventory): Deduplicate {
   }
 
   const look = coalesce(async () => {
-    const listed = (await list()).filter(({ spec }) => methods.has(methodKeyOf(inventory, spec)));
+    const listed = (await list([])).filter(({ spec }) => methods.has(methodKeyOf(inventory, spec)));
     return groupBy((await Promise.all(listed.map(inFull))).flat().toSorted(oldestFirst), identityOf);
   });
 

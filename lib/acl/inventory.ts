@@ -53,8 +53,8 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
   // Before the lists, so that an entry with no object is one whose object is really gone.
   const ledger = cluster.type === 'nomad' ? await Ledger.read(client, run, owner) : undefined;
   const lists = await Promise.all(
-    [...sections.map(({ kind }) => kind), methods.rules].map(async (kind) =>
-      (await collectionOf(kind).list()).map((object): Existing => {
+    [...sections, { kind: methods.rules, declarations: {} }].map(async ({ kind, declarations }) =>
+      (await collectionOf(kind).list(Object.keys(declarations))).map((object): Existing => {
         const key = keyOf({ cluster }, kind, object.name);
         return { ...object, ...ledger?.entryOf(key, object), kind, key };
       }),

@@ -29,8 +29,8 @@ export interface ClusterObject<Spec = object> {
 
 /** A cluster's objects of one kind. */
 export interface Collection<Spec = object> {
-  /** Where there is a `read`, their specs are not complete. */
-  list(this: void): Promise<ClusterObject<Spec>[]>;
+  /** Where there is a `read`, their specs are not complete. A kind that is never pruned may list only the `declared`. */
+  list(this: void, declared: readonly string[]): Promise<ClusterObject<Spec>[]>;
   /** Nothing, only if the cluster says that the object is gone. */
   read?(this: void, listed: ClusterObject<Spec>): Promise<ClusterObject<Spec> | undefined>;
   /** Creates the object or replaces `current`, and returns it as the cluster now has it. */
