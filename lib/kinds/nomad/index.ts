@@ -4,3 +4,4 @@ export { namespaces } from './namespace.ts';
 export { nodePools } from './node-pool.ts';
 export { policies } from './policy.ts';
 export { roles } from './role.ts';
+export { schedulerConfig } from './scheduler-config.ts';
