@@ -1,7 +1,7 @@
 import type { Dialect } from '../http/request.ts';
 
 const REFUSED =
-  /No cluster leader|rate limit exceeded|Not ready to serve consistent reads|error getting client|node is not the leader|in legacy mode/;
+  /No cluster leader|rate limit exceeded|Not ready to serve consistent reads|error getting client|node is not the leader|in legacy mode|Raft leader not found|No known Consul servers|Remote DC has no server currently reachable|No path to datacenter/;
 const INTERRUPTED =
   /rpc error making call: .*(EOF|connection reset|broken pipe|stream closed|i\/o deadline)|leadership lost/;
 

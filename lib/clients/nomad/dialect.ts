@@ -1,7 +1,7 @@
 import type { Dialect } from '../http/request.ts';
 
 const REFUSED =
-  /No cluster leader|Not ready to serve consistent reads|failed to get conn|node is not the leader/;
+  /No cluster leader|Not ready to serve consistent reads|failed to get conn|node is not the leader|no servers$|No path to region/;
 const INTERRUPTED =
   /rpc error: (rpc error: )*(EOF|.*(connection reset|broken pipe|stream closed|session shutdown|i\/o deadline))|^EOF|leadership lost|raft is already shutdown|timed out enqueuing/;
 
