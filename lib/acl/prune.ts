@@ -1,4 +1,5 @@
 import { listConsulTokens } from '../clients/consul/live-tokens.ts';
+import type { LiveToken } from '../clients/live-token.ts';
 import { listNomadTokens } from '../clients/nomad/live-tokens.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { TokenLinks } from '../kinds/kind.ts';
@@ -29,7 +30,8 @@ function usesByObjects(inventory: AclInventory, steps: readonly AclStep[]): Use[
   ];
 }
 
-async function usesByTokens(inventory: AclInventory): Promise<Use[]> {
+/** A cluster may have 100,000 tokens, so only their uses of `undeclared` are kept. */
+async function usesByTokens(inventory: AclInventory, undeclared: readonly Existing[]): Promise<Use[]> {
   const { run, cluster, client, sections, objects } = inventory;
   const keysById = new Map(
     [...objects.values()].map(({ kind, id, key }) => [keyOf(inventory, kind, id), key]),
@@ -43,13 +45,15 @@ async function usesByTokens(inventory: AclInventory): Promise<Use[]> {
       )
       .map((key) => ({ key: keysById.get(key) ?? key, user }));
   const declared = declaredTokens({ ...run.manifest, clusters: [cluster] });
+  const undeclaredKeys = new Set(undeclared.map(({ key }) => key));
+  const keep = (token: LiveToken): Use[] | undefined => {
+    const uses = by(token, `token ${token.accessor}`).filter(({ key }) => undeclaredKeys.has(key));
+    return uses.length > 0 ? uses : undefined;
+  };
   const live = await (cluster.type === 'nomad'
-    ? listNomadTokens(client, run.clock.now())
-    : listConsulTokens(client));
-  return [
-    ...declared.flatMap(({ id, spec }) => by(spec, `the declared token ${id}`)),
-    ...live.flatMap((token) => by(token, `token ${token.accessor}`)),
-  ];
+    ? listNomadTokens(client, run.clock.now(), keep)
+    : listConsulTokens(client, keep));
+  return [...declared.flatMap(({ id, spec }) => by(spec, `the declared token ${id}`)), ...live.flat()];
 }
 
 function stillUsed(uses: readonly Use[]): string | undefined {
@@ -67,7 +71,7 @@ export async function planPruning(
 ): Promise<AclStep[]> {
   if (undeclared.length === 0) return [];
   const uses = groupBy(
-    [...usesByObjects(inventory, steps), ...(await usesByTokens(inventory))],
+    [...usesByObjects(inventory, steps), ...(await usesByTokens(inventory, undeclared))],
     ({ key }) => key,
   );
   const allWritten = steps[0] ? [barrier(steps[0], steps)] : [];

@@ -35,11 +35,3 @@ export function revealAsJson(value: unknown): { json: string; secrets: Sensitive
   });
   return { json, secrets };
 }
-
-/** Masks each secret in text that came from outside, whether it was echoed bare or quoted. */
-export function scrub(text: string, secrets: readonly Sensitive[]): string {
-  return secrets
-    .flatMap((secret) => [secret.reveal(), JSON.stringify(secret.reveal()).slice(1, -1)])
-    .filter(Boolean)
-    .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, MASK), text);
-}

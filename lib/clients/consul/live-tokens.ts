@@ -18,5 +18,7 @@ const token = z
     authMethod: wire.AuthMethod,
   }));
 
-export const listConsulTokens = (consul: HttpClient): Promise<LiveToken[]> =>
-  consul.get('/v1/acl/tokens', listOf(token));
+export const listConsulTokens = <Kept>(
+  consul: HttpClient,
+  keep: (token: LiveToken) => Kept | undefined,
+): Promise<Kept[]> => consul.list('/v1/acl/tokens', token, keep);

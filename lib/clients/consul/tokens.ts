@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { HttpClient } from '../http/client.ts';
-import { listOf, timestamp } from '../http/reply.ts';
+import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
 import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
 import {
@@ -94,10 +94,9 @@ export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
 
     list(prefix, tenancy) {
       // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
-      const ours = listOf(described)
-        .transform((all): unknown[] => all.filter((wire) => markerOf(wire).startsWith(prefix)))
-        .pipe(z.array(token));
-      return consul.get('/v1/acl/tokens', ours, within(tenancy));
+      const ours = (wire: z.output<typeof described>): IssuedToken | undefined =>
+        markerOf(wire).startsWith(prefix) ? token.parse(wire) : undefined;
+      return consul.list('/v1/acl/tokens', described, ours, within(tenancy));
     },
 
     revoke: ({ accessor, tenancy }) =>

@@ -1,27 +1,45 @@
 import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
 import type { Retry } from '../../core/error-codes.ts';
-import { messageOf, StewardError } from '../../core/errors.ts';
+import { StewardError } from '../../core/errors.ts';
 import { isTransient, retry, wasRefused, type Timing } from '../../core/retry.ts';
-import { revealAsJson, scrub, type Sensitive } from '../../core/sensitive.ts';
-import { diagnose, type Connection } from './connection.ts';
+import { revealAsJson, type Sensitive } from '../../core/sensitive.ts';
+import { BodyTooLong, readInPieces, readText, type Body } from './body.ts';
+import type { Connection } from './connection.ts';
+import { quote } from './quotation.ts';
+import { listOf } from './reply.ts';
 import { HttpError, type Dialect, type Query, type Request } from './request.ts';
 
 /** Long enough for a cluster to elect a new leader. */
 const PATIENCE = 15 * SECOND;
-const MAX_QUOTED = 500;
+const TIME_LIMIT = 20 * SECOND;
+const WITHHELD = 'its reason is not shown, because it may quote a secret that the call carried';
 
-function queryString(query: Query): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  const text = new URLSearchParams(
-    given.map(([key, value]): [string, string] => [key, String(value)]),
-  ).toString();
-  return text && `?${text}`;
+const anyList = listOf(z.unknown());
+
+/** A later query's value replaces an earlier one's, unless it is `undefined`. */
+function queryString(...queries: readonly (Query | undefined)[]): string {
+  const parameters = new URLSearchParams();
+  for (const [key, value] of queries.flatMap((query) => Object.entries(query ?? {})))
+    if (value !== undefined) parameters.set(key, String(value));
+  return parameters.size > 0 ? `?${parameters.toString()}` : '';
 }
 
 function usualRemedy(status: number, when: Retry): string {
   if (status < 400) return 'Steward follows no redirect: give the address that it leads to.';
   return when === 'later' ? 'Correct that, then run again.' : "Check the cluster's health, then run again.";
+}
+
+/** Explains a reply that could not be read, and leaves any other error as it is. */
+function unreadable(call: string, error: unknown): unknown {
+  if (error instanceof BodyTooLong)
+    return new StewardError('bad-reply', `${call} got too long a reply. ${error.message} Check the address.`);
+  if (!(error instanceof z.ZodError || error instanceof SyntaxError)) return error;
+  // Neither parser's own message is safe: both may quote the reply.
+  const where = error instanceof z.ZodError ? `at "${error.issues[0]?.path.join('.')}"` : 'as JSON';
+  return new StewardError('bad-reply', `${call} got a reply that cannot be read ${where}`, {
+    remedy: "Check that the address and the cluster's `type` agree.",
+  });
 }
 
 /** Calls one cluster as one token. */
@@ -50,55 +68,77 @@ export class HttpClient {
     return this.send({ method: 'GET', path, query, reply });
   }
 
-  /** Repeats a call that was refused, and a repeatable one whose outcome is unknown. */
+  /**
+   * Reads a list that may be long as a stream, and holds only what `keep` returns: `undefined` drops an item.
+   * A list that is cut off is read again from its start, so `keep` may see an item twice.
+   */
+  list<Item, Kept>(
+    path: string,
+    item: z.ZodType<Item>,
+    keep: (item: Item) => Kept | undefined,
+    query: Query = {},
+  ): Promise<Kept[]> {
+    return this.#call({ method: 'GET', path, query }, async (body) => {
+      const all: Kept[] = [];
+      for await (const piece of readInPieces(body)) {
+        for (const wire of anyList.parse(JSON.parse(piece))) {
+          const kept = keep(item.parse(wire));
+          if (kept !== undefined) all.push(kept);
+        }
+      }
+      return all;
+    });
+  }
+
   send<Reply>(request: Request<Reply> & { reply: z.ZodType<Reply> }): Promise<Reply>;
   send(request: Request<never>): Promise<void>;
-  async send(request: Request<unknown>): Promise<unknown> {
-    const { method, reply, repeatable = method === 'GET' || method === 'DELETE' } = request;
-    const text = await retry(
-      this.#timing,
-      PATIENCE,
-      () => this.#attempt(request),
-      repeatable ? isTransient : wasRefused,
+  send(request: Request<unknown>): Promise<unknown> {
+    return this.#call(request, async (body) => {
+      const text = await readText(body);
+      return request.reply?.parse(text === '' ? undefined : JSON.parse(text));
+    });
+  }
+
+  /** Repeats a call that was refused, and a repeatable one whose outcome is unknown. */
+  async #call<Reply>(request: Request<unknown>, read: (body: Body) => Promise<Reply>): Promise<Reply> {
+    const { method, repeatable = method === 'GET' || method === 'DELETE' } = request;
+    const { turns } = this.#connection;
+    let tries = 0;
+    const attempt = async (): Promise<Reply> => {
+      if (tries++ > 0) await turns.take('repeat');
+      return this.#attempt(request, read).finally(() => turns.giveBack());
+    };
+    // Patience starts with the first try, however long the call has waited for it.
+    await turns.take('first try');
+    return retry(this.#timing, PATIENCE, attempt, repeatable ? isTransient : wasRefused);
+  }
+
+  async #attempt<Reply>(request: Request<unknown>, read: (body: Body) => Promise<Reply>): Promise<Reply> {
+    const { method, timeLimit = TIME_LIMIT } = request;
+    const name = `${this.cluster}: ${method} ${this.address.replace(/\/+$/, '')}${request.path}`;
+    const path = request.path + queryString(this.#dialect.query, request.query);
+    const { json, secrets } = revealAsJson(request.body);
+    const headers = Object.fromEntries(
+      Object.entries(this.#headers).map(([header, value]) => [header, value.reveal()]),
     );
+    const call = { name, method, path, headers, body: json, timeLimit };
     try {
-      return reply?.parse(text === '' ? undefined : JSON.parse(text));
-    } catch (error) {
-      // Neither parser's own message is safe: both may quote the reply.
-      const where = error instanceof z.ZodError ? `at "${error.issues[0]?.path.join('.')}"` : 'as JSON';
-      throw new StewardError('bad-reply', `${this.#name(request)} got a reply that cannot be read ${where}`, {
-        remedy: "Check that the address and the cluster's `type` agree.",
+      return await this.#connection.exchange(call, this.#timing.signal, async (status, body) => {
+        if (status < 300) return read(body);
+        throw this.#refusal(name, status, await readText(body), secrets);
       });
+    } catch (error) {
+      throw unreadable(name, error);
     }
   }
 
-  #name({ method, path }: Request<unknown>): string {
-    return `${this.cluster}: ${method} ${this.address.replace(/\/+$/, '')}${path}`;
-  }
-
-  async #attempt(request: Request<unknown>): Promise<string> {
-    const { signal } = this.#timing;
-    const { json: body, secrets } = revealAsJson(request.body);
-    const headers = Object.fromEntries(
-      Object.entries(this.#headers).map(([name, value]) => [name, value.reveal()]),
-    );
-    const path = request.path + queryString({ ...this.#dialect.query, ...request.query });
-
-    const { status, text } = await this.#connection
-      .exchange({ method: request.method, path, headers, body }, signal)
-      .catch((error: unknown) => {
-        const { code, ...details } = diagnose(error);
-        const message = `${this.#name(request)} got no answer: ${messageOf(error)}`;
-        if (signal.aborted) throw new StewardError('deadline', message);
-        throw new StewardError(code, message, details);
-      });
-    if (status < 300) return text;
-
-    const when = this.#dialect.retry(status, text);
+  #refusal(call: string, status: number, text: string, inBody: readonly Sensitive[]): HttpError {
+    const sent = { headers: Object.values(this.#headers), body: inBody };
     // The body of a conflict is the other writer's variable, with its items.
-    const quoted = status === 409 ? 'conflict' : scrub(text, [...secrets, ...Object.values(this.#headers)]);
-    const message = `${this.#name(request)} answered ${status}: ${quoted.slice(0, MAX_QUOTED).replaceAll(/\s+/g, ' ').trim()}`;
+    const quoted = status === 409 ? 'conflict' : quote(text, sent);
+    const message = `${call} answered ${status}: ${quoted ?? WITHHELD}`;
+    const when = this.#dialect.retry(status, text);
     const remedy = this.#dialect.remedy(text) ?? usualRemedy(status, when);
-    throw new HttpError(status, text, message, { remedy, retry: when });
+    return new HttpError(status, text, message, { remedy, retry: when });
   }
 }

@@ -1,15 +1,17 @@
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { Pool } from 'undici';
 import { SECOND } from '../../core/clock.ts';
-import type { ErrorCode, Retry } from '../../core/error-codes.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
+import { formatDuration } from '../../values/durations.ts';
+import type { Body } from './body.ts';
+import { CallDeadline } from './call-deadline.ts';
+import { diagnose } from './diagnosis.ts';
+import { Turns } from './turns.ts';
 
 /** Nomad allows an address 100 connections, and gains little from more than this many. */
 export const MAX_CONNECTIONS = 8;
-const MAX_REPLY_BYTES = 64 * 2 ** 20;
 const CONNECT_TIMEOUT = 5 * SECOND;
-const REPLY_TIMEOUT = 20 * SECOND;
 
 export interface Endpoint {
   readonly cluster: string;
@@ -22,6 +24,38 @@ export interface Endpoint {
     readonly serverName?: string | undefined;
     readonly skipVerify?: boolean | undefined;
   };
+}
+
+interface Call {
+  /** What an error calls it. */
+  readonly name: string;
+  readonly method: string;
+  readonly path: string;
+  readonly headers: Record<string, string>;
+  readonly body: string | undefined;
+  readonly timeLimit: number;
+}
+
+function noAnswer(
+  { name, timeLimit }: Call,
+  error: unknown,
+  run: AbortSignal,
+  isLate: boolean,
+): StewardError {
+  const message = `${name} got no answer: ${messageOf(error)}`;
+  if (run.aborted) return new StewardError('deadline', message);
+  if (isLate) {
+    return new StewardError(
+      'unreachable',
+      `${name} got no whole answer within ${formatDuration(timeLimit)}`,
+      {
+        remedy: 'Check the health of the cluster, and of any gateway before it.',
+        retry: 'now-if-harmless',
+      },
+    );
+  }
+  const { code, ...details } = diagnose(error);
+  return new StewardError(code, message, details);
 }
 
 function secureContextOf({ cluster, tls: { ca, cert, key } }: Endpoint): SecureContext | undefined {
@@ -39,6 +73,7 @@ function secureContextOf({ cluster, tls: { ca, cert, key } }: Endpoint): SecureC
 /** The kept-alive connections to one cluster. Redirects are never followed, so a token goes nowhere else. */
 export class Connection {
   readonly endpoint: Endpoint;
+  readonly turns = new Turns(MAX_CONNECTIONS);
   readonly #pool: Pool;
   readonly #prefix: string;
 
@@ -49,9 +84,9 @@ export class Connection {
     this.#prefix = pathname.replace(/\/+$/, '');
     this.#pool = new Pool(origin, {
       connections: MAX_CONNECTIONS,
-      headersTimeout: REPLY_TIMEOUT,
-      bodyTimeout: REPLY_TIMEOUT,
-      maxResponseSize: MAX_REPLY_BYTES,
+      // These count only silence. Each call has a deadline for the whole of it instead.
+      headersTimeout: 0,
+      bodyTimeout: 0,
       connect: {
         timeout: CONNECT_TIMEOUT,
         secureContext: secureContextOf(endpoint),
@@ -62,59 +97,40 @@ export class Connection {
     });
   }
 
-  async exchange(
-    request: { method: string; path: string; headers: Record<string, string>; body: string | undefined },
-    signal: AbortSignal,
-  ): Promise<{ status: number; text: string }> {
-    const { statusCode, body } = await this.#pool.request({
-      ...request,
-      path: this.#prefix + request.path,
-      signal,
-    });
-    return { status: statusCode, text: await body.text() };
+  /** Sends a call once, and has `read` take its reply, all within the call's time limit. */
+  async exchange<Reply>(
+    call: Call,
+    run: AbortSignal,
+    read: (status: number, body: Body) => Promise<Reply>,
+  ): Promise<Reply> {
+    const { method, headers, body, timeLimit } = call;
+    const deadline = new CallDeadline(timeLimit, run);
+    const { signal } = deadline;
+    const fail = (error: unknown): never => {
+      throw noAnswer(call, error, run, signal.aborted);
+    };
+
+    async function* receive(chunks: Body): Body {
+      try {
+        for await (const chunk of chunks) {
+          deadline.extendFor(chunk.length);
+          yield chunk;
+        }
+      } catch (error) {
+        fail(error);
+      }
+    }
+
+    try {
+      const request = { method, path: this.#prefix + call.path, headers, body, signal };
+      const reply = await deadline.race(() => this.#pool.request(request)).catch(fail);
+      return await read(reply.statusCode, receive(reply.body));
+    } finally {
+      deadline.clear();
+    }
   }
 
   close(): Promise<void> {
     return this.#pool.destroy();
   }
-}
-
-interface Diagnosis {
-  readonly code: ErrorCode;
-  readonly remedy: string;
-  readonly retry?: Retry;
-}
-
-const REACH = 'Check the address, and that routes and security groups lead there from here.';
-
-const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
-  [
-    /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/,
-    { code: 'unreachable', remedy: REACH, retry: 'now' },
-  ],
-  [
-    // TLS 1.3 refuses a client after the handshake, and the hang-up may overtake the alert.
-    /UND_ERR_SOCKET|ECONNRESET|EPIPE/,
-    {
-      code: 'unreachable',
-      remedy: `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`,
-      retry: 'now-if-harmless',
-    },
-  ],
-  [/EXCEEDED_MAX_SIZE/, { code: 'bad-reply', remedy: 'The limit for a reply is 64 MiB. Check the address.' }],
-  [/ALTNAME/, { code: 'tls', remedy: 'Set `tls.serverName` to a name in its certificate.' }],
-  [/ALERT/, { code: 'tls', remedy: 'Set `tls.cert` and `tls.key` to a client certificate that it trusts.' }],
-  [/CERT|SIGNATURE/, { code: 'tls', remedy: 'Set `tls.ca` to the authority that signed its certificate.' }],
-  [
-    /ERR_SSL|EPROTO|HPE_/,
-    { code: 'tls', remedy: 'Check whether the address should start with http or https.' },
-  ],
-  [/INVALID_ARG/, { code: 'invalid-header', remedy: 'Check `headers` for line breaks and reserved names.' }],
-];
-
-/** What it means that a call got no answer. */
-export function diagnose(error: unknown): Diagnosis {
-  const code = error instanceof Error && 'code' in error ? String(error.code) : '';
-  const known = DIAGNOSES.find(([pattern]) => pattern.test(code));
-  return known?.[1] ?? { code: 'unreachable', remedy: REACH, retry: 'now-if-harmless' };
 }

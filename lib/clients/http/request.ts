@@ -23,6 +23,8 @@ export interface Request<Reply> {
   readonly body?: unknown;
   /** Whether sending it twice does no harm. By default, only a GET or a DELETE. */
   readonly repeatable?: boolean;
+  /** Milliseconds for one try, from sending it to the reply's last byte. By default, 20 seconds. */
+  readonly timeLimit?: number;
   /** Parses the reply's JSON. Without it, the reply is discarded. */
   readonly reply?: z.ZodType<Reply>;
 }

@@ -11,13 +11,14 @@ const token = z.object({
 });
 
 /** Nomad lists an expired token until it collects it. */
-export async function listNomadTokens(nomad: HttpClient, now: number): Promise<LiveToken[]> {
-  const tokens = await nomad.get('/v1/acl/tokens', listOf(token));
-  return tokens
-    .filter(({ ExpirationTime }) => (ExpirationTime ?? Infinity) > now)
-    .map(({ AccessorID, Policies, Roles }) => ({
-      accessor: AccessorID,
-      policies: Policies,
-      roles: Roles.map(({ ID }) => ID),
-    }));
+export function listNomadTokens<Kept>(
+  nomad: HttpClient,
+  now: number,
+  keep: (token: LiveToken) => Kept | undefined,
+): Promise<Kept[]> {
+  return nomad.list('/v1/acl/tokens', token, ({ AccessorID, Policies, Roles, ExpirationTime }) =>
+    (ExpirationTime ?? Infinity) > now
+      ? keep({ accessor: AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) })
+      : undefined,
+  );
 }

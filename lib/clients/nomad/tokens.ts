@@ -102,8 +102,15 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
 
     async list(prefix) {
       // The filter saves sending a cluster's thousands of login tokens. A prefix holds no backtick.
-      const all = await nomad.get('/v1/acl/tokens', listOf(token), { filter: `Name contains \`${prefix}\`` });
-      return withRoleNames(all.filter(({ Name }) => Name.startsWith(prefix)));
+      const query = { filter: `Name contains \`${prefix}\`` };
+      return withRoleNames(
+        await nomad.list(
+          '/v1/acl/tokens',
+          token,
+          (wire) => (wire.Name.startsWith(prefix) ? wire : undefined),
+          query,
+        ),
+      );
     },
 
     revoke: ({ accessor }) =>

@@ -1,0 +1,61 @@
+import { MASK, type Sensitive } from '../../core/sensitive.ts';
+
+const MAX_QUOTED = 500;
+/** So many characters in a row are no coincidence. */
+const FRAGMENT = 8;
+
+/** What a call carried that no error may show (S1). */
+export interface SentSecrets {
+  readonly headers: readonly Sensitive[];
+  readonly body: readonly Sensitive[];
+}
+
+/** A gateway may echo a header without its scheme, and a Basic one decoded. */
+function credentialsIn(header: string): string[] {
+  const [, scheme = '', credential = header] = /^([a-z]+) +(\S.*)$/i.exec(header) ?? [];
+  if (scheme.toLowerCase() !== 'basic') return [credential];
+  const login = Buffer.from(credential, 'base64').toString();
+  return [credential, login, login.slice(login.indexOf(':') + 1)];
+}
+
+function mask(text: string, secrets: readonly string[]): string {
+  return secrets
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+    .filter(Boolean)
+    .toSorted((a, b) => b.length - a.length)
+    .reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+}
+
+function sharesFragment(text: string, secret: string): boolean {
+  for (let end = FRAGMENT; end <= text.length; end++)
+    if (secret.includes(text.slice(end - FRAGMENT, end))) return true;
+  return false;
+}
+
+/** Go writes a line break in a quotation as `\n`, which is no part of the next word. */
+const wordsOf = (text: string): string[] =>
+  text
+    .replaceAll(/\\[nrt]/g, ' ')
+    .toLowerCase()
+    .match(/[\p{L}\p{N}]+/gu) ?? [];
+
+function sharesWord(text: string, secret: string): boolean {
+  const words = new Set(wordsOf(text));
+  return wordsOf(secret).some((word) => words.has(word));
+}
+
+/**
+ * A server's refusal on one line, with each whole secret masked. Nothing, if a part of a secret may be left in it:
+ * a gateway cuts a header short, and a server that parses a policy quotes it word by word.
+ */
+export function quote(text: string, sent: SentSecrets): string | undefined {
+  const headers = sent.headers.map((header) => header.reveal());
+  const inHeaders = headers.flatMap(credentialsIn);
+  const inBody = sent.body.map((secret) => secret.reveal());
+  const shown = mask(text, [...headers, ...inHeaders, ...inBody]).slice(0, MAX_QUOTED);
+  const unmasked = shown.replaceAll(MASK, ' ');
+  const mayLeak =
+    [...inHeaders, ...inBody].some((secret) => sharesFragment(unmasked, secret)) ||
+    inBody.some((secret) => sharesWord(unmasked, secret));
+  return mayLeak ? undefined : shown.replaceAll(/\s+/g, ' ').trim();
+}
