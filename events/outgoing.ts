@@ -21,6 +21,7 @@ const placedVolume = z.object({
   volumeId: z.string(),
   nodeId: z.string().optional(),
 });
+const node = z.object({ cluster, nodeId: z.string(), nodeName: z.string(), instanceId: z.string() });
 
 /** The detail of each event that Steward publishes. Each also carries `steward`, the manifest's name. */
 export const outgoingEvents = {
@@ -51,6 +52,13 @@ export const outgoingEvents = {
     .object({ ...volume, nodeId: z.string() })
     .partial()
     .extend({ error }),
+  'Node Draining': node.extend({
+    reason: z.enum(['termination', 'spot-interruption']),
+    deadline: z.string(),
+  }),
+  'Node Drained': node,
+  'Node Drain Failed': z.object({ cluster, instanceId: z.string() }).partial().extend({ error }),
+  'Node Purged': node,
 };
 
 export type EventType = keyof typeof outgoingEvents;
