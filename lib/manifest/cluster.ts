@@ -3,6 +3,7 @@ import * as consulKinds from '../kinds/consul/index.ts';
 import * as nomadKinds from '../kinds/nomad/index.ts';
 import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
 import { matching, refuse, text } from '../values/text.ts';
+import { nomadNodes } from './nodes.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
 import { nomadVolumes } from './volumes.ts';
@@ -49,6 +50,7 @@ const nomadCluster = z.strictObject({
   volumeCredential: secretReference.optional(),
   tokens: z.record(label, nomadToken).default({}),
   ...nomadKinds,
+  ...nomadNodes,
   ...nomadVolumes,
 });
 
