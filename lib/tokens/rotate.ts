@@ -1,20 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import { PENDING, STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
-import { MINUTE, SECOND } from '../core/clock.ts';
+import { STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
+import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import type { Failure } from '../core/failure.ts';
 import { retry } from '../core/retry.ts';
 import { subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
+import { checkBeforeRotation, rotateThroughAws, rotationIsOff } from './aws-rotation.ts';
 import { verifyPublished } from './current.ts';
 import { takeInventory } from './inventory.ts';
 import { announceFailure, PendingVersion } from './pending-version.ts';
 import { revokeOlder, type Revocation } from './revocation.ts';
 import { secretOf } from './secret.ts';
 
-/** A cold start, and a new token's wait for a lagging server, fit in this. */
-const ROTATION_TIME = MINUTE;
 /** Covers a Nomad create whose reply was lost, which the HTTP client must not repeat. */
 const LOST_REPLY_PATIENCE = 5 * SECOND;
 
@@ -25,6 +24,8 @@ export interface RotateOptions {
   readonly revokeOld?: boolean | undefined;
   /** For the sweep's function, whose role cannot write a value. */
   readonly throughAwsOnly?: boolean | undefined;
+  /** Nobody asked for it, and no deployment waits for it. */
+  readonly isRoutine?: boolean | undefined;
 }
 
 export interface RotateSummary {
@@ -33,40 +34,17 @@ export interface RotateSummary {
   readonly failures: Failure[];
 }
 
-/** Waits for another version to become current. Gives up early if `pending` is given and loses its label. */
-async function waitForNextVersion(
-  run: Run,
-  secret: Secret,
-  patience: number,
-  pending?: string,
-): Promise<string | undefined> {
+/** The version that a rotation beside this one has made current, if any. */
+function findNextVersion(run: Run, secret: Secret): Promise<string | undefined> {
   const isUnchanged = (error: unknown): boolean => hasCode(error, 'unchanged');
-  const describe = async (): Promise<string | undefined> => {
+  const describe = async (): Promise<string> => {
     const now = await run.secrets.describe(secret.arn);
     if (now?.current && now.current !== secret.current) return now.current;
-    if (pending && now?.pending !== pending) return undefined;
     throw new StewardError('unchanged', `${secret.name} has not changed`);
   };
-  return retry(run, patience, describe, isUnchanged).catch((error: unknown) =>
+  return retry(run, STALE_READ_PATIENCE, describe, isUnchanged).catch((error: unknown) =>
     isUnchanged(error) ? undefined : Promise.reject(error),
   );
-}
-
-/** Has Secrets Manager run the secret's rotation function. Returns the version that is current after it. */
-async function rotateThroughAws(run: Run, secret: Secret): Promise<string> {
-  if (secret.pending) {
-    const patience = secret.changedAt + ROTATION_TIME - run.clock.now();
-    const next = await waitForNextVersion(run, secret, patience, secret.pending);
-    if (next) return next;
-    // A stranded AWSPENDING makes Secrets Manager refuse every new rotation.
-    await run.secrets.moveLabel(secret.arn, PENDING, { from: secret.pending });
-  }
-  await run.secrets.startRotation(secret.arn);
-  const version = await waitForNextVersion(run, secret, ROTATION_TIME);
-  if (version) return version;
-  throw new StewardError('rotation-failed', `Secrets Manager has not finished rotating ${secret.name}`, {
-    remedy: "The rotate-token function's log and its `Token Rotation Failed` event say why.",
-  });
 }
 
 /** Runs a rotation in this process. Returns the version that is current after it. */
@@ -85,7 +63,7 @@ export async function rotateInProcess(run: Run, token: DeclaredToken, secret: Se
     return version;
   } catch (error) {
     // A rotation that ran beside this one has done the job.
-    const next = hasCode(error, 'superseded') && (await waitForNextVersion(run, secret, STALE_READ_PATIENCE));
+    const next = hasCode(error, 'superseded') && (await findNextVersion(run, secret));
     if (next) return next;
     announceFailure(run, token, secret.arn, step, error);
     throw error;
@@ -95,14 +73,16 @@ export async function rotateInProcess(run: Run, token: DeclaredToken, secret: Se
 async function rotate(
   run: Run,
   token: DeclaredToken,
-  { create, throughAwsOnly }: RotateOptions,
+  { create, throughAwsOnly, revokeOld, isRoutine }: RotateOptions,
 ): Promise<string> {
   const secret = await secretOf(run, token, create && !token.isCredential);
-  if (secret.hasRotationFunction) return rotateThroughAws(run, secret);
-  if (!throughAwsOnly) return rotateInProcess(run, token, secret);
-  throw new StewardError('rotation-off', `Rotation is turned off for ${secret.name}`, {
-    remedy: 'Turn it on again with the rotate-token function, or redeploy.',
-  });
+  if (!secret.hasRotationFunction) {
+    if (throughAwsOnly) throw rotationIsOff(token, secret);
+    return rotateInProcess(run, token, secret);
+  }
+  // Secrets Manager never says why a rotation failed. A person's CLI may not reach the cluster, but a function does.
+  if (throughAwsOnly) await checkBeforeRotation(run, token, secret);
+  return rotateThroughAws(run, token, secret, revokeOld ? 'leak' : isRoutine ? 'routine' : 'asked');
 }
 
 async function revokeWithoutGrace(

@@ -32,6 +32,8 @@ export interface SweepOptions extends Pick<RotateOptions, 'revokeOld' | 'through
   readonly rotate?: readonly string[];
   /** The account and region of this run, as any ARN in them. */
   readonly arn?: string;
+  /** A deployment waits for this run, which then waits as long as it can for each rotation. */
+  readonly isDeployment?: boolean;
 }
 
 /** Gives each token its part of the inventory, and leaves out those whose listing failed. */
@@ -74,7 +76,7 @@ async function sweepOrphans(
 async function rotateUnlessDry(
   run: Run,
   tokens: readonly DeclaredToken[],
-  options: SweepOptions,
+  options: RotateOptions & Pick<SweepOptions, 'dryRun'>,
 ): Promise<RotateSummary> {
   if (options.dryRun) return { rotated: tokens.map(({ id }) => id), revoked: [], failures: [] };
   return rotateTokens(run, tokens, options);
@@ -112,7 +114,7 @@ export async function sweep(run: Run, options: SweepOptions = {}): Promise<Sweep
   const askedIds = new Set(asked.map(({ id }) => id));
   const due = tokens.filter((token) => !askedIds.has(token.id) && needsRotation(healthOf(token).state));
   const rotations = [
-    await rotateUnlessDry(run, due, { dryRun, throughAwsOnly }),
+    await rotateUnlessDry(run, due, { dryRun, throughAwsOnly, isRoutine: !options.isDeployment }),
     await rotateUnlessDry(run, asked, { dryRun, throughAwsOnly, revokeOld }),
   ];
 
