@@ -39,7 +39,9 @@ export function declaredIn(inventory: AclInventory): Declarations {
 async function resolve({ run, owner }: AclInventory, { key, declaration }: Declared): Promise<Desired> {
   const read = await readHiddenValues(run, declaration, `${owner}/${key}`);
   const values = new Map(read.map(({ reference, value }) => [reference, value]));
+  const plain = read.filter(({ isSecret }) => !isSecret).map(({ path }) => path.join('.'));
   return {
+    masked: plain.length > 0 ? [...new Set(plain)] : undefined,
     spec: mapReferences(declaration, ({ reference }) => values.get(reference)),
     secrets: digest(read.map(({ version }) => version)),
   };

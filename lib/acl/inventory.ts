@@ -7,6 +7,7 @@ import type { Cluster } from '../manifest/cluster.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { Ledger, type LastWrite } from './ledger.ts';
+import { withMasks } from './masking.ts';
 
 /** An object that the cluster has. */
 export interface Existing<Spec = object> extends ClusterObject<Spec> {
@@ -56,7 +57,7 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
     [...sections, { kind: methods.rules, declarations: {} }].map(async ({ kind, declarations }) =>
       (await collectionOf(kind).list(Object.keys(declarations))).map((object): Existing => {
         const key = keyOf({ cluster }, kind, object.name);
-        return { ...object, ...ledger?.entryOf(key, object), kind, key };
+        return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
       }),
     ),
   );
@@ -100,7 +101,7 @@ export async function readInFull(
     async (listed) => {
       const { read } = inventory.collectionOf(listed.kind);
       const full = read ? await read(listed) : listed;
-      if (full) objects.set(listed.key, { ...listed, ...full });
+      if (full) objects.set(listed.key, withMasks({ ...listed, ...full }));
       else objects.delete(listed.key);
       unread.delete(listed.key);
     },

@@ -23,6 +23,7 @@ const entry = z.object({
   created: z.number(),
   /** Of an auth method: its revision after our last write, and digests of its settings and its secrets' versions. */
   sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
+  masked: z.array(z.string()).readonly().optional(),
 });
 
 type Entry = z.output<typeof entry>;
@@ -91,8 +92,12 @@ export class Ledger {
     );
   }
 
-  record(key: string, { created }: ClusterObject, sent?: LastWrite): Promise<void> {
-    return this.#put(key, { owner: this.#owner, created, sent });
+  record(
+    key: string,
+    { created }: ClusterObject,
+    { sent, masked }: Pick<Entry, 'sent' | 'masked'>,
+  ): Promise<void> {
+    return this.#put(key, { owner: this.#owner, created, sent, masked });
   }
 
   forget(key: string): Promise<void> {

@@ -10,6 +10,8 @@ export interface Desired {
   readonly spec: object;
   /** A digest of the versions of what was read. */
   readonly secrets: string;
+  /** The fields that came from secrets, and that the cluster gives back in the clear. */
+  readonly masked?: readonly string[] | undefined;
 }
 
 /** A step, if there is anything to do, and what the reader should know either way. */
@@ -43,28 +45,29 @@ function findAdoption(inventory: AclInventory, { current }: AclObject): FieldCha
 async function put(
   inventory: AclInventory,
   { kind, name, current }: AclObject,
-  spec: object,
+  { spec, masked }: Desired,
 ): Promise<ClusterObject> {
   const { write } = inventory.collectionOf(kind);
-  const written = await write(name, spec, current);
+  const written = await write(name, spec, current, masked);
   const wasDropped =
     written.revision === current?.revision && compare(kind, written.spec, spec, true).length > 0;
   if (!wasDropped || !kind.variant) return written;
-  await write(name, kind.variant(spec), current);
-  return write(name, spec, current);
+  await write(name, kind.variant(spec), current, masked);
+  return write(name, spec, current, masked);
 }
 
 async function writeAndRecord(
   inventory: AclInventory,
   object: AclObject,
-  { spec, secrets }: Desired,
+  desired: Desired,
   deduplicate: Deduplicate | undefined,
 ): Promise<void> {
   const { kind } = object;
-  const written = await put(inventory, object, spec);
+  const { spec, secrets, masked } = desired;
+  const written = await put(inventory, object, desired);
   const kept = (await deduplicate?.(written)) ?? written;
   const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
-  await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, sent);
+  await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, { sent, masked });
 }
 
 /** Plans what makes an object as declared, and ours. */
@@ -87,7 +90,7 @@ export function planWrite(
   const step = stepOf(inventory, object, { fields }, () =>
     // Where there is a ledger, adopting an object does not touch it.
     ledger && current && toWrite.length === 0
-      ? ledger.record(current.key, current, current.sent)
+      ? ledger.record(current.key, current, { sent: current.sent, masked: desired.masked })
       : writeAndRecord(inventory, object, desired, deduplicate),
   );
   const refusal = current && kind.refuses?.(current.spec, desired.spec);

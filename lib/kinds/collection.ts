@@ -23,6 +23,8 @@ export interface ClusterObject<Spec = object> {
   readonly hash?: string | null | undefined;
   /** Where the object itself says who owns it. */
   readonly owner?: string | undefined;
+  /** The fields that its owner filled from secrets, such as `rules`, where the owner's record says so. */
+  readonly masked?: readonly string[] | undefined;
   /** Its settings, in the manifest's spelling. A secret in them is a `Sensitive`. */
   readonly spec: Spec;
 }
@@ -39,6 +41,7 @@ export interface Collection<Spec = object> {
     name: string,
     spec: Spec,
     current: ClusterObject<Spec> | undefined,
+    masked?: readonly string[],
   ): Promise<ClusterObject<Spec>>;
   /** Succeeds if it is gone already. */
   remove(this: void, object: ClusterObject<Spec>): Promise<void>;

@@ -1,7 +1,7 @@
 import { StewardError } from '../core/errors.ts';
 import { MASKED, type Sensitive } from '../core/sensitive.ts';
 import type { Run } from '../run/run.ts';
-import { referencesIn, type Reference } from '../values/references.ts';
+import { referencesIn, type FoundReference } from '../values/references.ts';
 import type { FieldChange } from './plan.ts';
 
 /**
@@ -9,9 +9,7 @@ import type { FieldChange } from './plan.ts';
  * last sent, and compares with that.
  */
 
-export interface HiddenValue {
-  readonly key: string;
-  readonly reference: Reference;
+export interface HiddenValue extends FoundReference {
   readonly value: Sensitive;
   /** It changes when the value does, and is safe to store. */
   readonly version: unknown;
@@ -24,11 +22,12 @@ export function readHiddenValues(
   salt: string,
 ): Promise<HiddenValue[]> {
   return Promise.all(
-    referencesIn(declaration).map(async ({ key, reference, check }) => {
+    referencesIn(declaration).map(async (found) => {
+      const { path, reference, check } = found;
       const { value } = await references.resolve(reference);
       const fault = check(value.reveal());
-      if (fault) throw new StewardError('unusable-secret', `What \`${key}\` refers to ${fault}`);
-      return { key, reference, value, version: await references.versionOf(reference, salt) };
+      if (fault) throw new StewardError('unusable-secret', `What \`${path.join('.')}\` refers to ${fault}`);
+      return { ...found, value, version: await references.versionOf(reference, salt) };
     }),
   );
 }

@@ -37,7 +37,7 @@ export type Check = (text: string) => string | undefined;
 export type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
 
 /** Each reference that a schema has parsed. A user's own map with a key named `secret` is not among them. */
-const parsed = new WeakMap<object, { reference: Reference; check: Check }>();
+const parsed = new WeakMap<object, Omit<FoundReference, 'path'>>();
 
 function locate({ secret, field, file, env = '' }: z.output<typeof source>): Exclude<Reference, string> {
   if (secret) return { secret, field };
@@ -55,7 +55,7 @@ export function referenceTo(kind: 'plain' | 'secret', check: Check = () => undef
       if (fault) return refuse(context, fault);
       if (typeof written === 'string' && kind === 'plain') return written;
       const reference = typeof written === 'string' ? new Sensitive(written) : locate(written);
-      parsed.set(reference, { reference, check });
+      parsed.set(reference, { reference, check, isSecret: kind === 'secret' });
       return reference;
     })
     .register(hints, { reference: kind });
@@ -68,21 +68,29 @@ export const reference = referenceTo('plain');
 export const secretReference = referenceTo('secret');
 
 export interface FoundReference {
-  /** The key that it stands under. */
-  readonly key: string;
+  /** The keys that lead to it, such as `config` and `oidcClientSecret`. */
+  readonly path: readonly string[];
   readonly reference: Reference;
   readonly check: Check;
+  /** Its key is one for a secret, and not for plain text that may be kept in one. */
+  readonly isSecret: boolean;
 }
 
 /** A copy of a declaration, with `replace` applied to each value that is not plain text yet. */
-export function mapReferences(declaration: object, replace: (found: FoundReference) => unknown): object {
-  function copy(key: string, value: unknown): unknown {
-    if (Array.isArray(value)) return value.map((item) => copy(key, item));
+export function mapReferences(
+  declaration: object,
+  replace: (found: FoundReference) => unknown,
+  at: readonly string[] = [],
+): object {
+  function copy(path: readonly string[], value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => copy(path, item));
     if (typeof value !== 'object' || value === null) return value;
     const found = parsed.get(value);
-    return found ? replace({ key, ...found }) : mapReferences(value, replace);
+    return found ? replace({ path, ...found }) : mapReferences(value, replace, path);
   }
-  return Object.fromEntries(Object.entries(declaration).map(([key, value]) => [key, copy(key, value)]));
+  return Object.fromEntries(
+    Object.entries(declaration).map(([key, value]) => [key, copy([...at, key], value)]),
+  );
 }
 
 export function referencesIn(declaration: object): FoundReference[] {

@@ -29,7 +29,7 @@ export async function readHiddenFields(
   const { namespace, id, mountOptions } = declaration;
   const at = { namespace, path: `nomad-steward/${run.manifest.name}/csi-volumes/${digest(id, 32)}` };
   const resolved = await readHiddenValues(run, declaration.secrets, at.path);
-  const versions = resolved.map(({ key, version }) => JSON.stringify([key, version])).toSorted();
+  const versions = resolved.map(({ path, version }) => JSON.stringify([...path, version])).toSorted();
   const hasFlags = mountOptions.mountFlags.length > 0;
   const secrets = versions.length > 0 ? digest(versions) : NONE;
   const mountFlags = hasFlags ? digest(mountOptions.mountFlags) : NONE;
@@ -40,7 +40,7 @@ export async function readHiddenFields(
   const changesFlags = sent('mountFlags') !== mountFlags || (hasFlags && !hadFlags);
 
   return {
-    secrets: Object.fromEntries(resolved.map(({ key, value }) => [key, value])),
+    secrets: Object.fromEntries(resolved.map(({ path, value }) => [path[0], value])),
     fields: [
       ...(sent('secrets') === secrets
         ? []

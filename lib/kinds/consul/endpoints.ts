@@ -8,16 +8,20 @@ interface Described {
   readonly description?: string | undefined;
 }
 
-/** Consul has no variables, so the end of a description says who owns an object: `[steward/1 prod/mesh]`. */
-const MARK = / ?\[steward\/1 (\S+)\]$/;
+/**
+ * Consul has no variables, so the end of a description says who owns an object: `[steward/1 prod/mesh]`.
+ * Before that stand the fields that came from secrets, if any did: `[secret: rules]`.
+ */
+const MARK = / ?(?:\[secret: ([\w.,]+)\] )?\[steward\/1 (\S+)\]$/;
 
-const marked = (description: string | undefined, owner: string): string =>
-  [description, `[steward/1 ${owner}]`].filter(Boolean).join(' ');
+const marked = (description: string | undefined, owner: string, masked?: readonly string[]): string =>
+  [description, masked && `[secret: ${masked.join()}]`, `[steward/1 ${owner}]`].filter(Boolean).join(' ');
 
 function unmarked<Spec extends Described>(object: ClusterObject<Spec>): ClusterObject<Spec> {
   const { description = '' } = object.spec;
   const spec = { ...object.spec, description: description.replace(MARK, '') || undefined };
-  return { ...object, spec, owner: MARK.exec(description)?.[1] };
+  const [, masked, owner] = MARK.exec(description) ?? [];
+  return { ...object, spec, owner, masked: masked?.split(',') };
 }
 
 /** The calls that are alike for Consul's kinds, under `/v1/acl/`. Whatever they write is marked as `owner`'s. */
@@ -30,12 +34,12 @@ export function endpoints<Spec extends Described>(
   const reply = objectOf(fields.read).transform(unmarked);
   const route = (id: string | undefined): string => `/v1/acl/${kind}${id ? path`/${id}` : ''}`;
 
-  const write: Collection<Spec>['write'] = async (name, spec, current) => {
+  const write: Collection<Spec>['write'] = async (name, spec, current, masked) => {
     const body = {
       // Consul refuses to change only the case of a name.
       ...(kind !== 'binding-rule' && { Name: current?.name ?? name }),
       ...fields.write(spec),
-      Description: marked(spec.description, owner),
+      Description: marked(spec.description, owner, masked),
     };
     try {
       return await consul.send({ method: 'PUT', path: route(current?.id), body, repeatable: true, reply });
@@ -43,7 +47,7 @@ export function endpoints<Spec extends Described>(
       if (current || !answered(error, /already exists/)) throw error;
       // Another run made it first, or this one did and lost the reply.
       const made = await consul.get(route('name') + path`/${name}`, reply);
-      if (made.owner === owner) return write(name, spec, made);
+      if (made.owner === owner) return write(name, spec, made, masked);
       throw new StewardError('conflict', 'Someone else made it meanwhile', { remedy: 'Plan again.' });
     }
   };
