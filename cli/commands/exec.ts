@@ -1,9 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { constants, tmpdir } from 'node:os';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, StewardError } from '../../lib/core/errors.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
 import { ownSecretOf, type Manifest } from '../../lib/manifest/cluster.ts';
 import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
@@ -11,6 +10,7 @@ import { select } from '../../lib/manifest/selection.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { tenancyOf } from '../../lib/tokens/issuers.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
+import { runChild } from '../run/child.ts';
 import { withRun } from '../run/command-run.ts';
 import type { Globals } from '../views/terminal.ts';
 
@@ -22,17 +22,16 @@ function findToken(manifest: Manifest, id: string): DeclaredToken {
   return select('token', id, [...declaredTokens(manifest), ...credentials], (token) => token.id);
 }
 
-/** What the product's own CLI needs to reach the cluster as this token. It takes certificates only as files. */
-async function environmentOf(
-  { references }: Run,
-  token: DeclaredToken,
-  folder: string,
-): Promise<NodeJS.ProcessEnv> {
+/** Variables by name. A `Sensitive` is the content of a file, since the products' CLIs take certificates only so. */
+type Variables = Record<string, string | Sensitive | undefined>;
+
+/** What the product's own CLI needs to reach the cluster as this token. */
+async function environmentOf({ references }: Run, token: DeclaredToken): Promise<Variables> {
   const { cluster, secret } = token;
   const names = VARIABLES[cluster.type];
   const { tls, httpAuth } = cluster;
   const { namespace, partition } = tenancyOf(token);
-  const env: NodeJS.ProcessEnv = {
+  const env: Variables = {
     [names.token]: (await references.token({ secret })).reveal(),
     [names.address]:
       cluster.address ?? parseStoredToken((await references.resolve({ secret })).value)?.address,
@@ -50,31 +49,26 @@ async function environmentOf(
   };
   for (const part of ['ca', 'cert', 'key'] as const) {
     const reference = tls[part];
-    if (!reference) continue;
-    env[names[part]] = join(folder, part);
-    writeFileSync(join(folder, part), (await references.resolve(reference)).value.reveal(), { mode: 0o600 });
+    if (reference) env[names[part]] = (await references.resolve(reference)).value;
   }
   return env;
 }
 
-export async function exec(
-  globals: Globals,
-  id: string,
-  [command = '', ...args]: readonly string[],
-): Promise<void> {
-  const folder = mkdtempSync(join(tmpdir(), 'steward-exec-'));
+function writeFiles(variables: Variables, folder: string): NodeJS.ProcessEnv {
+  mkdirSync(folder, { mode: 0o700 });
+  const entries = Object.entries(variables).map(([name, value]) => {
+    if (!(value instanceof Sensitive)) return [name, value];
+    writeFileSync(join(folder, name), value.reveal(), { mode: 0o600 });
+    return [name, join(folder, name)];
+  });
+  return Object.fromEntries(entries);
+}
+
+export async function exec(globals: Globals, id: string, command: readonly string[]): Promise<void> {
+  const variables = await withRun(globals, (run) => environmentOf(run, findToken(run.manifest, id)));
+  const folder = join(tmpdir(), `steward-exec-${randomUUID()}`);
   try {
-    const env = await withRun(globals, (run) => environmentOf(run, findToken(run.manifest, id), folder));
-    const child = spawn(command, args, { stdio: 'inherit', env: { ...process.env, ...env } });
-    // The terminal sends Ctrl-C to the child as well, and this process must outlive it to clean up.
-    process.on('SIGINT', () => undefined);
-    for (const signal of ['SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal));
-    await once(child, 'exit').catch((error: unknown) => {
-      throw new StewardError('exec', `Cannot run ${command}: ${messageOf(error)}`, {
-        remedy: 'Check its name and PATH.',
-      });
-    });
-    process.exitCode = child.signalCode ? 128 + constants.signals[child.signalCode] : (child.exitCode ?? 1);
+    process.exitCode = await runChild(command, () => writeFiles(variables, folder));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

@@ -2,6 +2,7 @@ import { tokenInEnvironment } from '../../lib/manifest/environment.ts';
 import { selectCluster } from '../../lib/manifest/selection.ts';
 import { initialise } from '../../lib/tokens/init.ts';
 import { withRun } from '../run/command-run.ts';
+import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';
 
 export async function init(
@@ -11,6 +12,7 @@ export async function init(
 ): Promise<void> {
   const summary = await withRun(globals, (run) => {
     const cluster = selectCluster(run.manifest, name);
+    stopGracefully(run);
     return initialise(run, cluster, { bootstrap, token: tokenInEnvironment(process.env, cluster.type) });
   });
   present(globals, summary, ({ minted, secretArn }) =>

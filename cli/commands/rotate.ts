@@ -3,6 +3,7 @@ import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
 import { rotateTokens, type RotateOptions } from '../../lib/tokens/rotate.ts';
 import { withRun } from '../run/command-run.ts';
+import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
 
@@ -19,6 +20,7 @@ export async function rotate(
   }
   await withRun(globals, async (run) => {
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
+    stopGracefully(run);
     present(globals, await rotateTokens(run, tokens, options), renderWork);
   });
 }

@@ -2,6 +2,7 @@ import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { sweep as sweepHere, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
+import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
 
@@ -15,11 +16,11 @@ export function runSweep(
   { cluster, remote }: SweepFlags,
   dryRun: boolean,
 ): Promise<SweepSummary> {
-  return withRun(globals, (run, loaded) =>
-    remote
-      ? runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema)
-      : sweepHere(run, { cluster, dryRun }),
-  );
+  return withRun(globals, (run, loaded) => {
+    if (remote) return runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema);
+    if (!dryRun) stopGracefully(run);
+    return sweepHere(run, { cluster, dryRun });
+  });
 }
 
 export async function sweep(globals: Globals, flags: SweepFlags): Promise<void> {

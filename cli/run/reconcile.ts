@@ -16,7 +16,7 @@ const JOBS = [
     name: 'volumes',
     deployedAs: provisionVolumes,
     plan: planVolumes,
-    apply: (run: Run, plan: Plan) => applyPlan(plan, run.log),
+    apply: (run: Run, plan: Plan) => applyPlan(plan, run.log, { stopping: run.stopping }),
   },
 ] as const;
 

@@ -5,6 +5,7 @@ import type { FunctionDescription } from '../../lib/deployment/description.ts';
 import { functionName } from '../../lib/deployment/names.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { waitForFunction } from './signals.ts';
 
 const deployed = z.object({ manifestDigest: z.string() });
 
@@ -18,14 +19,15 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
 ): Promise<Summary> {
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
   const name = functionName(run.manifest.name, description.name);
-  const reply = await invokeFunction(run, name, { ...request, throwOnFailure: false }).catch(
-    (error: unknown) => {
-      if (!hasCode(error, 'ResourceNotFoundException')) throw error;
-      throw new StewardError('not-deployed', `There is no function ${name}`, {
-        remedy: 'Check the AWS account and region, deploy the manifest, or drop --remote.',
-      });
-    },
-  );
+  const reply = await waitForFunction(
+    name,
+    invokeFunction(run, name, { ...request, throwOnFailure: false }),
+  ).catch((error: unknown) => {
+    if (!hasCode(error, 'ResourceNotFoundException')) throw error;
+    throw new StewardError('not-deployed', `There is no function ${name}`, {
+      remedy: 'Check the AWS account and region, deploy the manifest, or drop --remote.',
+    });
+  });
   const summary = schema.parse(reply);
   if (deployed.parse(reply).manifestDigest === digest(document)) return summary;
   const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;

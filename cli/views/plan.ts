@@ -3,7 +3,7 @@ import { isEmpty } from '../../lib/core/empty.ts';
 import { MASK } from '../../lib/core/sensitive.ts';
 import { subjectOf, type Report } from '../../lib/reconcile/apply.ts';
 import type { Change, FieldChange } from '../../lib/reconcile/plan.ts';
-import { count, paint } from './terminal.ts';
+import { count, paint, printable } from './terminal.ts';
 
 const LOOKS = {
   create: { sign: '+', colour: 'green', done: 'created' },
@@ -16,10 +16,6 @@ const ACTIONS = ['create', 'update', 'delete'] as const;
 const CONTEXT = 2;
 /** Past this many edits a text is shown as replaced whole: the search for the fewest is quadratic. */
 const MAX_EDITS = 1000;
-
-/** A cluster's text must not move the cursor, or it could hide a line of the plan. */
-const printable = (text: string): string =>
-  text.replaceAll(/[^\P{Cc}\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
 const line = (action: Change['action'], text: string): string =>
   paint(LOOKS[action].colour, `${LOOKS[action].sign} ${printable(text)}`);
@@ -84,7 +80,7 @@ function tally(changes: Changes, outcome: 'planned' | 'applied'): string {
     const total = made.filter((change) => change.action === action).length;
     return `${total} ${outcome === 'planned' ? `to ${action}` : LOOKS[action].done}`;
   });
-  const others = (['blocked', 'failed', 'skipped'] as const).flatMap((other) => {
+  const others = (['blocked', 'failed', 'skipped', 'cancelled'] as const).flatMap((other) => {
     const total = withOutcome(changes, other).length;
     return total > 0 ? `${total} ${other}` : [];
   });
@@ -104,5 +100,8 @@ export function renderOutcome({ changes }: Report): string {
     (change) =>
       `Skipped ${printable(subjectOf(change).subject)}, which depends on a change that was not made.`,
   );
-  return ['', ...skipped, `Applied: ${tally(changes, 'applied')}.`].join('\n');
+  const cancelled = withOutcome(changes, 'cancelled').map(
+    (change) => `Not made, because of the interruption: ${printable(subjectOf(change).subject)}`,
+  );
+  return ['', ...skipped, ...cancelled, `Applied: ${tally(changes, 'applied')}.`].join('\n');
 }

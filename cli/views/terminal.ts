@@ -5,6 +5,13 @@ import type { Log } from '../../lib/core/log.ts';
 
 const { env, stdin, stdout, stderr } = process;
 
+// A reader that has gone, as `head` does, or a closed terminal, must not end the work halfway.
+for (const stream of [stdout, stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.exitCode ||= 1;
+  });
+}
+
 export type Style = Parameters<typeof styleText>[0];
 
 /** The options that every command has. */
@@ -18,9 +25,22 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = s
   return coloured ? styleText(style, text, { validateStream: false }) : text;
 }
 
+/** Shows each control character but a tab as an escape. A cluster's text could otherwise hide or forge a line. */
+export const printable = (text: string): string =>
+  text.replaceAll(/[^\P{Cc}\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+
+// oxlint-disable-next-line no-control-regex
+const STYLE_OR_CONTROL = /(\n|\x1b\[(?:[12]|22|3[1-69])m)|\p{Cc}/gu;
+
+/** Lets through only line breaks, bold, dim and colours. */
+const harmless = (text: string): string =>
+  text.replaceAll(STYLE_OR_CONTROL, (control, style?: string) => style ?? printable(control));
+
+export const print = (text: string): void => void stdout.write(`${harmless(text)}\n`);
+
 /** Writes over a line of progress, if there is one. */
 function note(text: string): void {
-  stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${text}`);
+  stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${harmless(text)}`);
 }
 
 export const log = {
@@ -51,11 +71,14 @@ export function present<Result extends { warnings?: readonly string[]; failures?
   render: (result: Result) => string,
 ): void {
   const { warnings = [], failures = [] } = result;
-  const output = json ? JSON.stringify(result, undefined, 2) : render(result);
-  if (output) stdout.write(`${output}\n`);
+  const text = json ? '' : render(result);
+  if (json) stdout.write(`${JSON.stringify(result, undefined, 2)}\n`);
+  else if (text) print(text);
   for (const warning of warnings) log.warn(warning);
-  for (const { subject, message } of failures)
+  for (const { subject, message } of failures.filter(({ code }) => code !== 'interrupted'))
     log.error(subject && !message.startsWith(subject) ? `${subject}: ${message}` : message);
+  const undone = failures.flatMap(({ code, subject }) => (code === 'interrupted' ? subject : []));
+  if (undone.length > 0) log.error(`Interrupted before it came to ${undone.join(', ')}. Run it again.`);
   if (failures.length > 0) process.exitCode = 1;
 }
 

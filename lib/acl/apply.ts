@@ -6,10 +6,12 @@ import type { Run } from '../run/run.ts';
 
 /** EventBridge takes ten events in a call, and 256 KB in all. */
 const MAX_LIST_BYTES = 20_000;
+/** Enough for the ledger to take many entries in one write, and few enough to finish soon after a Ctrl-C. */
+const CONCURRENCY = 128;
 
 /** Applies a plan of ACL objects, and publishes what changed and what failed in each cluster. */
 export async function applyAcl(run: Run, plan: Plan): Promise<Report> {
-  const report = await applyPlan(plan, run.log);
+  const report = await applyPlan(plan, run.log, { stopping: run.stopping, concurrency: CONCURRENCY });
   const applied = report.changes.filter(({ outcome }) => outcome === 'applied');
   for (const [cluster, all] of groupBy(applied, (change) => change.cluster)) {
     for (const changes of inBatches(

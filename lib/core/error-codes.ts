@@ -50,6 +50,7 @@ export const ERROR_CODES = {
   // Runs and plans
   blocked: 'never',
   failed: 'later',
+  interrupted: 'later',
   'too-many': 'later',
   unexpected: 'later',
   'unknown-format': 'later',

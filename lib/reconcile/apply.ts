@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
+import { semaphore } from '../core/semaphore.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
 
 export const reportSchema = z.object({
   changes: z.array(
-    changeSchema.extend({ outcome: z.enum(['planned', 'blocked', 'applied', 'failed', 'skipped']) }),
+    changeSchema.extend({
+      outcome: z.enum(['planned', 'blocked', 'applied', 'failed', 'skipped', 'cancelled']),
+    }),
   ),
   warnings: z.array(z.string()),
   failures: z.array(failureSchema),
@@ -41,16 +44,43 @@ export const mergeReports = (reports: readonly Report[]): Report => ({
 /** The report of a plan that is only shown. */
 export const preview = (plan: Plan): Report => report(plan, [], []);
 
+/** The writes that wait for a deletion which has begun, such as a method's new rules, and all else that they need. */
+function replacementsOf(plan: Plan, begun: ReadonlySet<Step>): Set<Step> {
+  const follows = new Map<Step, boolean>();
+  function followsDeletion(step: Step): boolean {
+    const does =
+      follows.get(step) ??
+      ((begun.has(step) && step.change.action === 'delete') || step.needs.some(followsDeletion));
+    follows.set(step, does);
+    return does;
+  }
+  const owed = new Set(plan.steps.filter((step) => step.change.action !== 'delete' && followsDeletion(step)));
+  for (const { needs } of owed) for (const need of needs) owed.add(need);
+  return owed;
+}
+
+interface ApplyOptions {
+  /** Once it aborts, only the replacements of what was deleted are still begun, so that nobody stays locked out. */
+  readonly stopping?: AbortSignal;
+  readonly concurrency?: number;
+}
+
 /** Makes each change as soon as those it needs are made. A failure skips only what depends on it (A2). */
-export async function applyPlan(plan: Plan, log: Log): Promise<Report> {
+export async function applyPlan(
+  plan: Plan,
+  log: Log,
+  { stopping, concurrency = Infinity }: ApplyOptions = {},
+): Promise<Report> {
   const failures: Failure[] = [];
-  const started = new Map<Step, Promise<Outcome>>();
+  const outcomes = new Map<Step, Promise<Outcome>>();
+  const begun = new Set<Step>();
+  const inTurn = semaphore(concurrency);
+  let owed: ReadonlySet<Step> | undefined;
   let done = 0;
 
-  async function make(step: Step): Promise<Outcome> {
-    if (step.change.blocked) return 'blocked';
-    const needs = await Promise.all(step.needs.map(outcomeOf));
-    if (needs.some((outcome) => outcome !== 'applied')) return 'skipped';
+  async function write(step: Step): Promise<Outcome> {
+    if (stopping?.aborted && !(owed ??= replacementsOf(plan, begun)).has(step)) return 'cancelled';
+    begun.add(step);
     try {
       await step.write();
       return 'applied';
@@ -60,10 +90,17 @@ export async function applyPlan(plan: Plan, log: Log): Promise<Report> {
     }
   }
 
+  async function make(step: Step): Promise<Outcome> {
+    if (step.change.blocked) return 'blocked';
+    const needs = await Promise.all(step.needs.map(outcomeOf));
+    if (needs.includes('cancelled')) return 'cancelled';
+    return needs.every((outcome) => outcome === 'applied') ? inTurn(() => write(step)) : 'skipped';
+  }
+
   function outcomeOf(step: Step): Promise<Outcome> {
     const outcome =
-      started.get(step) ?? make(step).finally(() => log.progress?.('Applying', ++done, plan.steps.length));
-    started.set(step, outcome);
+      outcomes.get(step) ?? make(step).finally(() => log.progress?.('Applying', ++done, plan.steps.length));
+    outcomes.set(step, outcome);
     return outcome;
   }
 

@@ -9,7 +9,7 @@ import type { Run } from './run.ts';
  * so that what one run's deadline cuts off is reached by another (S3). Results keep the items' order.
  */
 export async function attemptEach<Item, Result>(
-  { log }: Run,
+  { log, stopping }: Run,
   items: readonly Item[],
   subjectOf: (item: Item) => Subject,
   work: (item: Item) => Promise<Result>,
@@ -21,6 +21,7 @@ export async function attemptEach<Item, Result>(
     [...entries.slice(start), ...entries.slice(0, start)],
     async ([index, item]) => {
       try {
+        stopping.throwIfAborted();
         outcomes[index] = { result: await work(item) };
       } catch (error) {
         outcomes[index] = { failure: failureOf(log, subjectOf(item), error) };

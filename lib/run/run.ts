@@ -38,11 +38,14 @@ export class Run implements Timing {
   readonly log: Log;
   readonly clock: Clock;
   readonly signal: AbortSignal;
+  /** Aborts when a person asks the run to stop: it finishes what it has begun, and begins nothing else. */
+  readonly stopping: AbortSignal;
   readonly secrets: SecretStore;
   readonly references: References;
   readonly events: StewardEvent[] = [];
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #controller = new AbortController();
+  readonly #stopper = new AbortController();
   readonly #deadline: NodeJS.Timeout;
 
   constructor({ manifest, log, timeLimit, clock = systemClock, env = process.env, aws }: RunOptions) {
@@ -55,6 +58,7 @@ export class Run implements Timing {
     this.log = log;
     this.clock = clock;
     this.signal = this.#controller.signal;
+    this.stopping = this.#stopper.signal;
     setMaxListeners(0, this.signal);
     this.secrets = new SecretStore(this, aws);
     this.references = new References(this.secrets, env);
@@ -78,6 +82,14 @@ export class Run implements Timing {
   /** Events are sent together when the run ends. */
   publish(event: StewardEvent): void {
     this.events.push(event);
+  }
+
+  /** The first call lets work that has begun finish. A second cuts its calls short. */
+  stop(): void {
+    const reason = new StewardError('interrupted', 'The command was interrupted', {
+      remedy: 'Run it again.',
+    });
+    (this.stopping.aborted ? this.#controller : this.#stopper).abort(reason);
   }
 
   /** An idle connection counts against a cluster's limit, and a frozen Lambda would hold it for minutes. */
