@@ -2,11 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
 import { Construct, DependencyGroup, type IConstruct } from 'constructs';
+import type { Grant } from '../lib/deployment/description.ts';
 import type { StewardProps } from './props.ts';
 
 const ENDPOINTS = {
   SecretsManager: ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER,
   EventBridge: ec2.InterfaceVpcEndpointAwsService.EVENTBRIDGE,
+};
+
+/** By the name that IAM gives a service, for those that only some manifests have the functions call. */
+const OTHER_ENDPOINTS = {
+  ssm: ec2.InterfaceVpcEndpointAwsService.SSM,
 };
 
 /** The security group whose outgoing traffic a rule allows. */
@@ -26,14 +32,17 @@ export class Network extends Construct implements ec2.IConnectable {
   /** What must exist before a function can reach anything. */
   readonly routes = new DependencyGroup();
 
-  constructor(scope: Construct, vpc: ec2.IVpc, props: StewardProps) {
+  constructor(scope: Construct, vpc: ec2.IVpc, props: StewardProps, grants: readonly Grant[]) {
     super(scope, 'Network');
     const { vpcSubnets = {} } = props;
     const securityGroups = props.securityGroups?.length ? [...props.securityGroups] : [this.#newGroup(vpc)];
     this.placement = { vpc, vpcSubnets, securityGroups };
     this.connections = new ec2.Connections({ securityGroups });
 
-    for (const [id, service] of Object.entries(props.vpcEndpoints ? ENDPOINTS : {})) {
+    const others = Object.entries(OTHER_ENDPOINTS).filter(([id]) =>
+      grants.some(({ service }) => service === id),
+    );
+    for (const [id, service] of props.vpcEndpoints ? [...Object.entries(ENDPOINTS), ...others] : []) {
       // Private DNS sends the whole VPC to an endpoint, so it stays open to the whole VPC.
       const subnets = { ...vpcSubnets, onePerAz: true };
       const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets });

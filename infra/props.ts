@@ -35,7 +35,8 @@ export interface StewardProps {
   readonly securityGroups?: readonly ISecurityGroup[];
 
   /**
-   * Adds endpoints for Secrets Manager and EventBridge, for a VPC that has neither them nor NAT.
+   * Adds endpoints for Secrets Manager and EventBridge, for a VPC that has neither them nor NAT, and for any other
+   * service that the manifest has the functions call.
    * @default false
    */
   readonly vpcEndpoints?: boolean;
@@ -47,7 +48,7 @@ export interface StewardProps {
   readonly encryptionKey?: IKey;
 
   /**
-   * Other customer keys that encrypt secrets which the manifest refers to.
+   * Other customer keys that encrypt secrets or parameters which the manifest refers to.
    * @default - none
    */
   readonly referencedKeys?: readonly IKey[];

@@ -26,9 +26,22 @@ export function arnOf(scope: Construct, { service, resource }: Grant): string {
   return Stack.of(scope).formatArn({ service, resource: path });
 }
 
-export const throughSecretsManager = (scope: Construct): Record<string, Record<string, string>> => ({
-  StringEquals: { 'kms:ViaService': `secretsmanager.${Stack.of(scope).region}.amazonaws.com` },
+export const throughService = (
+  scope: Construct,
+  service: string,
+): Record<string, Record<string, string>> => ({
+  StringEquals: { 'kms:ViaService': `${service}.${Stack.of(scope).region}.amazonaws.com` },
 });
+
+/** What a service asks of a customer key, in the name of whoever calls these. An advanced parameter takes a data key. */
+const KEY_ACTIONS = new Map([
+  ['secretsmanager:PutSecretValue', ['kms:GenerateDataKey']],
+  ['ssm:GetParameter', ['kms:Decrypt']],
+  ['ssm:PutParameter', ['kms:Encrypt', 'kms:GenerateDataKey']],
+]);
+
+export const keyActionsFor = ({ service, actions }: Grant): string[] =>
+  actions.flatMap((action) => KEY_ACTIONS.get(`${service}:${action}`) ?? []);
 
 /** The values that it takes to call a cluster as `credential`. */
 export const connectionSecrets = (

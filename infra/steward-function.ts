@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction, SqsQueue } from 'aws-cdk-lib/aws-events-targets';
@@ -24,9 +24,10 @@ import type { Deployment } from './deployable.ts';
 import {
   arnOf,
   connectionSecrets,
+  keyActionsFor,
   resourceOf,
   secretsAmong,
-  throughSecretsManager,
+  throughService,
 } from './secret-access.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
@@ -42,11 +43,10 @@ const VPC_ACTIONS = [
 /** The prebuilt handler beside its manifest, so that the two change and roll back together. */
 function codeOf(scope: Construct, name: string, document: unknown): lambda.Code {
   const folder = join(Stage.of(scope)?.outdir ?? 'cdk.out', '.steward', `${name}-${digest(document)}`);
-  mkdirSync(folder, { recursive: true });
-  copyFileSync(packagePath('dist', 'functions', name, 'index.cjs'), join(folder, 'index.cjs'));
+  cpSync(packagePath('dist', 'functions', name), folder, { recursive: true });
   writeFileSync(join(folder, MANIFEST_FILE), JSON.stringify(document));
   // Lambda runs as another user, and a strict umask would keep it from reading them.
-  for (const file of ['index.cjs', MANIFEST_FILE]) chmodSync(join(folder, file), 0o644);
+  for (const file of readdirSync(folder)) chmodSync(join(folder, file), 0o644);
   return lambda.Code.fromAsset(folder);
 }
 
@@ -119,11 +119,11 @@ export class StewardFunction extends Construct {
     this.role.addToPolicy(new iam.PolicyStatement({ actions, resources, conditions }));
   }
 
-  /** Allows an action on the customer keys, through Secrets Manager alone. */
-  allowOnKeys(action: string): void {
+  /** Allows an action on the customer keys, through one service alone. */
+  allowOnKeys(action: string, service = 'secretsmanager'): void {
     const { encryptionKey, referencedKeys } = this.#deployment.props;
     const keys = [encryptionKey ?? [], referencedKeys ?? []].flat().map(({ keyArn }) => keyArn);
-    this.allow([action], keys, throughSecretsManager(this));
+    this.allow([action], keys, throughService(this, service));
   }
 
   /** Tells cdk-nag why a grant has a wildcard. */
@@ -169,6 +169,8 @@ export class StewardFunction extends Construct {
     );
     for (const [actions, alike] of byActions)
       this.allow(actions.split(' '), [...new Set(alike.map((grant) => arnOf(this, grant)))]);
+    for (const [service, alike] of groupBy(grants, (grant) => grant.service))
+      for (const action of new Set(alike.flatMap(keyActionsFor))) this.allowOnKeys(action, service);
   }
 
   #addSchedule({ deploymentWaits }: { deploymentWaits: boolean }): void {

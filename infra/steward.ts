@@ -35,7 +35,8 @@ export class Steward extends Construct implements IConnectable {
     }
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
-    const network = props.vpc && new Network(this, props.vpc, props);
+    const grants = needed.flatMap(({ awsAccess }) => awsAccess?.(manifest, props) ?? []);
+    const network = props.vpc && new Network(this, props.vpc, props, grants);
     const deployment = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)

@@ -4,7 +4,7 @@ import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { RemovalPolicy, SecretValue, Tags } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { PLACEHOLDER } from '../lib/values/stored-token.ts';
-import { throughSecretsManager } from './secret-access.ts';
+import { throughService } from './secret-access.ts';
 
 /** Marks a manifest's secrets, so that one grant covers them whatever their names and number. */
 export const OWNER_TAG = 'steward:manifest';
@@ -38,7 +38,7 @@ export class TokenSecret extends Secret {
         grantee,
         actions: ['kms:Decrypt'],
         resourceArns: [this.encryptionKey.keyArn],
-        conditions: throughSecretsManager(this),
+        conditions: throughService(this, 'secretsmanager'),
       }),
     );
   }

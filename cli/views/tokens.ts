@@ -4,7 +4,7 @@ import type { RotateSummary } from '../../lib/tokens/rotate.ts';
 import { count, paint, table } from './terminal.ts';
 
 /** To two units at most, which is all that a glance needs. */
-function roughly(ms: number): string {
+export function roughly(ms: number): string {
   const [days, hours, minutes] = [ms / DAY, (ms % DAY) / HOUR, (ms % HOUR) / MINUTE].map(Math.floor);
   if (days) return `${days}d${hours ? ` ${hours}h` : ''}`;
   return hours ? `${hours}h${minutes ? ` ${minutes}m` : ''}` : `${minutes}m`;
@@ -16,14 +16,18 @@ export function renderStatus(tokens: readonly Status[], now: number): string {
     const ahead = Date.parse(time) - now;
     return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
   };
-  const rows = tokens.map(({ token, state, healthy, createTime, expirationTime, nextRotationTime }) => [
-    token,
-    paint(healthy ? 'green' : 'red', state),
-    createTime ? roughly(Math.max(0, now - Date.parse(createTime))) : '-',
-    expirationTime ? relative(expirationTime) : createTime ? 'never' : '-',
-    nextRotationTime ? relative(nextRotationTime) : '-',
-  ]);
-  return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION'], rows);
+  const hasOwners = tokens.some(({ owner }) => owner);
+  const rows = tokens.map(
+    ({ token, owner, state, healthy, createTime, expirationTime, nextRotationTime }) => [
+      token,
+      paint(healthy ? 'green' : 'red', state),
+      createTime ? roughly(Math.max(0, now - Date.parse(createTime))) : '-',
+      expirationTime ? relative(expirationTime) : createTime ? 'never' : '-',
+      nextRotationTime ? relative(nextRotationTime) : '-',
+      ...(hasOwners ? [owner ?? '-'] : []),
+    ],
+  );
+  return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION', ...(hasOwners ? ['OWNER'] : [])], rows);
 }
 
 export function renderWork({ rotated, revoked, failures }: RotateSummary): string {

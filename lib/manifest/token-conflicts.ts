@@ -1,9 +1,10 @@
 import type * as z from 'zod';
-import type { Place } from '../targets/target.ts';
+import { DAY } from '../core/clock.ts';
+import { secretPlace, type Place } from '../targets/target.ts';
 import { inSecretsManager } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
 import type { Manifest } from './cluster.ts';
-import { CREDENTIAL, declaredTokens, secretNameOf } from './declared-tokens.ts';
+import { CREDENTIAL, declaredTokens, secretNameOf, type DeclaredToken } from './declared-tokens.ts';
 import { locate } from './deliveries.ts';
 
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */
@@ -20,9 +21,28 @@ function addWriter(writers: Writers, { name, part }: Place, id: string): string 
   return earlier;
 }
 
+/** The cluster whose credential is in a place. */
+function credentialIn({ clusters }: Manifest, { name, part }: Place): string | undefined {
+  return clusters.find(({ credential }) => {
+    const kept =
+      inSecretsManager(credential) && secretPlace(secretNameOf(credential.secret), credential.field);
+    return kept && kept.name === name && (!kept.part || !part || kept.part === part);
+  })?.name;
+}
+
+/** Adds a token's rotations to a place's count, and says whether they are the ones that take it past its limit. */
+function overloads(counts: Map<string, number>, place: Place, { spec }: DeclaredToken): boolean {
+  const { name, writesPerDay = Infinity } = place;
+  const before = counts.get(name) ?? 0;
+  const after = before + DAY / spec.rotation.interval;
+  counts.set(name, after);
+  return before < writesPerDay && after >= writesPerDay;
+}
+
 /** Refuses tokens that would overwrite one another, or the credential that mints them. */
 export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx): void {
   const writers: Writers = new Map();
+  const dailyWrites = new Map<string, number>();
   for (const token of declaredTokens(manifest)) {
     const { cluster, isCredential } = token;
     const at = ['clusters', cluster.name, ...(isCredential ? [] : ['tokens']), token.key];
@@ -34,7 +54,7 @@ export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx
     };
 
     const secret = secretNameOf(token.secret);
-    claim({ name: `the secret ${secret}` });
+    claim(secretPlace(secret));
     if (secret.length > LONGEST_SECRET_NAME) {
       fault(`has a secret name of over ${LONGEST_SECRET_NAME} characters. Choose a shorter one.`);
     }
@@ -46,8 +66,15 @@ export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx
     }
     token.spec.deliver.forEach((declared, index) => {
       const found = locate(manifest, token, declared);
-      if ('refusal' in found) fault(found.refusal, 'deliver', index, declared.key, found.key);
-      else claim(found.place, 'deliver', index);
+      if ('refusal' in found) return fault(found.refusal, 'deliver', index, declared.key, found.key);
+      const { place } = found;
+      const credential = credentialIn(manifest, place);
+      if (credential) fault(`would overwrite the credential of ${credential}. Remove it.`, 'deliver', index);
+      else claim(place, 'deliver', index);
+      if (overloads(dailyWrites, place, token)) {
+        const message = `brings ${place.name} to its limit of ${place.writesPerDay} writes a day. Rotate its tokens less often.`;
+        fault(message, 'deliver', index);
+      }
     });
   }
 }

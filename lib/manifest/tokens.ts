@@ -26,6 +26,7 @@ const lifetime = z.string().transform((written, context) => {
 });
 
 const lifecycle = {
+  owner: text.optional(),
   expirationTtl: aka(lifetime.default(DAY), 'ttl'),
   rotation: rotation.prefault({}),
   secretName: matching(/^[\w/+=.@-]+$/, 'a name made of letters, digits and / _ + = . @ -').optional(),

@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { SecretStore } from '../clients/aws/secrets.ts';
 import type { HttpClient } from '../clients/http/client.ts';
+import type { Timing } from '../core/retry.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 
 /** What a target may know of the manifest. */
@@ -10,6 +11,8 @@ export interface TargetScope {
 }
 
 export interface TargetClients {
+  /** For a client that the target makes itself. */
+  readonly timing: Timing;
   readonly secrets: SecretStore;
   /** Only for a cluster that the destination lists. */
   connect(cluster: string): Promise<HttpClient>;
@@ -18,8 +21,15 @@ export interface TargetClients {
 /** In words, such as `the secret ci`. Tokens may share a place only by writing to different parts of it. */
 export interface Place {
   readonly name: string;
-  readonly part?: string;
+  readonly part?: string | undefined;
+  /** How many writes it can take, if there is a limit. */
+  readonly writesPerDay?: number;
 }
+
+export const secretPlace = (name: string, field?: string): Place => ({
+  name: `the secret ${name}`,
+  part: field && `field ${field}`,
+});
 
 /** IAM actions, without the service's prefix, on one secret or parameter. */
 export interface AwsAccess {

@@ -12,6 +12,7 @@ const CONFLICT_PATIENCE = 10 * SECOND;
 
 const read = (run: Run, delivery: Delivery): Promise<Snapshot> =>
   delivery.read({
+    timing: run,
     secrets: run.secrets,
     connect: (cluster) => run.connect(select('cluster', cluster, delivery.clusters, ({ name }) => name)),
   });
@@ -32,14 +33,16 @@ export async function deliver(
   token: DeclaredToken,
   { arn, version, value }: SecretVersion,
 ): Promise<boolean> {
-  async function update(delivery: Delivery): Promise<boolean> {
+  // Outlasts a conflict, after which the place may turn out to hold this very write.
+  let wasUndelivered = false;
+  async function update(delivery: Delivery): Promise<void> {
     const snapshot = await read(run, delivery);
-    if (snapshot.isCurrent(value)) return false;
+    if (snapshot.isCurrent(value)) return;
+    wasUndelivered = true;
     // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
     const secret = await run.secrets.describe(arn);
     const isSuperseded = secret?.current !== version && secret?.pending !== version;
     if (!isSuperseded) await snapshot.write(value);
-    return true;
   }
 
   const isConflict = (error: unknown): boolean => hasCode(error, 'conflict');
@@ -48,5 +51,6 @@ export async function deliver(
   );
   // One delivery's failure must not cut the others short.
   await Promise.allSettled(updates);
-  return (await Promise.all(updates)).includes(true);
+  await Promise.all(updates);
+  return wasUndelivered;
 }

@@ -32,6 +32,7 @@ export const needsRotation = (state: State): boolean => STATES[state].needsRotat
 export const statusSchema = z.object({
   token: z.string(),
   secret: z.string(),
+  owner: z.string().optional(),
   state: z.string(),
   healthy: z.boolean(),
   accessorId: z.string().nullable(),
@@ -74,6 +75,7 @@ export function statusOf(token: DeclaredToken, { state, current }: Health): Stat
   return {
     token: token.id,
     secret: token.secret,
+    owner: token.spec.owner,
     state,
     healthy: STATES[state].isHealthy,
     accessorId: current?.accessor ?? null,

@@ -4,7 +4,11 @@ import * as z from 'zod';
 import { messageOf } from '../../lib/core/errors.ts';
 import { AwsFault, validate } from './fault.ts';
 
-const SERVICES: Readonly<Record<string, string>> = { secretsmanager: 'secretsmanager', AWSEvents: 'events' };
+const SERVICES: Readonly<Record<string, string>> = {
+  secretsmanager: 'secretsmanager',
+  AWSEvents: 'events',
+  AmazonSSM: 'ssm',
+};
 const Input = z.record(z.string(), z.unknown());
 
 export interface AwsRequest {

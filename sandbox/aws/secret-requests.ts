@@ -24,6 +24,14 @@ export const CreateSecret = z.strictObject({
 
 export const DescribeSecret = z.strictObject({ SecretId });
 
+export const ListSecrets = z.strictObject({
+  Filters: z
+    .tuple([z.strictObject({ Key: z.literal('name'), Values: z.tuple([z.string().min(1)]) })])
+    .optional(),
+  MaxResults: z.int().min(1).max(100).optional(),
+  NextToken: z.string().optional(),
+});
+
 export const GetSecretValue = z.strictObject({
   SecretId,
   VersionId: VersionId.optional(),
@@ -67,6 +75,7 @@ export const DeleteSecret = z.strictObject({
 
 export type CreateSecret = z.infer<typeof CreateSecret>;
 export type DescribeSecret = z.infer<typeof DescribeSecret>;
+export type ListSecrets = z.infer<typeof ListSecrets>;
 export type GetSecretValue = z.infer<typeof GetSecretValue>;
 export type PutSecretValue = z.infer<typeof PutSecretValue>;
 export type UpdateSecretVersionStage = z.infer<typeof UpdateSecretVersionStage>;

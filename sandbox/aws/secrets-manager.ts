@@ -36,12 +36,14 @@ export class SecretsManager {
   }
 
   /** Serves an operation by its name in the API. */
-  perform(operation: string, input: unknown): Reply {
+  perform(operation: string, input: unknown): object {
     switch (operation) {
       case 'CreateSecret':
         return this.createSecret(validate(Request.CreateSecret, input));
       case 'DescribeSecret':
         return this.describeSecret(validate(Request.DescribeSecret, input));
+      case 'ListSecrets':
+        return this.listSecrets(validate(Request.ListSecrets, input));
       case 'GetSecretValue':
         return this.getSecretValue(validate(Request.GetSecretValue, input));
       case 'PutSecretValue':
@@ -84,6 +86,21 @@ export class SecretsManager {
     const stages = secret.stages();
     const versions = Object.keys(stages).length > 0 ? { VersionIdsToStages: stages } : {};
     return { ...secret.identity, ...secret.metadata, ...versions };
+  }
+
+  listSecrets({ Filters, MaxResults = 100, NextToken = '0' }: Request.ListSecrets): {
+    SecretList: SecretIdentity[];
+    NextToken: string | undefined;
+  } {
+    const matching = [...this.#secrets.values()]
+      .filter(({ metadata }) => !metadata.DeletedDate)
+      .map(({ identity }) => identity)
+      .filter(({ Name }) => Name.startsWith(Filters?.[0].Values[0] ?? ''));
+    const end = Number(NextToken) + MaxResults;
+    return {
+      SecretList: matching.slice(Number(NextToken), end),
+      NextToken: end < matching.length ? String(end) : undefined,
+    };
   }
 
   getSecretValue({ SecretId, VersionId, VersionStage }: Request.GetSecretValue): Reply<SecretValue> {

@@ -6,6 +6,7 @@ import { listenOnLoopback } from '../processes/ports.ts';
 import { putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
+import { ParameterStore } from './parameter-store.ts';
 import { type AwsRequest, HttpReply, respond } from './protocol.ts';
 import { SecretsManager } from './secrets-manager.ts';
 
@@ -31,6 +32,7 @@ export interface Aws {
   readonly env: Environment;
   /** Direct access, which is neither recorded nor intercepted. */
   readonly secrets: SecretsManager;
+  readonly parameters: ParameterStore;
   readonly events: RecordedEvent[];
   readonly calls: AwsCall[];
   /** Runs before each call, and is awaited. It may throw an `AwsFault`, or return an object as the reply. */
@@ -42,7 +44,7 @@ export interface Aws {
 
 const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string() })], z.unknown()) });
 
-/** A stand-in for the parts of Secrets Manager, EventBridge and Lambda that Steward calls. */
+/** A stand-in for the parts of Secrets Manager, Parameter Store, EventBridge and Lambda that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const { account = '123456789012', region = 'us-east-1', now = Date.now } = options;
   const arn = (service: string, type: string, name: string): string =>
@@ -57,6 +59,9 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
 
   function resourceOf({ action, input }: AwsRequest): string {
     if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
+    if (action.startsWith('ssm:'))
+      return arn('ssm', 'parameter/', String(input.Name).replace(/^\/|:.*/g, ''));
+    if (action === 'secretsmanager:ListSecrets') return '*';
     if (action.startsWith('secretsmanager:')) return secrets.arnOf(String(input.SecretId ?? input.Name));
     return arn('events', 'event-bus/', NamedBus.safeParse(input).data?.Entries[0].EventBusName ?? 'default');
   }
@@ -76,6 +81,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     if (reply && typeof reply === 'object') return reply;
     if (call.action === 'lambda:InvokeFunction') return invoke(call);
     if (call.action === 'events:PutEvents') return putEvents(aws.events, call.input);
+    if (call.action.startsWith('ssm:')) return aws.parameters.perform(call.action.slice(4), call.input);
     return secrets.perform(call.action.replace('secretsmanager:', ''), call.input);
   }
 
@@ -89,6 +95,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     endpoint,
     env: awsEnvironment(endpoint, region),
     secrets,
+    parameters: new ParameterStore(),
     events: [],
     calls: [],
     intercept: undefined,

@@ -15,7 +15,8 @@ const LAYERS = [
   ['functions', 'lib/manifest/loader'],
   ['lib/deployment'],
   // Jobs
-  ['lib/acl', 'lib/tokens', 'lib/volumes'],
+  ['lib/migration', 'lib/watch'],
+  ['lib/acl', 'lib/nodes', 'lib/tokens', 'lib/volumes'],
   ['lib/reconcile'],
   ['lib/run'],
   ['lib/manifest'],

@@ -36,3 +36,30 @@ test('tokens may share a variable, but not an item', () => {
 test('an entry with no target is refused', () => {
   expect(() => load({ a: delivering('nomad', [{}]) })).toThrow(/exactly one of these keys: .*nomadVariable/);
 });
+
+const secret = (name, field?) => ({ secretsManager: { name, field } });
+const parameter = (name) => ({ ssmParameter: { name } });
+
+test.each([
+  ['one field', [secret('s', 'f'), secret('s', 'f')], 'writes to field f of the secret s, as a/t0 does'],
+  ['a field and the whole', [secret('s', 'f'), secret('s')], 'writes to the secret s, as a/t0 does'],
+  ["another token's own secret", [[], secret('prod/a/t0', 'f')], 'as a/t0 does'],
+  ['one parameter in two spellings', [parameter('p'), parameter('/p')], 'the parameter /p, as a/t0 does'],
+  ['a credential', [secret('root')], 'would overwrite the credential of b'],
+  ["a credential's field", [secret('shared', 'root')], 'would overwrite the credential of c'],
+  ['a path with no first slash', [parameter('a/b')], 'that starts with /'],
+  ['a wildcard', [secret('prod/*')], 'must be the name of a secret'],
+])('M1: deliveries to %s are refused', (_, entries, message) => {
+  const b = { ...nomad, credential: { secret: 'root' } };
+  const c = { ...nomad, credential: { secret: 'shared', field: 'root' } };
+  expect(() =>
+    load({ a: delivering('nomad', secret('shared', 'f'), secret('shared', 'g')), b, c }),
+  ).not.toThrow();
+  expect(() => load({ a: delivering('nomad', ...entries), b, c })).toThrow(message);
+});
+
+test('deliveries that would use up the versions of a secret are refused', () => {
+  const sharing = (length) => delivering('nomad', ...Array.from({ length }, (_, n) => secret('s', `f${n}`)));
+  expect(() => load({ a: sharing(33) })).not.toThrow();
+  expect(() => load({ a: sharing(34) })).toThrow('brings the secret s to its limit of 100 writes a day');
+});

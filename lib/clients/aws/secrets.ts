@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as sdk from '@aws-sdk/client-secrets-manager';
-import { SECOND } from '../../core/clock.ts';
+import { HOUR, SECOND } from '../../core/clock.ts';
+import { digest } from '../../core/digest.ts';
 import { hasCode, messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
@@ -9,6 +10,8 @@ import { callAws, clientSettings } from './call.ts';
 export const CURRENT = 'AWSCURRENT';
 export const PENDING = 'AWSPENDING';
 export const PREVIOUS = 'AWSPREVIOUS';
+/** A version that is put with no label becomes current at once, so `replace` gives it this one. */
+const STAGED = 'STEWARD_DELIVERY';
 /** Reads are eventually consistent, so one that misses what was just written is repeated for this long. */
 export const STALE_READ_PATIENCE = 3 * SECOND;
 
@@ -30,6 +33,13 @@ export interface SecretVersion {
   readonly arn: string;
   readonly version: string;
   readonly value: Sensitive;
+  /** Stored as `SecretBinary`. */
+  readonly isBinary?: boolean;
+}
+
+interface LabelMove {
+  readonly from: string | undefined;
+  readonly to?: string;
 }
 
 function absent(error: unknown): undefined {
@@ -77,7 +87,24 @@ export class SecretStore {
     ).catch(absent);
     const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
     if (!reply || text === undefined) return undefined;
-    return { arn: reply.ARN ?? id, version: reply.VersionId ?? '', value: new Sensitive(text) };
+    const isBinary = reply.SecretString === undefined;
+    return { arn: reply.ARN ?? id, version: reply.VersionId ?? '', value: new Sensitive(text), isBinary };
+  }
+
+  /** The names that start with `prefix`. A secret may take five minutes to show. */
+  async list(prefix: string): Promise<string[]> {
+    const Filters = prefix ? [{ Key: 'name' as const, Values: [prefix] }] : undefined;
+    const names: string[] = [];
+    let NextToken: string | undefined;
+    do {
+      const command = new sdk.ListSecretsCommand({ Filters, MaxResults: 100, NextToken });
+      const page = await this.#call('ListSecrets', `${prefix}*`, (options) =>
+        this.#client.send(command, options),
+      );
+      names.push(...(page.SecretList ?? []).flatMap(({ Name }) => (Name?.startsWith(prefix) ? Name : [])));
+      NextToken = page.NextToken;
+    } while (NextToken);
+    return names;
   }
 
   /** Does nothing if the secret exists. */
@@ -114,23 +141,23 @@ export class SecretStore {
     }
   }
 
+  /**
+   * Makes `value` current in place of the version `base`. Returns false if another write may have come first.
+   *
+   * A secret holds few versions, so writers that race must not each add one. All who start from one base, within an
+   * hour, choose the same id: one of them stores its value, and any of them may publish that.
+   */
+  async replace(id: string, base: string | undefined, value: Sensitive): Promise<boolean> {
+    const version = digest([STAGED, id, base, Math.floor(this.#timing.clock.now() / HOUR)], 32);
+    const isOurs = await this.put({ arn: id, version, value }, STAGED);
+    return (await this.#tryMove(id, CURRENT, { from: base, to: version })) && isOurs;
+  }
+
   /** Moves a label, or removes it when there is no `to`. Returns false if it is no longer on `from`. */
-  async moveLabel(
-    arn: string,
-    label: string,
-    { from, to }: { from: string | undefined; to?: string },
-  ): Promise<boolean> {
-    const input = { SecretId: arn, VersionStage: label, RemoveFromVersionId: from, MoveToVersionId: to };
-    try {
-      await this.#call('UpdateSecretVersionStage', arn, (options) =>
-        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input), options),
-      );
-      return true;
-    } catch (error) {
-      if (!hasCode(error, 'InvalidParameterException')) throw error;
-      // An earlier attempt whose reply was lost may have won.
-      return (await this.describe(arn))?.labels.get(label) === to;
-    }
+  async moveLabel(arn: string, label: string, move: LabelMove): Promise<boolean> {
+    if (await this.#tryMove(arn, label, move)) return true;
+    // An earlier attempt whose reply was lost may have won.
+    return (await this.describe(arn))?.labels.get(label) === move.to;
   }
 
   /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
@@ -145,6 +172,19 @@ export class SecretStore {
 
   close(): void {
     this.#client.destroy();
+  }
+
+  async #tryMove(arn: string, label: string, { from, to }: LabelMove): Promise<boolean> {
+    const input = { SecretId: arn, VersionStage: label, RemoveFromVersionId: from, MoveToVersionId: to };
+    try {
+      await this.#call('UpdateSecretVersionStage', arn, (options) =>
+        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input), options),
+      );
+      return true;
+    } catch (error) {
+      if (hasCode(error, 'InvalidParameterException')) return false;
+      throw error;
+    }
   }
 
   #call<T>(action: string, id: string, send: Parameters<typeof callAws<T>>[2]): Promise<T> {

@@ -1,0 +1,8 @@
+/** Both products make their tokens as UUIDs. */
+const TOKEN = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi;
+
+/** Each part of a text that could be a token. */
+export const tokenShapesIn = (text: string): string[] => text.match(TOKEN) ?? [];
+
+export const isTokenShaped = (text: string): boolean =>
+  text.length === 36 && tokenShapesIn(text).length === 1;

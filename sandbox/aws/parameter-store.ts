@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import { AwsFault, validate } from './fault.ts';
+
+const Name = z.string().min(1);
+const Get = z.strictObject({ Name, WithDecryption: z.boolean().optional() });
+const GetHistory = z.strictObject({
+  Name,
+  MaxResults: z.int().min(1).max(50).optional(),
+  NextToken: z.string().optional(),
+});
+const Put = z.strictObject({
+  Name,
+  Value: z.string().min(1),
+  Type: z.enum(['String', 'SecureString']),
+  Overwrite: z.boolean().optional(),
+  KeyId: z.string().optional(),
+  Tier: z.enum(['Standard', 'Advanced']).optional(),
+  Description: z.string().optional(),
+  AllowedPattern: z.string().optional(),
+});
+
+type ParameterVersion = Omit<z.infer<typeof Put>, 'Overwrite'> & { readonly Version: number };
+
+const encrypted = (parameter: ParameterVersion): ParameterVersion =>
+  parameter.Type === 'SecureString' ? { ...parameter, Value: '(ciphertext)' } : parameter;
+
+/** The operations of Systems Manager's Parameter Store that Steward uses, in the API's own shapes. */
+export class ParameterStore {
+  readonly #histories = new Map<string, ParameterVersion[]>();
+
+  /** Serves an operation by its name in the API. */
+  perform(operation: string, input: unknown): object {
+    switch (operation) {
+      case 'GetParameter':
+        return this.getParameter(validate(Get, input));
+      case 'GetParameterHistory':
+        return this.getParameterHistory(validate(GetHistory, input));
+      case 'PutParameter':
+        return this.putParameter(validate(Put, input));
+      default:
+        throw new AwsFault('UnknownOperationException', `The sandbox does not serve ${operation}.`);
+    }
+  }
+
+  getParameter(input: z.infer<typeof Get>): { Parameter: ParameterVersion } {
+    const [name = '', version] = input.Name.split(':');
+    const found = this.#historyOf(name).at(version ? Number(version) - 1 : -1);
+    if (!found) throw new AwsFault('ParameterVersionNotFound');
+    return { Parameter: input.WithDecryption ? found : encrypted(found) };
+  }
+
+  getParameterHistory(input: z.infer<typeof GetHistory>): {
+    Parameters: ParameterVersion[];
+    NextToken: string | undefined;
+  } {
+    const history = this.#historyOf(input.Name);
+    const start = Number(input.NextToken ?? 0);
+    const end = start + (input.MaxResults ?? 50);
+    return {
+      Parameters: history.slice(start, end).map(encrypted),
+      NextToken: end < history.length ? String(end) : undefined,
+    };
+  }
+
+  /** A setting that is left out goes back to its default, which is the least that a caller can rely on. */
+  putParameter({ Overwrite, ...input }: z.infer<typeof Put>): { Version: number } {
+    const history = this.#histories.get(input.Name) ?? [];
+    if (history.length > 0 && !Overwrite) throw new AwsFault('ParameterAlreadyExists');
+    const KeyId = input.Type === 'SecureString' ? 'alias/aws/ssm' : undefined;
+    const Version = history.length + 1;
+    this.#histories.set(input.Name, [...history, { KeyId, Tier: 'Standard', ...input, Version }]);
+    return { Version };
+  }
+
+  #historyOf(name: string): ParameterVersion[] {
+    const history = this.#histories.get(name);
+    if (!history) throw new AwsFault('ParameterNotFound');
+    return history;
+  }
+}
