@@ -13,6 +13,7 @@ export async function attemptEach<Item, Result>(
   items: readonly Item[],
   subjectOf: (item: Item) => Subject,
   work: (item: Item) => Promise<Result>,
+  concurrency = MAX_CONNECTIONS,
 ): Promise<{ results: Result[]; failures: Failure[] }> {
   const entries = [...items.entries()];
   const start = randomInt(entries.length || 1);
@@ -27,7 +28,7 @@ export async function attemptEach<Item, Result>(
         outcomes[index] = { failure: failureOf(log, subjectOf(item), error) };
       }
     },
-    { concurrency: MAX_CONNECTIONS },
+    { concurrency },
   );
   return {
     results: outcomes.flatMap((outcome) => ('result' in outcome ? [outcome.result] : [])),
