@@ -7,6 +7,7 @@ import { AwsFault, validate } from './fault.ts';
 const SERVICES: Readonly<Record<string, string>> = {
   secretsmanager: 'secretsmanager',
   AWSEvents: 'events',
+  AmazonSQS: 'sqs',
   AmazonSSM: 'ssm',
 };
 const Input = z.record(z.string(), z.unknown());
@@ -44,9 +45,12 @@ export async function respond(
   response.end(JSON.stringify(body, datesAsEpochSeconds));
 }
 
+export const callerOf = ({ headers }: IncomingMessage): string =>
+  /Credential=([^/]+)/.exec(headers.authorization ?? '')?.[1] ?? 'anonymous';
+
 async function readRequest(request: IncomingMessage): Promise<AwsRequest> {
   const { headers, url = '' } = request;
-  const caller = /Credential=([^/]+)/.exec(headers.authorization ?? '')?.[1] ?? 'anonymous';
+  const caller = callerOf(request);
   const body: unknown = JSON.parse((await text(request)) || '{}');
 
   const invoked = /^\/2015-03-31\/functions\/([^/]+)\/invocations/.exec(url)?.[1];
@@ -67,7 +71,7 @@ function faultReply(error: unknown): HttpReply {
   return new HttpReply(status, { __type: type, message }, { 'x-amzn-errortype': type });
 }
 
-function asFault(error: unknown): AwsFault {
+export function asFault(error: unknown): AwsFault {
   if (error instanceof AwsFault) return error;
   if (error instanceof SyntaxError) return new AwsFault('SerializationException', 'The body is not JSON.');
   return new AwsFault('InternalFailure', messageOf(error), 500);

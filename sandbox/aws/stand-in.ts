@@ -3,11 +3,14 @@ import { createServer } from 'node:http';
 import * as z from 'zod';
 import { awsEnvironment, type Environment } from '../processes/environment.ts';
 import { listenOnLoopback } from '../processes/ports.ts';
+import { AutoScalingGroups } from './auto-scaling.ts';
 import { putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
 import { ParameterStore } from './parameter-store.ts';
 import { type AwsRequest, HttpReply, respond } from './protocol.ts';
+import { isForm, respondToForm } from './query-protocol.ts';
+import { Queue, type QueueOptions } from './queue.ts';
 import { SecretsManager } from './secrets-manager.ts';
 
 export { AwsFault };
@@ -33,18 +36,21 @@ export interface Aws {
   /** Direct access, which is neither recorded nor intercepted. */
   readonly secrets: SecretsManager;
   readonly parameters: ParameterStore;
+  readonly autoScaling: AutoScalingGroups;
   readonly events: RecordedEvent[];
   readonly calls: AwsCall[];
   /** Runs before each call, and is awaited. It may throw an `AwsFault`, or return an object as the reply. */
   intercept: ((call: AwsCall) => unknown) | undefined;
   /** Creates a function, or replaces the one of that name. */
   readonly deploy: (options: FunctionOptions) => LambdaFunction;
+  /** Creates a queue that feeds a function. `name` may be an ARN. */
+  readonly addQueue: (name: string, consumer: LambdaFunction, options: QueueOptions) => Queue;
   readonly stop: () => Promise<void>;
 }
 
 const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string() })], z.unknown()) });
 
-/** A stand-in for the parts of Secrets Manager, Parameter Store, EventBridge and Lambda that Steward calls. */
+/** A stand-in for the parts of AWS that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const { account = '123456789012', region = 'us-east-1', now = Date.now } = options;
   const arn = (service: string, type: string, name: string): string =>
@@ -56,12 +62,26 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     functions.findLast((one) => one.arn === id);
   const arnPrefix = arn('secretsmanager', 'secret:', '');
   const secrets = new SecretsManager({ arnPrefix, now: () => new Date(now()), findFunction });
+  const queues: Queue[] = [];
+
+  function queueAt(url: unknown): Queue {
+    const queue = queues.findLast((one) => one.arn.split(':').at(-1) === String(url).split('/').at(-1));
+    if (queue) return queue;
+    throw new AwsFault('QueueDoesNotExist', `There is no queue at ${String(url)}.`);
+  }
 
   function resourceOf({ action, input }: AwsRequest): string {
     if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
     if (action.startsWith('ssm:'))
       return arn('ssm', 'parameter/', String(input.Name).replace(/^\/|:.*/g, ''));
-    if (action === 'secretsmanager:ListSecrets') return '*';
+    if (action === 'secretsmanager:ListSecrets' || action.startsWith('autoscaling:Describe')) return '*';
+    if (action.startsWith('autoscaling:'))
+      return arn(
+        'autoscaling',
+        'autoScalingGroup:id:autoScalingGroupName/',
+        String(input.AutoScalingGroupName),
+      );
+    if (action.startsWith('sqs:')) return queueAt(input.QueueUrl).arn;
     if (action.startsWith('secretsmanager:')) return secrets.arnOf(String(input.SecretId ?? input.Name));
     return arn('events', 'event-bus/', NamedBus.safeParse(input).data?.Entries[0].EventBusName ?? 'default');
   }
@@ -82,13 +102,17 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     if (call.action === 'lambda:InvokeFunction') return invoke(call);
     if (call.action === 'events:PutEvents') return putEvents(aws.events, call.input);
     if (call.action.startsWith('ssm:')) return aws.parameters.perform(call.action.slice(4), call.input);
+    if (call.action.startsWith('autoscaling:'))
+      return aws.autoScaling.perform(call.action.replace('autoscaling:', ''), call.input);
+    if (call.action === 'sqs:ChangeMessageVisibility')
+      return queueAt(call.input.QueueUrl).changeMessageVisibility(call.input);
     return secrets.perform(call.action.replace('secretsmanager:', ''), call.input);
   }
 
   // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
   const server = createServer(
     { keepAliveTimeout: 0 },
-    (request, response) => void respond(request, response, serve),
+    (request, response) => void (isForm(request) ? respondToForm : respond)(request, response, serve),
   );
   const endpoint = await listenOnLoopback(server);
   const aws: Aws = {
@@ -96,6 +120,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     env: awsEnvironment(endpoint, region),
     secrets,
     parameters: new ParameterStore(),
+    autoScaling: new AutoScalingGroups(),
     events: [],
     calls: [],
     intercept: undefined,
@@ -104,8 +129,13 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
       functions.push(deployed);
       return deployed;
     },
+    addQueue(name, consumer, settings) {
+      const queue = new Queue(arn('sqs', '', name), consumer, settings);
+      queues.push(queue);
+      return queue;
+    },
     async stop() {
-      await Promise.all(functions.map((deployed) => deployed.stop()));
+      await Promise.all([...queues, ...functions].map((running) => running.stop()));
       await secrets.idle();
       server.close().closeAllConnections();
       await once(server, 'close');

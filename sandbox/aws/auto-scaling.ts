@@ -1,0 +1,178 @@
+import { randomUUID } from 'node:crypto';
+import * as z from 'zod';
+import { AUTO_SCALING } from '../../events/auto-scaling.ts';
+import { AwsFault, validate } from './fault.ts';
+
+const Hook = z.object({
+  AutoScalingGroupName: z.string(),
+  LifecycleHookName: z.string().regex(/^[\w/-]{1,255}$/),
+  LifecycleTransition: z.literal('autoscaling:EC2_INSTANCE_TERMINATING'),
+  HeartbeatTimeout: z.int().min(30).max(7200).default(3600),
+  DefaultResult: z.enum(['CONTINUE', 'ABANDON']).default('ABANDON'),
+});
+const ActionRequest = z.object({
+  AutoScalingGroupName: z.string(),
+  LifecycleHookName: z.string(),
+  InstanceId: z.string(),
+  LifecycleActionToken: z.string().optional(),
+});
+const Completion = ActionRequest.extend({ LifecycleActionResult: Hook.shape.DefaultResult.unwrap() });
+const ActivitiesRequest = z.object({
+  AutoScalingGroupName: z.string(),
+  'Filters.member.1.Name': z.literal('StartTimeLowerBound'),
+  'Filters.member.1.Values.member.1': z.coerce.date(),
+  NextToken: z.coerce.number().default(0),
+});
+const InstanceRequest = z.object({ 'InstanceIds.member.1': z.string() });
+
+const PAGE_SIZE = 100;
+
+/** An instance's wait at one hook. */
+export interface LifecycleAction {
+  readonly hook: z.output<typeof Hook>;
+  readonly instanceId: string;
+  readonly token: string;
+  secondsLeft: number;
+  /** Set once it is over. */
+  ending?: { readonly result: string; readonly by: 'call' | 'timeout' };
+}
+
+export interface Activity {
+  readonly AutoScalingGroupName: string;
+  readonly Description: string;
+  readonly StartTime: Date;
+  StatusCode: string;
+}
+
+/** Groups that launch and terminate when told to, and honour their termination hooks. */
+export class AutoScalingGroups {
+  /** The name of each instance's group. */
+  readonly instances = new Map<string, string>();
+  readonly actions: LifecycleAction[] = [];
+  /** The newest first. */
+  readonly activities: Activity[] = [];
+  /** Gets what Auto Scaling sends to the default bus. */
+  onEvent: ((event: object) => void) | undefined;
+  readonly #hooks = new Map<string, z.output<typeof Hook>>();
+  readonly #waiting = new Map<LifecycleAction, () => void>();
+
+  putLifecycleHook(input: unknown): void {
+    const hook = validate(Hook, input);
+    this.#hooks.set(`${hook.AutoScalingGroupName} ${hook.LifecycleHookName}`, hook);
+  }
+
+  launch(groupName: string, instanceId: string): void {
+    this.instances.set(instanceId, groupName);
+    this.#record(groupName, `Launching a new EC2 instance: ${instanceId}`, 'Successful');
+    this.#send(AUTO_SCALING.launched, groupName, instanceId);
+  }
+
+  /** Waits at the group's hooks, and then ends the instance with `shutDown`. */
+  async terminate(instanceId: string, shutDown?: () => unknown): Promise<void> {
+    const groupName = this.instances.get(instanceId);
+    if (!groupName) throw new AwsFault('ValidationError', `Instance Id not found: ${instanceId}`);
+    const activity = this.#record(
+      groupName,
+      `Terminating EC2 instance: ${instanceId}`,
+      'MidTerminatingLifecycleAction',
+    );
+    const hooks = [...this.#hooks.values()].filter((hook) => hook.AutoScalingGroupName === groupName);
+    await Promise.all(hooks.map((hook) => this.#waitAt(hook, instanceId)));
+    activity.StatusCode = 'InProgress';
+    await shutDown?.();
+    this.instances.delete(instanceId);
+    activity.StatusCode = 'Successful';
+    this.#send(AUTO_SCALING.terminated, groupName, instanceId);
+  }
+
+  /** Hooks time out only by this. */
+  passTime(seconds: number): void {
+    for (const action of this.#waiting.keys()) {
+      action.secondsLeft -= seconds;
+      if (action.secondsLeft <= 0) this.#end(action, action.hook.DefaultResult, 'timeout');
+    }
+  }
+
+  perform(operation: string, input: unknown): object {
+    switch (operation) {
+      case 'CompleteLifecycleAction':
+        this.#end(this.#activeAction(input), validate(Completion, input).LifecycleActionResult, 'call');
+        return {};
+      case 'RecordLifecycleActionHeartbeat': {
+        const action = this.#activeAction(input);
+        action.secondsLeft = action.hook.HeartbeatTimeout;
+        return {};
+      }
+      case 'DescribeScalingActivities':
+        return this.#describeActivities(validate(ActivitiesRequest, input));
+      case 'DescribeAutoScalingInstances': {
+        const InstanceId = validate(InstanceRequest, input)['InstanceIds.member.1'];
+        const AutoScalingGroupName = this.instances.get(InstanceId);
+        return { AutoScalingInstances: AutoScalingGroupName ? [{ InstanceId, AutoScalingGroupName }] : [] };
+      }
+      default:
+        throw new AwsFault('InvalidAction', `The sandbox does not serve Auto Scaling's ${operation}.`);
+    }
+  }
+
+  #describeActivities(request: z.output<typeof ActivitiesRequest>): object {
+    const matching = this.activities.filter(
+      ({ AutoScalingGroupName, StartTime }) =>
+        AutoScalingGroupName === request.AutoScalingGroupName &&
+        StartTime >= request['Filters.member.1.Values.member.1'],
+    );
+    const end = request.NextToken + PAGE_SIZE;
+    return {
+      Activities: matching.slice(request.NextToken, end),
+      NextToken: end < matching.length ? end : undefined,
+    };
+  }
+
+  #waitAt(hook: z.output<typeof Hook>, instanceId: string): Promise<void> {
+    const { AutoScalingGroupName, LifecycleHookName, LifecycleTransition, HeartbeatTimeout } = hook;
+    const action = { hook, instanceId, token: randomUUID(), secondsLeft: HeartbeatTimeout };
+    this.actions.push(action);
+    return new Promise((resolve) => {
+      this.#waiting.set(action, resolve);
+      const detail = { LifecycleHookName, LifecycleTransition, LifecycleActionToken: action.token };
+      this.#send(AUTO_SCALING.terminating, AutoScalingGroupName, instanceId, detail);
+    });
+  }
+
+  #activeAction(input: unknown): LifecycleAction {
+    const request = validate(ActionRequest, input);
+    const action = [...this.#waiting.keys()].find(
+      ({ hook, instanceId, token }) =>
+        hook.AutoScalingGroupName === request.AutoScalingGroupName &&
+        hook.LifecycleHookName === request.LifecycleHookName &&
+        instanceId === request.InstanceId &&
+        token === (request.LifecycleActionToken ?? token),
+    );
+    if (action) return action;
+    throw new AwsFault(
+      'ValidationError',
+      `No active Lifecycle Action found with instance ID ${request.InstanceId}`,
+    );
+  }
+
+  #end(action: LifecycleAction, result: string, by: 'call' | 'timeout'): void {
+    action.ending = { result, by };
+    this.#waiting.get(action)?.();
+    this.#waiting.delete(action);
+  }
+
+  #record(AutoScalingGroupName: string, Description: string, StatusCode: string): Activity {
+    const activity = { AutoScalingGroupName, Description, StatusCode, StartTime: new Date() };
+    this.activities.unshift(activity);
+    return activity;
+  }
+
+  #send(type: string, AutoScalingGroupName: string, EC2InstanceId: string, more: object = {}): void {
+    this.onEvent?.({
+      source: AUTO_SCALING.source,
+      'detail-type': type,
+      time: new Date().toISOString().replace(/\.\d+/, ''),
+      detail: { AutoScalingGroupName, EC2InstanceId, ...more },
+    });
+  }
+}

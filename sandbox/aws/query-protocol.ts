@@ -1,0 +1,35 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { asFault, callerOf, type AwsRequest } from './protocol.ts';
+
+const escaped = (raw: string): string => raw.replaceAll(/[<>&]/g, (one) => `&#${one.charCodeAt(0)};`);
+
+function xmlOf(value: unknown): string {
+  if (value instanceof Date) return value.toISOString();
+  if (Array.isArray(value)) return value.map((member) => xmlOf({ member })).join('');
+  if (typeof value !== 'object' || value === null) return escaped(String(value));
+  return Object.entries(value)
+    .map(([name, inner]) => (inner === undefined ? '' : `<${name}>${xmlOf(inner)}</${name}>`))
+    .join('');
+}
+
+export const isForm = ({ headers }: IncomingMessage): boolean =>
+  headers['content-type'] === 'application/x-www-form-urlencoded';
+
+/** Speaks Auto Scaling's protocol: a form in, and XML out. The input's keys stay flat, as in `InstanceIds.member.1`. */
+export async function respondToForm(
+  request: IncomingMessage,
+  response: ServerResponse,
+  serve: (request: AwsRequest) => Promise<unknown>,
+): Promise<void> {
+  const send = (status: number, body: object): void =>
+    void response.writeHead(status, { 'content-type': 'text/xml' }).end(xmlOf(body));
+  try {
+    const { Action, ...input } = Object.fromEntries(new URLSearchParams(await text(request)));
+    const result = await serve({ caller: callerOf(request), action: `autoscaling:${Action}`, input });
+    send(200, { [`${Action}Response`]: { [`${Action}Result`]: result } });
+  } catch (error) {
+    const { type, message, status } = asFault(error);
+    send(status, { ErrorResponse: { Error: { Code: type, Message: message } } });
+  }
+}
