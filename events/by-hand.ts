@@ -1,7 +1,7 @@
 import * as z from 'zod';
 
 /** What a person, a schedule or a deployment sends. Strict, so that a misspelt `dryRun` never starts a real run. */
-const byHand = z.strictObject({
+export const byHand = z.strictObject({
   dryRun: z.boolean().default(false),
   cluster: z.string().optional(),
   /** When false, a run with failures returns its summary like any other. */

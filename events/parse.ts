@@ -12,6 +12,10 @@ export interface EventPattern {
 /** A name or an id in an event. */
 export const identifier = z.string().min(1).max(256);
 
+/** Tells the kinds of a function's input apart, before one is parsed. */
+export const has = (event: unknown, key: string): boolean =>
+  typeof event === 'object' && event !== null && key in event;
+
 /** Parses an incoming event. The error names each fault and quotes no value. */
 export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {
   const parsed = schema.safeParse(event ?? {});

@@ -1,13 +1,10 @@
 import type { SQSBatchResponse } from 'aws-lambda';
 import { reconcileRequest } from '../events/by-hand.ts';
-import { parseEvent } from '../events/parse.ts';
+import { has, parseEvent } from '../events/parse.ts';
 import { queueBatch } from '../events/sqs.ts';
 import { Provisioner } from '../lib/volumes/provisioner.ts';
 import { answerBatch, publishFailures } from '../lib/volumes/queue.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';
-
-const has = (event: unknown, key: string): boolean =>
-  typeof event === 'object' && event !== null && key in event;
 
 export const handler = stewardHandler(async (event, run) => {
   if (has(event, 'Records')) {

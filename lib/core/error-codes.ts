@@ -75,6 +75,7 @@ export const ERROR_CODES = {
   'name-conflict': 'later',
   'no-node': 'later',
   'node-unreachable': 'later',
+  'not-drained': 'never',
   'not-ready': 'later',
   'path-missing': 'later',
   surplus: 'never',

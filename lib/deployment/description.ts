@@ -7,6 +7,7 @@ import type { Reference, SecretSource } from '../values/references.ts';
 export interface FunctionOptions {
   readonly autoScalingGroupNames?: readonly string[];
   readonly ec2StateChanges?: boolean;
+  readonly spotInterruptions?: boolean;
 }
 
 /** IAM actions, without the service's prefix, on one resource. */
@@ -15,6 +16,8 @@ export interface Grant {
   readonly actions: readonly string[];
   /** A secret's or parameter's name, an ARN, or what follows the account in an ARN. */
   readonly resource: string;
+  /** Why the resource has a `*`, for cdk-nag. */
+  readonly wildcardReason?: string;
 }
 
 export interface RuleDescription {
@@ -61,6 +64,8 @@ export interface FunctionDescription {
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
   readonly rules?: (manifest: Manifest, options: FunctionOptions) => readonly RuleDescription[];
   readonly queue?: { readonly visibilityTimeout: number; readonly maxReceiveCount: number };
+  /** A termination hook, for each of `autoScalingGroupNames`. */
+  readonly lifecycleHook?: (manifest: Manifest) => { readonly name: string; readonly timeoutSeconds: number };
 
   /** `steward` is the manifest's name. No alarm is about a single token or volume, so their number never grows. */
   readonly alarms: (steward: string) => readonly AlarmDescription[];

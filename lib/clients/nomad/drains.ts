@@ -1,0 +1,104 @@
+import * as z from 'zod';
+import type { HttpClient } from '../http/client.ts';
+import { listOf } from '../http/reply.ts';
+import { answered, path, tolerate } from '../http/request.ts';
+
+const NANOSECONDS_PER_MS = 1e6;
+
+/** A node, as far as draining and purging it go. */
+export interface DrainableNode {
+  readonly id: string;
+  readonly name: string;
+  readonly status: string;
+  readonly isDraining: boolean;
+  /** Its last drain ran to its end, and nobody has made it eligible since. */
+  readonly isDrained: boolean;
+  /** What the last drain was sent with. It outlasts the drain. */
+  readonly drainMeta: Readonly<Record<string, string>>;
+}
+
+/** An allocation whose tasks may be running. */
+export interface LiveAllocation {
+  readonly job: string;
+  readonly isSystem: boolean;
+  /** Nomad has decided to stop it. */
+  readonly isStopping: boolean;
+}
+
+const drainableNode = z
+  .object({
+    ID: z.string(),
+    Name: z.string(),
+    Status: z.string(),
+    Drain: z.boolean(),
+    SchedulingEligibility: z.string(),
+    LastDrain: z.object({ Status: z.string(), Meta: z.record(z.string(), z.string()).nullish() }).nullish(),
+  })
+  .transform((wire): DrainableNode => ({
+    id: wire.ID,
+    name: wire.Name,
+    status: wire.Status,
+    isDraining: wire.Drain,
+    isDrained: wire.LastDrain?.Status === 'complete' && wire.SchedulingEligibility !== 'eligible',
+    drainMeta: wire.LastDrain?.Meta ?? {},
+  }));
+
+const allocation = z.object({
+  JobID: z.string(),
+  Job: z.object({ Type: z.string() }).nullish(),
+  ClientStatus: z.string(),
+  DesiredStatus: z.string(),
+  DesiredTransition: z.object({ Migrate: z.boolean().nullish() }).nullish(),
+});
+
+const ENDED = new Set(['complete', 'failed', 'lost']);
+
+/** Nothing, for a node that Nomad does not know. */
+export const readDrainableNode = (nomad: HttpClient, id: string): Promise<DrainableNode | undefined> =>
+  nomad.get(path`/v1/node/${id}`, drainableNode).catch(tolerate(/node not found/));
+
+export const listDownNodes = (nomad: HttpClient): Promise<DrainableNode[]> =>
+  nomad.get('/v1/nodes', listOf(drainableNode), { filter: 'Status == "down"' });
+
+/** Nomad leaves out, without a word, those of a namespace whose jobs the token may not read. */
+export const listLiveAllocations = (nomad: HttpClient, nodeId: string): Promise<LiveAllocation[]> =>
+  nomad.list(path`/v1/node/${nodeId}/allocations`, allocation, (wire) => {
+    if (ENDED.has(wire.ClientStatus)) return undefined;
+    const isStopping = wire.DesiredStatus !== 'run' || wire.DesiredTransition?.Migrate === true;
+    return { job: wire.JobID, isSystem: wire.Job?.Type === 'system', isStopping };
+  });
+
+/** Only those in which the token has some right. */
+export const listNamespaceNames = (nomad: HttpClient): Promise<string[]> =>
+  nomad.list('/v1/namespaces', z.object({ Name: z.string() }), ({ Name }) => Name);
+
+/** Nomad checks the right first, so neither the namespace nor the job need exist. */
+export async function mayReadJobs(nomad: HttpClient, namespace: string): Promise<boolean> {
+  try {
+    await nomad.send({ method: 'GET', path: '/v1/job/nomad-steward/allocations', query: { namespace } });
+    return true;
+  } catch (error) {
+    if (answered(error, 403)) return false;
+    throw error;
+  }
+}
+
+export interface Drain {
+  /** Milliseconds from now until Nomad stops whatever is left. */
+  readonly timeLeft: number;
+  readonly ignoreSystemJobs: boolean;
+  readonly meta: Readonly<Record<string, string>>;
+}
+
+/** Starts a drain, or replaces the deadline of one that is going on. */
+export function startDrain(nomad: HttpClient, nodeId: string, drain: Drain): Promise<void> {
+  // To Nomad, zero is no deadline at all, and -1 is at once.
+  const Deadline = drain.timeLeft > 0 ? drain.timeLeft * NANOSECONDS_PER_MS : -1;
+  const body = { DrainSpec: { Deadline, IgnoreSystemJobs: drain.ignoreSystemJobs }, Meta: drain.meta };
+  return nomad.send({ method: 'POST', path: path`/v1/node/${nodeId}/drain`, body, repeatable: true });
+}
+
+export const purgeNode = (nomad: HttpClient, nodeId: string): Promise<void> =>
+  nomad
+    .send({ method: 'PUT', path: path`/v1/node/${nodeId}/purge`, repeatable: true })
+    .catch(tolerate(/node not found/));
