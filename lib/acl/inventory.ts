@@ -14,6 +14,8 @@ export interface Existing<Spec = object> extends ClusterObject<Spec> {
   readonly kind: Kind;
   readonly key: string;
   readonly sent?: LastWrite | undefined;
+  /** Of an object that is shared with other writers: the parts that are its owner's. */
+  readonly entries?: readonly string[] | undefined;
 }
 
 /** What a cluster holds of each kind. Reading it writes nothing. */
@@ -53,14 +55,19 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
 
   // Before the lists, so that an entry with no object is one whose object is really gone.
   const ledger = cluster.type === 'nomad' ? await Ledger.read(client, run, owner) : undefined;
-  const lists = await Promise.all(
-    [...sections, { kind: methods.rules, declarations: {} }].map(async ({ kind, declarations }) =>
-      (await collectionOf(kind).list(Object.keys(declarations))).map((object): Existing => {
-        const key = keyOf({ cluster }, kind, object.name);
-        return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
-      }),
-    ),
-  );
+  async function list(kind: Kind, wanted: readonly string[]): Promise<Existing[]> {
+    return (await collectionOf(kind).list(wanted)).map((object) => {
+      const key = keyOf({ cluster }, kind, object.name);
+      return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
+    });
+  }
+  const lists = await Promise.all([
+    ...sections.map(({ kind, declarations }) => {
+      const prunable = kind.pruning === 'never' ? [] : ledger?.namesUnder(keyOf({ cluster }, kind, ''));
+      return list(kind, [...Object.keys(declarations), ...(prunable ?? [])]);
+    }),
+    list(methods.rules, []),
+  ]);
   const objects = new Map(lists.flat().map((object) => [object.key, object]));
   ledger?.retain((key) => objects.has(key));
   return { ...context, run, cluster, sections, methods, rules: methods.rules, collectionOf, ledger, objects };

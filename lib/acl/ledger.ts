@@ -24,6 +24,8 @@ const entry = z.object({
   /** Of an auth method: its revision after our last write, and digests of its settings and its secrets' versions. */
   sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
   masked: z.array(z.string()).readonly().optional(),
+  /** Of a variable: the items that its owner has declared, and not yet pruned. */
+  entries: z.array(z.string()).readonly().optional(),
 });
 
 type Entry = z.output<typeof entry>;
@@ -70,6 +72,13 @@ export class Ledger {
     return found?.created === created ? found : undefined;
   }
 
+  /** The names of our objects whose keys start with `prefix`. */
+  namesUnder(prefix: string): string[] {
+    return [...this.#lines].flatMap(([key, line]) =>
+      key.startsWith(prefix) && parse(line)?.owner === this.#owner ? key.slice(prefix.length) : [],
+    );
+  }
+
   /** Our entries for any other objects go when their page is next written. */
   retain(exists: (key: string) => boolean): void {
     for (const [key, line] of this.#lines)
@@ -95,9 +104,10 @@ export class Ledger {
   record(
     key: string,
     { created }: ClusterObject,
-    { sent, masked }: Pick<Entry, 'sent' | 'masked'>,
+    { sent, masked, entries }: Omit<Entry, 'owner' | 'created'>,
   ): Promise<void> {
-    return this.#put(key, { owner: this.#owner, created, sent, masked });
+    const value = { owner: this.#owner, created, sent, masked, entries };
+    return JSON.stringify(value) === this.#lines.get(key) ? Promise.resolve() : this.#put(key, value);
   }
 
   forget(key: string): Promise<void> {

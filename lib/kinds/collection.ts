@@ -31,8 +31,11 @@ export interface ClusterObject<Spec = object> {
 
 /** A cluster's objects of one kind. */
 export interface Collection<Spec = object> {
-  /** Where there is a `read`, their specs are not complete. A kind that is never pruned may list only the `declared`. */
-  list(this: void, declared: readonly string[]): Promise<ClusterObject<Spec>[]>;
+  /**
+   * Where there is a `read`, their specs are not complete. `wanted` names those that are declared or might be pruned,
+   * and a kind that nothing links to and `import` leaves out need list no others.
+   */
+  list(this: void, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
   /** Nothing, only if the cluster says that the object is gone. */
   read?(this: void, listed: ClusterObject<Spec>): Promise<ClusterObject<Spec> | undefined>;
   /** Creates the object or replaces `current`, and returns it as the cluster now has it. */
