@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { readVariable, writeVariable } from '../clients/nomad/variables.ts';
-import { matching, text } from '../values/text.ts';
+import { holdsItems, itemPlace, readVariable, variablePath, writeItems } from '../clients/nomad/variables.ts';
+import { text } from '../values/text.ts';
 import { defineTarget, type TargetScope } from './target.ts';
 
 /** The cluster that holds a variable: the one it names, else the token's own, else the only Nomad cluster. */
@@ -15,10 +15,7 @@ export const nomadVariable = defineTarget({
   schema: z.strictObject({
     cluster: text.optional(),
     namespace: text.default('default'),
-    path: matching(
-      /^(?!nomad(?!\/(jobs(\/|$)|job-templates\/.))(\/|$))[\w~-]+(\/[\w~-]+)*$/,
-      'letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs',
-    ).max(128),
+    path: variablePath,
     item: text.default('token'),
   }),
 
@@ -26,15 +23,15 @@ export const nomadVariable = defineTarget({
     const cluster = clusterOf(named, scope);
     if (!cluster) return { key: 'cluster', refusal: 'must name a Nomad cluster of this manifest.' };
     return {
-      place: { name: `${at.path} in ${cluster}/${at.namespace}`, part: `item ${item}` },
+      place: itemPlace(cluster, at, item),
       clusters: [cluster],
       awsAccess: [],
       async read(clients) {
         const nomad = await clients.connect(cluster);
-        const { items, index } = await readVariable(nomad, at);
+        const variable = await readVariable(nomad, at);
         return {
-          isCurrent: (token) => Object.hasOwn(items, item) && items[item]?.reveal() === token.reveal(),
-          write: (token) => writeVariable(nomad, at, { items: { ...items, [item]: token }, index }),
+          isCurrent: (token) => holdsItems(variable, { [item]: token }),
+          write: (token) => writeItems(nomad, at, variable, { [item]: token }),
         };
       },
     };

@@ -1,8 +1,17 @@
 import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
+import { matching } from '../../values/text.ts';
 import type { HttpClient } from '../http/client.ts';
 import { answered, path, tolerate } from '../http/request.ts';
+
+/** Of its items' names and values together. */
+const MAX_BYTES = 64 * 1024;
+
+export const variablePath = matching(
+  /^(?!nomad(?!\/(jobs(\/|$)|job-templates\/.))(\/|$))[\w~-]+(\/[\w~-]+)*$/,
+  'letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs',
+).max(128);
 
 export interface VariablePath {
   readonly namespace: string;
@@ -16,6 +25,19 @@ export interface Variable {
   readonly index: number;
 }
 
+/** New values by item. `null` removes one, and those that are not named stay. */
+export type ItemChanges = Readonly<Record<string, Sensitive | null>>;
+
+/** Only one declaration may write to each. */
+export const itemPlace = (
+  cluster: string,
+  at: VariablePath,
+  item: string,
+): { name: string; part: string } => ({
+  name: `${at.path} in ${cluster}/${at.namespace}`,
+  part: `item ${item}`,
+});
+
 const variable = z
   .object({
     Items: z
@@ -28,7 +50,7 @@ const variable = z
   })
   .transform(({ Items, ModifyIndex }): Variable => ({ items: Items ?? {}, index: ModifyIndex }));
 
-const route = (at: VariablePath): string =>
+export const variableRoute = (at: VariablePath): string =>
   `/v1/var${at.path
     .split('/')
     .map((segment) => path`/${segment}`)
@@ -36,20 +58,24 @@ const route = (at: VariablePath): string =>
 
 export async function readVariable(nomad: HttpClient, at: VariablePath): Promise<Variable> {
   const found = await nomad
-    .get(route(at), variable, { namespace: at.namespace })
+    .get(variableRoute(at), variable, { namespace: at.namespace })
     .catch(tolerate(/variable not found/));
   return found ?? { items: {}, index: 0 };
 }
 
-/** Replaces the variable's items if it is still at `index`, and otherwise throws a transient `conflict`. */
+/** Replaces the items if the variable is still at `index`, or else throws a `conflict`. With no items, it is deleted. */
 export async function writeVariable(
   nomad: HttpClient,
   at: VariablePath,
   { items, index }: Variable,
 ): Promise<void> {
   const query = { namespace: at.namespace, cas: index };
+  const request =
+    Object.keys(items).length > 0
+      ? ({ method: 'PUT', body: { Items: items } } as const)
+      : ({ method: 'DELETE' } as const);
   try {
-    await nomad.send({ method: 'PUT', path: route(at), query, body: { Items: items }, repeatable: true });
+    await nomad.send({ ...request, path: variableRoute(at), query, repeatable: true });
   } catch (error) {
     if (!answered(error, 409)) throw error;
     throw new StewardError(
@@ -61,4 +87,35 @@ export async function writeVariable(
       },
     );
   }
+}
+
+export const holdsItems = ({ items }: Variable, changes: ItemChanges): boolean =>
+  Object.entries(changes).every(
+    ([item, value]) => (Object.hasOwn(items, item) ? items[item]?.reveal() : undefined) === value?.reveal(),
+  );
+
+/** Why Nomad would not take these items, if it would not. */
+export function sizeFault(items: ItemChanges): string | undefined {
+  const sizes = Object.entries(items).map(([item, value]) =>
+    value ? Buffer.byteLength(item + value.reveal()) : 0,
+  );
+  const bytes = sizes.reduce((sum, size) => sum + size, 0);
+  if (bytes <= MAX_BYTES) return undefined;
+  return `Its items would take ${bytes} bytes, and a variable holds 64 KiB. Move some to another path.`;
+}
+
+/** Changes some items of a variable as it was read, and keeps the others. */
+export async function writeItems(
+  nomad: HttpClient,
+  at: VariablePath,
+  { items, index }: Variable,
+  changes: ItemChanges,
+): Promise<void> {
+  const merged = Object.entries({ ...items, ...changes }).flatMap(([item, value]) =>
+    value ? [[item, value] as const] : [],
+  );
+  const next = { items: Object.fromEntries(merged), index };
+  const fault = sizeFault(next.items);
+  if (fault) throw new StewardError('rejected', `The variable ${at.path} is left as it is. ${fault}`);
+  await writeVariable(nomad, at, next);
 }
