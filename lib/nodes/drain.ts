@@ -1,0 +1,90 @@
+import { listLiveAllocations, startDrain, type LiveAllocation } from '../clients/nomad/drains.ts';
+import { drainDeadline, type Departure } from './deadlines.ts';
+import type { NodeApi, InstanceNode } from './node-api.ts';
+import { merge, type NodeReport } from './report.ts';
+
+const MAX_JOBS_NAMED = 5;
+
+const MESSAGES = {
+  termination: 'Auto Scaling is taking this instance out of service',
+  'spot-interruption': 'EC2 is interrupting this Spot Instance',
+};
+
+/** The deadline that this manifest gave the node's last drain. Nothing, if that drain was anyone else's. */
+function ownDeadline({ run }: NodeApi, { drainMeta }: InstanceNode): number | undefined {
+  return drainMeta['nomad-steward'] === run.manifest.name ? Date.parse(drainMeta.deadline ?? '') : undefined;
+}
+
+/** N3: sending a drain again would replace its deadline and its options. */
+async function needsDrain(nodes: NodeApi, node: InstanceNode, departure: Departure): Promise<boolean> {
+  const ours = ownDeadline(nodes, node);
+  if (node.isDraining) {
+    // Only a Spot interruption cannot wait for a drain of ours.
+    const isTooSlow = ours !== undefined && ours > drainDeadline(nodes.cluster, departure);
+    return departure.kind === 'spot-interruption' && isTooSlow;
+  }
+  // Ours has ended, or a person has cancelled it. An older one was for an earlier departure, as to a warm pool.
+  if (ours !== undefined && ours >= departure.time) return false;
+  if (!node.isDrained) return true;
+  const allocations = await listLiveAllocations(nodes.nomad, node.id);
+  return allocations.some(({ isSystem, isStopping }) => !isSystem && !isStopping);
+}
+
+async function sendDrain(nodes: NodeApi, node: InstanceNode, departure: Departure): Promise<void> {
+  const { run, cluster, nomad } = nodes;
+  const endsAt = drainDeadline(cluster, departure);
+  const deadline = new Date(endsAt).toISOString();
+  await startDrain(nomad, node.id, {
+    timeLeft: endsAt - run.clock.now(),
+    ignoreSystemJobs: cluster.nodes.drain.ignoreSystemJobs,
+    meta: { message: MESSAGES[departure.kind], 'nomad-steward': run.manifest.name, deadline },
+  });
+  run.publish({
+    type: 'Node Draining',
+    detail: { ...nodes.detailOf(node), reason: departure.kind, deadline },
+  });
+}
+
+function jobsOf(allocations: readonly LiveAllocation[]): string {
+  const jobs = [...new Set(allocations.map(({ job }) => job))].toSorted();
+  const more = jobs.length - MAX_JOBS_NAMED;
+  return jobs.slice(0, MAX_JOBS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+/** N1: Nomad calls a drain complete once it has told the last tasks to stop, which may be long before they do. */
+async function whatIsLeft(nodes: NodeApi, node: InstanceNode): Promise<string | undefined> {
+  const allocations = await listLiveAllocations(nodes.nomad, node.id);
+  // A system job that is not stopping by the end of a drain is one that the drain ignored.
+  const left = allocations.filter(({ isSystem, isStopping }) => !isSystem || isStopping);
+  if (left.length > 0) return `still runs ${jobsOf(left)}`;
+  if (node.isDraining) return 'is still draining';
+  await nodes.checkTasksAreVisible();
+  return undefined;
+}
+
+interface DrainOptions {
+  readonly dryRun: boolean;
+  /** The departure is over, so a node that still runs has come back, and must not be drained for it. */
+  readonly isStale: boolean;
+}
+
+/** Takes one look at a node that is leaving. The report is settled once its tasks have stopped. */
+export async function drainNode(
+  nodes: NodeApi,
+  node: InstanceNode,
+  departure: Departure,
+  { dryRun, isStale }: DrainOptions,
+): Promise<NodeReport> {
+  const detail = nodes.detailOf(node);
+  if (!isStale && (await needsDrain(nodes, node, departure))) {
+    if (!dryRun) await sendDrain(nodes, node, departure);
+    return merge({
+      changes: [{ action: 'drain', ...detail }],
+      waiting: [`${nodes.describe(node)} is draining.`],
+    });
+  }
+  const left = await whatIsLeft(nodes, node);
+  if (left) return merge({ waiting: [`${nodes.describe(node)} ${left}.`] });
+  if (!dryRun && !isStale) nodes.run.publish({ type: 'Node Drained', detail });
+  return merge();
+}

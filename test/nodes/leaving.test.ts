@@ -1,0 +1,373 @@
+import { readFileSync } from 'node:fs';
+import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
+import {
+  addNode,
+  api,
+  aws,
+  newSteward,
+  spotWarning,
+  terminated,
+  toAws,
+  tokenWith,
+  toNomad,
+  useCluster,
+  writes,
+  type TestNode,
+} from './cluster.ts';
+import { until } from './jobs.ts';
+
+const CONTINUED = { result: 'CONTINUE', by: 'call' };
+const NOWHERE = { address: 'http://127.0.0.1:1' };
+const POLICY = readFileSync(packagePath('examples/policies/nodes.hcl'), 'utf8');
+
+/** One node is drained by test after test. The other has died. */
+let node: TestNode, dead: TestNode;
+
+useCluster();
+beforeAll(async () => {
+  [node, dead] = await Promise.all([addNode('live'), addNode('dead')]);
+  await dead.kill();
+});
+beforeEach(() => node.drain({ DrainSpec: null, MarkEligible: true }).then(() => undefined));
+
+const forceDeadline = async () => Date.parse((await node.read()).DrainStrategy.ForceDeadline);
+/** A drain's deadline is relative, so it is later by as long as the call took. */
+const expectNear = (time: number, wanted: number) =>
+  expect(Math.abs(time - wanted)).toBeLessThan(20 * SECOND);
+
+describe('a termination', () => {
+  test('N1: waits for a task that outlives its drain, on the narrow token', async () => {
+    const steward = newSteward({ credential: undefined, nodeCredential: await tokenWith('narrow', POLICY) });
+    await api('POST', '/v1/namespace/payments', { Name: 'payments' });
+    const job = await node.run({ Type: 'system', Namespace: 'payments' });
+    const { event, action } = steward.terminate(node.instanceId);
+
+    expect(await steward.deliver([event])).toEqual([0]);
+    await job.signalled();
+    await node.reaches({ LastDrain: { Status: 'complete' } });
+    expect(await steward.deliver([event])).toEqual([0]);
+    expect(action.ending).toBeUndefined();
+    expect(steward.logs.at(-1)).toContain(`still runs ${job.id}`);
+
+    job.stop();
+    await steward.finish(event);
+    expect(action.ending).toEqual(CONTINUED);
+    const about = { cluster: 'apps', nodeId: node.nodeId, nodeName: 'live', instanceId: 'i-live' };
+    const deadline = new Date(Date.parse(event.time) + 10 * MINUTE).toISOString();
+    expect(steward.published('Node Draining')).toEqual([{ ...about, reason: 'termination', deadline }]);
+    expect(steward.published('Node Drained')).toEqual([about]);
+    expect(await node.isKnown()).toBe(true);
+  });
+
+  test('does not wait for the system jobs that it ignores', async () => {
+    const steward = newSteward({ nodes: { drain: { ignoreSystemJobs: true } } });
+    const job = await node.run({ Type: 'system' });
+    const { event, action } = steward.terminate(node.instanceId);
+    await steward.finish(event);
+    expect([action.ending, job.hasStopped(node.nodeId)]).toEqual([CONTINUED, false]);
+  });
+
+  test.each([
+    ['any namespace', 'node { policy = "write" }', '*'],
+    ['one namespace', `${POLICY}\nnamespace "default" { capabilities = ["host-volume-write"] }`, 'default'],
+  ])(
+    'N1: a token that cannot see the tasks of %s never takes that for their end',
+    async (title, rules, hidden) => {
+      const steward = newSteward({ nodeCredential: await tokenWith(title.replace(' ', '-'), rules) });
+      const remedy = `Give it \`read-job\` in the namespace "${hidden}".`;
+      expect((await steward.schedule()).failures).toMatchObject([
+        { message: expect.stringContaining(remedy) },
+      ]);
+
+      await node.run({ Type: 'system' });
+      const { event, action } = steward.terminate(node.instanceId);
+      await steward.deliver([event]);
+      await node.reaches({ LastDrain: { Status: 'complete' } });
+      expect(await steward.deliver([event])).toEqual([0]);
+      expect(action.ending).toBeUndefined();
+      expect(steward.logs.at(-1)).toContain(remedy);
+    },
+  );
+
+  test('N1: ends when its time is over, and says what still ran', async () => {
+    const steward = newSteward();
+    const job = await node.run({ Type: 'batch' });
+    const { event, action } = steward.terminate(node.instanceId);
+    await steward.deliver([event]);
+    expect(await steward.deliver([event], 14 * MINUTE)).toEqual([0]);
+    expect(action.ending).toBeUndefined();
+
+    expect(await steward.deliver([event], 15 * MINUTE)).toEqual([]);
+    expect(action.ending).toEqual(CONTINUED);
+    expect(steward.published('Node Drain Failed')).toMatchObject([
+      { instanceId: 'i-live', error: { code: 'not-drained', message: expect.stringContaining(job.id) } },
+    ]);
+  });
+
+  test('N1: with Nomad down, it is delayed and not blocked', async () => {
+    const steward = newSteward(NOWHERE);
+    const { event, action } = steward.terminate(node.instanceId);
+    expect(await steward.deliver([event])).toEqual([0]);
+    expect([action.ending, steward.published('Node Drain Failed')]).toEqual([undefined, []]);
+
+    expect(await steward.deliver([event], 15 * MINUTE)).toEqual([]);
+    expect(action.ending).toEqual(CONTINUED);
+    expect(steward.published('Node Drain Failed')).toMatchObject([
+      { cluster: 'apps', error: { code: 'unreachable' } },
+    ]);
+  });
+
+  test('a drain that starts after its deadline stops even a batch job at once', async () => {
+    const steward = newSteward();
+    const job = await node.run({ Type: 'batch' });
+    await steward.deliver([steward.terminate(node.instanceId).event], 11 * MINUTE);
+    await job.signalled();
+    expect(await node.read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
+  });
+
+  test('a deadline that no hook can hold is kept open by heartbeats', async () => {
+    const steward = newSteward({ nodes: { drain: { deadline: '6h' } } });
+    await node.run({ Type: 'batch' });
+    const { event, action } = steward.terminate(node.instanceId);
+    for (let hours = 0; hours < 6; hours++) {
+      await steward.deliver([event], hours * HOUR);
+      aws.autoScaling.passTime(3600);
+    }
+    expect(action.ending).toBeUndefined();
+  });
+
+  test('S2: does not wait for another cluster that is down', async () => {
+    const steward = newSteward({}, { edge: NOWHERE });
+    const { event, action } = steward.terminate(node.instanceId);
+    await steward.finish(event);
+    expect(action.ending).toEqual(CONTINUED);
+  });
+
+  test("N2: an instance that is no node is let go at once, and another's hook is left alone", async () => {
+    const steward = newSteward();
+    const { event, action } = steward.terminate('i-"stranger" or Name != "');
+    const foreign = newSteward().terminate(node.instanceId);
+    expect(
+      await steward.deliver([event, foreign.event, spotWarning('i-other'), terminated('i-other')]),
+    ).toEqual([]);
+    expect([action.ending, foreign.action.ending, writes()]).toEqual([CONTINUED, undefined, []]);
+  });
+
+  test('an event that cannot be read is reported, and holds up no other', async () => {
+    const steward = newSteward();
+    const { event, action } = steward.terminate('i-stranger');
+    expect(await steward.deliver(['not JSON', { ...event, detail: {} }, event])).toEqual([]);
+    expect(action.ending).toEqual(CONTINUED);
+    expect(steward.published('Node Drain Failed').map(({ error }) => error.code)).toEqual([
+      'invalid-event',
+      'invalid-event',
+    ]);
+  });
+});
+
+describe('a drain', () => {
+  test('N3: is not restarted by a repeated event, even once a person has cancelled it', async () => {
+    const steward = newSteward();
+    await node.run({ Type: 'batch' });
+    const { event } = steward.terminate(node.instanceId);
+    expect(await steward.deliver([event, event])).toEqual([0, 1]);
+    const deadline = await forceDeadline();
+    expectNear(deadline, Date.parse(event.time) + 10 * MINUTE);
+
+    await steward.deliver([event], 5 * MINUTE);
+    await steward.schedule();
+    expect(await forceDeadline()).toBe(deadline);
+    await node.drain({ DrainSpec: null, MarkEligible: true });
+    expect(await steward.deliver([event])).toEqual([0]);
+    expect(writes()).toHaveLength(1);
+  });
+
+  test('N3: that a person began is left as it is, while it lasts and after', async () => {
+    const steward = newSteward();
+    await node.run({ Type: 'system' });
+    const job = await node.run({ Type: 'batch' });
+    await node.drain({
+      DrainSpec: { Deadline: HOUR * 1e6, IgnoreSystemJobs: true },
+      Meta: { message: 'Mine' },
+    });
+    const { event, action } = steward.terminate(node.instanceId);
+    expect(await steward.deliver([event, spotWarning(node.instanceId)])).toEqual([0, 1]);
+
+    job.stop();
+    await steward.finish(event);
+    expect([action.ending, writes()]).toEqual([CONTINUED, []]);
+  });
+
+  test('N3: is not started by an old event, for an instance that has come back', async () => {
+    const steward = newSteward();
+    await steward.deliver([steward.terminate(node.instanceId).event, spotWarning(node.instanceId)], HOUR);
+    expect(writes()).toEqual([]);
+  });
+
+  test('fits the two minutes of a Spot warning, whichever event comes first', async () => {
+    const steward = newSteward();
+    await node.run({ Type: 'batch' });
+    const { event } = steward.terminate(node.instanceId);
+    const warning = spotWarning(node.instanceId);
+    for (const one of [event, warning, event, warning]) expect(await steward.deliver([one])).toEqual([0]);
+    expectNear(await forceDeadline(), Date.parse(warning.time) + 80 * SECOND);
+    expect(steward.published('Node Draining').map(({ reason }) => reason)).toEqual([
+      'termination',
+      'spot-interruption',
+    ]);
+    expect(await steward.deliver([warning], 2 * MINUTE)).toEqual([]);
+  });
+
+  test('whose event was lost is made up for by the schedule, but not by a dry run', async () => {
+    const steward = newSteward();
+    const { action } = steward.terminate(node.instanceId);
+    expect((await steward.schedule({ dryRun: true })).changes).toMatchObject([{ action: 'drain' }]);
+    expect(writes()).toEqual([]);
+
+    await steward.schedule();
+    await node.reaches({ LastDrain: { Status: 'complete', Meta: { 'nomad-steward': steward.name } } });
+    await until(async () =>
+      expect((await steward.schedule({ dryRun: true })).changes).toMatchObject([{ action: 'continue' }]),
+    );
+    expect(action.ending).toBeUndefined();
+    await steward.schedule();
+    expect(action.ending).toEqual(CONTINUED);
+  });
+});
+
+describe('a purge', () => {
+  beforeAll(() => dead.reaches({ Status: 'down' }));
+
+  /** The group's record of a termination, with no event sent. */
+  const record = (AutoScalingGroupName: string, Description: string, StatusCode = 'Successful') =>
+    aws.autoScaling.activities.unshift({
+      AutoScalingGroupName,
+      Description,
+      StatusCode,
+      StartTime: new Date(),
+    });
+
+  test('N2: spares a node that is not down, whatever is said of its instance', async () => {
+    const steward = newSteward();
+    aws.autoScaling.instances.delete(node.instanceId);
+    record(steward.name, `Terminating EC2 instance: ${node.instanceId}`);
+    expect(await steward.deliver([terminated(node.instanceId)])).toEqual([0]);
+    expect(await steward.deliver([terminated(node.instanceId)], 16 * MINUTE)).toEqual([]);
+    await steward.schedule();
+    expect(writes()).toEqual([]);
+  });
+
+  test('N2: spares a node that is down, while its instance may come back', async () => {
+    const steward = newSteward();
+    const stopped = {
+      'detail-type': 'EC2 Instance State-change Notification',
+      detail: { 'instance-id': dead.instanceId, state: 'stopped' },
+    };
+    expect(
+      await steward.deliver([stopped, terminated(dead.instanceId, { Destination: 'WarmPool' })]),
+    ).toEqual([]);
+    record(steward.name, `Detaching EC2 instance: ${dead.instanceId}`);
+    record(steward.name, `Terminating EC2 instance: ${dead.instanceId}`, 'Failed');
+    record(steward.name, 'Terminating EC2 instance: i-other');
+    await steward.schedule();
+
+    record(steward.name, `Terminating EC2 instance: ${dead.instanceId}`);
+    aws.autoScaling.instances.set(dead.instanceId, steward.name);
+    await steward.schedule();
+    aws.autoScaling.instances.delete(dead.instanceId);
+    expect(writes()).toEqual([]);
+  });
+
+  test('can be turned off', async () => {
+    const steward = newSteward({ nodes: { purge: false } });
+    record(steward.name, `Terminating EC2 instance: ${dead.instanceId}`);
+    expect(await steward.deliver([terminated(dead.instanceId)])).toEqual([]);
+    await steward.schedule();
+    expect(writes()).toEqual([]);
+  });
+
+  test('whose event was lost is made up for by the schedule, from any page of the history', async () => {
+    const steward = newSteward();
+    record(steward.name, `Terminating EC2 instance: ${dead.instanceId}`);
+    for (let count = 0; count < 150; count++)
+      record(steward.name, `Launching a new EC2 instance: i-${count}`);
+    const changes = [{ action: 'purge', nodeId: dead.nodeId }];
+    expect(await steward.schedule({ dryRun: true })).toMatchObject({ changes, failures: [] });
+    expect(await dead.isKnown()).toBe(true);
+
+    expect(await steward.schedule()).toMatchObject({ changes, failures: [] });
+    expect([await dead.isKnown(), await node.isKnown()]).toEqual([false, true]);
+    expect(steward.published('Node Purged')).toMatchObject([{ instanceId: 'i-dead' }]);
+  });
+});
+
+// Last, since it ends the node.
+test('N1, N2, N3: a node leaves in good order, with each call failing in turn', async () => {
+  const steward = newSteward();
+  const job = await node.run();
+  const { event, action } = steward.terminate(node.instanceId);
+  const failed = new Set<string>();
+
+  /** Cuts the line before each call in turn, and at last loses the reply to the write. */
+  async function deliverBadly(message: unknown, expectUnharmed: () => unknown) {
+    for (let working = 0, hasCut = true; hasCut; working++) {
+      let made = 0;
+      let hasWritten = false;
+      hasCut = false;
+      toNomad.onCall = toAws.onCall = ({ method, path, target, body }) => {
+        const name =
+          target ?? /Action=(\w+)/.exec(body)?.[1] ?? path.split('?')[0]!.replace(node.nodeId, 'ID');
+        if (made++ < working) {
+          if (method === 'GET' || target || hasWritten) return 'pass';
+          hasWritten = true;
+          return 'lose';
+        }
+        // The repeat of a write whose reply was lost.
+        if (hasWritten) return 'pass';
+        hasCut = true;
+        failed.add(name);
+        return 'drop';
+      };
+      const again = await steward.deliver([message]);
+      if (!hasCut) return again;
+      expect(again).toEqual([0]);
+      await expectUnharmed();
+    }
+    return undefined;
+  }
+  const expectWaiting = () => expect(action.ending).toBeUndefined();
+
+  expect(await deliverBadly(event, expectWaiting)).toEqual([0]);
+  await job.signalled();
+  expect(await deliverBadly(event, expectWaiting)).toEqual([0]);
+  job.stop();
+  await node.reaches({ LastDrain: { Status: 'complete' } });
+  await until(async () =>
+    expect(await api('GET', `/v1/job/${job.id}/allocations`)).toMatchObject([{ ClientStatus: 'complete' }]),
+  );
+  expect(await deliverBadly(event, expectWaiting)).toEqual([]);
+  expect(action.ending).toEqual(CONTINUED);
+
+  await node.kill();
+  await node.reaches({ Status: 'down' });
+  const expectKnown = async () => expect(await node.isKnown()).toBe(true);
+  expect(await deliverBadly(terminated(node.instanceId), expectKnown)).toEqual([]);
+  expect(await node.isKnown()).toBe(false);
+
+  expect(
+    ['Node Draining', 'Node Purged', 'Node Drain Failed'].map((type) => steward.published(type).length),
+  ).toEqual([1, 1, 0]);
+  expect([...failed].toSorted()).toEqual([
+    '/v1/job/nomad-steward/allocations',
+    '/v1/namespaces',
+    '/v1/node/ID',
+    '/v1/node/ID/allocations',
+    '/v1/node/ID/drain',
+    '/v1/node/ID/purge',
+    '/v1/nodes',
+    'CompleteLifecycleAction',
+    'secretsmanager.GetSecretValue',
+  ]);
+});
