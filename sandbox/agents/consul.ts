@@ -3,18 +3,26 @@ import { randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import { Daemon, orStop } from '../processes/daemon.ts';
 import { cleanEnvironment } from '../processes/environment.ts';
-import { LOOPBACK } from '../processes/ports.ts';
+import { LOOPBACK, reservePorts } from '../processes/ports.ts';
 import { findProgram } from '../processes/programs.ts';
 import { type AgentApi, agentApi } from './agent-api.ts';
 
 export interface ConsulOptions {
   /** More agent configuration, in HCL. */
   readonly config?: string;
+  /** Makes this a secondary datacenter, which shares the primary's management token. */
+  readonly secondary?: {
+    readonly of: Consul;
+    readonly datacenter: string;
+    /** Without it, the datacenter has no local tokens, auth methods or binding rules. */
+    readonly replicateTokens: boolean;
+  };
 }
 
 export interface Consul {
   readonly address: string;
   readonly token: string;
+  readonly wanAddress: string;
   readonly api: AgentApi;
   /** Kills the agent, and returns once it is back with its data. */
   readonly restart: () => Promise<void>;
@@ -22,13 +30,13 @@ export interface Consul {
 }
 
 /** A real Consul server on loopback, with ACLs on. */
-export async function startConsul({ config = '' }: ConsulOptions = {}): Promise<Consul> {
+export async function startConsul({ config = '', secondary }: ConsulOptions = {}): Promise<Consul> {
   const program = await findProgram('consul');
   const grpcTls = await servesGrpcTls(program);
-  const daemon = await Daemon.create('consul');
+  const [daemon, wan] = await Promise.all([Daemon.create('consul'), reservePorts()]);
   const { http, rpc, gossip } = daemon.ports;
   const address = `http://${LOOPBACK}:${http}`;
-  const token = randomUUID();
+  const token = secondary?.of.token ?? randomUUID();
   const api: AgentApi = (method, path, body, as = token) => agentApi(address)(method, path, body, as);
 
   const settings = {
@@ -37,13 +45,27 @@ export async function startConsul({ config = '' }: ConsulOptions = {}): Promise<
     node_name: 'server-1',
     bind_addr: LOOPBACK,
     client_addr: LOOPBACK,
-    datacenter: 'dc1',
+    datacenter: secondary?.datacenter ?? 'dc1',
     primary_datacenter: 'dc1',
     data_dir: daemon.path('data'),
     disable_update_check: true,
     log_level: 'WARN',
-    ports: { http, server: rpc, serf_lan: gossip, serf_wan: -1, dns: -1, ...(grpcTls && { grpc_tls: -1 }) },
-    acl: { enabled: true, default_policy: 'deny', tokens: { master: token } },
+    ports: {
+      http,
+      server: rpc,
+      serf_lan: gossip,
+      serf_wan: wan.gossip,
+      dns: -1,
+      ...(grpcTls && { grpc_tls: -1 }),
+    },
+    retry_join_wan: secondary ? [secondary.of.wanAddress] : [],
+    retry_interval_wan: '250ms',
+    acl: {
+      enabled: true,
+      default_policy: 'deny',
+      enable_token_replication: secondary?.replicateTokens,
+      tokens: secondary ? { replication: token } : { master: token },
+    },
     performance: { raft_multiplier: 1 },
   };
   const files = [daemon.write('agent.json', JSON.stringify(settings)), daemon.write('extra.hcl', config)];
@@ -55,8 +77,13 @@ export async function startConsul({ config = '' }: ConsulOptions = {}): Promise<
     await daemon.waitUntil('its ACL system was ready', () => api('GET', '/v1/acl/token/self?consistent'));
   }
 
-  await orStop(daemon, restart);
-  return { address, token, api, restart, stop: () => daemon.stop() };
+  async function stop(): Promise<void> {
+    await daemon.stop();
+    wan.release();
+  }
+
+  await orStop({ stop }, restart);
+  return { address, token, wanAddress: `${LOOPBACK}:${wan.gossip}`, api, restart, stop };
 }
 
 /** From 1.14 a server takes a fixed gRPC port unless told not to; before that, the setting is an error. */

@@ -3,7 +3,7 @@ import type { RequestOptions } from 'node:https';
 import * as z from 'zod';
 import { Daemon, orStop } from '../processes/daemon.ts';
 import { LOOPBACK } from '../processes/ports.ts';
-import { findProgram } from '../processes/programs.ts';
+import { findNomad, findProgram } from '../processes/programs.ts';
 import { type AgentApi, agentApi } from './agent-api.ts';
 import {
   agentConfig,
@@ -14,6 +14,8 @@ import {
 } from './nomad-config.ts';
 
 export interface NomadOptions {
+  /** Such as `1.9.7`. By default, that of STEWARD_NOMAD_VERSION, or else any that the sandbox takes. */
+  readonly version?: string;
   /** @default 1 */
   readonly servers?: number;
   /** @default 0 */
@@ -52,6 +54,8 @@ export interface Nomad {
   readonly clients: readonly NomadClient[];
   /** Returns once the node is ready. */
   readonly addClient: (options?: ClientOptions) => Promise<NomadClient>;
+  /** Restarts the servers, with their data, on the default version. */
+  readonly upgrade: () => Promise<void>;
   /** Goes to the first server that runs. */
   readonly api: AgentApi;
   readonly stop: () => Promise<void>;
@@ -65,7 +69,7 @@ const Node = z.object({ Status: z.string() });
 export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
   const { bootstrap = true, config = '', tls, federateWith: authority } = options;
   const region = options.region ?? (authority ? 'secondary' : 'global');
-  const program = await findProgram('nomad');
+  let program = await (options.version ? findNomad(options.version) : findProgram('nomad'));
   const credentials = tls && clientCredentials(tls);
 
   const servers = await Promise.all(
@@ -162,6 +166,10 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
       servers: agents,
       clients,
       addClient,
+      async upgrade() {
+        program = await findProgram('nomad');
+        for (const { restart } of agents) await restart();
+      },
       api,
       stop,
     };

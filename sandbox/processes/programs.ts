@@ -5,6 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, StewardError } from '../../lib/core/errors.ts';
+import { parseRange } from '../../lib/values/versions.ts';
 import { atExit } from './cleanup.ts';
 import { cleanEnvironment } from './environment.ts';
 
@@ -12,21 +13,34 @@ const run = promisify(execFile);
 
 interface Program {
   readonly command: string;
-  /** An argument that makes it exit at once, and what a usable copy then prints. */
+  /** An argument that makes it exit at once, and what a working copy then prints, with its version as a group. */
   readonly probe: readonly [argument: string, output: RegExp];
+  /** The versions that will do, where it matters. */
+  readonly range?: string;
   /** From conda-forge. The first names the folder, so a new version is installed afresh. */
   readonly packages: readonly [string, ...string[]];
 }
 
 const PROGRAMS = {
-  nomad: { command: 'nomad', probe: ['version', /^Nomad v/], packages: ['nomad=1.11.3'] },
-  consul: { command: 'consul', probe: ['version', /^Consul /], packages: ['consul=1.7.3'] },
+  // The first with dynamic host volumes.
+  nomad: {
+    command: 'nomad',
+    probe: ['version', /^Nomad v([\d.]+)/],
+    range: '>= 1.10',
+    packages: ['nomad=1.11.3'],
+  },
+  consul: {
+    command: 'consul',
+    probe: ['version', /^Consul v?([\d.]+)/],
+    range: '>= 1.7',
+    packages: ['consul=1.7.3'],
+  },
   moto_server: {
     command: 'moto_server',
     probe: ['--help', /^usage/],
     packages: ['moto=5.1.22', 'flask', 'flask-cors', 'jsonpath-ng'],
   },
-  node24: { command: 'node', probe: ['--version', /^v24\./], packages: ['nodejs=24'] },
+  node24: { command: 'node', probe: ['--version', /^v([\d.]+)/], range: '~> 24.0', packages: ['nodejs=24'] },
   actionlint: { command: 'actionlint', probe: ['-version', /^v?\d/], packages: ['actionlint=1.7.12'] },
 } as const satisfies Record<string, Program>;
 
@@ -35,11 +49,25 @@ const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 export type ProgramName = keyof typeof PROGRAMS;
 type Progress = (message: string) => void;
 
-/** The path of a program: a working copy on PATH, or else our own, installed on first use. */
+/** The path of a program: a working copy of a fitting version on PATH, or else our own, installed on first use. */
 export async function findProgram(name: ProgramName, onProgress?: Progress): Promise<string> {
   if (name === 'node24' && process.version.startsWith('v24.')) return process.execPath;
-  const program: Program = PROGRAMS[name];
-  const found = await findOnPath(program.command, program.probe);
+  const version = name === 'nomad' && process.env.STEWARD_NOMAD_VERSION;
+  return version ? findNomad(version, onProgress) : find(PROGRAMS[name], onProgress);
+}
+
+/** The path of exactly this version of Nomad. */
+export async function findNomad(version: string, onProgress?: Progress): Promise<string> {
+  if (!/^\d+\.\d+\.\d+$/.test(version)) {
+    throw new StewardError('invalid-variable', `"${version}" is not a version of Nomad`, {
+      remedy: 'Set STEWARD_NOMAD_VERSION to one such as 1.9.7, or unset it.',
+    });
+  }
+  return find({ ...PROGRAMS.nomad, range: version, packages: [`nomad=${version}`] }, onProgress);
+}
+
+async function find(program: Program, onProgress?: Progress): Promise<string> {
+  const found = await findOnPath(program);
   if (found) return found;
 
   const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'nomad-steward');
@@ -52,27 +80,30 @@ export async function findProgram(name: ProgramName, onProgress?: Progress): Pro
   return path;
 }
 
-async function findOnPath(
-  command: string,
-  [argument, output]: Program['probe'],
-): Promise<string | undefined> {
+async function findOnPath({
+  command,
+  probe: [argument, output],
+  range,
+}: Omit<Program, 'packages'>): Promise<string | undefined> {
   const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
   for (const path of folders.map((folder) => resolve(folder, command)).filter(existsSync)) {
     // A version manager's shim can outlive its program, so being there is not enough.
     const result = await run(path, [argument], { env: cleanEnvironment(), timeout: 60_000 }).catch(
       () => undefined,
     );
-    if (result && output.test(result.stdout)) return path;
+    const [printed, version = ''] = output.exec(result?.stdout ?? '') ?? [];
+    if (printed && (!range || parseRange('version', range)?.(version))) return path;
   }
   return undefined;
 }
 
-async function findInstaller({ command, packages }: Program): Promise<string> {
+async function findInstaller({ command, range, packages }: Program): Promise<string> {
   for (const name of INSTALLERS) {
-    const installer = await findOnPath(name, ['--version', /\d/]);
+    const installer = await findOnPath({ command: name, probe: ['--version', /\d/] });
     if (installer) return installer;
   }
-  throw new StewardError('program-missing', `The sandbox needs ${command}, and PATH has no usable copy`, {
+  const needed = range ? `${command} ${range}` : command;
+  throw new StewardError('program-missing', `The sandbox needs ${needed}, and PATH has no usable copy`, {
     remedy: `Install it (${packages.join(', ')}), or install micromamba, mamba or conda and Steward will fetch it.`,
   });
 }

@@ -23,10 +23,10 @@ const installer = (status: number) =>
     `[ $1 = --version ] && echo 1 && exit\n/bin/mkdir -p "$5/bin"; : > "$5/bin/nomad"; exit ${status}`,
   );
 
-async function findNomad() {
+async function findNomad(STEWARD_NOMAD_VERSION?: string) {
   const code =
     "import('./sandbox/processes/programs.ts').then((m) => m.findProgram('nomad')).then(console.log)";
-  const env = { PATH: join(home.path, 'bin'), XDG_CACHE_HOME: home.path };
+  const env = { PATH: join(home.path, 'bin'), XDG_CACHE_HOME: home.path, STEWARD_NOMAD_VERSION };
   const { stdout } = await promisify(execFile)(process.execPath, ['--import', 'tsx', '-e', code], { env });
   return stdout.trim();
 }
@@ -36,6 +36,14 @@ test('a program on PATH is used only if it runs', async () => {
   await expect(findNomad()).rejects.toThrow('install micromamba, mamba or conda');
   script('nomad', 'echo Nomad v1.10.0');
   expect(await findNomad()).toBe(join(home.path, 'bin', 'nomad'));
+});
+
+test('a program on PATH is used only if its version will do, and the error names the one needed', async () => {
+  script('nomad', 'echo Nomad v1.9.7+ent');
+  await expect(findNomad()).rejects.toThrow('needs nomad >= 1.10');
+  expect(await findNomad('1.9.7')).toBe(join(home.path, 'bin', 'nomad'));
+  installer(0);
+  expect(await findNomad('1.7.7')).toBe(join(home.path, 'nomad-steward/nomad-1.7.7/bin/nomad'));
 });
 
 test('a half-finished install does not count, and a finished one is not repeated', async () => {
