@@ -8,7 +8,7 @@ import { planWrite, type Deduplicate } from './write.ts';
 
 /** Binding rules have no names, and a cluster takes the same one any number of times. So they are told by content. */
 
-const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: BindingRule): string =>
+export const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: BindingRule): string =>
   `${authMethod} -> ${bindType} ${bindName}`.trim();
 
 /** What a plan calls an object. */

@@ -1,6 +1,7 @@
 /** Anyone's token, and what it would lose by a deletion. */
 export interface LiveToken {
   readonly accessor: string;
+  /** By name on Nomad, and by id on Consul. */
   readonly policies: readonly string[];
   /** By id, since Nomad may leave a role's name out of date. */
   readonly roles: readonly string[];

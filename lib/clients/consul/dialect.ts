@@ -14,6 +14,7 @@ const SINCE = new Map(
     DisplayName: 'Consul 1.8',
     MaxTokenTTL: 'Consul 1.8',
     TokenLocality: 'Consul 1.8',
+    TokenNameFormat: 'Consul 1.22',
     Namespace: 'Consul Enterprise',
     NamespaceRules: 'Consul Enterprise 1.8',
     Partition: 'Consul Enterprise 1.11',
@@ -29,11 +30,27 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     /Namespaces (are|is) a Consul Enterprise|Partitions are a Consul Enterprise/i,
     'Remove `namespace` and `partition`.',
   ],
+  [
+    /Token replication is required|Local tokens are disabled/,
+    "Set `acl.enable_token_replication` on this datacenter's servers, or declare that in the primary datacenter.",
+  ],
+  [
+    /Type should be one of|unknown auth method type/,
+    'The type `jwt` needs Consul 1.8, `oidc` Consul Enterprise 1.8, and `aws-iam` Consul 1.12.',
+  ],
+  [
+    /unknown BindType/,
+    'The bind type `node` needs Consul 1.8.1, and `templated-policy` and `policy` at least Consul 1.17.',
+  ],
+  [
+    /invalid keys: .*OIDCClient(Assertion|UsePKCE)/,
+    '`oidcClientAssertion` and `oidcClientUsePkce` need Consul Enterprise 1.22: upgrade it, or remove those keys.',
+  ],
   [/ACL support disabled/, 'Enable ACLs on the Consul agents, then bootstrap them.'],
   [/No such ACL (policy|role)/, 'Correct its name, or declare it and run `steward apply`.'],
   [/HTTP request to an HTTPS server/, 'Start the address with https.'],
   [
-    /Permission denied|ACL not found/,
+    /Permission denied|ACL not found|token does not exist/,
     'Check that the cluster\'s credential is a live token with `acl = "write"`.',
   ],
 ];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { groupBy } from '../../core/group-by.ts';
 import { listOf } from '../http/reply.ts';
 
 /** What Consul lets both tokens and roles carry. */
@@ -82,13 +83,35 @@ export function grantsFromWire(wire: z.output<typeof wireGrants>): ConsulGrants 
   };
 }
 
+/**
+ * Consul keeps one entry for a service, with every datacenter that any of them names, so "everywhere" beside "in dc1"
+ * becomes "in dc1". Of templated policies that differ only in their datacenters, it keeps the first.
+ */
+function merged(grants: ConsulGrants): ConsulGrants {
+  const services = groupBy(grants.serviceIdentities, ({ serviceName }) => serviceName);
+  const templates = groupBy(grants.templatedPolicies, ({ templateName, templateVariables }) =>
+    JSON.stringify([templateName, templateVariables?.name]),
+  );
+  return {
+    ...grants,
+    serviceIdentities: [...services].map(([serviceName, entries]) => ({
+      serviceName,
+      datacenters: entries.flatMap(({ datacenters }) => datacenters),
+    })),
+    templatedPolicies: [...templates.values()].flatMap((entries) => entries.slice(0, 1)),
+  };
+}
+
 /** One line for each grant, the same however Consul has merged, sorted or cased them. */
-export function describeGrants({
-  policies,
-  serviceIdentities,
-  nodeIdentities,
-  templatedPolicies,
-}: ConsulGrants): string[] {
+export const describeGrants = (grants: ConsulGrants): string[] => linesOf(merged(grants));
+
+/** The lines that are declared, and that Consul would not keep. */
+export function lostInMerging(grants: ConsulGrants): string[] {
+  const kept = new Set(describeGrants(grants));
+  return linesOf(grants).filter((line) => !kept.has(line));
+}
+
+function linesOf({ policies, serviceIdentities, nodeIdentities, templatedPolicies }: ConsulGrants): string[] {
   const inEach = (grant: string, datacenters: readonly string[]): string[] =>
     datacenters.length > 0 ? datacenters.map((datacenter) => `${grant} in ${datacenter}`) : [grant];
   const lines = [

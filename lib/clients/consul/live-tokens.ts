@@ -2,23 +2,27 @@ import * as z from 'zod';
 import type { HttpClient } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
-import { links } from './grants.ts';
+import { listTokens } from './token-list.ts';
+
+/** By id, since each namespace may have a policy or role of the same name. */
+const ids = listOf(z.object({ ID: z.string() }).transform(({ ID }) => ID));
 
 const token = z
   .object({
     AccessorID: z.string(),
-    Policies: links,
-    Roles: listOf(z.object({ ID: z.string() })),
+    Policies: ids,
+    Roles: ids,
     AuthMethod: z.string().optional(),
   })
   .transform((wire): LiveToken => ({
     accessor: wire.AccessorID,
     policies: wire.Policies,
-    roles: wire.Roles.map(({ ID }) => ID),
+    roles: wire.Roles,
     authMethod: wire.AuthMethod,
   }));
 
 export const listConsulTokens = <Kept>(
   consul: HttpClient,
   keep: (token: LiveToken) => Kept | undefined,
-): Promise<Kept[]> => consul.list('/v1/acl/tokens', token, keep);
+  dc?: string,
+): Promise<Kept[]> => listTokens(consul, (wire) => keep(token.parse(wire)), { dc });

@@ -6,6 +6,7 @@ import type { HttpClient } from '../http/client.ts';
 import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
 import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
+import { deleteAclObject } from './delete.ts';
 import {
   describeGrants,
   grantsFromWire,
@@ -15,6 +16,7 @@ import {
   wireGrants,
   type ConsulGrants,
 } from './grants.ts';
+import { listTokens, type ListedToken } from './token-list.ts';
 
 export interface ConsulTokenSpec extends ConsulGrants, Tenancy {
   readonly description: string;
@@ -24,12 +26,10 @@ export interface ConsulTokenSpec extends ConsulGrants, Tenancy {
   readonly expirationTtl: number;
 }
 
-const described = z.looseObject({ AccessorID: z.string(), Description: z.string().default('') });
-
 /** A clone copies its original's description, so the marker is sealed with the start of the token's own accessor. */
 const seal = (accessor: string): string => ` ${accessor.slice(0, 8)}]`;
 
-function markerOf({ AccessorID, Description }: z.output<typeof described>): string {
+function markerOf({ AccessorID, Description }: ListedToken): string {
   const end = seal(AccessorID);
   return Description.endsWith(end) ? Description.slice(Description.lastIndexOf('[') + 1, -end.length) : '';
 }
@@ -41,7 +41,8 @@ function describe(grants: ConsulGrants, roles: readonly string[], local: boolean
 
 const token = wireGrants
   .extend({
-    ...described.shape,
+    AccessorID: z.string(),
+    Description: z.string().default(''),
     Roles: links,
     Local: z.boolean().default(false),
     CreateTime: timestamp,
@@ -94,14 +95,12 @@ export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
 
     list(prefix, tenancy) {
       // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
-      const ours = (wire: z.output<typeof described>): IssuedToken | undefined =>
+      const ours = (wire: ListedToken): IssuedToken | undefined =>
         markerOf(wire).startsWith(prefix) ? token.parse(wire) : undefined;
-      return consul.list('/v1/acl/tokens', described, ours, within(tenancy));
+      return listTokens(consul, ours, within(tenancy));
     },
 
     revoke: ({ accessor, tenancy }) =>
-      consul
-        .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}`, query: within(tenancy) })
-        .catch(tolerate(/Cannot find token to delete/)),
+      deleteAclObject(consul, path`/v1/acl/token/${accessor}`, within(tenancy)),
   };
 }

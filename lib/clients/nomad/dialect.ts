@@ -14,6 +14,10 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     /expiration time cannot be less than/,
     'Lengthen the TTL, or lower `acl.token_min_expiration_ttl` on the Nomad servers.',
   ],
+  [
+    /Invalid namespace capability 'host-volume-/,
+    'The `host-volume-*` capabilities need Nomad 1.10, and `host-volume-delete` needs 1.11.2.',
+  ],
   [/ACL support disabled/, 'Enable ACLs on the Nomad agents, then bootstrap them.'],
   [/No path to region/, "Check the cluster's `region`."],
   [/cannot find role/, 'Correct its name, or declare it and run `steward apply`.'],

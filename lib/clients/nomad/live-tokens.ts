@@ -15,10 +15,15 @@ export function listNomadTokens<Kept>(
   nomad: HttpClient,
   now: number,
   keep: (token: LiveToken) => Kept | undefined,
+  region?: string,
 ): Promise<Kept[]> {
-  return nomad.list('/v1/acl/tokens', token, ({ AccessorID, Policies, Roles, ExpirationTime }) =>
-    (ExpirationTime ?? Infinity) > now
-      ? keep({ accessor: AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) })
-      : undefined,
+  return nomad.list(
+    '/v1/acl/tokens',
+    token,
+    ({ AccessorID, Policies, Roles, ExpirationTime }) =>
+      (ExpirationTime ?? Infinity) > now
+        ? keep({ accessor: AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) })
+        : undefined,
+    { region },
   );
 }

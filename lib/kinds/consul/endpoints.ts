@@ -1,3 +1,5 @@
+import { NO_TOKEN_REPLICATION } from '../../clients/consul/datacenters.ts';
+import { deleteAclObject } from '../../clients/consul/delete.ts';
 import { listOf } from '../../clients/http/reply.ts';
 import { answered, path, tolerate } from '../../clients/http/request.ts';
 import { StewardError } from '../../core/errors.ts';
@@ -53,11 +55,11 @@ export function endpoints<Spec extends Described>(
   };
 
   return {
-    list: () => consul.get(`/v1/acl/${plural}`, listOf(reply)),
+    list: async () =>
+      (await consul.get(`/v1/acl/${plural}`, listOf(reply)).catch(tolerate(NO_TOKEN_REPLICATION))) ?? [],
     // "Not found" is also what Consul tells a dead credential, so no failed read counts as absent.
     read: ({ id }) => consul.get(route(id), reply),
     write,
-    remove: ({ id }) =>
-      consul.send({ method: 'DELETE', path: route(id) }).catch(tolerate(/Cannot find .* to delete/i)),
+    remove: ({ id }) => deleteAclObject(consul, route(id)),
   };
 }
