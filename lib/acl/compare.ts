@@ -1,6 +1,7 @@
 import { revealAsJson } from '../core/sensitive.ts';
 import type { Kind } from '../kinds/kind.ts';
 import { REDACTED } from '../kinds/secrets.ts';
+import { UnknownSetting } from '../kinds/unknown-settings.ts';
 import { maskedChange } from '../reconcile/hidden-values.ts';
 import { differences, type FieldChange } from '../reconcile/plan.ts';
 
@@ -8,6 +9,14 @@ const revealed = (spec: object): unknown => JSON.parse(revealAsJson(spec).json);
 
 const secretFieldsOf = (spec: object): string[] =>
   differences({}, spec).flatMap(({ field, after }) => (revealAsJson(after).secrets.length > 0 ? field : []));
+
+/** The settings in a spec that the manifest has no key for, by field. */
+export const unknownSettingsOf = (spec: object | undefined): Map<string, UnknownSetting> =>
+  new Map(
+    differences({}, spec).flatMap(({ field, after }) =>
+      after instanceof UnknownSetting ? [[field, after] as const] : [],
+    ),
+  );
 
 /**
  * The fields in which two specs differ, with both sides masked where either is a secret (S1). A secret that the

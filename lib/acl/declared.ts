@@ -5,10 +5,11 @@ import type { NamedKind } from '../kinds/kind.ts';
 import { readHiddenValues } from '../reconcile/hidden-values.ts';
 import { mapReferences } from '../values/references.ts';
 import { suggest } from '../values/spelling.ts';
+import { explainDropped, wouldKeepAny } from './dropped-fields.ts';
 import { isOurs, keyOf, objectsOf, otherOwnerOf, type AclInventory } from './inventory.ts';
 import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
-import { block, stepOf, type AclStep } from './steps.ts';
-import { planWrite, type Desired, type ObjectPlan } from './write.ts';
+import { block, stepOf, type AclObject, type AclStep } from './steps.ts';
+import { planWrite, type Desired } from './write.ts';
 
 /** An object that the manifest names. */
 export interface Declared {
@@ -47,16 +48,37 @@ async function resolve({ run, owner }: AclInventory, { key, declaration }: Decla
   };
 }
 
-export async function planDeclared(inventory: AclInventory, declared: Declared): Promise<ObjectPlan> {
+/** A step, if there is anything to do, and what the reader should know either way. */
+interface DeclaredPlan {
+  readonly step?: AclStep | undefined;
+  readonly warnings: readonly string[];
+}
+
+/** What an older server dropped is sent again once the servers have been upgraded, and only then. */
+async function planResolved(
+  inventory: AclInventory,
+  object: AclObject,
+  desired: Desired,
+): Promise<DeclaredPlan> {
+  const { kind, name, current } = object;
+  const { step, ignored } = planWrite(inventory, object, desired);
+  if (ignored.length === 0) return { step, warnings: [] };
+  if (!current?.sent || !(await wouldKeepAny(inventory, kind, ignored)))
+    return { step, warnings: [`${kind.name} ${name}: ${explainDropped(kind, ignored)}`] };
+  const unsent = { ...current, sent: { ...current.sent, settings: '' } };
+  return { step: planWrite(inventory, { ...object, current: unsent }, desired).step, warnings: [] };
+}
+
+export async function planDeclared(inventory: AclInventory, declared: Declared): Promise<DeclaredPlan> {
   const object = { ...declared, current: inventory.objects.get(declared.key) };
-  const blockedBy = (blocked: string): ObjectPlan => ({
+  const blockedBy = (blocked: string): DeclaredPlan => ({
     step: stepOf(inventory, object, { blocked }),
     warnings: [],
   });
   const otherOwner = otherOwnerOf(inventory, object.current);
   if (otherOwner) return blockedBy(`It belongs to ${otherOwner}. Declare it in one place only.`);
   return resolve(inventory, declared).then(
-    (desired) => planWrite(inventory, object, desired),
+    (desired) => planResolved(inventory, object, desired),
     (error: unknown) => blockedBy(messageOf(error)),
   );
 }

@@ -3,9 +3,11 @@ import { StewardError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { grantOf, type BindingRule } from '../kinds/binding-rule.ts';
+import { UnknownSetting } from '../kinds/unknown-settings.ts';
 import type { Section } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
+import { unknownSettingsOf } from './compare.ts';
 import {
   methodKeyOf,
   objectsOf,
@@ -19,6 +21,7 @@ import {
 type Refer = (key: string) => object | undefined;
 
 function valueAsWritten(key: string, value: unknown, refer: Refer): unknown {
+  if (value instanceof UnknownSetting) return undefined;
   if (value instanceof Sensitive) return refer(key);
   if (Array.isArray(value)) return value.map((item) => valueAsWritten(key, item, refer));
   return typeof value === 'object' && value !== null ? asWritten(value, refer) : value;
@@ -39,7 +42,7 @@ function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
   );
   return [...twins.values()].map(([oldest]) => {
     const { authMethod: _method, ...rule }: BindingRule = oldest?.spec ?? {};
-    return rule;
+    return asWritten(rule, () => undefined);
   });
 }
 
@@ -54,16 +57,37 @@ export async function importAcl(
   if (failures[0]) throw new StewardError(failures[0].code, failures[0].message);
   const rules = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
 
-  function declarationOf({ key: section, kind }: Section, { name, key, spec }: Existing): object {
+  /** Nothing, for an object that the cluster took and a manifest would not. */
+  function declarationOf(
+    { key: section, schema, kind }: Section,
+    { name, key, spec }: Existing,
+  ): object | undefined {
+    const warn = (text: string): void => run.log.warn(`${cluster.name}: ${kind.name} ${name} ${text}`);
     const folder = section.replaceAll(/[A-Z]/g, '-$&').toLowerCase();
     const secret = `${inventory.owner}/${folder}/${name}`;
+    const secretFields: string[] = [];
     const settings = asWritten(kind.imported?.(spec) ?? spec, (field) => {
-      run.log.warn(
-        `${cluster.name}: ${kind.name} ${name} has a secret. Store it as "${field}" in the JSON secret ${secret}, or change that reference.`,
-      );
+      secretFields.push(field);
       return { secret, field };
     });
-    return kind.rules ? { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) } : settings;
+    const declaration = kind.rules
+      ? { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) }
+      : settings;
+
+    const [fault] = schema.safeParse({ [name]: declaration }).error?.issues ?? [];
+    if (fault) {
+      warn(
+        `is left out, since a manifest cannot declare it as it is. ${fault.path.join('.')}: ${fault.message}`,
+      );
+      return undefined;
+    }
+    for (const field of secretFields)
+      warn(`has a secret. Store it as "${field}" in the JSON secret ${secret}, or change that reference.`);
+    for (const field of unknownSettingsOf(spec).keys())
+      warn(
+        `has the setting \`${field}\`, for which a manifest has no key. A plan shows when it would be dropped.`,
+      );
+    return declaration;
   }
 
   const otherOwners = new Set<string>();
@@ -74,10 +98,8 @@ export async function importAcl(
       return !otherOwner && !section.kind.isBuiltIn(object.name);
     });
     const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
-    return [
-      section.key,
-      Object.fromEntries(sorted.map((object) => [object.name, declarationOf(section, object)])),
-    ] as const;
+    const declarations = sorted.map((object) => [object.name, declarationOf(section, object)] as const);
+    return [section.key, Object.fromEntries(declarations.filter(([, declaration]) => declaration))] as const;
   });
   for (const owner of otherOwners)
     run.log.warn(

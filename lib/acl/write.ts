@@ -1,7 +1,10 @@
 import { digest } from '../core/digest.ts';
 import type { ClusterObject } from '../kinds/collection.ts';
+import type { Kind } from '../kinds/kind.ts';
+import { PartialWrite } from '../reconcile/apply.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
-import { compare } from './compare.ts';
+import { compare, unknownSettingsOf } from './compare.ts';
+import { explainDropped } from './dropped-fields.ts';
 import { isOurs, keyOf, type AclInventory } from './inventory.ts';
 import { block, stepOf, type AclObject, type AclStep } from './steps.ts';
 
@@ -14,28 +17,44 @@ export interface Desired {
   readonly masked?: readonly string[] | undefined;
 }
 
-/** A step, if there is anything to do, and what the reader should know either way. */
 export interface ObjectPlan {
+  /** If there is anything to do. */
   readonly step?: AclStep | undefined;
-  readonly warnings: readonly string[];
+  /** The fields that the server was sent already and did not keep. */
+  readonly ignored: readonly FieldChange[];
 }
 
 /** Says which object a write turned out to stand for, where it may have made a twin. */
 export type Deduplicate = (written: ClusterObject) => Promise<ClusterObject>;
 
-/** The fields to write, and those that the server was sent already and did not keep. */
+/** The differences that call for a write, and the unknown settings that one would drop on the way. */
+function findDifferences(
+  kind: Kind,
+  stored: object | undefined,
+  spec: object,
+  hasTheseSecrets: boolean,
+): { drift: FieldChange[]; incidental: FieldChange[] } {
+  const unknown = unknownSettingsOf(stored);
+  const isDrift = ({ field }: FieldChange): boolean => unknown.get(field)?.isDrift ?? true;
+  const all = compare(kind, stored, spec, hasTheseSecrets);
+  return { drift: all.filter(isDrift), incidental: all.filter((change) => !isDrift(change)) };
+}
+
 function findDrift(
   { kind, current }: AclObject,
   { spec, secrets }: Desired,
-): { toWrite: FieldChange[]; ignored: FieldChange[] } {
+): Record<'toWrite' | 'ignored' | 'incidental', FieldChange[]> {
   const sent = current?.sent;
   const isUntouched = sent !== undefined && sent.revision === current?.revision;
   const hasTheseSecrets = isUntouched && sent.secrets === secrets;
-  const differing = compare(kind, current?.spec, spec, hasTheseSecrets);
+  const { drift, incidental } = findDifferences(kind, current?.spec, spec, hasTheseSecrets);
   // Writing the same again would only be ignored again.
-  if (hasTheseSecrets && sent.settings === digest(spec)) return { toWrite: [], ignored: differing };
-  return { toWrite: differing, ignored: [] };
+  if (hasTheseSecrets && sent.settings === digest(spec)) return { toWrite: [], ignored: drift, incidental };
+  return { toWrite: drift, ignored: [], incidental };
 }
+
+const notKept = (kind: Kind, written: ClusterObject, spec: object): FieldChange[] =>
+  findDifferences(kind, written.spec, spec, true).drift;
 
 function findAdoption(inventory: AclInventory, { current }: AclObject): FieldChange[] {
   if (!current || isOurs(inventory, current)) return [];
@@ -49,8 +68,7 @@ async function put(
 ): Promise<ClusterObject> {
   const { write } = inventory.collectionOf(kind);
   const written = await write(name, spec, current, masked);
-  const wasDropped =
-    written.revision === current?.revision && compare(kind, written.spec, spec, true).length > 0;
+  const wasDropped = written.revision === current?.revision && notKept(kind, written, spec).length > 0;
   if (!wasDropped || !kind.variant) return written;
   await write(name, kind.variant(spec), current, masked);
   return write(name, spec, current, masked);
@@ -68,6 +86,8 @@ async function writeAndRecord(
   const kept = (await deduplicate?.(written)) ?? written;
   const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
   await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, { sent, masked });
+  const dropped = kind.hidesFields ? notKept(kind, written, spec) : [];
+  if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
 }
 
 /** Plans what makes an object as declared, and ours. */
@@ -78,21 +98,20 @@ export function planWrite(
   deduplicate?: Deduplicate,
 ): ObjectPlan {
   const { ledger } = inventory;
-  const { kind, name, current } = object;
-  const { toWrite, ignored } = findDrift(object, desired);
-  const fields = [...toWrite, ...findAdoption(inventory, object)];
-  const warnings = ignored.map(
-    ({ field }) =>
-      `${kind.name} ${name}: the server does not keep \`${field}\`. Upgrade it, or remove that key.`,
-  );
-  if (current && fields.length === 0) return { warnings };
+  const { kind, current } = object;
+  const { toWrite, ignored, incidental } = findDrift(object, desired);
+  const adoption = findAdoption(inventory, object);
+  if (current && toWrite.length + adoption.length === 0) return { ignored };
 
-  const step = stepOf(inventory, object, { fields }, () =>
-    // Where there is a ledger, adopting an object does not touch it.
+  // Where there is a ledger, adopting an object does not touch it.
+  const step =
     ledger && current && toWrite.length === 0
-      ? ledger.record(current.key, current, { sent: current.sent, masked: desired.masked })
-      : writeAndRecord(inventory, object, desired, deduplicate),
-  );
+      ? stepOf(inventory, object, { fields: adoption }, () =>
+          ledger.record(current.key, current, { sent: current.sent, masked: desired.masked }),
+        )
+      : stepOf(inventory, object, { fields: [...toWrite, ...incidental, ...adoption] }, () =>
+          writeAndRecord(inventory, object, desired, deduplicate),
+        );
   const refusal = current && kind.refuses?.(current.spec, desired.spec);
-  return { step: block({ ...step, spec: desired.spec }, refusal), warnings };
+  return { step: block({ ...step, spec: desired.spec }, refusal), ignored };
 }

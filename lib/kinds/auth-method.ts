@@ -1,13 +1,15 @@
 import * as z from 'zod';
-import { duration, formatDuration, signedDuration } from '../values/durations.ts';
+import { duration, formatDuration, NOT_A_DURATION, parseNanoseconds } from '../values/durations.ts';
 import { aka, from } from '../values/hints.ts';
 import { reference } from '../values/references.ts';
 import { fold } from '../values/spelling.ts';
-import { text } from '../values/text.ts';
+import { refuse, text } from '../values/text.ts';
 import { certificates, hiddenSecret, publicKey } from './secrets.ts';
 import * as wire from './wire.ts';
 
 /** What Nomad's and Consul's auth methods have in common. */
+
+export const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 
 export const texts = z.array(text).default([]);
 export const tokenLocality = z.enum(['local', 'global']).default('local');
@@ -24,7 +26,14 @@ export const algorithms = z
   .default([]);
 
 export const tokenTtl = duration.refine((ms) => ms > 0, 'must be more than 0.').transform(formatDuration);
-const leeway = signedDuration.transform(wire.showDuration).optional();
+/** Zero stands for the server's default, so both products' docs turn a leeway off with a bare -1. */
+const leeway = z
+  .string()
+  .transform((written, context) =>
+    written === '-1' ? -1 : (parseNanoseconds(written) ?? refuse(context, NOT_A_DURATION)),
+  )
+  .transform(wire.showDuration)
+  .optional();
 const claims = z.record(text, text).default({});
 
 /** A file for `-config` holds empty text for what is unset, and may count a duration in nanoseconds. */

@@ -16,6 +16,8 @@ export interface Kind<Spec = object> {
   refuses?(before: Spec, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so Steward records what that was. */
   readonly hidesFields?: boolean;
+  /** The release of Nomad that brought a field, such as `config.oidcEnablePkce`. An earlier one drops it in silence. */
+  readonly since?: Readonly<Record<string, string>>;
   /**
    * A harmless variant of a spec. Nomad hashes an object's values with nothing between them, and drops a write that
    * leaves the hash as it was, as `[ab]` to `[a, b]` does. Such a write has to go by way of the variant.

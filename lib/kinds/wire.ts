@@ -2,8 +2,9 @@ import * as z from 'zod';
 import { listOf } from '../clients/http/reply.ts';
 import { isEmpty, withoutEmpty } from '../core/empty.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import { formatDuration, parseDuration } from '../values/durations.ts';
+import { formatDuration, parseNanoseconds } from '../values/durations.ts';
 import type { Reference } from '../values/references.ts';
+import type { ReadUnknown } from './unknown-settings.ts';
 
 /** One table of fields serves both directions between a server's JSON and the manifest's spelling. */
 
@@ -30,24 +31,27 @@ export const field =
 
 /**
  * Names are read in any case, as Go reads them. What is empty is left out both ways: an older Consul refuses a field
- * that it does not know even when it is empty. With `others`, unknown fields are read too.
+ * that it does not know even when it is empty. Unknown fields are read only with `readUnknown`.
  */
 export function struct<Fields extends Record<string, Field<unknown>>>(
   fields: Fields,
-  others?: z.ZodType,
+  readUnknown?: ReadUnknown,
 ): Struct<Partial<z.output<z.ZodObject<z.util.Writeable<Fields>>>>> {
   const table = Object.entries(fields).map(([key, { wire }]) => ({ key, ...wire }));
   const keys = new Map(table.map(({ key, name }) => [name.toLowerCase(), key]));
   const rename = (reply: Record<string, unknown>): Record<string, unknown> =>
     Object.fromEntries(
-      Object.entries(reply).map(([name, value]) => [keys.get(name.toLowerCase()) ?? name, value]),
+      Object.entries(reply).map(([name, value]) => {
+        const key = keys.get(name.toLowerCase());
+        return key ? [key, value] : [name, readUnknown?.(name, value)];
+      }),
     );
   const shape = z.object(fields);
   return {
     read: z
       .record(z.string(), z.unknown())
       .transform((reply): unknown => withoutEmpty(rename(reply)))
-      .pipe(others ? shape.catchall(others) : shape)
+      .pipe(readUnknown ? shape.catchall(z.unknown()) : shape)
       .transform(withoutEmpty),
     write(spec) {
       const given = new Map(Object.entries(spec));
@@ -66,18 +70,22 @@ const anyBoolean = z.union([z.boolean(), z.stringbool()]);
 const ifOn = (isOn: boolean): true | undefined => isOn || undefined;
 
 /** In one spelling, so that equal durations compare equal. Zero is what both servers call unset. */
-export const showDuration = (ms: number): string | undefined => (ms === 0 ? undefined : formatDuration(ms));
+export function showDuration(ns: number): string | undefined {
+  if (ns === 0) return undefined;
+  return ns % 1e6 === 0 ? formatDuration(ns / 1e6) : `${ns}ns`;
+}
 
 /** Go writes one as text, or as a count of nanoseconds. */
 export const anyDuration = z.coerce
   .string()
-  .transform((reply) => parseDuration(/\d$/.test(reply) ? `${reply}ns` : reply))
+  .transform((reply) => parseNanoseconds(/\d$/.test(reply) ? `${reply}ns` : reply))
   .pipe(z.number())
   .transform(showDuration);
 
 export const text = field(z.coerce.string());
 export const texts = field(anyTexts);
 export const number = field(z.coerce.number());
+export const boolean = field(anyBoolean);
 /** A switch that is off unless it is sent, so that off is left out. */
 export const flag = field<boolean | undefined>(anyBoolean.transform(ifOn), ifOn);
 export const strings = field(z.record(z.string(), z.string()));

@@ -1,3 +1,4 @@
+import type * as z from 'zod';
 import type { BindingRule } from '../kinds/binding-rule.ts';
 import * as consulKinds from '../kinds/consul/index.ts';
 import type { Kind, NamedKind } from '../kinds/kind.ts';
@@ -8,6 +9,7 @@ import type { Cluster } from './cluster.ts';
 /** What a cluster declares under one kind's key. */
 export interface Section {
   readonly key: string;
+  readonly schema: z.ZodType;
   readonly kind: NamedKind;
   readonly declarations: Readonly<Record<string, { readonly bindingRules?: readonly BindingRule[] }>>;
 }
@@ -19,8 +21,13 @@ function depthOf({ links, rules }: Kind & Pick<NamedKind, 'rules'>): number {
 
 /** One for every kind of the cluster's product, each after those that it may refer to. */
 export function sectionsOf(cluster: Cluster): Section[] {
-  return Object.entries<{ kind: NamedKind }>(cluster.type === 'nomad' ? nomadKinds : consulKinds)
-    .map(([key, { kind }]): Section => ({ key, kind, declarations: Reflect.get(cluster, key) }))
+  return Object.entries<z.ZodType & { kind: NamedKind }>(cluster.type === 'nomad' ? nomadKinds : consulKinds)
+    .map(([key, schema]): Section => ({
+      key,
+      schema,
+      kind: schema.kind,
+      declarations: Reflect.get(cluster, key),
+    }))
     .toSorted((a, b) => depthOf(a.kind) - depthOf(b.kind));
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { StewardError } from '../core/errors.ts';
 import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
 import { semaphore } from '../core/semaphore.ts';
@@ -17,6 +18,9 @@ export const reportSchema = z.object({
 /** A plan, and what became of it. */
 export type Report = z.output<typeof reportSchema>;
 type Outcome = Report['changes'][number]['outcome'];
+
+/** A change was made, though not all of it. The run fails, but to skip what depends on it could lock people out. */
+export class PartialWrite extends StewardError {}
 
 export const subjectOf = ({ cluster, kind, name }: Change): Subject =>
   inCluster({ name: cluster }, `${kind} ${name}`);
@@ -86,7 +90,7 @@ export async function applyPlan(
       return 'applied';
     } catch (error) {
       failures.push(failureOf(log, subjectOf(step.change), error));
-      return 'failed';
+      return error instanceof PartialWrite ? 'applied' : 'failed';
     }
   }
 

@@ -9,8 +9,8 @@ const TIME_TERM = /(\d+(?:\.\d*)?|\.\d+) ?([a-zµμ]+) ?/gy;
 /** Go counts a duration in a signed 64-bit number of nanoseconds. */
 const LONGEST = 2 ** 63 / 1e6;
 
-/** Milliseconds in a Go duration, which may also count days. */
-export function parseDuration(text: string): number | undefined {
+/** Nanoseconds in a Go duration, which may also count days. */
+export function parseNanoseconds(text: string): number | undefined {
   const written = text.trim();
   // A capital M reads as months to many people.
   if (/M(?!s)/.test(written) && !/MS/.test(written)) return undefined;
@@ -23,7 +23,13 @@ export function parseDuration(text: string): number | undefined {
     0,
   );
   if (!(total < LONGEST)) return undefined;
-  return Math.round(written.startsWith('-') ? -total : total) || 0;
+  return Math.round((written.startsWith('-') ? -total : total) * 1e6) || 0;
+}
+
+/** The same, in whole milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  const ns = parseNanoseconds(text);
+  return ns && (Math.round(ns / 1e6) || 0);
 }
 
 /** The shortest text that Go reads as this many milliseconds: `1h30m`. */
@@ -38,17 +44,11 @@ export function formatDuration(ms: number): string {
   return (ms < 0 ? '-' : '') + (text || '0s');
 }
 
-/** In milliseconds. */
-export const signedDuration = z
-  .string()
-  .transform(
-    (written, context) =>
-      parseDuration(written) ??
-      refuse(
-        context,
-        'is not a duration. Write a number and a unit (s, m, h or d), as in 90s, 1h30m or 30d.',
-      ),
-  );
+export const NOT_A_DURATION =
+  'is not a duration. Write a number and a unit (s, m, h or d), as in 90s, 1h30m or 30d.';
 
 /** In milliseconds. */
-export const duration = signedDuration.refine((ms) => ms >= 0, 'must not be negative.');
+export const duration = z
+  .string()
+  .transform((written, context) => parseDuration(written) ?? refuse(context, NOT_A_DURATION))
+  .refine((ms) => ms >= 0, 'must not be negative.');

@@ -43,10 +43,15 @@ export async function wipe() {
   }
 }
 
-export function useCluster(product: typeof type, options?: object) {
+/** `options` are those of the agent, or a function that starts it. */
+export function useCluster(product: typeof type, options?: any) {
   beforeAll(async () => {
     type = product;
-    [agent, aws] = await Promise.all([type === 'nomad' ? startNomad(options) : startConsul(), startAws()]);
+    const start = type === 'nomad' ? startNomad : startConsul;
+    [agent, aws] = await Promise.all([
+      typeof options === 'function' ? options() : start(options),
+      startAws(),
+    ]);
     proxy = await startProxy(agent.address);
   });
   beforeEach(async () => {

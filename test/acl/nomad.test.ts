@@ -124,16 +124,6 @@ describe('converging', () => {
     await expectQuiet(keys(['a', 'b']));
   });
 
-  it('A1: warns of a field that an older server drops, and does not write it for ever', async () => {
-    const keys = { authMethods: { sso: oidcMethod({ oidcEnablePkce: true }) } };
-    proxy.onCall = async ({ method, path, body }) =>
-      method === 'POST'
-        ? { status: 200, body: await api(method, path.slice(4), JSON.parse(body.replace('PKCE', 'Unknown'))) }
-        : 'pass';
-    await sync(keys);
-    expect((await expectQuiet(keys)).warnings).toEqual([expect.stringContaining('`config.oidcEnablePkce`')]);
-  });
-
   it('keeps the settings of a namespace that the manifest has no key for', async () => {
     const Capabilities = { DisabledTaskDrivers: ['raw_exec'] };
     await api('POST', 'namespace/locked', {

@@ -60,7 +60,7 @@ const limit = (nodeLimitForFeasibilityChecks: number) => ({
 });
 
 it('sends a setting that this Nomad does not know once, and then warns of it', async () => {
-  await sync(limit(50));
+  expect((await attempt(limit(50))).failures).toMatchObject([{ code: 'unsupported' }]);
   expect((await expectQuiet(limit(50))).warnings).toEqual([expect.stringContaining('does not keep')]);
 });
 

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { Sensitive } from '../../core/sensitive.ts';
-import { parseDuration } from '../../values/durations.ts';
+import { parseNanoseconds } from '../../values/durations.ts';
 import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
@@ -9,6 +8,7 @@ import {
   claimKeys,
   configFile,
   countKeySources,
+  DEFAULT_TOKEN_NAME,
   jwtKeys,
   jwtWarnings,
   KEY_SOURCES,
@@ -20,8 +20,10 @@ import {
   url,
 } from '../auth-method.ts';
 import { bindingRules } from '../binding-rule.ts';
+import type { Collection, KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import { certificates, hiddenSecret } from '../secrets.ts';
+import { certificates, hiddenSecret, privateKey } from '../secrets.ts';
+import { unknownField, unknownKey } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
 import { endpoints } from './endpoints.ts';
@@ -31,6 +33,7 @@ const method = {
   description,
   displayName: text.optional(),
   tokenLocality,
+  tokenNameFormat: text.optional(),
   // No default: Nomad never renews the Consul tokens of its workloads.
   maxTokenTtl: tokenTtl.optional(),
   namespaceRules: aka(
@@ -52,11 +55,20 @@ const jwtConfig = z.strictObject({ ...ssoKeys, ...jwtKeys }).superRefine((config
   if (config.boundIssuer.length > 1) refuse(context, 'holds only one issuer in Consul.', 'boundIssuer');
 });
 
+const clientAssertion = z.strictObject({
+  audience: aka(texts, 'audiences'),
+  keyAlgorithm: z.literal('RS256').optional(),
+  privateKey: z.strictObject({ pemKey: privateKey }),
+});
+
 const oidcConfig = z.strictObject({
   ...ssoKeys,
   ...oidcKeys,
   oidcDiscoveryUrl: url,
   oidcClientId: reference,
+  oidcClientAssertion: clientAssertion.optional(),
+  // No default: Consul before 1.22 refuses the key.
+  oidcClientUsePkce: z.boolean().optional(),
   oidcAcrValues: texts,
   verboseOidcLogging: z.boolean().default(false),
 });
@@ -92,20 +104,27 @@ const authMethod = z.discriminatedUnion(
 );
 
 /** Consul decodes `Config` without a parser for durations, so there it takes only nanoseconds. */
-const leeway = wire.field(wire.anyDuration, (value) => (parseDuration(value) ?? 0) * 1e6);
+const leeway = wire.field(wire.anyDuration, parseNanoseconds);
 const onlyOne = wire.field(wire.anyTexts, ([first]) => first);
 /** Consul stores nothing for `local`, and before 1.8 it refuses the field. */
 const locality = wire.field(z.string(), (value) => (value === 'global' ? value : undefined));
-/** A key from a later Consul is read too, masked, so that nobody drops it unawares. */
-const unknownKey = z
-  .unknown()
-  .transform((value) => (value ? new Sensitive(JSON.stringify(value)) : undefined));
+
+const assertionFields = wire.struct(
+  {
+    audience: wire.texts('Audience'),
+    keyAlgorithm: wire.text('KeyAlgorithm'),
+    privateKey: wire.nested('PrivateKey', wire.struct({ pemKey: wire.secret('PemKey') }, unknownKey)),
+  },
+  unknownKey,
+);
 
 /** Of all four types. */
 const configFields = wire.struct(
   {
     ...ssoFields,
     oidcDiscoveryCaCert: wire.reference('OIDCDiscoveryCACert'),
+    oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
+    oidcClientUsePkce: wire.boolean('OIDCClientUsePKCE'),
     oidcAcrValues: wire.texts('OIDCACRValues'),
     verboseOidcLogging: wire.flag('VerboseOIDCLogging'),
     jwtSupportedAlgs: wire.texts('JWTSupportedAlgs'),
@@ -135,14 +154,47 @@ const namespaceRule = wire.struct({
   bindNamespace: wire.text('BindNamespace'),
 });
 
-const fields = wire.struct({
-  type: wire.text('Type'),
-  description: wire.text('Description'),
-  displayName: wire.text('DisplayName'),
-  tokenLocality: locality('TokenLocality'),
-  maxTokenTtl: wire.duration('MaxTokenTTL'),
-  namespaceRules: wire.nestedList('NamespaceRules', namespaceRule),
-  config: wire.nested('Config', configFields),
+const fields = wire.struct(
+  {
+    type: wire.text('Type'),
+    description: wire.text('Description'),
+    displayName: wire.text('DisplayName'),
+    tokenLocality: locality('TokenLocality'),
+    tokenNameFormat: wire.text('TokenNameFormat'),
+    maxTokenTtl: wire.duration('MaxTokenTTL'),
+    namespaceRules: wire.nestedList('NamespaceRules', namespaceRule),
+    config: wire.nested('Config', configFields),
+  },
+  unknownField,
+);
+type Method = wire.SpecOf<typeof fields>;
+
+function collection(context: KindContext): Collection<Method> {
+  const methods = endpoints(context, 'auth-method', 'auth-methods', fields);
+  return {
+    ...methods,
+    // Consul fills in the default name of tokens when a method is created, and not when it is updated.
+    write(methodName, spec, current, ...rest) {
+      const kept = current?.spec.tokenNameFormat === DEFAULT_TOKEN_NAME ? DEFAULT_TOKEN_NAME : undefined;
+      return methods.write(
+        methodName,
+        { ...spec, tokenNameFormat: spec.tokenNameFormat ?? kept },
+        current,
+        ...rest,
+      );
+    },
+  };
+}
+
+/** With Consul's defaults spelt out. */
+const comparable = (spec: Method): Method => ({
+  ...spec,
+  tokenLocality: spec.tokenLocality ?? 'local',
+  tokenNameFormat: spec.tokenNameFormat === DEFAULT_TOKEN_NAME ? undefined : spec.tokenNameFormat,
+  config: {
+    ...spec.config,
+    ...(spec.type === 'oidc' && { oidcClientUsePkce: spec.config?.oidcClientUsePkce ?? true }),
+  },
 });
 
 function warnings(declared: z.output<typeof authMethod>): string[] {
@@ -162,13 +214,13 @@ export const authMethods = defineKind(
   {
     name: 'auth method',
     fields,
-    collection: (context) => endpoints(context, 'auth-method', 'auth-methods', fields),
+    collection,
     links: [],
     rules: ruleKind,
     isBuiltIn: () => false,
     pruning: { heldBy: (token) => (token.authMethod ? [token.authMethod] : []) },
     warnings,
-    comparable: (spec) => ({ ...spec, tokenLocality: spec.tokenLocality ?? 'local' }),
+    comparable,
     refuses: (before, after) =>
       before.type === after.type
         ? undefined

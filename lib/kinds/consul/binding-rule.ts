@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { text } from '../../values/text.ts';
 import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, selector } from './keys.ts';
@@ -17,10 +18,13 @@ export const rule = z.strictObject({
   bindVars: z.strictObject({ name: text }).optional(),
 });
 
-const fields = wire.struct({
-  ...ruleFields,
-  bindVars: wire.nested('BindVars', wire.struct({ name: wire.text('Name') })),
-});
+const fields = wire.struct(
+  {
+    ...ruleFields,
+    bindVars: wire.nested('BindVars', wire.struct({ name: wire.text('Name') })),
+  },
+  unknownField,
+);
 
 export const ruleKind: Kind<BindingRule> = {
   name: 'binding rule',

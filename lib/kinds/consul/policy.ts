@@ -3,6 +3,7 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { matching, text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, distinctInAnyCase } from './keys.ts';
@@ -19,11 +20,14 @@ const policy = z.strictObject({
   datacenters: z.array(text).default([]),
 });
 
-const fields = wire.struct({
-  description: wire.text('Description'),
-  rules: wire.reference('Rules'),
-  datacenters: wire.texts('Datacenters'),
-});
+const fields = wire.struct(
+  {
+    description: wire.text('Description'),
+    rules: wire.reference('Rules'),
+    datacenters: wire.texts('Datacenters'),
+  },
+  unknownField,
+);
 
 export const policies = defineKind(z.record(name, policy).superRefine(distinctInAnyCase).default({}), {
   name: 'policy',

@@ -3,10 +3,13 @@ import {
   describeGrants,
   grantsFromWire,
   grantsToWire,
+  lostInMerging,
   wireGrants,
   type ConsulGrants,
 } from '../../clients/consul/grants.ts';
+import { withoutEmpty } from '../../core/empty.ts';
 import { defineKind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import type { Struct } from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
@@ -15,12 +18,30 @@ import { policies } from './policy.ts';
 
 const role = z.strictObject({ description, ...consulGrants });
 
-const fields: Struct<ConsulGrants & { readonly description?: string | undefined }> = {
-  read: wireGrants
-    .extend({ Description: z.string().optional() })
-    .transform((reply) => ({ description: reply.Description, ...grantsFromWire(reply) })),
-  write: grantsToWire,
-};
+type Role = ConsulGrants & { readonly description?: string | undefined };
+
+const reply = wireGrants.extend({ Description: z.string().optional() }).loose();
+
+function fromWire(wire: z.output<typeof reply>): Role {
+  const others = Object.entries(wire).filter(([field]) => !(field in reply.shape));
+  const unknown = Object.fromEntries(others.map(([field, value]) => [field, unknownField(field, value)]));
+  return { description: wire.Description, ...grantsFromWire(wire), ...withoutEmpty(unknown) };
+}
+
+function comparable({
+  policies: names,
+  serviceIdentities,
+  nodeIdentities,
+  templatedPolicies,
+  ...rest
+}: Role): object {
+  return {
+    ...rest,
+    grants: describeGrants({ policies: names, serviceIdentities, nodeIdentities, templatedPolicies }),
+  };
+}
+
+const fields: Struct<Role> = { read: reply.transform(fromWire), write: grantsToWire };
 
 export const roles = defineKind(z.record(name, role).superRefine(distinctInAnyCase).default({}), {
   name: 'role',
@@ -30,5 +51,9 @@ export const roles = defineKind(z.record(name, role).superRefine(distinctInAnyCa
   links: [{ to: policies, names: (spec) => spec.policies }],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.roles },
-  comparable: (spec) => ({ description: spec.description, grants: describeGrants(spec) }),
+  comparable,
+  warnings: (declared) =>
+    lostInMerging(declared).map(
+      (grant) => `does not get "${grant}", since Consul merges it into another entry. Give the two as one.`,
+    ),
 });

@@ -6,6 +6,7 @@ import {
   claimKeys,
   configFile,
   countKeySources,
+  DEFAULT_TOKEN_NAME,
   jwtKeys,
   jwtWarnings,
   KEY_SOURCES,
@@ -18,12 +19,11 @@ import {
 import { bindingRules } from '../binding-rule.ts';
 import { defineKind } from '../kind.ts';
 import { certificates, privateKey } from '../secrets.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
 import { endpoints } from './endpoints.ts';
 import { name, strings } from './keys.ts';
-
-const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 
 const flag = z.boolean().default(false);
 const serverPath = matching(/^\//, 'an absolute path on the Nomad servers').optional();
@@ -130,45 +130,57 @@ const withOneDefault = z.record(name, authMethod).superRefine((methods, context)
     refuse(context, `is also set on "${first}". Nomad has one default method.`, other, 'default');
 });
 
-const signingKeyFields = wire.struct({
-  pemKey: wire.secret('PemKey'),
-  pemKeyFile: wire.text('PemKeyFile'),
-  keyId: wire.text('KeyID'),
-  pemCert: wire.reference('PemCert'),
-  pemCertFile: wire.text('PemCertFile'),
-  keyIdHeader: wire.text('KeyIDHeader'),
-});
+const signingKeyFields = wire.struct(
+  {
+    pemKey: wire.secret('PemKey'),
+    pemKeyFile: wire.text('PemKeyFile'),
+    keyId: wire.text('KeyID'),
+    pemCert: wire.reference('PemCert'),
+    pemCertFile: wire.text('PemCertFile'),
+    keyIdHeader: wire.text('KeyIDHeader'),
+  },
+  unknownField,
+);
 
-const assertionFields = wire.struct({
-  keySource: wire.text('KeySource'),
-  keyAlgorithm: wire.text('KeyAlgorithm'),
-  audience: wire.texts('Audience'),
-  extraHeaders: wire.strings('ExtraHeaders'),
-  privateKey: wire.nested('PrivateKey', signingKeyFields),
-});
+const assertionFields = wire.struct(
+  {
+    keySource: wire.text('KeySource'),
+    keyAlgorithm: wire.text('KeyAlgorithm'),
+    audience: wire.texts('Audience'),
+    extraHeaders: wire.strings('ExtraHeaders'),
+    privateKey: wire.nested('PrivateKey', signingKeyFields),
+  },
+  unknownField,
+);
 
-const configFields = wire.struct({
-  ...ssoFields,
-  oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
-  oidcEnablePkce: wire.flag('OIDCEnablePKCE'),
-  oidcDisableUserInfo: wire.flag('OIDCDisableUserInfo'),
-  discoveryCaPem: wire.references('DiscoveryCaPem'),
-  boundIssuer: wire.texts('BoundIssuer'),
-  signingAlgs: wire.texts('SigningAlgs'),
-  expirationLeeway: wire.duration('ExpirationLeeway'),
-  notBeforeLeeway: wire.duration('NotBeforeLeeway'),
-  clockSkewLeeway: wire.duration('ClockSkewLeeway'),
-  verboseLogging: wire.flag('VerboseLogging'),
-});
+const configFields = wire.struct(
+  {
+    ...ssoFields,
+    oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
+    oidcEnablePkce: wire.flag('OIDCEnablePKCE'),
+    oidcDisableUserInfo: wire.flag('OIDCDisableUserInfo'),
+    discoveryCaPem: wire.references('DiscoveryCaPem'),
+    boundIssuer: wire.texts('BoundIssuer'),
+    signingAlgs: wire.texts('SigningAlgs'),
+    expirationLeeway: wire.duration('ExpirationLeeway'),
+    notBeforeLeeway: wire.duration('NotBeforeLeeway'),
+    clockSkewLeeway: wire.duration('ClockSkewLeeway'),
+    verboseLogging: wire.flag('VerboseLogging'),
+  },
+  unknownField,
+);
 
-const fields = wire.struct({
-  type: wire.text('Type'),
-  default: wire.flag('Default'),
-  tokenLocality: wire.text('TokenLocality'),
-  maxTokenTtl: wire.duration('MaxTokenTTL'),
-  tokenNameFormat: wire.text('TokenNameFormat'),
-  config: wire.nested('Config', configFields),
-});
+const fields = wire.struct(
+  {
+    type: wire.text('Type'),
+    default: wire.flag('Default'),
+    tokenLocality: wire.text('TokenLocality'),
+    maxTokenTtl: wire.duration('MaxTokenTTL'),
+    tokenNameFormat: wire.text('TokenNameFormat'),
+    config: wire.nested('Config', configFields),
+  },
+  unknownField,
+);
 
 function warnings(method: z.output<typeof authMethod>): string[] {
   const isOpen = method.bindingRules?.some(
@@ -178,6 +190,12 @@ function warnings(method: z.output<typeof authMethod>): string[] {
     ...(isOpen ? ['has a management rule with no selector: everyone who can log in gets full control.'] : []),
     ...(method.type === 'JWT' ? jwtWarnings(method.config) : []),
   ];
+}
+
+/** Every Nomad hashes the algorithms, and takes none to mean RS256. */
+function withRepeatedAlgorithm(spec: wire.SpecOf<typeof fields>): wire.SpecOf<typeof fields> {
+  const given = spec.config?.signingAlgs ?? [];
+  return { ...spec, config: { ...spec.config, signingAlgs: [...given, given[0] ?? 'RS256'] } };
 }
 
 const ROUTES = ['/v1/acl/auth-method', '/v1/acl/auth-methods'] as const;
@@ -193,7 +211,15 @@ export const authMethods = defineKind(withOneDefault.default({}), {
   pruning: { heldBy: () => [] },
   warnings,
   hidesFields: true,
-  variant: (spec) => ({ ...spec, tokenNameFormat: `${spec.tokenNameFormat}-` }),
+  since: {
+    tokenNameFormat: '1.7',
+    'config.oidcDisableUserInfo': '1.7.3',
+    'config.verboseLogging': '1.9.6',
+    'config.oidcEnablePkce': '1.10',
+    'config.oidcClientAssertion': '1.10',
+  },
+  comparable: (spec) => ({ ...spec, tokenNameFormat: spec.tokenNameFormat ?? DEFAULT_TOKEN_NAME }),
+  variant: withRepeatedAlgorithm,
   exclusive: {
     field: 'default',
     title: 'default method',

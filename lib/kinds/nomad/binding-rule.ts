@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { refuse } from '../../values/text.ts';
 import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, withOtherDescription } from './keys.ts';
@@ -22,7 +23,7 @@ export const rule = z
       refuse(context, `is missing. Name a ${bindType}.`, 'bindName');
   });
 
-const fields = wire.struct(ruleFields);
+const fields = wire.struct(ruleFields, unknownField);
 
 export const ruleKind: Kind<BindingRule> = {
   name: 'binding rule',

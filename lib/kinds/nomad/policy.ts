@@ -3,6 +3,7 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name } from './keys.ts';
@@ -23,19 +24,25 @@ const policy = z.strictObject({
   jobAcl: jobAcl.optional(),
 });
 
-const fields = wire.struct({
-  description: wire.text('Description'),
-  rules: wire.reference('Rules'),
-  jobAcl: wire.nested(
-    'JobACL',
-    wire.struct({
-      namespace: wire.text('Namespace'),
-      jobId: wire.text('JobID'),
-      group: wire.text('Group'),
-      task: wire.text('Task'),
-    }),
-  ),
-});
+const fields = wire.struct(
+  {
+    description: wire.text('Description'),
+    rules: wire.reference('Rules'),
+    jobAcl: wire.nested(
+      'JobACL',
+      wire.struct(
+        {
+          namespace: wire.text('Namespace'),
+          jobId: wire.text('JobID'),
+          group: wire.text('Group'),
+          task: wire.text('Task'),
+        },
+        unknownField,
+      ),
+    ),
+  },
+  unknownField,
+);
 
 export const policies = defineKind(z.record(name, policy).default({}), {
   name: 'policy',

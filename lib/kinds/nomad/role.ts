@@ -4,6 +4,7 @@ import { aka } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
 import type { Collection, KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
+import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name, withOtherDescription } from './keys.ts';
@@ -18,7 +19,10 @@ const byName = wire.field(z.array(z.object({ Name: z.string() }).transform(({ Na
   names.map((Name) => ({ Name })),
 );
 
-const fields = wire.struct({ description: wire.text('Description'), policies: byName('Policies') });
+const fields = wire.struct(
+  { description: wire.text('Description'), policies: byName('Policies') },
+  unknownField,
+);
 type Role = wire.SpecOf<typeof fields>;
 
 function collection(context: KindContext): Collection<Role> {
