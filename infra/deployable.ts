@@ -1,4 +1,5 @@
 import { Token, type Duration } from 'aws-cdk-lib/core';
+import { isSocket } from '../lib/clients/http/route.ts';
 import { StewardError } from '../lib/core/errors.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
@@ -49,6 +50,11 @@ function addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps)
         !cluster.address &&
         !Object.hasOwn(addresses, cluster.name) &&
         `The cluster ${cluster.name} has no address. Give it one in the manifest or in \`addresses\`.`,
+    ),
+    ...clusters.map(
+      (cluster) =>
+        isSocket(addresses[cluster.name] ?? cluster.address ?? '') &&
+        `A function cannot reach the socket of the cluster ${cluster.name}. Give it an http or https address in \`addresses\`.`,
     ),
     Buffer.byteLength(JSON.stringify(addresses)) > MAX_ADDRESS_BYTES &&
       `\`addresses\` is over ${MAX_ADDRESS_BYTES} bytes. Write those that are known in the manifest.`,

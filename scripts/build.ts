@@ -51,6 +51,7 @@ const bundles = await Promise.all([
   build({
     ...bundle,
     entryPoints: ['cli/steward.ts'],
+    alias: { undici: './scripts/undici-proxy.cjs' },
     outdir: 'dist/cli',
     format: 'esm',
     splitting: true,

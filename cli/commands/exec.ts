@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { routeTo } from '../../lib/clients/http/route.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { ownSecretOf, type Manifest } from '../../lib/manifest/cluster.ts';
 import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
@@ -29,14 +30,14 @@ type Variables = Record<string, string | Sensitive | undefined>;
 async function environmentOf({ references }: Run, token: DeclaredToken): Promise<Variables> {
   const { cluster, secret } = token;
   const names = VARIABLES[cluster.type];
-  const { tls, httpAuth } = cluster;
+  const { tls, httpAuth, via } = cluster;
+  const address = cluster.address ?? parseStoredToken((await references.resolve({ secret })).value)?.address;
   const { namespace, partition } = tenancyOf(token);
   const env: Variables = {
     [names.token]: (await references.token({ secret })).reveal(),
-    [names.address]:
-      cluster.address ?? parseStoredToken((await references.resolve({ secret })).value)?.address,
+    [names.address]: via ?? address,
     [names.httpAuth]: httpAuth && (await references.resolve(httpAuth)).value.reveal(),
-    [names.serverName]: tls.serverName,
+    [names.serverName]: tls.serverName ?? (via && address && routeTo(address, undefined, {}).serverName),
     ...(cluster.type === 'nomad'
       ? { NOMAD_REGION: cluster.region, NOMAD_SKIP_VERIFY: tls.skipVerify ? 'true' : undefined }
       : {

@@ -35,7 +35,9 @@ async function importCluster(run: Run, cluster: Cluster, declared: Cluster): Pro
   const keys = {
     type,
     address,
-    region: cluster.type === 'nomad' ? cluster.region : undefined,
+    ...(cluster.type === 'nomad'
+      ? { region: cluster.region }
+      : { namespace: cluster.namespace, partition: cluster.partition }),
     ...asWritten({ credential, tls, headers, httpAuth }, () => undefined),
     ...(await importAcl(run, cluster)),
     ...(cluster.type === 'nomad' && (await importVolumes(run, cluster))),

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Detours } from '../clients/http/route.ts';
 import * as consulKinds from '../kinds/consul/index.ts';
 import * as nomadKinds from '../kinds/nomad/index.ts';
 import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
@@ -14,8 +15,8 @@ export const label = matching(
 );
 
 export const address = matching(
-  /^https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/i,
-  'a URL such as https://nomad.internal:4646. A user and password go in `httpAuth`',
+  /^(https?:\/\/[^\s/@?#]+(\/[^\s?#]*)?|unix:\/\/\S+)$/i,
+  'a URL such as https://nomad.internal:4646, or unix:// and the path of a socket. A user and password go in `httpAuth`',
 ).refine(
   (url) => !/^https?:/i.test(url) || URL.canParse(url),
   'is not a valid URL. Check its host and port.',
@@ -57,6 +58,8 @@ const nomadCluster = z.strictObject({
 const consulCluster = z.strictObject({
   type: z.literal('consul'),
   ...connection,
+  namespace: text.optional(),
+  partition: text.optional(),
   tokens: z.record(label, consulToken).default({}),
   ...consulKinds,
 });
@@ -79,8 +82,15 @@ export const clusterSchema = z
     }
   });
 
-export type NomadCluster = z.output<typeof nomadCluster> & { readonly name: string };
-export type ConsulCluster = z.output<typeof consulCluster> & { readonly name: string };
+/** A cluster's key in the manifest, and what only the CLI's flags and variables can give it. */
+interface Undeclared extends Detours {
+  readonly name: string;
+  /** A folder of certificates, for want of `tls.ca`. */
+  readonly caFolder?: string | undefined;
+}
+
+export type NomadCluster = z.output<typeof nomadCluster> & Undeclared;
+export type ConsulCluster = z.output<typeof consulCluster> & Undeclared;
 export type Cluster = NomadCluster | ConsulCluster;
 
 export interface Manifest {

@@ -1,6 +1,8 @@
+import { withTls } from '../clients/http/route.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Reference } from '../values/references.ts';
-import { address, type Cluster, type Manifest } from './cluster.ts';
+import { address, type Cluster, type ConsulCluster, type Manifest } from './cluster.ts';
+import { proxyInEnvironment } from './proxies.ts';
 
 /** The variables that each product's own CLI reads. */
 export const VARIABLES = {
@@ -9,6 +11,7 @@ export const VARIABLES = {
     token: 'NOMAD_TOKEN',
     httpAuth: 'NOMAD_HTTP_AUTH',
     ca: 'NOMAD_CACERT',
+    caFolder: 'NOMAD_CAPATH',
     cert: 'NOMAD_CLIENT_CERT',
     key: 'NOMAD_CLIENT_KEY',
     serverName: 'NOMAD_TLS_SERVER_NAME',
@@ -18,23 +21,33 @@ export const VARIABLES = {
     token: 'CONSUL_HTTP_TOKEN',
     httpAuth: 'CONSUL_HTTP_AUTH',
     ca: 'CONSUL_CACERT',
+    caFolder: 'CONSUL_CAPATH',
     cert: 'CONSUL_CLIENT_CERT',
     key: 'CONSUL_CLIENT_KEY',
     serverName: 'CONSUL_TLS_SERVER_NAME',
   },
 } as const;
 
+const TENANCY = [
+  ['namespace', 'CONSUL_NAMESPACE'],
+  ['partition', 'CONSUL_PARTITION'],
+] as const;
+
 type Environment = NodeJS.ProcessEnv;
 
 const isTrue = (value = ''): boolean => /^(1|t|true)$/i.test(value);
 const isFalse = (value = ''): boolean => /^(0|f|false)$/i.test(value);
 
+/** Consul's CLI then uses TLS even for an address that starts with http. */
+const forcesTls = (env: Environment, type: Cluster['type']): boolean =>
+  type === 'consul' && isTrue(env.CONSUL_HTTP_SSL);
+
 function addressIn(env: Environment, type: Cluster['type']): string | undefined {
   const variable = VARIABLES[type].address;
   const given = env[variable];
   if (!given) return undefined;
-  const scheme = type === 'consul' && isTrue(env.CONSUL_HTTP_SSL) ? 'https' : 'http';
-  const parsed = address.safeParse(given.includes('://') ? given : `${scheme}://${given}`);
+  const url = given.includes('://') ? given : `http://${given}`;
+  const parsed = address.safeParse(forcesTls(env, type) ? withTls(url) : url);
   if (parsed.success) return parsed.data;
   throw new StewardError('invalid-variable', `${variable} ${parsed.error.issues[0]?.message}`);
 }
@@ -46,6 +59,17 @@ export function tokenInEnvironment(env: Environment, type: Cluster['type']): Ref
   return env[variable] ? { env: variable } : undefined;
 }
 
+/**
+ * A manifest that gives an address may be deployed, and no function sees these variables. A shell that has them set
+ * for other work must not move that manifest's tokens and policies elsewhere.
+ */
+function tenancyIn(env: Environment, cluster: ConsulCluster): Pick<ConsulCluster, 'namespace' | 'partition'> {
+  if (cluster.address) return {};
+  return Object.fromEntries(
+    TENANCY.map(([key, variable]) => [key, cluster[key] ?? (env[variable] || undefined)]),
+  );
+}
+
 function complete(cluster: Cluster, env: Environment): Cluster {
   const names = VARIABLES[cluster.type];
   const file = (variable: string): Reference | undefined =>
@@ -55,6 +79,8 @@ function complete(cluster: Cluster, env: Environment): Cluster {
     address: cluster.address ?? addressIn(env, cluster.type),
     credential: cluster.credential ?? tokenInEnvironment(env, cluster.type),
     httpAuth: cluster.httpAuth ?? (env[names.httpAuth] ? { env: names.httpAuth } : undefined),
+    caFolder: env[names.caFolder] || undefined,
+    forceTls: forcesTls(env, cluster.type),
     tls: {
       ca: ca ?? file(names.ca),
       cert: cert ?? file(names.cert),
@@ -65,16 +91,30 @@ function complete(cluster: Cluster, env: Environment): Cluster {
         (cluster.type === 'nomad' ? isTrue(env.NOMAD_SKIP_VERIFY) : isFalse(env.CONSUL_HTTP_SSL_VERIFY)),
     },
   };
-  if (cluster.type === 'consul') return { ...cluster, ...completed };
+  if (cluster.type === 'consul') return { ...cluster, ...completed, ...tenancyIn(env, cluster) };
   return { ...cluster, ...completed, region: cluster.region ?? (env.NOMAD_REGION || undefined) };
 }
 
-/** Fills in what the only cluster of a type omits. With two, the variables could belong to either. */
+const isAlone = ({ clusters }: Manifest, { type }: Cluster): boolean =>
+  clusters.filter((other) => other.type === type).length === 1;
+
+/** Fills in what the only cluster of a type omits: with two, the variables could belong to either. A proxy serves all. */
 export function completeFromEnvironment(manifest: Manifest, env: Environment): Manifest {
-  const isAlone = ({ type }: Cluster): boolean =>
-    manifest.clusters.filter((other) => other.type === type).length === 1;
   return {
     ...manifest,
-    clusters: manifest.clusters.map((cluster) => (isAlone(cluster) ? complete(cluster, env) : cluster)),
+    clusters: manifest.clusters.map((cluster) => ({
+      ...(isAlone(manifest, cluster) ? complete(cluster, env) : cluster),
+      proxyFor: (server) => proxyInEnvironment(env, server),
+    })),
   };
+}
+
+/** For variables that Consul's CLI would obey, and that `completeFromEnvironment` passes over. */
+export function environmentWarnings(manifest: Manifest, env: Environment): string[] {
+  const cluster = manifest.clusters.find((one) => one.type === 'consul');
+  if (!cluster?.address || !isAlone(manifest, cluster)) return [];
+  return TENANCY.filter(([key, variable]) => !cluster[key] && (env[variable] || 'default') !== 'default').map(
+    ([key, variable]) =>
+      `${variable} is ignored, because the manifest gives ${cluster.name} its address. To work there, give it \`${key}\` too.`,
+  );
 }

@@ -3,16 +3,17 @@ import type { StewardEvent } from '../../events/outgoing.ts';
 import { SecretStore } from '../clients/aws/secrets.ts';
 import { consulDialect } from '../clients/consul/dialect.ts';
 import { HttpClient } from '../clients/http/client.ts';
-import { Connection, type Endpoint } from '../clients/http/connection.ts';
+import { Connection } from '../clients/http/connection.ts';
+import type { Dialect } from '../clients/http/request.ts';
 import { nomadDialect } from '../clients/nomad/dialect.ts';
 import { systemClock, type Clock } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Log } from '../core/log.ts';
 import type { Timing } from '../core/retry.ts';
-import { Sensitive } from '../core/sensitive.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Reference } from '../values/references.ts';
+import { endpointOf } from './endpoint.ts';
 import { References } from './references.ts';
 
 export interface RunOptions {
@@ -31,6 +32,11 @@ function omitted(cluster: Cluster, key: 'address' | 'credential'): StewardError 
     remedy: `Add \`${key}\` to the manifest or, if it is the only ${cluster.type} cluster, set ${variable}.`,
   });
 }
+
+const dialectOf = (cluster: Cluster): Dialect =>
+  cluster.type === 'nomad'
+    ? nomadDialect(cluster.region)
+    : { ...consulDialect, query: { ns: cluster.namespace, partition: cluster.partition } };
 
 /** One invocation or command: its manifest, its deadline, its clients and the events that it has to publish. */
 export class Run implements Timing {
@@ -69,14 +75,12 @@ export class Run implements Timing {
     cluster: Cluster,
     credential: Reference | null | undefined = cluster.credential,
   ): Promise<HttpClient> {
-    const opening =
-      this.#connections.get(cluster.name) ?? this.#endpoint(cluster).then((to) => new Connection(to));
+    const opening = this.#connections.get(cluster.name) ?? this.#open(cluster);
     this.#connections.set(cluster.name, opening);
     const connection = await opening;
     if (credential === undefined) throw omitted(cluster, 'credential');
     const token = credential === null ? undefined : await this.references.token(credential);
-    const dialect = cluster.type === 'nomad' ? nomadDialect(cluster.region) : consulDialect;
-    return new HttpClient(connection, dialect, token, this);
+    return new HttpClient(connection, dialectOf(cluster), token, this);
   }
 
   /** Events are sent together when the run ends. */
@@ -101,21 +105,8 @@ export class Run implements Timing {
     await Promise.allSettled([...this.#connections.values()].map(async (opening) => (await opening).close()));
   }
 
-  async #endpoint(cluster: Cluster): Promise<Endpoint> {
-    const { name, address, tls, httpAuth } = cluster;
-    if (!address) throw omitted(cluster, 'address');
-    const read = async (reference: Reference): Promise<Sensitive> =>
-      (await this.references.resolve(reference)).value;
-    const [ca, cert, key, login] = await Promise.all(
-      [tls.ca, tls.cert, tls.key, httpAuth].map(async (reference) =>
-        reference ? read(reference) : undefined,
-      ),
-    );
-    const headers: Record<string, Sensitive> = {};
-    for (const [header, reference] of Object.entries(cluster.headers))
-      headers[header] = await read(reference);
-    if (login)
-      headers.authorization = new Sensitive(`Basic ${Buffer.from(login.reveal()).toString('base64')}`);
-    return { cluster: name, address, headers, tls: { ...tls, ca, cert, key } };
+  async #open(cluster: Cluster): Promise<Connection> {
+    if (!cluster.address) throw omitted(cluster, 'address');
+    return new Connection(await endpointOf(cluster, cluster.address, this.references));
   }
 }

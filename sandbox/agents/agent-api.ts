@@ -18,7 +18,14 @@ export function agentApi(address: string, settings: https.RequestOptions = {}): 
       'content-length': Buffer.byteLength(payload),
       ...(token ? { authorization: `Bearer ${token}` } : {}),
     };
-    const options = { agent: false, ...settings, method, headers, signal: AbortSignal.timeout(60_000) };
+    const options = {
+      agent: false,
+      allowPartialTrustChain: true,
+      ...settings,
+      method,
+      headers,
+      signal: AbortSignal.timeout(60_000),
+    };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request(address + path, options, resolve)
         .on('error', reject)

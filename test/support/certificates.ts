@@ -14,8 +14,9 @@ export interface Certificates extends TlsFiles {
 /**
  * A new CA with a server and a client certificate, as files for `startNomad({ tls })`. They come from
  * openssl because `nomad tls` always adds 127.0.0.1, which would hide a client that ignores the server name.
+ * With `intermediate`, the CA is signed by a root that neither side is given.
  */
-export async function createCertificates(): Promise<Certificates> {
+export async function createCertificates({ intermediate = false } = {}): Promise<Certificates> {
   const folder = scratchFolder('tls');
   const path = (file: string): string => join(folder.path, file);
   const openssl = (command: string) =>
@@ -32,12 +33,10 @@ export async function createCertificates(): Promise<Certificates> {
 
   const serverName = 'server.global.nomad';
   const byCa = '-CA ca.pem -CAkey ca.key -CAcreateserial';
-  await issue(
-    'ca',
-    'sandbox-ca',
-    '-signkey ca.key',
-    'basicConstraints=critical,CA:true\nkeyUsage=keyCertSign',
-  );
+  const authority = 'basicConstraints=critical,CA:true\nkeyUsage=keyCertSign';
+  if (intermediate) await issue('root', 'sandbox-root', '-signkey root.key', authority);
+  const signer = intermediate ? '-CA root.pem -CAkey root.key -CAcreateserial' : '-signkey ca.key';
+  await issue('ca', 'sandbox-ca', signer, authority);
   await issue(
     'server',
     serverName,

@@ -28,7 +28,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   ],
   [
     /Namespaces (are|is) a Consul Enterprise|Partitions are a Consul Enterprise/i,
-    'Remove `namespace` and `partition`.',
+    'Remove `namespace` and `partition`, and unset CONSUL_NAMESPACE and CONSUL_PARTITION.',
   ],
   [
     /Token replication is required|Local tokens are disabled/,

@@ -115,7 +115,7 @@ export class HttpClient {
 
   async #attempt<Reply>(request: Request<unknown>, read: (body: Body) => Promise<Reply>): Promise<Reply> {
     const { method, timeLimit = TIME_LIMIT } = request;
-    const name = `${this.cluster}: ${method} ${this.address.replace(/\/+$/, '')}${request.path}`;
+    const name = `${this.cluster}: ${method} ${this.#connection.endpoint.route.location}${request.path}`;
     const path = request.path + queryString(this.#dialect.query, request.query);
     const { json, secrets } = revealAsJson(request.body);
     const headers = Object.fromEntries(
@@ -133,7 +133,8 @@ export class HttpClient {
   }
 
   #refusal(call: string, status: number, text: string, inBody: readonly Sensitive[]): HttpError {
-    const sent = { headers: Object.values(this.#headers), body: inBody };
+    const { proxy } = this.#connection.endpoint.route;
+    const sent = { headers: Object.values(this.#headers), body: inBody, proxy };
     // The body of a conflict is the other writer's variable, with its items.
     const quoted = status === 409 ? 'conflict' : quote(text, sent);
     const message = `${call} answered ${status}: ${quoted ?? WITHHELD}`;

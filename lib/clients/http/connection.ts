@@ -1,27 +1,28 @@
-import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
-import { Pool } from 'undici';
-import { SECOND } from '../../core/clock.ts';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Dispatcher } from 'undici';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { Body } from './body.ts';
 import { CallDeadline } from './call-deadline.ts';
 import { diagnose } from './diagnosis.ts';
+import { MAX_CONNECTIONS, openDispatcher, sniOf } from './dispatcher.ts';
+import type { Route } from './route.ts';
 import { Turns } from './turns.ts';
 
-/** Nomad allows an address 100 connections, and gains little from more than this many. */
-export const MAX_CONNECTIONS = 8;
-const CONNECT_TIMEOUT = 5 * SECOND;
+export { MAX_CONNECTIONS };
 
 export interface Endpoint {
   readonly cluster: string;
+  /** As it is declared. */
   readonly address: string;
+  readonly route: Route;
+  /** By names in lower case. */
   readonly headers: Readonly<Record<string, Sensitive>>;
   readonly tls: {
     readonly ca?: Sensitive | undefined;
     readonly cert?: Sensitive | undefined;
     readonly key?: Sensitive | undefined;
-    readonly serverName?: string | undefined;
     readonly skipVerify?: boolean | undefined;
   };
 }
@@ -36,33 +37,22 @@ interface Call {
   readonly timeLimit: number;
 }
 
-function noAnswer(
-  { name, timeLimit }: Call,
-  error: unknown,
-  run: AbortSignal,
-  isLate: boolean,
-): StewardError {
-  const message = `${name} got no answer: ${messageOf(error)}`;
-  if (run.aborted) return new StewardError('deadline', message);
-  if (isLate) {
-    return new StewardError(
-      'unreachable',
-      `${name} got no whole answer within ${formatDuration(timeLimit)}`,
-      {
-        remedy: 'Check the health of the cluster, and of any gateway before it.',
-        retry: 'now-if-harmless',
-      },
-    );
-  }
-  const { code, ...details } = diagnose(error);
-  return new StewardError(code, message, details);
-}
+const tooSlow = ({ name, timeLimit }: Call): StewardError =>
+  new StewardError('unreachable', `${name} got no whole answer within ${formatDuration(timeLimit)}`, {
+    remedy: 'Check the health of the cluster, and of any gateway before it.',
+    retry: 'now-if-harmless',
+  });
 
 function secureContextOf({ cluster, tls: { ca, cert, key } }: Endpoint): SecureContext | undefined {
+  if (!ca && !cert) return undefined;
   try {
-    return (
-      (ca ?? cert) && createSecureContext({ ca: ca?.reveal(), cert: cert?.reveal(), key: key?.reveal() })
-    );
+    // Go trusts each certificate that it is given. OpenSSL would insist on a root above it.
+    return createSecureContext({
+      ca: ca?.reveal(),
+      cert: cert?.reveal(),
+      key: key?.reveal(),
+      allowPartialTrustChain: Boolean(ca),
+    });
   } catch (error) {
     throw new StewardError('tls', `${cluster}: its TLS settings cannot be used: ${messageOf(error)}`, {
       remedy: 'Give `tls.cert` and `tls.key` as PEM text that belongs together.',
@@ -74,26 +64,13 @@ function secureContextOf({ cluster, tls: { ca, cert, key } }: Endpoint): SecureC
 export class Connection {
   readonly endpoint: Endpoint;
   readonly turns = new Turns(MAX_CONNECTIONS);
-  readonly #pool: Pool;
-  readonly #prefix: string;
+  readonly #dispatcher: Dispatcher;
 
   constructor(endpoint: Endpoint) {
-    const { origin, pathname } = new URL(endpoint.address);
-    const { serverName, skipVerify } = endpoint.tls;
     this.endpoint = endpoint;
-    this.#prefix = pathname.replace(/\/+$/, '');
-    this.#pool = new Pool(origin, {
-      connections: MAX_CONNECTIONS,
-      // These count only silence. Each call has a deadline for the whole of it instead.
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      connect: {
-        timeout: CONNECT_TIMEOUT,
-        secureContext: secureContextOf(endpoint),
-        rejectUnauthorized: !skipVerify,
-        servername: serverName,
-        checkServerIdentity: (host, certificate) => checkServerIdentity(serverName ?? host, certificate),
-      },
+    this.#dispatcher = openDispatcher(endpoint.route, {
+      secureContext: secureContextOf(endpoint),
+      rejectUnauthorized: !endpoint.tls.skipVerify,
     });
   }
 
@@ -103,11 +80,15 @@ export class Connection {
     run: AbortSignal,
     read: (status: number, body: Body) => Promise<Reply>,
   ): Promise<Reply> {
-    const { method, headers, body, timeLimit } = call;
-    const deadline = new CallDeadline(timeLimit, run);
+    const { route } = this.endpoint;
+    const deadline = new CallDeadline(call.timeLimit, run);
     const { signal } = deadline;
     const fail = (error: unknown): never => {
-      throw noAnswer(call, error, run, signal.aborted);
+      const message = `${call.name} got no answer: ${messageOf(error)}`;
+      if (run.aborted) throw new StewardError('deadline', message);
+      if (signal.aborted) throw tooSlow(call);
+      const { code, ...details } = diagnose(error, route);
+      throw new StewardError(code, message, details);
     };
 
     async function* receive(chunks: Body): Body {
@@ -121,9 +102,17 @@ export class Connection {
       }
     }
 
+    const request = {
+      origin: route.origin,
+      servername: sniOf(route),
+      method: call.method,
+      path: route.pathPrefix + call.path,
+      headers: { host: route.host, ...call.headers },
+      body: call.body,
+      signal,
+    };
     try {
-      const request = { method, path: this.#prefix + call.path, headers, body, signal };
-      const reply = await deadline.race(() => this.#pool.request(request)).catch(fail);
+      const reply = await deadline.race(() => this.#dispatcher.request(request)).catch(fail);
       return await read(reply.statusCode, receive(reply.body));
     } finally {
       deadline.clear();
@@ -131,6 +120,6 @@ export class Connection {
   }
 
   close(): Promise<void> {
-    return this.#pool.destroy();
+    return this.#dispatcher.destroy();
   }
 }

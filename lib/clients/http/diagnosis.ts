@@ -1,4 +1,6 @@
 import type { ErrorCode, Retry } from '../../core/error-codes.ts';
+import { messageOf } from '../../core/errors.ts';
+import type { Route } from './route.ts';
 
 interface Diagnosis {
   readonly code: ErrorCode;
@@ -10,7 +12,7 @@ const REACH = 'Check the address, and that routes and security groups lead there
 
 const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
   [
-    /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/,
+    /ECONNREFUSED|ENOENT|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/,
     { code: 'unreachable', remedy: REACH, retry: 'now' },
   ],
   [
@@ -27,14 +29,34 @@ const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
   [/CERT|SIGNATURE/, { code: 'tls', remedy: 'Set `tls.ca` to the authority that signed its certificate.' }],
   [
     /ERR_SSL|EPROTO|HPE_/,
-    { code: 'tls', remedy: 'Check whether the address should start with http or https.' },
+    {
+      code: 'tls',
+      remedy: 'Check whether the address should start with http or https. CONSUL_HTTP_SSL means https.',
+    },
   ],
   [/INVALID_ARG/, { code: 'invalid-header', remedy: 'Check `headers` for line breaks and reserved names.' }],
 ];
 
-/** What it means that a call got no answer. */
-export function diagnose(error: unknown): Diagnosis {
+/** undici has no code of its own for a proxy's refusal. */
+const PROXY_REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
+
+function diagnoseCode(error: unknown): Diagnosis {
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
   const known = DIAGNOSES.find(([pattern]) => pattern.test(code));
   return known?.[1] ?? { code: 'unreachable', remedy: REACH, retry: 'now-if-harmless' };
+}
+
+/** What it means that a call got no answer. */
+export function diagnose(error: unknown, { proxy, socketPath }: Route): Diagnosis {
+  const diagnosis = diagnoseCode(error);
+  if (socketPath && diagnosis.code === 'unreachable')
+    return {
+      ...diagnosis,
+      remedy: 'Check that the agent listens on that socket, and that you may write to it.',
+    };
+  if (!proxy) return diagnosis;
+  const remedy = `It went through the proxy ${new URL(proxy.reveal()).host}: check that, or add the cluster to NO_PROXY.`;
+  const [, status] = PROXY_REFUSAL.exec(messageOf(error)) ?? [];
+  if (status) return { code: 'unreachable', remedy, retry: Number(status) < 500 ? 'later' : 'now' };
+  return diagnosis.code === 'unreachable' ? { ...diagnosis, remedy } : diagnosis;
 }

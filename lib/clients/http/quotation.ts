@@ -1,3 +1,4 @@
+import { unescape } from 'node:querystring';
 import { MASK, type Sensitive } from '../../core/sensitive.ts';
 
 const MAX_QUOTED = 500;
@@ -8,6 +9,8 @@ const FRAGMENT = 8;
 export interface SentSecrets {
   readonly headers: readonly Sensitive[];
   readonly body: readonly Sensitive[];
+  /** The proxy's URL, whose login a proxy's error page may echo. */
+  readonly proxy: Sensitive | undefined;
 }
 
 /** A gateway may echo a header without its scheme, and a Basic one decoded. */
@@ -16,6 +19,11 @@ function credentialsIn(header: string): string[] {
   if (scheme.toLowerCase() !== 'basic') return [credential];
   const login = Buffer.from(credential, 'base64').toString();
   return [credential, login, login.slice(login.indexOf(':') + 1)];
+}
+
+function proxyAuthorization(proxy: Sensitive | undefined): string[] {
+  const { username = '', password } = proxy ? new URL(proxy.reveal()) : {};
+  return password ? [`Basic ${Buffer.from(unescape(`${username}:${password}`)).toString('base64')}`] : [];
 }
 
 function mask(text: string, secrets: readonly string[]): string {
@@ -49,7 +57,7 @@ function sharesWord(text: string, secret: string): boolean {
  * a gateway cuts a header short, and a server that parses a policy quotes it word by word.
  */
 export function quote(text: string, sent: SentSecrets): string | undefined {
-  const headers = sent.headers.map((header) => header.reveal());
+  const headers = [...sent.headers.map((header) => header.reveal()), ...proxyAuthorization(sent.proxy)];
   const inHeaders = headers.flatMap(credentialsIn);
   const inBody = sent.body.map((secret) => secret.reveal());
   const shown = mask(text, [...headers, ...inHeaders, ...inBody]).slice(0, MAX_QUOTED);

@@ -1,0 +1,41 @@
+import type { Endpoint } from '../clients/http/connection.ts';
+import { routeTo } from '../clients/http/route.ts';
+import { readPemFolder } from '../core/pem-folder.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+import type { Reference } from '../values/references.ts';
+import type { References } from './references.ts';
+
+/** Both products' CLIs take a user alone for one whose password is empty. */
+function basicAuth(login: Sensitive): Sensitive {
+  const text = login.reveal();
+  return new Sensitive(`Basic ${Buffer.from(text.includes(':') ? text : `${text}:`).toString('base64')}`);
+}
+
+/** Reads all that a connection to the cluster refers to. */
+export async function endpointOf(
+  cluster: Cluster,
+  address: string,
+  references: References,
+): Promise<Endpoint> {
+  const { tls, httpAuth, caFolder } = cluster;
+  const read = async (reference: Reference): Promise<Sensitive> =>
+    (await references.resolve(reference)).value;
+  const authorities = tls.ca ?? (caFolder && readPemFolder(caFolder));
+  const [ca, cert, key, login] = await Promise.all(
+    [authorities, tls.cert, tls.key, httpAuth].map(async (reference) =>
+      reference ? read(reference) : undefined,
+    ),
+  );
+  const headers: Record<string, Sensitive> = {};
+  for (const [header, reference] of Object.entries(cluster.headers))
+    headers[header.toLowerCase()] = await read(reference);
+  if (login) headers.authorization = basicAuth(login);
+  return {
+    cluster: cluster.name,
+    address,
+    route: routeTo(address, tls.serverName, cluster),
+    headers,
+    tls: { ca, cert, key, skipVerify: tls.skipVerify },
+  };
+}

@@ -1,0 +1,8 @@
+// Stands for undici in the CLI, which alone takes a proxy from its environment.
+const Dispatcher = require('../node_modules/undici/lib/dispatcher/dispatcher.js');
+
+Dispatcher.prototype.connect = require('../node_modules/undici/lib/api/api-connect.js');
+module.exports = {
+  ...require('./undici-pool.cjs'),
+  ProxyAgent: require('../node_modules/undici/lib/dispatcher/proxy-agent.js'),
+};
