@@ -73,6 +73,22 @@ it('A1: marks what it makes, writes nothing the second time, and puts back chang
   await expectQuiet(keys);
 });
 
+it('A1: a service that is given twice holds wherever either entry says', async () => {
+  const serviceIdentities = [{ serviceName: 'web' }, { serviceName: 'web', datacenters: ['dc1'] }];
+  await sync({ roles: { web: { serviceIdentities } } });
+  expect((await objectsOf('role'))[0].ServiceIdentities).toEqual([{ ServiceName: 'web' }]);
+  await expectQuiet({ roles: { web: { serviceIdentities } } });
+});
+
+it('names the version that a type of method or of rule needs', async () => {
+  const { k8s } = basic([{ selector: '', bindType: 'node', bindName: 'a' }]).authMethods;
+  const ci = { type: 'jwt', config: { jwtValidationPubKeys: PUBLIC_KEY } };
+  const { failures } = await attempt({ authMethods: { k8s, ci } });
+  expect(failures.map(({ message }) => message).join()).toMatch(
+    /^(?=.*`jwt` needs Consul 1.8)(?=.*`node` needs Consul 1.8.1)/,
+  );
+});
+
 it('A3: adopts a policy under its old id and in any case, unless another manifest owns it', async () => {
   const { ID } = await api('PUT', 'acl/policy', { Name: 'Shared', Rules: READ });
   await sync({ policies: { shared: { rules: READ } } });

@@ -18,13 +18,30 @@ export interface ConsulGrants {
 export const unlessEmpty = <T>(items: readonly T[]): readonly T[] | undefined =>
   items.length > 0 ? items : undefined;
 
+/** Entries that differ only in their datacenters, as one that holds wherever any of them does. None means all. */
+function mergeAlike<Entry extends { datacenters: readonly string[] }>(
+  entries: readonly Entry[],
+  identityOf: (entry: Entry) => string,
+): Entry[] {
+  return [...groupBy(entries, identityOf).values()].flatMap((alike) => {
+    const isEverywhere = alike.some(({ datacenters }) => datacenters.length === 0);
+    const datacenters = isEverywhere ? [] : [...new Set(alike.flatMap((entry) => entry.datacenters))];
+    return alike[0] ? [{ ...alike[0], datacenters }] : [];
+  });
+}
+
+/** Consul would merge them itself, but its releases disagree on how, and the later ones lose a grant on the way. */
+const merged = (grants: ConsulGrants): ConsulGrants => ({
+  ...grants,
+  serviceIdentities: mergeAlike(grants.serviceIdentities, ({ serviceName }) => serviceName),
+  templatedPolicies: mergeAlike(grants.templatedPolicies, ({ templateName, templateVariables }) =>
+    JSON.stringify([templateName, templateVariables?.name]),
+  ),
+});
+
 /** The grants of a token or a role, as Consul takes them. */
-export function grantsToWire({
-  policies,
-  serviceIdentities,
-  nodeIdentities,
-  templatedPolicies,
-}: ConsulGrants): object {
+export function grantsToWire(grants: ConsulGrants): object {
+  const { policies, serviceIdentities, nodeIdentities, templatedPolicies } = merged(grants);
   return {
     Policies: unlessEmpty(policies.map((Name) => ({ Name }))),
     ServiceIdentities: unlessEmpty(
@@ -83,35 +100,9 @@ export function grantsFromWire(wire: z.output<typeof wireGrants>): ConsulGrants 
   };
 }
 
-/**
- * Consul keeps one entry for a service, with every datacenter that any of them names, so "everywhere" beside "in dc1"
- * becomes "in dc1". Of templated policies that differ only in their datacenters, it keeps the first.
- */
-function merged(grants: ConsulGrants): ConsulGrants {
-  const services = groupBy(grants.serviceIdentities, ({ serviceName }) => serviceName);
-  const templates = groupBy(grants.templatedPolicies, ({ templateName, templateVariables }) =>
-    JSON.stringify([templateName, templateVariables?.name]),
-  );
-  return {
-    ...grants,
-    serviceIdentities: [...services].map(([serviceName, entries]) => ({
-      serviceName,
-      datacenters: entries.flatMap(({ datacenters }) => datacenters),
-    })),
-    templatedPolicies: [...templates.values()].flatMap((entries) => entries.slice(0, 1)),
-  };
-}
-
-/** One line for each grant, the same however Consul has merged, sorted or cased them. */
-export const describeGrants = (grants: ConsulGrants): string[] => linesOf(merged(grants));
-
-/** The lines that are declared, and that Consul would not keep. */
-export function lostInMerging(grants: ConsulGrants): string[] {
-  const kept = new Set(describeGrants(grants));
-  return linesOf(grants).filter((line) => !kept.has(line));
-}
-
-function linesOf({ policies, serviceIdentities, nodeIdentities, templatedPolicies }: ConsulGrants): string[] {
+/** One line for each grant, the same however it is split, sorted or cased. */
+export function describeGrants(grants: ConsulGrants): string[] {
+  const { policies, serviceIdentities, nodeIdentities, templatedPolicies } = merged(grants);
   const inEach = (grant: string, datacenters: readonly string[]): string[] =>
     datacenters.length > 0 ? datacenters.map((datacenter) => `${grant} in ${datacenter}`) : [grant];
   const lines = [

@@ -3,7 +3,6 @@ import {
   describeGrants,
   grantsFromWire,
   grantsToWire,
-  lostInMerging,
   wireGrants,
   type ConsulGrants,
 } from '../../clients/consul/grants.ts';
@@ -52,8 +51,4 @@ export const roles = defineKind(z.record(name, role).superRefine(distinctInAnyCa
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.roles },
   comparable,
-  warnings: (declared) =>
-    lostInMerging(declared).map(
-      (grant) => `does not get "${grant}", since Consul merges it into another entry. Give the two as one.`,
-    ),
 });
