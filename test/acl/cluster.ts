@@ -2,6 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { applyAcl } from '../../lib/acl/apply.ts';
+import { importAcl } from '../../lib/acl/import.ts';
 import { planAcl } from '../../lib/acl/plan.ts';
 import { preview } from '../../lib/reconcile/apply.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
@@ -92,6 +93,12 @@ export async function sync(keys: object, options: object = {}) {
   const report = await attempt(keys, options);
   expect(report.failures).toEqual([]);
   return report;
+}
+
+/** What `import` makes of the cluster, and what it says on the way. */
+export async function imported(keys: object = {}) {
+  const run = startRun(manifestWith(keys), { aws });
+  return { keys: await importAcl(run, run.manifest.clusters[0]), logs: run.logs };
 }
 
 export const writes = () => proxy.calls.filter(({ method }) => method !== 'GET');
