@@ -1,9 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
+import { MINUTE } from '../../lib/core/clock.ts';
 import { cleanEnvironment, type Environment } from '../processes/environment.ts';
+import { Concurrency } from './concurrency.ts';
+import { AwsFault } from './fault.ts';
 import { failure, LambdaProcess, type Outcome } from './lambda-process.ts';
 
 const MAX_PROCESSES = 8;
+/** AWS says "several minutes". */
+const REACTIVATION_TIME = 3 * MINUTE;
+
+/** What the functions of one account share. */
+interface Account {
+  readonly env: Environment;
+  readonly concurrency: Concurrency;
+  readonly now: () => Date;
+}
 
 export interface FunctionOptions {
   readonly name: string;
@@ -27,15 +39,18 @@ export class LambdaFunction {
   readonly #timeoutSeconds: number;
   readonly #processes = new Set<LambdaProcess>();
   readonly #busy = new Set<LambdaProcess>();
-  readonly #queue: (() => void)[] = [];
+  readonly #turns = new Concurrency(MAX_PROCESSES);
+  readonly #account: Account;
+  /** When it takes invocations again. An inactive function has no such time until something invokes it. */
+  #activeAt: number | undefined = -Infinity;
   #stopped = false;
 
-  constructor(arn: string, options: FunctionOptions, aws: Environment) {
+  constructor(arn: string, options: FunctionOptions, account: Account) {
     const { name, handler = 'index.handler', timeoutSeconds = 60, node = process.execPath } = options;
     const directory = resolve(options.directory);
     const environment = {
       ...cleanEnvironment(),
-      ...aws,
+      ...account.env,
       AWS_ACCESS_KEY_ID: name, // Shows as the caller of each call.
       AWS_LAMBDA_FUNCTION_NAME: name,
       AWS_LAMBDA_FUNCTION_VERSION: '$LATEST',
@@ -47,6 +62,7 @@ export class LambdaFunction {
       ...options.environment,
     };
     this.arn = arn;
+    this.#account = account;
     this.#timeoutSeconds = timeoutSeconds;
     this.#launch = () => new LambdaProcess(node, directory, environment, this.logs);
   }
@@ -58,19 +74,27 @@ export class LambdaFunction {
     return result;
   }
 
-  /** As `invoke`, with a failure as data. */
+  /** As `invoke`, with a failure as data. It waits for its turn, as an asynchronous invocation does. */
   async run(event: unknown): Promise<Outcome> {
-    while (this.#busy.size >= MAX_PROCESSES) await new Promise<void>((wake) => this.#queue.push(wake));
-    if (this.#stopped) return failure('Sandbox.Stopped', 'The function was stopped.');
+    if (!this.#wake()) return failure('ResourceNotReadyException', 'The function is inactive.');
+    return this.#turns.run(() => this.#account.concurrency.run(() => this.#serve(event)));
+  }
 
-    const worker = [...this.#processes].find((one) => one.alive && !this.#busy.has(one)) ?? this.#coldStart();
-    this.#busy.add(worker);
-    try {
-      return await worker.run({ event, arn: this.arn, requestId: randomUUID() }, this.#timeoutSeconds);
-    } finally {
-      this.#busy.delete(worker);
-      for (const wake of this.#queue.splice(0)) wake();
-    }
+  /** Throws what Lambda answers a synchronous caller, if the function cannot run now. */
+  admit(): void {
+    if (!this.#wake()) throw new AwsFault('ResourceNotReadyException', 'The function is inactive.', 502);
+    if (this.#account.concurrency.isUsedUp)
+      throw new AwsFault('TooManyRequestsException', 'Rate Exceeded.', 429);
+  }
+
+  /** How many invocations it is serving. */
+  get running(): number {
+    return this.#busy.size;
+  }
+
+  /** What Lambda does to a function in a VPC that was idle for 14 days. The next invocation fails, and wakes it. */
+  deactivate(): void {
+    this.#activeAt = undefined;
   }
 
   /** A crash: what runs now fails, and the next invocation starts cold. */
@@ -83,6 +107,24 @@ export class LambdaFunction {
   async stop(): Promise<void> {
     this.#stopped = true;
     await this.kill();
+  }
+
+  /** Whether the function is active. */
+  #wake(): boolean {
+    const now = this.#account.now().getTime();
+    this.#activeAt ??= now + REACTIVATION_TIME;
+    return now >= this.#activeAt;
+  }
+
+  async #serve(event: unknown): Promise<Outcome> {
+    if (this.#stopped) return failure('Sandbox.Stopped', 'The function was stopped.');
+    const worker = [...this.#processes].find((one) => one.alive && !this.#busy.has(one)) ?? this.#coldStart();
+    this.#busy.add(worker);
+    try {
+      return await worker.run({ event, arn: this.arn, requestId: randomUUID() }, this.#timeoutSeconds);
+    } finally {
+      this.#busy.delete(worker);
+    }
   }
 
   #coldStart(): LambdaProcess {

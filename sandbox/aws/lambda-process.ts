@@ -16,7 +16,9 @@ export interface Invocation {
 
 const Outcome = z.object({
   result: z.unknown().optional(),
-  error: z.object({ errorType: z.string(), errorMessage: z.string() }).optional(),
+  error: z
+    .object({ errorType: z.string(), errorMessage: z.string(), trace: z.array(z.string()).optional() })
+    .optional(),
 });
 
 /** What it answers. */

@@ -35,8 +35,8 @@ async function serve({ event, arn, requestId, deadline }: Invocation): Promise<O
   } catch (thrown) {
     // Lambda logs the whole error, causes and all, so a secret in one must show in our logs too.
     console.error('Invoke Error', thrown);
-    const { name, message } = thrown instanceof Error ? thrown : new Error(String(thrown));
-    return { error: { errorType: name, errorMessage: message } };
+    const { name, message, stack = '' } = thrown instanceof Error ? thrown : new Error(String(thrown));
+    return { error: { errorType: name, errorMessage: message, trace: stack.split('\n') } };
   }
 }
 

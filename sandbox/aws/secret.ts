@@ -1,3 +1,4 @@
+import { DAY } from '../../lib/core/clock.ts';
 import { AwsFault } from './fault.ts';
 import type { CreateSecret, RotateSecret } from './secret-requests.ts';
 
@@ -32,14 +33,21 @@ export class Secret {
   readonly identity: SecretIdentity;
   readonly metadata: SecretMetadata;
   readonly #now: () => Date;
+  readonly #versionQuota: number;
   /** A rotation's version has no value until its function puts one. */
-  readonly #versions = new Map<string, { SecretString: string; CreatedDate: Date } | undefined>();
+  readonly #versions = new Map<string, { SecretString?: string; CreatedDate: Date }>();
   readonly #labels = new Map<string, string>();
 
-  constructor(identity: SecretIdentity, metadata: Partial<SecretMetadata>, now: () => Date) {
+  constructor(
+    identity: SecretIdentity,
+    metadata: Partial<SecretMetadata>,
+    now: () => Date,
+    versionQuota: number,
+  ) {
     this.identity = identity;
     this.metadata = { ...metadata, CreatedDate: now(), LastChangedDate: now() };
     this.#now = now;
+    this.#versionQuota = versionQuota;
   }
 
   has(version: string): boolean {
@@ -65,28 +73,31 @@ export class Secret {
       const message = 'You provided a VersionStage that is not associated to the provided VersionId.';
       throw new AwsFault('InvalidRequestException', message);
     }
-    const value = version && this.#versions.get(version);
-    if (!value) {
+    const value = version ? this.#versions.get(version) : undefined;
+    if (!version || value?.SecretString === undefined) {
       const wanted = id ? `VersionId: ${id}` : `staging label: ${label ?? CURRENT}`;
       const message = `Secrets Manager can't find the specified secret value for ${wanted}`;
       throw new AwsFault('ResourceNotFoundException', message);
     }
-    return { ...value, VersionId: version, VersionStages: this.labelsOf(version) };
+    const { SecretString, CreatedDate } = value;
+    return { SecretString, CreatedDate, VersionId: version, VersionStages: this.labelsOf(version) };
   }
 
   write(version: string, value: string, labels: readonly string[] = [CURRENT]): void {
     const existing = this.#versions.get(version);
     if (existing?.SecretString === value) return;
-    if (existing) {
+    if (existing?.SecretString !== undefined) {
       const message = `You can't modify an existing version, you can only create a new version: ${version}`;
       throw new AwsFault('ResourceExistsException', message);
     }
+    if (!existing) this.#makeRoom();
     this.#versions.set(version, { SecretString: value, CreatedDate: this.#now() });
     for (const label of this.holderOf(CURRENT) ? labels : [...labels, CURRENT]) this.attach(label, version);
   }
 
   addPending(version: string): void {
-    this.#versions.set(version, undefined);
+    this.#makeRoom();
+    this.#versions.set(version, { CreatedDate: this.#now() });
     this.attach(PENDING, version);
   }
 
@@ -106,5 +117,17 @@ export class Secret {
   touch(): void {
     const next = Math.max(this.#now().getTime(), this.metadata.LastChangedDate.getTime() + 1);
     this.metadata.LastChangedDate = new Date(next);
+  }
+
+  /** At the quota, a new version takes the place of one that has no label and is over a day old. */
+  #makeRoom(): void {
+    if (this.#versions.size < this.#versionQuota) return;
+    const dayAgo = this.#now().getTime() - DAY;
+    const [oldest] =
+      [...this.#versions].find(
+        ([version, { CreatedDate }]) => CreatedDate.getTime() < dayAgo && this.labelsOf(version).length === 0,
+      ) ?? [];
+    if (!oldest) throw new AwsFault('LimitExceededException', 'The secret has too many versions.');
+    this.#versions.delete(oldest);
   }
 }

@@ -1,4 +1,5 @@
 import { randomInt, randomUUID } from 'node:crypto';
+import type { Conditions } from './conditions.ts';
 import { AwsFault, validate } from './fault.ts';
 import type { LambdaFunction } from './lambda-function.ts';
 import { Rotations } from './rotations.ts';
@@ -20,6 +21,7 @@ interface Surroundings {
   readonly arnPrefix: string;
   readonly now: () => Date;
   readonly findFunction: (arn: string) => LambdaFunction | undefined;
+  readonly conditions: Conditions;
 }
 
 type Reply<Fields = unknown> = SecretIdentity & Fields;
@@ -32,7 +34,7 @@ export class SecretsManager {
 
   constructor(aws: Surroundings) {
     this.#aws = aws;
-    this.#rotations = new Rotations(aws.now);
+    this.#rotations = new Rotations(aws.now, aws.conditions);
   }
 
   /** Serves an operation by its name in the API. */
@@ -72,7 +74,8 @@ export class SecretsManager {
       );
     }
     const ARN = `${this.#aws.arnPrefix}${Name}-${randomSuffix()}`;
-    const secret = existing ?? new Secret({ ARN, Name }, metadata, this.#aws.now);
+    const secret =
+      existing ?? new Secret({ ARN, Name }, metadata, this.#aws.now, this.#aws.conditions.versionQuota);
     this.#secrets.set(Name, secret);
     if (SecretString === undefined) return secret.identity;
     secret.write(VersionId, SecretString);
@@ -141,13 +144,15 @@ export class SecretsManager {
     const secret = this.#getLive(SecretId);
     const arn = input.RotationLambdaARN ?? secret.metadata.RotationLambdaARN;
     if (!arn) throw invalidRequest('No Lambda rotation function ARN is associated with this secret.');
-    const rotator = this.#aws.findFunction(arn);
-    if (!rotator) {
+    const found = this.#aws.findFunction(arn);
+    if (!found) {
       throw new AwsFault(
         'AccessDeniedException',
         'Secrets Manager cannot invoke the specified Lambda function.',
       );
     }
+    // A deployment may replace the function between two attempts.
+    const rotator = (): LambdaFunction => this.#aws.findFunction(arn) ?? found;
     if (secret.has(VersionId)) return { ...secret.identity, VersionId }; // The same request, sent again.
 
     const pending = secret.holderOf(PENDING);
@@ -156,15 +161,23 @@ export class SecretsManager {
       throw invalidRequest("A previous rotation isn't complete. That rotation will be reattempted.");
     }
 
+    secret.addPending(VersionId);
     Object.assign(
       secret.metadata,
       { RotationEnabled: true, RotationLambdaARN: arn },
       RotationRules && { RotationRules },
     );
-    secret.addPending(VersionId);
     if (input.RotateImmediately === false) this.#rotations.test(secret, VersionId, rotator);
     else this.#rotations.rotate(secret, VersionId, rotator);
     return { ...secret.identity, VersionId };
+  }
+
+  /** Turns rotation off. Its settings stay, and so does a pending label. Steward itself never calls it. */
+  cancelRotateSecret({ SecretId }: Request.DescribeSecret): Reply {
+    const secret = this.#getLive(SecretId);
+    secret.metadata.RotationEnabled = false;
+    secret.touch();
+    return secret.identity;
   }
 
   deleteSecret(input: Request.DeleteSecret): Reply<{ DeletionDate: Date }> {
@@ -185,6 +198,10 @@ export class SecretsManager {
   /** Resolves once no rotation is running, whether they succeeded or gave up. */
   idle(): Promise<void> {
     return this.#rotations.idle();
+  }
+
+  stop(): Promise<void> {
+    return this.#rotations.stop();
   }
 
   /** The ARN that IAM would check for `id`. A secret that does not exist gets a suffix all the same. */

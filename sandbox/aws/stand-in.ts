@@ -4,6 +4,8 @@ import * as z from 'zod';
 import { awsEnvironment, type Environment } from '../processes/environment.ts';
 import { listenOnLoopback } from '../processes/ports.ts';
 import { AutoScalingGroups } from './auto-scaling.ts';
+import { Concurrency } from './concurrency.ts';
+import { USUAL_CONDITIONS, type Conditions } from './conditions.ts';
 import { putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
@@ -23,6 +25,8 @@ export interface AwsOptions {
   readonly region?: string;
   /** The clock behind a secret's dates. */
   readonly now?: () => Date | number;
+  /** @default - an account that answers at once */
+  readonly conditions?: Partial<Conditions>;
 }
 
 export interface AwsCall extends AwsRequest {
@@ -56,12 +60,15 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const arn = (service: string, type: string, name: string): string =>
     name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;
 
+  const conditions = { ...USUAL_CONDITIONS, ...options.conditions };
+  const today = (): Date => new Date(now());
+  const concurrency = new Concurrency(conditions.lambdaConcurrency);
   const functions: LambdaFunction[] = [];
   const functionArn = (name: string): string => arn('lambda', 'function:', name);
   const findFunction = (id: string): LambdaFunction | undefined =>
     functions.findLast((one) => one.arn === id);
   const arnPrefix = arn('secretsmanager', 'secret:', '');
-  const secrets = new SecretsManager({ arnPrefix, now: () => new Date(now()), findFunction });
+  const secrets = new SecretsManager({ arnPrefix, now: today, findFunction, conditions });
   const queues: Queue[] = [];
 
   function queueAt(url: unknown): Queue {
@@ -87,8 +94,10 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   }
 
   async function invoke({ resource, input }: AwsCall): Promise<HttpReply> {
-    const running = findFunction(resource)?.run(input.Payload);
-    if (!running) throw new AwsFault('ResourceNotFoundException', `Function not found: ${resource}`, 404);
+    const invoked = findFunction(resource);
+    if (!invoked) throw new AwsFault('ResourceNotFoundException', `Function not found: ${resource}`, 404);
+    if (input.InvocationType !== 'Event') invoked.admit();
+    const running = invoked.run(input.Payload);
     if (input.InvocationType === 'Event') return new HttpReply(202, undefined);
     const { result, error } = await running;
     return new HttpReply(200, error ?? result, error && { 'x-amz-function-error': 'Unhandled' });
@@ -125,7 +134,11 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     calls: [],
     intercept: undefined,
     deploy(settings) {
-      const deployed = new LambdaFunction(functionArn(settings.name), settings, aws.env);
+      const deployed = new LambdaFunction(functionArn(settings.name), settings, {
+        env: aws.env,
+        concurrency,
+        now: today,
+      });
       functions.push(deployed);
       return deployed;
     },
@@ -136,7 +149,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     },
     async stop() {
       await Promise.all([...queues, ...functions].map((running) => running.stop()));
-      await secrets.idle();
+      await secrets.stop();
       server.close().closeAllConnections();
       await once(server, 'close');
     },

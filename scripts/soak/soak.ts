@@ -208,7 +208,11 @@ async function perform({ nomad, aws, toNomad, toAws }: Stage, options: SoakOptio
 
 /** Runs all four functions at once against three Nomad servers, while everything around them fails. */
 export async function soak(options: SoakOptions): Promise<SoakReport> {
-  const [nomad, aws] = await Promise.all([startNomad({ servers: 3, clients: 3 }), startAws()]);
+  // A soak rotates each secret far more often than a schedule would.
+  const [nomad, aws] = await Promise.all([
+    startNomad({ servers: 3, clients: 3 }),
+    startAws({ conditions: { versionQuota: Infinity } }),
+  ]);
   const balancer = new Dice(options.seed, 'balancer');
   const [toNomad, toAws] = await Promise.all([
     startProxy(() => balancer.pick(nomad.servers).address),

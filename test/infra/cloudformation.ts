@@ -1,14 +1,28 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { AwsFault, type Aws, type AwsCall, type LambdaFunction } from '../../sandbox/aws/stand-in.ts';
 import { grantsIn, permits, type Grant, type Request } from './iam.ts';
+import type { SharedClock } from './shared-clock.ts';
 import { ACCOUNT, dependenciesOf, evaluate, REGION, type Synthesized } from './synthesize.ts';
 
 const KEY_ACTIONS = {
   'secretsmanager:GetSecretValue': ['kms:Decrypt'],
   'secretsmanager:PutSecretValue': ['kms:GenerateDataKey', 'kms:Decrypt'],
 };
+
+const MAX_ANSWER_BYTES = 4096;
+const POLICY_TYPES = ['AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy'];
+/** The other functions wait for real nodes, so they keep real time. */
+const ON_SHARED_CLOCK = /-(rotate-token|sweep-tokens|sync-acl)(:|$)/;
+
+interface StackOptions {
+  readonly parameters?: Record<string, string>;
+  readonly clock?: SharedClock;
+  /** How long a new grant takes to apply, on that clock. */
+  readonly policyDelay?: number;
+}
 
 interface Deployed {
   readonly Type: string;
@@ -28,14 +42,18 @@ export class SandboxStack {
   readonly requests: (Request & { role: string; allowed: boolean })[] = [];
   readonly #aws: Aws;
   readonly #node: string;
-  readonly #parameters: Record<string, string>;
+  readonly #options: StackOptions;
+  /** When each grant of each role was first deployed. */
+  readonly #grantedAt = new Map<string, number>();
+  /** By name, as in `functions`. */
+  readonly #sources = new Map<string, { properties: any; directory: string }>();
   #directory = '';
   #versions = 0;
 
-  constructor(aws: Aws, node: string, parameters = {}) {
+  constructor(aws: Aws, node: string, options: StackOptions = {}) {
     this.#aws = aws;
     this.#node = node;
-    this.#parameters = parameters;
+    this.#options = options;
     aws.intercept = (call) => this.#authorise(call);
   }
 
@@ -45,7 +63,7 @@ export class SandboxStack {
 
   grantsOf(role: string): Grant[] {
     const inline = this.deployed.get(role)?.properties.Policies ?? [];
-    const attached = this.ofType('AWS::IAM::Policy')
+    const attached = POLICY_TYPES.flatMap((type) => this.ofType(type))
       .map(({ properties }) => properties)
       .filter(({ Roles }) => Roles.includes(role));
     return [...inline, ...attached].flatMap(({ PolicyDocument }) => grantsIn(PolicyDocument));
@@ -58,7 +76,11 @@ export class SandboxStack {
       await this.#converge(next);
       this.#removeAllBut(next, ['Retain', 'RetainExceptOnCreate']);
     } catch (error) {
-      if (existed.size > 0) await this.#converge(previous!);
+      if (existed.size > 0) {
+        await this.#converge(previous!).catch((cause) => {
+          throw new Error(`UPDATE_ROLLBACK_FAILED: ${cause.message}`, { cause: error });
+        });
+      }
       this.#removeAllBut(previous, ['Retain']);
       throw error;
     }
@@ -82,10 +104,14 @@ export class SandboxStack {
   async #put(id: string, { Type, Properties = {}, DeletionPolicy }): Promise<void> {
     const properties = evaluate(Properties, (of, attribute) => {
       const known = this.deployed.get(of)?.attributes;
-      return this.#parameters[of] ?? known?.[attribute] ?? `arn:aws:stub:${REGION}:${ACCOUNT}:${of}`;
+      return (
+        this.#options.parameters?.[of] ?? known?.[attribute] ?? `arn:aws:stub:${REGION}:${ACCOUNT}:${of}`
+      );
     });
     const before = this.deployed.get(id);
     if (isDeepStrictEqual(before?.properties, properties)) return;
+    // A rollback also updates the resource whose own update failed.
+    if (before) this.deployed.set(id, { ...before, properties });
     const attributes = (await this.#apply(id, Type, properties, before)) ?? {};
     this.deployed.set(id, { Type, DeletionPolicy, properties, attributes });
   }
@@ -95,14 +121,25 @@ export class SandboxStack {
     switch (type) {
       case 'AWS::IAM::Role':
         return { Ref: id, Arn: id };
+      case 'AWS::IAM::Policy':
+      case 'AWS::IAM::ManagedPolicy':
+        for (const grant of grantsIn(properties.PolicyDocument)) {
+          const key = JSON.stringify([properties.Roles[0], grant]);
+          if (!this.#grantedAt.has(key)) this.#grantedAt.set(key, this.#now());
+        }
+        return undefined;
       case 'AWS::Lambda::Function': {
         const name = properties.FunctionName ?? id;
-        return { Ref: name, Arn: this.#start(name, properties).arn };
+        return { Ref: name, Arn: this.#start(name, { properties, directory: this.#directory }).arn };
       }
       case 'AWS::Lambda::Version': {
         const { FunctionName: name } = properties;
-        const latest = this.ofType('AWS::Lambda::Function').find(({ attributes }) => attributes.Ref === name);
-        return { Ref: this.#start(`${name}:${++this.#versions}`, latest!.properties).arn };
+        const Version = String(++this.#versions);
+        return { Ref: this.#start(`${name}:${Version}`, this.#sources.get(name)!).arn, Version };
+      }
+      case 'AWS::Lambda::Alias': {
+        const { FunctionName: name, FunctionVersion, Name } = properties;
+        return { Ref: this.#start(`${name}:${Name}`, this.#sources.get(`${name}:${FunctionVersion}`)!).arn };
       }
       case 'AWS::SecretsManager::Secret':
         if (!before) return { Ref: secrets.createSecret(properties).ARN };
@@ -121,49 +158,81 @@ export class SandboxStack {
         secrets.perform('RotateSecret', { ...request, RotateImmediately });
         return undefined;
       }
-      case 'Custom::Trigger': {
-        const provider = [...this.functions.values()].find(({ arn }) => arn === properties.ServiceToken)!;
-        // CloudFormation hands every property over as text.
-        const entries = Object.entries(properties).map(([key, value]) => [key, String(value)]);
-        await provider.invoke({
-          RequestType: before ? 'Update' : 'Create',
-          ResourceProperties: Object.fromEntries(entries),
-        });
+      case 'Custom::Trigger':
+        await this.#askProvider(id, properties, before ? 'Update' : 'Create');
         return undefined;
-      }
       default:
         return undefined;
     }
   }
 
-  #start(name: string, { Code, Handler, Environment, Role, Timeout }): LambdaFunction {
-    // The CDK's own function runs too, without the wrapper that answers CloudFormation over HTTPS.
+  async #askProvider(id: string, properties, RequestType: string): Promise<void> {
+    const provider = [...this.functions.values()].find(({ arn }) => arn === properties.ServiceToken)!;
+    // CloudFormation hands every property over as text.
+    const entries = Object.entries(properties).map(([key, value]) => [key, String(value)]);
+    const answer = String(
+      await provider.invoke({
+        RequestType,
+        RequestId: randomUUID(),
+        // With the longest name that a stack may have.
+        StackId: `arn:aws:cloudformation:${REGION}:${ACCOUNT}:stack/${'s'.repeat(128)}/${randomUUID()}`,
+        LogicalResourceId: id,
+        ResponseURL: 'https://127.0.0.1:1/',
+        ResourceProperties: Object.fromEntries(entries),
+      }),
+    );
+    if (Buffer.byteLength(answer) > MAX_ANSWER_BYTES) throw new Error('Response object is too long.');
+    const { Status, Reason } = JSON.parse(answer);
+    if (Status !== 'SUCCESS') throw new Error(Reason);
+  }
+
+  #start(name: string, source: { properties: any; directory: string }): LambdaFunction {
+    const { Code, Handler, Environment, Role, Timeout } = source.properties;
+    const asset = join(source.directory, `asset.${Code.S3Key.replace('.zip', '')}`);
     const isProvider = Handler === '__entrypoint__.handler';
+    const clock = ON_SHARED_CLOCK.test(name) ? this.#options.clock : undefined;
     const started = this.#aws.deploy({
       name,
       node: this.#node,
-      directory: join(this.#directory, `asset.${Code.S3Key.replace('.zip', '')}`),
-      handler: isProvider ? 'index.handler' : Handler,
+      directory: isProvider ? import.meta.dirname : asset,
+      handler: isProvider ? 'trigger-provider.handler' : Handler,
       timeoutSeconds: Timeout,
       environment: {
         ...Environment?.Variables,
-        ...(isProvider && { NODE_PATH: packagePath('node_modules') }),
+        ...(isProvider && { NODE_PATH: packagePath('node_modules'), PROVIDER_ASSET: asset }),
+        ...clock?.environment,
         AWS_LAMBDA_FUNCTION_NAME: name.split(':')[0],
         AWS_ACCESS_KEY_ID: Role,
       },
     });
+    clock?.functions.push(started);
+    this.#sources.set(name, source);
     this.functions.set(name, started);
     this.everyFunction.push(started);
     return started;
   }
 
   #removeAllBut(kept: Synthesized | undefined, retaining: string[]): void {
-    for (const [id, { Type, DeletionPolicy = 'Delete', attributes }] of this.deployed) {
+    const { secrets } = this.#aws;
+    for (const [id, { Type, DeletionPolicy = 'Delete', attributes, properties }] of [
+      ...this.deployed,
+    ].toReversed()) {
       if (kept?.resources[id]) continue;
       this.deployed.delete(id);
+      if (Type === 'AWS::SecretsManager::RotationSchedule')
+        secrets.cancelRotateSecret({ SecretId: properties.SecretId });
       if (Type === 'AWS::SecretsManager::Secret' && !retaining.includes(DeletionPolicy))
-        this.#aws.secrets.deleteSecret({ SecretId: attributes.Ref, ForceDeleteWithoutRecovery: true });
+        secrets.deleteSecret({ SecretId: attributes.Ref, ForceDeleteWithoutRecovery: true });
     }
+  }
+
+  #now(): number {
+    return this.#options.clock?.now() ?? Date.now();
+  }
+
+  #hasSpread(role: string, grant: Grant): boolean {
+    const grantedAt = this.#grantedAt.get(JSON.stringify([role, grant])) ?? -Infinity;
+    return this.#now() - grantedAt >= (this.#options.policyDelay ?? 0);
   }
 
   /** What IAM is asked for a call: the call itself, and what Secrets Manager does in the caller's name. */
@@ -199,7 +268,9 @@ export class SandboxStack {
     // A person at the CLI.
     if (role === this.#aws.env.AWS_ACCESS_KEY_ID) return;
     for (const request of this.requestsFor(call)) {
-      const allowed = this.grantsOf(role).some((grant) => permits(grant, request));
+      const allowed = this.grantsOf(role).some(
+        (grant) => permits(grant, request) && this.#hasSpread(role, grant),
+      );
       this.requests.push({ ...request, role, allowed });
       if (!allowed)
         throw new AwsFault('AccessDeniedException', `${role} may not ${request.action} ${request.resource}`);

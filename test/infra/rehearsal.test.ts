@@ -18,6 +18,7 @@ import { startCsiPlugin } from '../support/csi.ts';
 import { cliIn } from '../support/steward.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { permits } from './iam.ts';
+import { SharedClock } from './shared-clock.ts';
 import { filesUnder, newApp, RECOMMENDED_FLAGS, synthesize, type Synthesized } from './synthesize.ts';
 
 const TOKENS = ['prod/apps/ci', 'prod/apps/volumes', 'teams/platform/autoscaler', 'prod/mesh/web'];
@@ -25,6 +26,7 @@ const NOWHERE = 'https://127.0.0.1:1';
 const PATIENT = { timeout: 60_000, interval: 100 };
 
 let nomad, consul, aws, certificates, signingKey, stack: SandboxStack, current: Synthesized;
+const clock = new SharedClock();
 const examples = scratchFolder('examples').path;
 const file = join(examples, 'full/steward.yaml');
 const canaries = ['canary-client-secret', 'canary-ceph-key'];
@@ -74,11 +76,11 @@ beforeAll(async () => {
   [nomad, consul, aws, node] = await Promise.all([
     startNomad({ clients: 1, tls: certificates }),
     startConsul(),
-    startAws(),
+    startAws({ now: clock.now, conditions: { lambdaConcurrency: 10 } }),
     findProgram('node24'),
   ]);
   const plugin = startCsiPlugin(nomad, 'ceph');
-  stack = new SandboxStack(aws, node, { Consul: consul.address });
+  stack = new SandboxStack(aws, node, { parameters: { Consul: consul.address }, clock });
 
   cpSync(packagePath('examples'), examples, { recursive: true });
   edit('https://nomad.internal:4646', nomad.address);
@@ -107,6 +109,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   await aws?.stop();
+  clock.stop();
   await Promise.all([nomad?.stop(), consul?.stop(), certificates?.stop()]);
 });
 

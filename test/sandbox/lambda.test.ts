@@ -48,8 +48,28 @@ test('Invoke takes a name or an ARN, and reports a throw inside a 200', async ()
 
   const { FunctionError, Payload } = await sdk.invoke({ FunctionName: arn, Payload: '{"fail": "No"}' });
   expect(FunctionError).toBe('Unhandled');
-  expect(Payload?.transformToString()).toBe('{"errorType":"RangeError","errorMessage":"No"}');
+  expect(JSON.parse(Payload!.transformToString())).toEqual({
+    errorType: 'RangeError',
+    errorMessage: 'No',
+    trace: expect.arrayContaining(['RangeError: No', expect.stringMatching(/^ +at /)]),
+  });
   await expect(sdk.invoke({ FunctionName: 'other' })).rejects.toMatchObject({
     name: 'ResourceNotFoundException',
   });
+});
+
+test("once the account's concurrency is used up, a caller who waits is throttled and an event is queued", async () => {
+  await aws.stop();
+  aws = await startAws({ conditions: { lambdaConcurrency: 1 } });
+  const [busy, other] = [deploy({ name: 'busy' }), deploy()];
+  const sdk = new Lambda({ endpoint: aws.endpoint, maxAttempts: 1 });
+  const running = busy.run({ wait: 60_000 });
+
+  await expect(sdk.invoke({ FunctionName: 'probe' })).rejects.toMatchObject({
+    name: 'TooManyRequestsException',
+  });
+  await sdk.invoke({ FunctionName: 'probe', InvocationType: 'Event' });
+  expect(other.running).toBe(0);
+  await Promise.all([busy.kill(), running]);
+  await expect.poll(() => other.logs, { timeout: 60_000 }).toContain('out');
 });

@@ -1,5 +1,6 @@
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { afterEach, beforeEach, expect, test } from 'vitest';
+import { HOUR } from '../../lib/core/clock.ts';
 import { type Aws, AwsFault, type LambdaFunction, startAws } from '../../sandbox/aws/stand-in.ts';
 
 const SecretId = 'shop/apps/ci';
@@ -66,4 +67,18 @@ test('rotation needs a function that exists', async () => {
   await expect(sdk.rotateSecret({ SecretId })).rejects.toMatchObject({ name: 'InvalidRequestException' });
   const missing = rotate({ RotationLambdaARN: `${rotator.arn}-gone` });
   await expect(missing).rejects.toMatchObject({ name: 'AccessDeniedException' });
+});
+
+test('a secret holds 100 versions, and drops none that is under a day old', async () => {
+  let now = Date.now();
+  await aws.stop();
+  aws = await startAws({ now: () => now });
+  aws.secrets.createSecret({ Name: SecretId });
+  const put = () => aws.secrets.putSecretValue({ SecretId, SecretString: 'next' });
+  const [{ VersionId }] = Array.from({ length: 100 }, put) as any;
+  expect(put).toThrow('too many versions');
+
+  now += 25 * HOUR;
+  put();
+  expect(() => aws.secrets.getSecretValue({ SecretId, VersionId })).toThrow("can't find");
 });
