@@ -1,11 +1,12 @@
 // The app that `cdk deploy` runs in a clone. For any prop that it lacks, use the construct in an app of your own.
 
-import { SecurityGroup, SubnetFilter, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { SecurityGroup, Vpc, type IVpc, type SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { App, CfnOutput, Stack } from 'aws-cdk-lib/core';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../lib/core/errors.ts';
 import { loadManifest } from '../lib/manifest/loader/load.ts';
+import { suggest } from '../lib/values/spelling.ts';
 import { Steward } from './steward.ts';
 
 const list = z
@@ -17,24 +18,39 @@ const contextSchema = z.object({
   vpcId: z.string().optional(),
   subnetIds: list,
   securityGroupIds: list,
+  vpcEndpoints: z.union([z.boolean(), z.stringbool()]).optional(),
   autoScalingGroupNames: list,
   alarmEmail: z.email().optional(),
 });
 
+/** Among subnets of every type: a filter would see the private ones alone, and pass over an id that it lacks. */
+function subnetsNamed(ids: readonly string[], vpc: IVpc | undefined): SubnetSelection {
+  // Until the CDK has looked the VPC up, it runs the app on a dummy.
+  if (!vpc || vpc.selectSubnets().isPendingLookup) return {};
+  const subnets = [...vpc.privateSubnets, ...vpc.isolatedSubnets, ...vpc.publicSubnets];
+  const known = subnets.map(({ subnetId }) => subnetId);
+  const unknown = ids.find((id) => !known.includes(id));
+  if (unknown === undefined) return { subnets: subnets.filter(({ subnetId }) => ids.includes(subnetId)) };
+  throw new StewardError('invalid-context', `${vpc.vpcId} has no subnet ${unknown}`, {
+    remedy: `${suggest(unknown, known)} If the subnet is new, run \`cdk context --clear\`.`,
+  });
+}
+
 function define(app: App): void {
   const parsed = contextSchema.safeParse(app.node.getAllContext());
   if (!parsed.success) throw new StewardError('invalid-context', z.prettifyError(parsed.error));
-  const { manifest, vpcId, subnetIds, securityGroupIds, autoScalingGroupNames, alarmEmail } = parsed.data;
+  const { manifest, vpcId, subnetIds, securityGroupIds, alarmEmail, ...props } = parsed.data;
 
   const { name } = loadManifest(manifest).manifest;
   const env = { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION };
   const stack = new Stack(app, `steward-${name.replaceAll('_', '-')}`, { env });
+  const vpc = vpcId ? Vpc.fromLookup(stack, 'Vpc', { vpcId }) : undefined;
   const steward = new Steward(stack, 'Steward', {
+    ...props,
     manifest,
-    vpc: vpcId ? Vpc.fromLookup(stack, 'Vpc', { vpcId }) : undefined,
-    vpcSubnets: subnetIds && { subnetFilters: [SubnetFilter.byIds(subnetIds)] },
+    vpc,
+    vpcSubnets: subnetIds && subnetsNamed(subnetIds, vpc),
     securityGroups: securityGroupIds?.map((id) => SecurityGroup.fromSecurityGroupId(stack, id, id)),
-    autoScalingGroupNames,
   });
   if (alarmEmail) steward.alarmTopic.addSubscription(new EmailSubscription(alarmEmail));
   new CfnOutput(stack, 'AlarmTopic', { value: steward.alarmTopic.topicArn });

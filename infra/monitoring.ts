@@ -12,10 +12,14 @@ import type { StewardFunction } from './steward-function.ts';
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
 const DASHBOARD_WIDTH = 24;
+/** Where data is missing, CloudWatch looks back over a few more periods than an alarm has. So they are short. */
+const PERIOD_MINUTES = 5;
 
 interface AlarmCondition extends AlarmDescription {
   readonly source: StewardFunction;
   readonly metric: cloudwatch.Metric;
+  /** How many periods it looks at. */
+  readonly periods: number;
 }
 
 const metricOf = ({ name }: StewardFunction, metricName: string, statistic = 'Sum'): cloudwatch.Metric =>
@@ -26,19 +30,20 @@ const metricOf = ({ name }: StewardFunction, metricName: string, statistic = 'Su
     statistic,
   });
 
-function watchedMetric(
-  source: StewardFunction,
-  { on }: AlarmDescription,
-  runEvery: Duration,
-): cloudwatch.Metric {
-  // Longer than the time between runs, so that a lasting fault is one alarm and not a string of them.
-  const period = Duration.minutes(2 * Math.max(15, runEvery.toMinutes()));
+function watchedMetric(source: StewardFunction, { on }: AlarmDescription): cloudwatch.Metric {
+  const period = Duration.minutes(PERIOD_MINUTES);
   if (typeof on === 'object') return metricOf(source, on.metric, on.statistic).with({ period });
   if (on === 'errors') return source.handler.metricErrors({ period });
-  if (on === 'silence') return metricOf(source, 'Runs').with({ period: period.plus(period) });
+  if (on === 'silence') return metricOf(source, 'Runs').with({ period });
   const deadLetters = source.queue?.deadLetterQueue?.queue;
   assert(deadLetters, `${source.name} has an alarm on dead letters, and no queue`);
   return deadLetters.metricApproximateNumberOfMessagesVisible({ period });
+}
+
+/** Longer than the time between runs, so that a lasting fault is one alarm and not a string of them. */
+function periodsOf({ on }: AlarmDescription, runEvery: Duration): number {
+  const runs = on === 'silence' ? 4 : 2;
+  return Math.ceil((runs * Math.max(15, runEvery.toMinutes())) / PERIOD_MINUTES);
 }
 
 /** The alarms and the dashboard. */
@@ -51,7 +56,12 @@ export class Monitoring extends Construct {
     const conditions = functions.flatMap((source) =>
       source.description
         .alarms(manifest.name)
-        .map((alarm) => ({ ...alarm, source, metric: watchedMetric(source, alarm, runEvery) })),
+        .map((alarm) => ({
+          ...alarm,
+          source,
+          metric: watchedMetric(source, alarm),
+          periods: periodsOf(alarm, runEvery),
+        })),
     );
     this.topic = props.alarmTopic ?? this.#newTopic();
     const alarms =
@@ -73,14 +83,15 @@ export class Monitoring extends Construct {
     return topic;
   }
 
-  #alarm(prefix: string, { name, on, advice, source, metric }: AlarmCondition): cloudwatch.Alarm {
+  #alarm(prefix: string, { name, on, advice, source, metric, periods }: AlarmCondition): cloudwatch.Alarm {
     const isSilence = on === 'silence';
     const alarm = new cloudwatch.Alarm(this, name, {
       alarmName: `${prefix}-${name}`,
       alarmDescription: advice,
       metric,
       threshold: 1,
-      evaluationPeriods: 1,
+      evaluationPeriods: periods,
+      datapointsToAlarm: isSilence ? periods : 1,
       comparisonOperator: isSilence
         ? ComparisonOperator.LESS_THAN_THRESHOLD
         : ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
 import { Construct, DependencyGroup, type IConstruct } from 'constructs';
+import { StewardError } from '../lib/core/errors.ts';
 import type { Grant } from '../lib/deployment/description.ts';
 import type { StewardProps } from './props.ts';
 
@@ -27,6 +28,7 @@ export class Network extends Construct implements ec2.IConnectable {
     readonly vpc: ec2.IVpc;
     readonly vpcSubnets: ec2.SubnetSelection;
     readonly securityGroups: ec2.ISecurityGroup[];
+    readonly allowPublicSubnet: boolean;
   };
   readonly connections: ec2.Connections;
   /** What must exist before a function can reach anything. */
@@ -36,7 +38,8 @@ export class Network extends Construct implements ec2.IConnectable {
     super(scope, 'Network');
     const { vpcSubnets = {} } = props;
     const securityGroups = props.securityGroups?.length ? [...props.securityGroups] : [this.#newGroup(vpc)];
-    this.placement = { vpc, vpcSubnets, securityGroups };
+    const selected = this.#select(vpc, props);
+    this.placement = { vpc, vpcSubnets, securityGroups, allowPublicSubnet: props.vpcSubnets !== undefined };
     this.connections = new ec2.Connections({ securityGroups });
 
     const others = Object.entries(OTHER_ENDPOINTS).filter(([id]) =>
@@ -44,7 +47,7 @@ export class Network extends Construct implements ec2.IConnectable {
     );
     for (const [id, service] of props.vpcEndpoints ? [...Object.entries(ENDPOINTS), ...others] : []) {
       // Private DNS sends the whole VPC to an endpoint, so it stays open to the whole VPC.
-      const subnets = { ...vpcSubnets, onePerAz: true };
+      const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(selected) };
       const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets });
       this.connections.allowToDefaultPort(endpoint);
       this.routes.add(endpoint);
@@ -56,6 +59,24 @@ export class Network extends Construct implements ec2.IConnectable {
 
     // Rules are added after the construct is made, and a deployment calls the clusters, so it must wait for them.
     Aspects.of(Stage.of(this) ?? this).add({ visit: (construct) => this.#awaitRule(construct) });
+  }
+
+  #select(vpc: ec2.IVpc, { vpcSubnets, vpcEndpoints }: StewardProps): ec2.ISubnet[] {
+    const { subnets, hasPublic, isPendingLookup } = vpc.selectSubnets(vpcSubnets);
+    // Until the CDK has looked the VPC up, it is a dummy.
+    if (isPendingLookup) return subnets;
+    if (subnets.length === 0) {
+      throw new StewardError('undeployable', '`vpcSubnets` selects no subnet', {
+        remedy: 'A filter sees the private subnets alone, unless `subnetType` says otherwise.',
+      });
+    }
+    if (hasPublic && !vpcEndpoints) {
+      Validations.of(this).addWarning(
+        'nomad-steward:public-subnet',
+        'A function in a public subnet has no route to the internet. Unless the VPC has endpoints for Secrets Manager and EventBridge, set `vpcEndpoints` or choose private subnets.',
+      );
+    }
+    return subnets;
   }
 
   #newGroup(vpc: ec2.IVpc): ec2.SecurityGroup {

@@ -1,7 +1,7 @@
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
-import { RemovalPolicy, SecretValue, Tags } from 'aws-cdk-lib/core';
+import { RemovalPolicy, SecretValue, Tags, Validations } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { PLACEHOLDER } from '../lib/values/stored-token.ts';
 import { throughService } from './secret-access.ts';
@@ -33,6 +33,13 @@ export class TokenSecret extends Secret {
   override grantRead(grantee: IGrantable, versionStages?: string[]): Grant {
     const read = super.grantRead(grantee, versionStages);
     if (!this.encryptionKey) return read;
+    // The CDK writes the secret's own policy only for a reader that IAM alone cannot admit.
+    if (read.resourceStatements.length > 0) {
+      Validations.of(this).addWarning(
+        'nomad-steward:key-policy',
+        "A reader in another account cannot decrypt this secret until the key's policy allows it, and Steward never edits that policy. Call `key.grantDecrypt(new ViaServicePrincipal('secretsmanager.REGION.amazonaws.com', reader))`.",
+      );
+    }
     return read.combine(
       Grant.addToPrincipal({
         grantee,
