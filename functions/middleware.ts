@@ -10,6 +10,7 @@ import { digest } from '../lib/core/digest.ts';
 import { StewardError } from '../lib/core/errors.ts';
 import { failureOf, type Failure } from '../lib/core/failure.ts';
 import { groupBy } from '../lib/core/group-by.ts';
+import { failureReason } from '../lib/deployment/failure-reason.ts';
 import {
   ADDRESSES_VARIABLE,
   EVENT_BUS_VARIABLE,
@@ -58,6 +59,18 @@ function publishMetrics(): void {
   if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
 }
 
+class FailedRun extends StewardError {
+  readonly failures: readonly Failure[];
+
+  constructor(failures: readonly Failure[]) {
+    const named = failures
+      .slice(0, MAX_FAILURES_NAMED)
+      .map(({ subject, message }) => `${subject}: ${message}`);
+    super('failed', [`${failures.length} failed.`, ...named].join('\n'));
+    this.failures = failures;
+  }
+}
+
 /** Logs a run's summary, and returns it as the function's reply or throws an error that names what failed (S2). */
 export function reportOutcome<Summary extends { failures: readonly Failure[]; warnings: readonly string[] }>(
   summary: Summary,
@@ -70,8 +83,22 @@ export function reportOutcome<Summary extends { failures: readonly Failure[]; wa
   if (failures.length === 0 || !request.throwOnFailure) {
     return { ...summary, dryRun: request.dryRun, manifestDigest: deployed?.manifestDigest };
   }
-  const named = failures.slice(0, MAX_FAILURES_NAMED).map(({ subject, message }) => `${subject}: ${message}`);
-  throw new StewardError('failed', [`${failures.length} failed.`, ...named].join('\n'));
+  throw new FailedRun(failures);
+}
+
+/** The version or alias that was invoked. Only a deployment names one. */
+export function qualifierOf({ invokedFunctionArn }: Context): string | undefined {
+  const qualifier = invokedFunctionArn.split(':function:')[1]?.split(':')[1];
+  return qualifier === '$LATEST' ? undefined : qualifier;
+}
+
+/** What a deployment is told in place of `error`. */
+function forDeployment(error: unknown, { logGroupName }: Context): StewardError {
+  if (error instanceof FailedRun)
+    return new StewardError('failed', failureReason(error.failures, logGroupName));
+  const failure = failureOf(logger, { subject: serviceName }, error);
+  logger.error(failure.message, { code: failure.code });
+  return new StewardError(failure.code, failureReason([failure], logGroupName));
 }
 
 /** A Lambda handler that gives `work` a run over the deployed manifest. */
@@ -82,12 +109,12 @@ export function stewardHandler<Result>(
     const { manifest } = (deployed ??= readDeployedManifest());
     const timeAllowed = context.getRemainingTimeInMillis();
     const eventBus = env[EVENT_BUS_VARIABLE];
-    return performRun({ manifest, log: logger, timeAllowed, eventBus }, async (run) => {
-      try {
-        return await work(event, run, context);
-      } finally {
-        logAndCountEvents(run);
-      }
+    const isDeployment = qualifierOf(context) !== undefined;
+    const options = { manifest, log: logger, timeAllowed, eventBus };
+    return performRun(options, (run) =>
+      work(event, run, context).finally(() => logAndCountEvents(run)),
+    ).catch((error: unknown) => {
+      throw isDeployment ? forDeployment(error, context) : error;
     });
   }
 

@@ -1,11 +1,25 @@
 import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
+import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
+import { settleRotations } from '../lib/tokens/before-schedules.ts';
 import { sweep } from '../lib/tokens/sweep.ts';
-import { addMetric, reportOutcome, stewardHandler } from './middleware.ts';
+import { addMetric, qualifierOf, reportOutcome, stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (raw, run, context) => {
+  const qualifier = qualifierOf(context);
+  if (qualifier === BEFORE_SCHEDULES_ALIAS) {
+    // To fail here would fail a rollback, for a secret whose schedule may not even change.
+    for (const { subject, message } of await settleRotations(run)) run.log.warn(`${subject}: ${message}`);
+    return undefined;
+  }
+
   const request = parseEvent(sweepRequest, raw);
-  const summary = await sweep(run, { ...request, arn: context.invokedFunctionArn, throughAwsOnly: true });
+  const summary = await sweep(run, {
+    ...request,
+    arn: context.invokedFunctionArn,
+    throughAwsOnly: true,
+    isDeployment: qualifier !== undefined,
+  });
   if (!request.dryRun) {
     const rotated = new Set(summary.rotated);
     const left = summary.tokens.filter(({ token }) => !rotated.has(token));

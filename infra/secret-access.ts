@@ -1,6 +1,6 @@
-import { ArnFormat, Stack } from 'aws-cdk-lib/core';
+import { ArnFormat, Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
+import { StewardError } from '../lib/core/errors.ts';
 import type { Grant } from '../lib/deployment/description.ts';
 import type { Cluster } from '../lib/manifest/cluster.ts';
 import { inSecretsManager, type Reference } from '../lib/values/references.ts';
@@ -13,17 +13,29 @@ export const secretArn = (scope: Construct, name: string): string =>
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
 
-/** How IAM names a secret that the manifest gives by its name, or by its ARN with or without the random suffix. */
-export function resourceOf(scope: Construct, secret: string): string {
-  if (parseSecretArn(secret)) return secret;
-  return `${secret.startsWith('arn:') ? secret : secretArn(scope, secret)}-??????`;
+/** A function calls Secrets Manager in its own region alone. */
+function requireSameRegion(scope: Construct, arn: string): void {
+  const { region } = Stack.of(scope);
+  if (Token.isUnresolved(region) || arn.split(':')[3] === region) return;
+  throw new StewardError('undeployable', `The secret ${arn} is not in the stack's region`, {
+    remedy: `Replicate it to ${region}, and name the replica.`,
+  });
 }
 
-export function arnOf(scope: Construct, { service, resource }: Grant): string {
-  if (service === 'secretsmanager') return resourceOf(scope, resource);
-  if (resource.startsWith('arn:')) return resource;
+/** How IAM names a secret that the manifest gives by its name, or by its ARN with or without the random suffix. */
+export function resourcesOf(scope: Construct, secret: string): string[] {
+  if (!secret.startsWith('arn:')) return [`${secretArn(scope, secret)}-??????`];
+  requireSameRegion(scope, secret);
+  // In `secret:nomad-server`, the last word may be the suffix or a part of the name.
+  if (/-[a-z]{6}$/.test(secret)) return [secret, `${secret}-??????`];
+  return [/-[a-zA-Z\d]{6}$/.test(secret) ? secret : `${secret}-??????`];
+}
+
+export function arnsOf(scope: Construct, { service, resource }: Grant): string[] {
+  if (service === 'secretsmanager') return resourcesOf(scope, resource);
+  if (resource.startsWith('arn:')) return [resource];
   const path = service === 'ssm' ? resource.replace(/^\/?/, 'parameter/') : resource;
-  return Stack.of(scope).formatArn({ service, resource: path });
+  return [Stack.of(scope).formatArn({ service, resource: path })];
 }
 
 export const throughService = (

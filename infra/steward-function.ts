@@ -7,7 +7,7 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Duration, RemovalPolicy, Stack, Stage, Validations } from 'aws-cdk-lib/core';
-import { InvocationType, Trigger } from 'aws-cdk-lib/triggers';
+import { InvocationType, type Trigger } from 'aws-cdk-lib/triggers';
 import { Construct, DependencyGroup } from 'constructs';
 import { EVENT_SOURCE } from '../events/outgoing.ts';
 import { digest } from '../lib/core/digest.ts';
@@ -21,14 +21,16 @@ import {
   MANIFEST_FILE,
 } from '../lib/deployment/names.ts';
 import type { Deployment } from './deployable.ts';
+import { RolePolicies } from './role-policies.ts';
 import {
-  arnOf,
+  arnsOf,
   connectionSecrets,
   keyActionsFor,
-  resourceOf,
+  resourcesOf,
   secretsAmong,
   throughService,
 } from './secret-access.ts';
+import { DeploymentTrigger } from './triggers.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
 const VPC_ACTIONS = [
@@ -64,6 +66,7 @@ export class StewardFunction extends Construct {
   /** What a deployment must finish before the function first runs. */
   readonly prerequisites = new DependencyGroup();
   readonly #deployment: Deployment;
+  readonly #policies: RolePolicies;
 
   constructor(scope: Construct, description: FunctionDescription, deployment: Deployment) {
     super(scope, description.constructId);
@@ -79,6 +82,7 @@ export class StewardFunction extends Construct {
         props.removalPolicy === RemovalPolicy.DESTROY ? props.removalPolicy : RemovalPolicy.RETAIN,
     });
     this.role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
+    this.#policies = new RolePolicies(this.role, this.name);
     this.handler = new lambda.Function(this, 'Function', {
       functionName: this.name,
       description: description.purpose,
@@ -115,8 +119,7 @@ export class StewardFunction extends Construct {
   }
 
   allow(actions: string[], resources: string[], conditions?: iam.Conditions): void {
-    if (resources.length === 0) return;
-    this.role.addToPolicy(new iam.PolicyStatement({ actions, resources, conditions }));
+    this.#policies.allow(actions, resources, conditions);
   }
 
   /** Allows an action on the customer keys, through one service alone. */
@@ -158,7 +161,7 @@ export class StewardFunction extends Construct {
     ]);
     this.allow(
       ['secretsmanager:GetSecretValue'],
-      readable.map((secret) => resourceOf(this, secret)),
+      readable.flatMap((secret) => resourcesOf(this, secret)),
     );
     this.allowOnKeys('kms:Decrypt');
 
@@ -168,7 +171,7 @@ export class StewardFunction extends Construct {
       actions.map((one) => `${service}:${one}`).join(' '),
     );
     for (const [actions, alike] of byActions)
-      this.allow(actions.split(' '), [...new Set(alike.map((grant) => arnOf(this, grant)))]);
+      this.allow(actions.split(' '), [...new Set(alike.flatMap((grant) => arnsOf(this, grant)))]);
     for (const [service, alike] of groupBy(grants, (grant) => grant.service))
       for (const action of new Set(alike.flatMap(keyActionsFor))) this.allowOnKeys(action, service);
   }
@@ -179,11 +182,10 @@ export class StewardFunction extends Construct {
     // A change makes a new trigger, and none runs on an update. So a rollback only deletes one, and cannot itself fail
     // on the cluster that failed the deployment.
     const change = digest([document, Stack.of(this).resolve(props.addresses ?? {})]);
-    this.deploymentRun = new Trigger(this, `Run${change}`, {
+    this.deploymentRun = new DeploymentTrigger(this, `Run${change}`, {
       handler: this.handler,
       executeOnHandlerChange: false,
       invocationType: waits ? InvocationType.REQUEST_RESPONSE : InvocationType.EVENT,
-      timeout: Duration.seconds(this.description.timeoutSeconds + 30),
     });
     this.deploymentRun.node.addDependency(this.prerequisites);
 

@@ -4,11 +4,21 @@ import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanage
 import { Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { HOUR } from '../lib/core/clock.ts';
+import { digest } from '../lib/core/digest.ts';
+import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
 import { declaredTokens, secretNameOf, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { Deployment } from './deployable.ts';
-import { resourceOf, secretArn } from './secret-access.ts';
+import { resourcesOf, secretArn } from './secret-access.ts';
 import type { StewardFunction } from './steward-function.ts';
 import { OWNER_TAG, TokenSecret } from './token-secret.ts';
+import { ChangeTrigger } from './triggers.ts';
+
+const rotationRulesOf = ({
+  spec: { rotation },
+}: DeclaredToken): CfnRotationSchedule.RotationRulesProperty => ({
+  scheduleExpression: rotation.schedule,
+  duration: `${rotation.window / HOUR}h`,
+});
 
 /** The tokens' secrets and rotation schedules, and what the two token functions may do to them. */
 export class Tokens extends Construct {
@@ -35,6 +45,13 @@ export class Tokens extends Construct {
       principal: 'secretsmanager.amazonaws.com',
       sourceAccount: Stack.of(this).account,
     });
+    // Secrets Manager refuses to change a schedule while a rotation is pending, which would also fail the rollback.
+    const beforeSchedules = new ChangeTrigger(sweeper, 'BeforeSchedules', {
+      handler: sweeper.handler,
+      aliasName: BEFORE_SCHEDULES_ALIAS,
+      change: digest(Object.fromEntries(this.#tokens.map((token) => [token.secret, rotationRulesOf(token)]))),
+    });
+    beforeSchedules.node.addDependency(permission, rotator.prerequisites);
     // By its ARN, so that nothing is written into the policy of a key in another stack.
     const encryptionKey = props.encryptionKey && Key.fromKeyArn(this, 'Key ARN', props.encryptionKey.keyArn);
 
@@ -50,16 +67,15 @@ export class Tokens extends Construct {
             removalPolicy: props.removalPolicy,
           });
       if (secret) this.secrets.set(token.id, secret);
-      const { schedule, window } = token.spec.rotation;
       const rotation = new CfnRotationSchedule(tokenScope, 'Rotation', {
         secretId: secret?.secretArn ?? token.secret,
         rotationLambdaArn: rotator.handler.functionArn,
-        rotationRules: { scheduleExpression: schedule, duration: `${window / HOUR}h` },
+        rotationRules: rotationRulesOf(token),
         // A credential outlives a rollback, and a rotation stranded in it would fail the next deployment. So it is left
         // to the sweep, which starts one only after it has reached the cluster.
         rotateImmediatelyOnUpdate: !token.isCredential,
       });
-      rotation.node.addDependency(permission, rotator.role, rotator.prerequisites);
+      rotation.node.addDependency(permission, rotator.role, rotator.prerequisites, beforeSchedules);
       // The deployment's sweep is what waits until every secret holds a working token.
       sweeper.prerequisites.add(rotation);
     }
@@ -95,7 +111,7 @@ export class Tokens extends Construct {
     this.#allowOnTokens(grantee, actions, conditions);
     grantee.allow(
       actions.map(qualified),
-      credentials.map(({ secret }) => resourceOf(this, secret)),
+      credentials.flatMap(({ secret }) => resourcesOf(this, secret)),
       conditions,
     );
   }

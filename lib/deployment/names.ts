@@ -3,6 +3,9 @@
 /** The name in Lambda of one of a manifest's functions. */
 export const functionName = (steward: string, name: string): string => `steward-${steward}-${name}`;
 
+/** The alias by which a deployment, or its rollback, invokes the sweep before it changes a rotation schedule. */
+export const BEFORE_SCHEDULES_ALIAS = 'before-schedules';
+
 /** The manifest's file beside each handler. */
 export const MANIFEST_FILE = 'manifest.json';
 /** The bus that events go to. Without it, none is published. */

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { PENDING, type Secret } from '../clients/aws/secrets.ts';
 import { HOUR, MINUTE, SECOND } from '../core/clock.ts';
 import { digest } from '../core/digest.ts';
-import { hasCode, StewardError } from '../core/errors.ts';
+import { hasCode, messageOf, StewardError } from '../core/errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { announceFailure, PendingVersion, PUBLISHING_LIMIT } from './pending-version.ts';
@@ -42,7 +42,7 @@ async function watch(
     const now = run.clock.now();
     if (hasEnded(seen) || now >= until) return seen;
     const pause = Math.min(SHORTEST_PAUSE + (now - start) / 2, LONGEST_PAUSE, until - now);
-    await run.clock.sleep(pause, run.signal);
+    await run.clock.sleep(pause, AbortSignal.any([run.signal, run.stopping]));
   }
 }
 
@@ -53,7 +53,8 @@ async function follow(run: Run, secret: Secret, movedAt: number, until: number):
   const seen = await watch(run, secret, Math.min(movedAt + REATTEMPT_AFTER, until), hasEnded);
   if (hasEnded(seen) || run.clock.now() >= until) return seen;
   // While one is pending, this has Secrets Manager attempt that one again, and makes no version.
-  if (seen.hasRotationFunction) await run.secrets.startRotation(secret.arn);
+  if (seen.hasRotationFunction)
+    await run.secrets.startRotation(secret.arn).catch((error: unknown) => run.log.warn(messageOf(error)));
   return watch(run, secret, until, hasEnded);
 }
 
@@ -99,7 +100,7 @@ async function rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: 
     });
   }
 
-  await run.secrets.startRotation(secret.arn);
+  await run.secrets.startRotation(secret.arn, version);
   const startedAt = run.clock.now();
   // Labels say nothing yet: a stale read may not show the new one.
   const seen = await watch(run, secret, startedAt + REATTEMPT_AFTER, isRotated);

@@ -291,7 +291,9 @@ test('props replace the defaults', () => {
   expect(ofType('AWS::Events::Rule')).toMatchObject([
     { Properties: { ScheduleExpression: 'rate(5 minutes)' } },
   ]);
-  expect(ofType('Custom::Trigger')).toMatchObject([{ Properties: { InvocationType: 'Event' } }]);
+  expect(ofType('Custom::Trigger').filter(({ id }) => id.includes('SweepTokensRun'))).toMatchObject([
+    { Properties: { InvocationType: 'Event' } },
+  ]);
   expect(ofType('AWS::Logs::LogGroup')[0]).toMatchObject({
     DeletionPolicy: 'Delete',
     Properties: { RetentionInDays: 7 },

@@ -161,8 +161,8 @@ export class SecretStore {
   }
 
   /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
-  async startRotation(arn: string): Promise<void> {
-    const input = { SecretId: arn, ClientRequestToken: randomUUID() };
+  async startRotation(arn: string, version: string = randomUUID()): Promise<void> {
+    const input = { SecretId: arn, ClientRequestToken: version };
     await this.#call('RotateSecret', arn, (options) =>
       this.#client.send(new sdk.RotateSecretCommand(input), options),
     ).catch((error: unknown) => {

@@ -1,0 +1,46 @@
+import type { Failure } from '../core/failure.ts';
+import { groupBy } from '../core/group-by.ts';
+
+/**
+ * CloudFormation takes an answer of 4,096 bytes. The CDK's Trigger puts the message in it twice, once in the error's
+ * trace, beside two stack traces and the request's ids.
+ */
+const MAX_BYTES = 1200;
+const SUBJECTS_NAMED = 3;
+
+/** As the answer holds it. */
+const bytesOf = (text: string): number => Buffer.byteLength(JSON.stringify(text));
+
+/** Takes from the middle, since a message begins with its cause and ends with its remedy. */
+function shorten(text: string, maxBytes: number): string {
+  let short = text;
+  for (
+    let kept = Math.floor(maxBytes / 2);
+    bytesOf(short) > maxBytes && kept > 1;
+    kept = Math.floor(kept * 0.9)
+  )
+    short = `${text.slice(0, kept)} ... ${text.slice(-kept)}`;
+  return short;
+}
+
+/** The first of like failures speaks for them all. */
+function lineOf([first, ...others]: readonly Failure[]): string {
+  const named = others.slice(0, SUBJECTS_NAMED).map(({ subject }) => subject);
+  const more = others.length > named.length ? ` and ${others.length - named.length} more` : '';
+  const likewise = others.length > 0 ? ` Likewise ${named.join(', ')}${more}.` : '';
+  return `${first?.subject}: ${first?.message}${likewise}`;
+}
+
+/** Why a deployment's run failed, short enough to reach the person who deploys. */
+export function failureReason(failures: readonly Failure[], logGroup: string): string {
+  const frame = (lines: readonly string[]): string =>
+    [`${failures.length} failed.`, ...lines, `The log group ${logGroup} has each in full.`].join('\n');
+  const whole = frame(failures.map((failure) => lineOf([failure])));
+  if (bytesOf(whole) <= MAX_BYTES) return whole;
+
+  const kinds = groupBy(failures, ({ cluster, code }) => `${cluster} ${code}`);
+  const [first = '', ...others] = [...kinds.values()].map(lineOf);
+  const lines = [shorten(first, MAX_BYTES - bytesOf(frame([''])))];
+  for (const line of others) if (bytesOf(frame([...lines, line])) <= MAX_BYTES) lines.push(line);
+  return frame(lines);
+}
