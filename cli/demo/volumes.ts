@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { AUTO_SCALING } from '../../events/auto-scaling.ts';
+import { StewardError } from '../../lib/core/errors.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { verify, type DemoContext } from './context.ts';
 
@@ -11,6 +12,10 @@ const volumeList = z.array(z.object({ Name: z.string(), NodeID: z.string(), Stat
 /** A second node's event arrives before the node does, and the node still gets its volume, once. */
 export async function showVolumes(context: DemoContext): Promise<void> {
   const { nomad, aws, say } = context;
+  await nomad.api('GET', '/v1/volumes/claims').catch((cause: unknown) => {
+    const remedy = 'Unset STEWARD_NOMAD_VERSION.';
+    throw new StewardError('unsupported', 'The rest of the demo needs Nomad 1.10', { remedy, cause });
+  });
   const cluster = {
     ...context.clusters.nomad,
     // On EC2, Nomad learns the instance's id by itself.

@@ -7,6 +7,7 @@ import { parse } from 'yaml';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
+import { hasNomad110 } from '../support/nomad-version.ts';
 import { cliIn } from '../support/steward.ts';
 import {
   agent,
@@ -35,35 +36,38 @@ const policies = { read: { rules: READ } };
 const cliFor = (keys: object, env?: object) => cliIn({ 'steward.yaml': manifestWith(keys) }, env);
 
 describe('plan and apply', () => {
-  it('S1: show, then make, a namespace, a login and a volume in that namespace, and publish both', async () => {
-    const steward = cliFor(
-      {
-        namespaces: { pay: {} },
-        policies,
-        authMethods: { sso: oidcMethod({ oidcClientSecret: 'canary' }) },
-        volumes: { data: { pluginId: 'mkdir', namespace: 'pay' } },
-      },
-      { ...aws.env, STEWARD_EVENT_BUS: 'default' },
-    );
-    const planned = await steward('plan', '--detailed-exitcode');
-    expect(planned.stdout).toMatch(
-      /\+ apps: namespace pay\n.*\+ apps: policy read\n.*\+ apps: host volume pay\/data/s,
-    );
-    expect(planned.stdout).toContain('+ config.oidcClientSecret: (sensitive)\n');
-    expect([planned.status, writes()]).toEqual([2, []]);
+  it.runIf(hasNomad110)(
+    'S1: show, then make, a namespace, a login and a volume in that namespace, and publish both',
+    async () => {
+      const steward = cliFor(
+        {
+          namespaces: { pay: {} },
+          policies,
+          authMethods: { sso: oidcMethod({ oidcClientSecret: 'canary' }) },
+          volumes: { data: { pluginId: 'mkdir', namespace: 'pay' } },
+        },
+        { ...aws.env, STEWARD_EVENT_BUS: 'default' },
+      );
+      const planned = await steward('plan', '--detailed-exitcode');
+      expect(planned.stdout).toMatch(
+        /\+ apps: namespace pay\n.*\+ apps: policy read\n.*\+ apps: host volume pay\/data/s,
+      );
+      expect(planned.stdout).toContain('+ config.oidcClientSecret: (sensitive)\n');
+      expect([planned.status, writes()]).toEqual([2, []]);
 
-    const applied = await steward('apply', '--yes');
-    expect(applied).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining('Applied: 4 created, 0 updated'),
-    });
-    expect(aws.events.map(({ DetailType }) => DetailType)).toEqual(['ACL Changed', 'Volume Ready']);
-    expect(JSON.stringify([planned, applied])).not.toContain('canary');
-    expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
-      status: 0,
-      stdout: 'No changes.\n',
-    });
-  });
+      const applied = await steward('apply', '--yes');
+      expect(applied).toMatchObject({
+        status: 0,
+        stdout: expect.stringContaining('Applied: 4 created, 0 updated'),
+      });
+      expect(aws.events.map(({ DetailType }) => DetailType)).toEqual(['ACL Changed', 'Volume Ready']);
+      expect(JSON.stringify([planned, applied])).not.toContain('canary');
+      expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
+        status: 0,
+        stdout: 'No changes.\n',
+      });
+    },
+  );
 
   it('change nothing without a terminal, unless given --yes', async () => {
     const { status, stderr } = await cliFor({ policies })('apply');
@@ -164,7 +168,7 @@ describe('import', () => {
       await api('POST', 'acl/binding-rule', { AuthMethod: 'ci', BindType: 'role', BindName });
     await api('POST', 'node/pool/storage', { Name: 'storage', Meta: { empty: '', disk: 'ssd' } });
     const Volume = { Name: 'manual', PluginID: 'mkdir', NodeID: (await api('GET', 'nodes'))[0].ID };
-    const { ID } = (await api('PUT', 'volume/host/create', { Volume })).Volume;
+    const made = hasNomad110 && (await api('PUT', 'volume/host/create', { Volume })).Volume;
     const before = await snapshot();
 
     // As after `steward import > steward.yaml`.
@@ -176,7 +180,7 @@ describe('import', () => {
     expect([imported.status, writes()]).toEqual([0, []]);
     expect(JSON.stringify(imported)).not.toMatch(new RegExp(`canary|redacted|${agent.token}`));
     const { authMethods, volumes } = parse(imported.stdout).clusters.nomad;
-    expect(volumes.manual).toMatchObject({ pluginId: 'mkdir' });
+    expect(volumes?.manual.pluginId).toBe(made ? 'mkdir' : undefined);
     const { secret, field } = authMethods.sso.config.oidcClientSecret;
     expect(imported.stderr).toContain(secret);
 
@@ -189,7 +193,8 @@ describe('import', () => {
     expect(await steward('apply', '--yes', '--prune')).toMatchObject({ status: 0 });
     expect(objectWrites().map(({ path }) => path)).toEqual(['/v1/acl/auth-method/sso']);
     expect(await snapshot()).toEqual(before);
-    expect(await api('GET', `volume/host/${ID}`)).toMatchObject({ State: 'ready' });
+    const listed = (await api('GET', 'volumes?type=host')) ?? [];
+    expect(listed).toMatchObject(made ? [{ ID: made.ID, State: 'ready' }] : []);
     expect(await steward('plan', '--detailed-exitcode', '--prune')).toMatchObject({
       status: 0,
       stdout: 'No changes.\n',

@@ -4,6 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { outgoingEvents } from '../../events/outgoing.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
+import { hasNomad110 } from '../support/nomad-version.ts';
 import { selfSigned } from './certificate.ts';
 import {
   api,
@@ -78,7 +79,7 @@ it('gives a JWT login exactly the role that is bound to it', async () => {
 });
 
 describe('an OIDC login', () => {
-  it('succeeds with PKCE at a provider that demands it', async () => {
+  it.runIf(hasNomad110)('succeeds with PKCE at a provider that demands it', async () => {
     const { issuer } = await startIdentityProvider({ client_secret: 'one' }, { requirePkce: true });
     await sync(withSso(issuer, { oidcClientSecret: 'one' }));
     await expect(logInWithBrowser()).rejects.toThrow(/PKCE/);
@@ -86,26 +87,29 @@ describe('an OIDC login', () => {
     expect(await logInWithBrowser()).toMatchObject(ENGINEER);
   });
 
-  it('succeeds with an assertion signed by a private key, named by its id or by its certificate', async () => {
-    const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
-    const pem = privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
-    putSecret('idp/key', pem);
-    const pemCert = selfSigned(pem);
-    const thumbprint = createHash('sha256').update(new X509Certificate(pemCert).raw).digest('base64url');
-    const { issuer } = await startIdentityProvider({
-      token_endpoint_auth_method: 'private_key_jwt',
-      jwks: { keys: [{ ...publicKey.export({ format: 'jwk' }), kid: 'k1', 'x5t#S256': thumbprint }] },
-    });
-    for (const name of [{ keyId: 'k1' }, { pemCert }]) {
-      const oidcClientAssertion = {
-        keySource: 'private_key',
-        privateKey: { pemKey: { secret: 'idp/key' }, ...name },
-      };
-      await sync(withSso(issuer, { oidcClientAssertion }));
-      expect(await logInWithBrowser()).toMatchObject(ENGINEER);
-      expect((await expectQuiet(withSso(issuer, { oidcClientAssertion }))).warnings).toEqual([]);
-    }
-  });
+  it.runIf(hasNomad110)(
+    'succeeds with an assertion signed by a private key, named by its id or by its certificate',
+    async () => {
+      const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+      const pem = privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
+      putSecret('idp/key', pem);
+      const pemCert = selfSigned(pem);
+      const thumbprint = createHash('sha256').update(new X509Certificate(pemCert).raw).digest('base64url');
+      const { issuer } = await startIdentityProvider({
+        token_endpoint_auth_method: 'private_key_jwt',
+        jwks: { keys: [{ ...publicKey.export({ format: 'jwk' }), kid: 'k1', 'x5t#S256': thumbprint }] },
+      });
+      for (const name of [{ keyId: 'k1' }, { pemCert }]) {
+        const oidcClientAssertion = {
+          keySource: 'private_key',
+          privateKey: { pemKey: { secret: 'idp/key' }, ...name },
+        };
+        await sync(withSso(issuer, { oidcClientAssertion }));
+        expect(await logInWithBrowser()).toMatchObject(ENGINEER);
+        expect((await expectQuiet(withSso(issuer, { oidcClientAssertion }))).warnings).toEqual([]);
+      }
+    },
+  );
 
   it('A1, S1: succeeds with a client secret, and after its change has cost the function one write', async () => {
     const { issuer, register } = await startIdentityProvider({ client_secret: 'canary-one' });

@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
+import { hasNomad110 } from '../support/nomad-version.ts';
 import {
   api,
   attempt,
@@ -32,6 +33,18 @@ describe('converging', () => {
       type: 'pkcs1',
       format: 'pem',
     });
+    const withAssertions = {
+      own: oidcMethod({ oidcClientAssertion: { keySource: 'nomad' }, oidcEnablePkce: true }),
+      hmac: oidcMethod({
+        oidcClientSecret: 'x'.repeat(32),
+        oidcClientAssertion: { keySource: 'client_secret', extraHeaders: { a: 'b' } },
+      }),
+    };
+    const oidcClientAssertion = {
+      keySource: 'private_key',
+      audience: 'idp',
+      privateKey: { pemKey, keyId: 'k1' },
+    };
     const keys = {
       namespaces: { pay: { description: 'Payments', meta: { secret: 'no reference' } } },
       nodePools: { big_disks: {} },
@@ -49,20 +62,12 @@ describe('converging', () => {
           notBeforeLeeway: '-1s',
           clockSkewLeeway: '0s',
           listClaimMappings: { 'http://nomad.internal/Roles': 'env' },
-          verboseLogging: true,
+          verboseLogging: hasNomad110,
         }),
-        own: oidcMethod({ oidcClientAssertion: { keySource: 'nomad' }, oidcEnablePkce: true }),
-        hmac: oidcMethod({
-          oidcClientSecret: 'x'.repeat(32),
-          oidcClientAssertion: { keySource: 'client_secret', extraHeaders: { a: 'b' } },
-        }),
+        ...(hasNomad110 && withAssertions),
         key: {
           ...oidcMethod({
-            oidcClientAssertion: {
-              keySource: 'private_key',
-              audience: 'idp',
-              privateKey: { pemKey, keyId: 'k1' },
-            },
+            ...(hasNomad110 && { oidcClientAssertion }),
             oidcDisableUserInfo: true,
             oidcScopes: ['groups'],
             allowedRedirectUris: ['http://localhost:4649/oidc/callback'],
@@ -74,7 +79,7 @@ describe('converging', () => {
       },
     };
     const { changes } = await sync(keys);
-    expect(changes).toHaveLength(12);
+    expect(changes).toHaveLength(hasNomad110 ? 12 : 10);
     expect(await api('GET', 'acl/auth-method/ci')).toMatchObject({
       MaxTokenTTL: '1h0m0s',
       Config: {
@@ -84,7 +89,7 @@ describe('converging', () => {
         ExpirationLeeway: '1m30s',
         NotBeforeLeeway: '-1s',
         ListClaimMappings: { 'http://nomad.internal/Roles': 'env' },
-        VerboseLogging: true,
+        ...(hasNomad110 && { VerboseLogging: true }),
       },
     });
 
