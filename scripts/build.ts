@@ -1,5 +1,5 @@
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
-import { build, type BuildOptions } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { bundledPackages } from './bundled-packages.ts';
@@ -18,10 +18,18 @@ const bundle: BuildOptions = {
   metafile: true,
 };
 
+/** CommonJS bundles cannot be split, and Node parses all of a file whether or not it is used. */
+const ssmBeside: Plugin = {
+  name: 'ssm-beside',
+  setup: (esbuild) =>
+    esbuild.onResolve({ filter: /^\.\/ssm-sdk\.ts$/ }, () => ({ path: './ssm.cjs', external: true })),
+};
+
 const commonJs: BuildOptions = {
   ...bundle,
   format: 'cjs',
   define: { 'import.meta.url': '__filename' },
+  plugins: [ssmBeside],
 };
 
 rmSync('dist', { recursive: true, force: true });
@@ -37,6 +45,13 @@ const bundles = await Promise.all([
     outdir: 'dist/functions',
     outExtension: { '.js': '.cjs' },
   }),
+  ...[functions.rotateToken, functions.sweepTokens].map(({ name }) =>
+    build({
+      ...commonJs,
+      entryPoints: ['./lib/clients/aws/ssm-sdk.ts'],
+      outfile: `dist/functions/${name}/ssm.cjs`,
+    }),
+  ),
   build({ ...commonJs, entryPoints: ['sandbox/aws/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
   // One file for both kinds of app: Node finds a CommonJS file's named exports for `import`.
   build({
