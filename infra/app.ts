@@ -20,6 +20,7 @@ const contextSchema = z.object({
   securityGroupIds: list,
   vpcEndpoints: z.union([z.boolean(), z.stringbool()]).optional(),
   autoScalingGroupNames: list,
+  spotInterruptions: z.union([z.boolean(), z.stringbool()]).optional(),
   alarmEmail: z.email().optional(),
 });
 

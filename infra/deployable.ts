@@ -4,6 +4,7 @@ import { StewardError } from '../lib/core/errors.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
+import { clustersWithNodes } from '../lib/nodes/clusters.ts';
 import { suggest } from '../lib/values/spelling.ts';
 import type { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
@@ -76,6 +77,14 @@ function propFaults(props: StewardProps): (string | false | undefined)[] {
   ];
 }
 
+function nodeWarnings(manifest: Manifest, props: StewardProps): string[] {
+  const hasEvents = props.autoScalingGroupNames?.length || props.spotInterruptions || props.ec2StateChanges;
+  if (hasEvents || clustersWithNodes(manifest).length === 0) return [];
+  return [
+    'The manifest has `nodes`, and nothing tells Steward when an instance ends. Give it `autoScalingGroupNames`.',
+  ];
+}
+
 /** Loads the manifest, and throws one error that lists whatever would keep it from working once deployed. */
 export function loadDeployable(props: StewardProps): LoadedManifest {
   refuseAll(unresolvedIn(props.manifest, 'manifest'));
@@ -93,6 +102,9 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
     tokens > MAX_TOKENS &&
       `The manifest has ${tokens} tokens, and one stack holds ${MAX_TOKENS}. Leave those that are deployed where they are, and put the others in a second manifest, with another \`name\` and a stack of its own.`,
     ...propFaults(props),
+    props.spotInterruptions &&
+      clustersWithNodes(manifest).length === 0 &&
+      '`spotInterruptions` needs a cluster with `nodes`. Add `nodes: {}` to one.',
   ]);
-  return loaded;
+  return { ...loaded, warnings: [...loaded.warnings, ...nodeWarnings(manifest, props)] };
 }

@@ -13,6 +13,7 @@ const ENDPOINTS = {
 
 /** By the name that IAM gives a service, for those that only some manifests have the functions call. */
 const OTHER_ENDPOINTS = {
+  autoscaling: ec2.InterfaceVpcEndpointAwsService.AUTOSCALING,
   ssm: ec2.InterfaceVpcEndpointAwsService.SSM,
 };
 

@@ -60,16 +60,23 @@ export interface StewardProps {
   readonly eventBus?: IEventBus;
 
   /**
-   * The Auto Scaling groups whose launches and terminations bring volumes up to date.
+   * The Auto Scaling groups whose launches and terminations bring volumes up to date. If the manifest has `nodes`,
+   * each also gets a lifecycle hook, which holds an instance until its node is drained.
    * @default - none
    */
   readonly autoScalingGroupNames?: readonly string[];
 
   /**
-   * Does the same for every EC2 instance of the account and region.
+   * Brings volumes up to date, and purges nodes, for every EC2 instance of the account and region.
    * @default false
    */
   readonly ec2StateChanges?: boolean;
+
+  /**
+   * Drains a node when EC2 warns that it will interrupt its Spot Instance. The manifest must have `nodes`.
+   * @default false
+   */
+  readonly spotInterruptions?: boolean;
 
   /**
    * The time between scheduled sweeps, syncs and volume runs: whole minutes, from 1 to 60.

@@ -33,7 +33,7 @@ export function resourcesOf(scope: Construct, secret: string): string[] {
 
 export function arnsOf(scope: Construct, { service, resource }: Grant): string[] {
   if (service === 'secretsmanager') return resourcesOf(scope, resource);
-  if (resource.startsWith('arn:')) return [resource];
+  if (resource === '*' || resource.startsWith('arn:')) return [resource];
   const path = service === 'ssm' ? resource.replace(/^\/?/, 'parameter/') : resource;
   return [Stack.of(scope).formatArn({ service, resource: path })];
 }

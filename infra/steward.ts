@@ -7,6 +7,7 @@ import { StewardError } from '../lib/core/errors.ts';
 import * as descriptions from '../lib/deployment/functions.ts';
 import { select } from '../lib/manifest/selection.ts';
 import { loadDeployable } from './deployable.ts';
+import { addLifecycleHooks } from './lifecycle-hooks.ts';
 import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
@@ -30,7 +31,7 @@ export class Steward extends Construct implements IConnectable {
     const needed = Object.values(descriptions).filter(({ isNeeded }) => isNeeded(manifest));
     if (needed.length === 0) {
       throw new StewardError('undeployable', `The manifest ${manifest.name} gives Steward nothing to do`, {
-        remedy: 'Declare a token, an ACL object or a volume.',
+        remedy: 'Declare a token, an ACL object, a volume or `nodes`.',
       });
     }
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
@@ -41,6 +42,7 @@ export class Steward extends Construct implements IConnectable {
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)
       prerequisites.add(...runsAfter.flatMap((earlier) => functions.get(earlier)?.deploymentRun ?? []));
+    for (const target of functions.values()) addLifecycleHooks(this, deployment, target);
 
     const rotator = functions.get(descriptions.rotateToken);
     const sweeper = functions.get(descriptions.sweepTokens);

@@ -14,10 +14,8 @@ export interface FunctionOptions {
 export interface Grant {
   readonly service: string;
   readonly actions: readonly string[];
-  /** A secret's or parameter's name, an ARN, or what follows the account in an ARN. */
+  /** A secret's or parameter's name, an ARN, what follows the account in an ARN, or `*`. */
   readonly resource: string;
-  /** Why the resource has a `*`, for cdk-nag. */
-  readonly wildcardReason?: string;
 }
 
 export interface RuleDescription {

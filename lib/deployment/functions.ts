@@ -1,4 +1,5 @@
 // Every function. Import it as a namespace, and export nothing else from it.
+export { drainNodes } from './drain-nodes.ts';
 export { provisionVolumes } from './provision-volumes.ts';
 export { rotateToken } from './rotate-token.ts';
 export { sweepTokens } from './sweep-tokens.ts';

@@ -12,6 +12,8 @@ export const MANIFEST_FILE = 'manifest.json';
 export const EVENT_BUS_VARIABLE = 'STEWARD_EVENT_BUS';
 /** A JSON object of the cluster addresses that are known only at deploy time. */
 export const ADDRESSES_VARIABLE = 'STEWARD_ADDRESSES';
+/** A JSON list of the Auto Scaling groups that have the function's lifecycle hook. */
+export const GROUPS_VARIABLE = 'STEWARD_AUTO_SCALING_GROUPS';
 
 /** Each metric has one dimension, `service`, which is the function's name. */
 export const METRIC_NAMESPACE = 'Steward';

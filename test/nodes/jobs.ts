@@ -8,8 +8,8 @@ import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 /** A node is seen to be down in half the usual time. */
 export const QUICK_TO_NOTICE = 'server { min_heartbeat_ttl = "1s" }';
 
-export const until = <T>(check: () => T | Promise<T>) =>
-  vi.waitFor(check, { timeout: 100_000, interval: 200 });
+export const until = <T>(check: () => T | Promise<T>, interval = 200) =>
+  vi.waitFor(check, { timeout: 100_000, interval });
 
 const folder = scratchFolder('tasks').path;
 
