@@ -23,6 +23,7 @@ test.each([
   ],
   ['a secret in a file', { credential: { file: 'token' } }, {}, /credential is a secret.*\{ secret: NAME \}/],
   ['a secret in a variable', { httpAuth: { env: 'LOGIN' } }, {}, /httpAuth is a secret/],
+  ['a socket', { address: 'unix:///run/nomad.sock' }, {}, /cannot reach the socket of the cluster apps/],
   ['a CDK token', { address: `https://${later}` }, {}, /clusters.apps.address is known only at deploy time/],
   [
     'a CDK token as a key',
