@@ -24,6 +24,12 @@ beforeAll(async () => {
     autoScalingGroupNames: ['nomad-clients'],
     ec2StateChanges: true,
   }));
+  const forNodes = synthesize({
+    manifest: manifestWith({ nodes: {} }),
+    autoScalingGroupNames: ['nomad-clients'],
+    ec2StateChanges: true,
+    spotInterruptions: true,
+  });
   moto = await starting;
   events = new EventBridgeClient({ endpoint: moto.endpoint });
   sqs = new SQSClient({ endpoint: moto.endpoint, useQueueUrlAsEndpoint: false });
@@ -32,9 +38,9 @@ beforeAll(async () => {
   for (const {
     id,
     Properties: { EventPattern, EventBusName },
-  } of ofType('AWS::Events::Rule')) {
+  } of [...ofType('AWS::Events::Rule'), ...forNodes.ofType('AWS::Events::Rule')]) {
     if (!EventPattern) continue;
-    const Name = id.replace(/^Steward(ProvisionVolumes|SyncAcl)|[0-9A-F]{8}$/g, '');
+    const Name = id.replace(/^Steward(ProvisionVolumes|SyncAcl)?|[0-9A-F]{8}$/g, '');
     queues.set(Name, (await sqs.send(new CreateQueueCommand({ QueueName: Name }))).QueueUrl);
     await events.send(new PutRuleCommand({ Name, EventBusName, EventPattern: JSON.stringify(EventPattern) }));
     const Targets = [{ Id: 'queue', Arn: `arn:aws:sqs:${REGION}:${ACCOUNT}:${Name}` }];
@@ -60,10 +66,11 @@ async function rulesMatching({ source, 'detail-type': DetailType, detail, bus = 
   return matched.flat();
 }
 
-const example = (name) =>
-  JSON.parse(readFileSync(packagePath(`events/examples/provision-volumes.${name}.json`), 'utf8'));
+const example = (name, of = 'provision-volumes') =>
+  JSON.parse(readFileSync(packagePath(`events/examples/${of}.${name}.json`), 'utf8'));
 const but = (event, detail) => ({ ...event, detail: { ...event.detail, ...detail } });
 const [launch, running] = [example('launch'), example('ec2-running')];
+const waiting = example('lifecycle-action', 'drain-nodes');
 const requested = { ...example('requested'), bus: 'platform' };
 const newVersion = {
   source: 'aws.secretsmanager',
@@ -77,12 +84,17 @@ const newVersion = {
 
 test.each([
   ['a launch', launch, ['AutoScaling']],
-  ['a termination', example('terminate'), ['AutoScaling']],
+  ['a termination', example('terminate'), ['AutoScaling', 'DrainNodesTerminations']],
+  ['a wait at our hook', waiting, ['DrainNodesLifecycleActions']],
+  ['a wait at another hook', but(waiting, { LifecycleHookName: 'backup' }), []],
+  ['a wait in another group', but(waiting, { AutoScalingGroupName: 'web' }), []],
+  ['a wait from another source', { ...waiting, source: 'example.signup' }, []],
+  ['a Spot warning', example('spot-warning', 'drain-nodes'), ['DrainNodesSpotWarnings']],
   ['a launch in another group', but(launch, { AutoScalingGroupName: 'nomad-clients-2' }), []],
   ['a launch that failed', { ...launch, 'detail-type': 'EC2 Instance Launch Unsuccessful' }, []],
   ['a launch from another source', { ...launch, source: 'example.signup' }, []],
   ['a running instance', running, ['Instances']],
-  ['a terminated instance', but(running, { state: 'terminated' }), ['Instances']],
+  ['a terminated instance', but(running, { state: 'terminated' }), ['Instances', 'DrainNodesInstances']],
   ['a stopped instance', but(running, { state: 'stopped' }), []],
   ['a request', requested, ['Requests']],
   ['a release', { ...example('released'), bus: 'platform' }, ['Requests']],
