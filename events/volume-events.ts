@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { AUTO_SCALING, autoScalingEvent } from './auto-scaling.ts';
 import { EC2_STATE_CHANGE, ec2Event } from './ec2.ts';
+import { NODE_PURGED, nodePurgedEvent } from './node-purged.ts';
 import { parseEvent } from './parse.ts';
 import {
   VOLUME_RELEASED,
@@ -19,18 +20,29 @@ export const VOLUME_QUEUE = {
   maxReceiveCount: 10,
 } as const;
 
-const volumeEvent = z.discriminatedUnion('detail-type', [autoScalingEvent, ec2Event, volumeRequestEvent]);
+const volumeEvent = z.discriminatedUnion('detail-type', [
+  autoScalingEvent,
+  ec2Event,
+  nodePurgedEvent,
+  volumeRequestEvent,
+]);
 
 export type Trigger =
   | { readonly kind: 'launched'; readonly instanceId: string }
   | { readonly kind: 'terminated' }
+  | { readonly kind: 'purged'; readonly cluster: string }
   | { readonly kind: 'requested'; readonly request: VolumeRequest }
   | { readonly kind: 'released'; readonly request: VolumeRequest }
   | { readonly kind: 'ignored'; readonly reason: string };
 
-/** What an EventBridge event asks of the manifest named `steward`. */
-export function triggerOf(event: unknown, steward: string): Trigger {
+/** What an EventBridge event asks of the manifest named `steward`. `sentAt` stands in for a missing `time`. */
+export function triggerOf(event: unknown, steward: string, sentAt: number): Trigger {
   const parsed = parseEvent(volumeEvent, event);
+  if ('steward' in parsed.detail && parsed.detail.steward !== steward)
+    return {
+      kind: 'ignored',
+      reason: `The event is for the manifest ${parsed.detail.steward}, not ${steward}.`,
+    };
   switch (parsed['detail-type']) {
     case AUTO_SCALING.launched:
       return { kind: 'launched', instanceId: parsed.detail.EC2InstanceId };
@@ -42,14 +54,11 @@ export function triggerOf(event: unknown, steward: string): Trigger {
       if (state === 'terminated') return { kind: 'terminated' };
       return { kind: 'ignored', reason: `An instance that is ${state} changes no volume.` };
     }
+    case NODE_PURGED:
+      return { kind: 'purged', cluster: parsed.detail.cluster };
     case VOLUME_REQUESTED:
     case VOLUME_RELEASED: {
-      const { detail, time } = parsed;
-      if (detail.steward !== steward)
-        return {
-          kind: 'ignored',
-          reason: `The event is for the manifest ${detail.steward}, not ${steward}.`,
-        };
+      const { detail, time = new Date(sentAt).toISOString() } = parsed;
       const kind = parsed['detail-type'] === VOLUME_REQUESTED ? 'requested' : 'released';
       return { kind, request: { ...detail, time } };
     }

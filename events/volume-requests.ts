@@ -44,7 +44,7 @@ export const volumeRequestEvent = z.object({
 });
 
 export type NodeChoice = z.output<typeof nodeChoice>;
-export type VolumeRequest = z.output<typeof request> & { readonly time: string | undefined };
+export type VolumeRequest = z.output<typeof request> & { readonly time: string };
 
 const hint = identifier.optional().catch(undefined);
 const about = z.object({ detail: z.object({ cluster: hint, volume: hint, id: hint }) }).catch({ detail: {} });

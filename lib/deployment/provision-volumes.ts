@@ -1,5 +1,6 @@
 import { autoScalingPattern } from '../../events/auto-scaling.ts';
 import { ec2Pattern } from '../../events/ec2.ts';
+import { nodePurgedPattern } from '../../events/node-purged.ts';
 import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { volumeRequestPattern } from '../../events/volume-requests.ts';
 import { volumeSecrets } from '../manifest/volumes.ts';
@@ -22,10 +23,13 @@ export const provisionVolumes: FunctionDescription = {
   runsAfter: [syncAcl, sweepTokens],
   // A node that is down or has yet to join is routine, and no reason to roll a deployment back.
   schedule: { deploymentWaits: false },
-  rules: ({ name }, { autoScalingGroupNames: groups, ec2StateChanges }) => [
+  rules: ({ name, clusters }, { autoScalingGroupNames: groups, ec2StateChanges }) => [
     { constructId: 'Requests', pattern: volumeRequestPattern(name), usesEventBus: true },
     ...(groups?.length ? [{ constructId: 'AutoScaling', pattern: autoScalingPattern(groups) }] : []),
     ...(ec2StateChanges ? [{ constructId: 'Instances', pattern: ec2Pattern }] : []),
+    ...(clusters.some((cluster) => cluster.type === 'nomad' && cluster.nodes)
+      ? [{ constructId: 'Purges', pattern: nodePurgedPattern(name), usesEventBus: true }]
+      : []),
   ],
   queue: VOLUME_QUEUE,
   alarms(steward) {

@@ -53,6 +53,7 @@ const hostVolume = z
     constraints: aka(z.array(constraint).default([]), 'constraint'),
     onDemand: z.boolean().default(false),
     releasable: z.boolean().default(false),
+    whenNodeLost: z.enum(['replace', 'hold']).default('replace'),
   })
   .superRefine((volume, context) => {
     const { hostPath, pluginId, capacity, capacityMin = 0, capacityMax = 0, count, onDemand } = volume;
@@ -74,6 +75,8 @@ const hostVolume = z
     ...volume,
     // Nomad erases the directory when it deletes a volume that has a plugin, even a registered one.
     pluginId: volume.hostPath ? undefined : volume.pluginId,
+    /** `nomad volume create` reads a spec that has both the other way round. */
+    unusedPluginId: volume.hostPath && volume.pluginId,
     // Nomad's own default, spelt out because it applies to the first write alone.
     capabilities: volume.capabilities.length > 0 ? volume.capabilities : [hostCapability.parse({})],
   }));

@@ -1,4 +1,4 @@
-import type { HostVolume } from '../clients/nomad/host-volumes.ts';
+import { deleteHostVolume } from '../clients/nomad/host-volumes.ts';
 import type { Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import { inCluster } from '../core/failure.ts';
@@ -6,13 +6,14 @@ import { groupBy } from '../core/group-by.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
-import { largestCapacity, wasCreatedFor, desiredVolume, type DesiredVolume } from './desired.ts';
-import { deleteStep, warningFor } from './host-steps.ts';
-import { nameMatcher, readInventory, type ClusterContext, type VolumeInventory } from './inventory.ts';
-import { markOf } from './mark.ts';
-import { describeNode, matchesPoolAndId } from './nodes.ts';
+import { planStrandedClaims } from './claims.ts';
+import { largestCapacity, desiredVolume } from './desired.ts';
+import { readInventory, type ClusterContext, type VolumeInventory } from './inventory.ts';
+import { planLost } from './lost.ts';
+import { describeNode, isUp } from './nodes.ts';
+import { noteIn } from './notes.ts';
 import { planPlacement, planUpdates } from './placement.ts';
-import type { VolumePlan } from './step.ts';
+import { qualified, type VolumePlan, type VolumeStep } from './step.ts';
 
 type Declarations = ReadonlyMap<string, readonly HostVolumeDeclaration[]>;
 
@@ -23,17 +24,15 @@ export const permanentDeclarations = ({ cluster }: ClusterContext): Declarations
     ({ name }) => name,
   );
 
-/** The nodes of each declaration of one name. Two that share a node would undo each other's writes. */
-export async function matchNodes(
+/** Two declarations of one name that share a node would undo each other's writes. */
+export async function checkApart(
   { allNodes }: VolumeInventory,
   sameName: readonly HostVolumeDeclaration[],
-): Promise<Map<HostVolumeDeclaration, Node[]>> {
-  const matches = new Map<HostVolumeDeclaration, Node[]>();
+): Promise<void> {
+  if (sameName.length < 2) return;
   const keys = new Map<Node, string>();
   for (const declaration of sameName) {
-    const nodes = await allNodes.matching(declaration);
-    matches.set(declaration, nodes);
-    for (const node of nodes) {
+    for (const node of await allNodes.matching(declaration)) {
       const otherKey = keys.get(node);
       keys.set(node, declaration.key);
       if (otherKey === undefined) continue;
@@ -44,52 +43,17 @@ export async function matchNodes(
       );
     }
   }
-  return matches;
-}
-
-/** Whether a volume is one that a declaration would have adopted, as far as its record tells. */
-function wasAdopted({ run }: VolumeInventory, { declaration }: DesiredVolume, volume: HostVolume): boolean {
-  const mark = markOf(volume);
-  return (
-    !declaration.onDemand &&
-    (!mark || mark.steward === run.manifest.name) &&
-    volume.namespace === declaration.namespace &&
-    matchesPoolAndId(declaration, { id: volume.nodeId, pool: volume.nodePool })
-  );
-}
-
-/** What to do about the volumes of one name whose nodes Nomad no longer knows. */
-function planLost(
-  inventory: VolumeInventory,
-  name: string,
-  owners: readonly DesiredVolume[],
-): Partial<VolumePlan>[] {
-  const { cluster, allNodes } = inventory;
-  const lost = (inventory.volumes.get(name) ?? []).filter(({ nodeId }) => !allNodes.get(nodeId));
-  return lost.flatMap((volume) => {
-    const owner = owners.find(
-      (one) => wasCreatedFor(inventory, one, volume) || wasAdopted(inventory, one, volume),
-    );
-    if (!owner) return [];
-    if (cluster.forgetLostNodes) return { steps: [deleteStep(inventory, owner, volume)] };
-    const advice = 'is only a record now. Set `forgetLostNodes` to drop it.';
-    return { warnings: [warningFor(inventory, owner, advice, volume.nodeId)] };
-  });
 }
 
 async function planPermanent(
   inventory: VolumeInventory,
-  name: string,
-  declared: Declarations,
+  sameName: readonly HostVolumeDeclaration[],
 ): Promise<VolumePlan> {
-  const matches = [...(await matchNodes(inventory, declared.get(name) ?? []))]
-    .filter(([{ namespace }]) => inventory.namespaces.has(namespace))
-    .map(([declaration, nodes]) => ({ desired: desiredVolume(inventory, declaration), nodes }));
-  const owners = matches.map(({ desired }) => desired);
-  return mergePlans([
-    ...matches.map(({ desired, nodes }) => planPlacement(inventory, desired, nodes)),
-    ...planLost(inventory, name, owners),
-  ]);
+  await checkApart(inventory, sameName);
+  const readable = sameName.filter(({ namespace }) => inventory.namespaces.has(namespace));
+  return mergePlans(
+    await Promise.all(readable.map((one) => planPlacement(inventory, desiredVolume(inventory, one)))),
+  );
 }
 
 /** Updates the volumes that requests made. It creates none, or it could bring back a volume that is being released. */
@@ -98,33 +62,34 @@ async function planOnDemand(
   declaration: HostVolumeDeclaration,
   permanent: Declarations,
 ): Promise<VolumePlan> {
-  const nodes = await inventory.allNodes.matching(declaration);
   const prefix = `${declaration.name}-`;
-  return mergePlans(
-    [...inventory.volumes].flatMap(([name, volumes]) => {
-      if (!name.startsWith(prefix) || permanent.has(name)) return [];
-      const desired = desiredVolume(inventory, declaration, {
-        id: name.slice(prefix.length),
-        capacity: largestCapacity(volumes),
-      });
-      return [planUpdates(inventory, desired, nodes), ...planLost(inventory, name, [desired])];
-    }),
-  );
+  const plans = [...inventory.volumes]
+    .filter(([name]) => name.startsWith(prefix) && !permanent.has(name))
+    .map(async ([name, volumes]) => {
+      const choices = { id: name.slice(prefix.length), capacity: largestCapacity(volumes) };
+      const desired = desiredVolume(inventory, declaration, choices);
+      return mergePlans([await planUpdates(inventory, desired), planLost(inventory, desired)]);
+    });
+  return mergePlans(await Promise.all(plans));
 }
 
-/** A job with a sticky volume waits for the very volume that it had, and never takes its replacement. */
-function strandedClaims({ cluster, volumes, allNodes, claims }: VolumeInventory): string[] {
-  const isDeclared = nameMatcher(cluster.volumes);
-  const live = new Set(
-    [...volumes.values()].flat().flatMap(({ id, nodeId }) => (allNodes.get(nodeId) ? id : [])),
-  );
-  return claims
-    .filter(({ volumeId, volumeName }) => isDeclared(volumeName) && !live.has(volumeId))
-    .map(
-      ({ id, namespace, job, volumeName }) =>
-        `${cluster.name}: the job ${job} has a sticky claim on a host volume ${volumeName} that is gone. ` +
-        `Run \`nomad volume claim delete -namespace ${namespace} ${id}\` to let it use another.`,
-    );
+/** Removes the notes on volumes that are gone, as after a release that was cut short. */
+function orphanNoteSteps({ cluster, nomad, listed, allNodes }: VolumeInventory): VolumeStep[] {
+  const ids = new Set(listed.map(({ id }) => id));
+  return listed.flatMap((record): VolumeStep[] => {
+    const note = noteIn(record);
+    const node = allNodes.get(record.nodeId);
+    if (!note || ids.has(note.volumeId) || (node && !isUp(node))) return [];
+    const name = qualified(record.namespace, record.name);
+    return [
+      {
+        identity: { cluster: cluster.name, nodeId: record.nodeId },
+        change: { cluster: cluster.name, kind: 'volume note', name, action: 'delete', fields: [] },
+        needs: [],
+        write: () => deleteHostVolume(nomad, record, { force: !node }),
+      },
+    ];
+  });
 }
 
 export async function planHostVolumes(context: ClusterContext): Promise<VolumePlan> {
@@ -133,7 +98,7 @@ export async function planHostVolumes(context: ClusterContext): Promise<VolumePl
   const inventory = await readInventory(context, cluster.volumes);
   const permanent = permanentDeclarations(context);
   const jobs = [
-    ...[...permanent.keys()].map((name) => ({ name, plan: () => planPermanent(inventory, name, permanent) })),
+    ...[...permanent].map(([name, sameName]) => ({ name, plan: () => planPermanent(inventory, sameName) })),
     ...cluster.volumes
       .filter(({ onDemand, namespace }) => onDemand && inventory.namespaces.has(namespace))
       .map((declaration) => ({
@@ -149,6 +114,7 @@ export async function planHostVolumes(context: ClusterContext): Promise<VolumePl
   );
   return mergePlans([
     ...results,
-    { warnings: strandedClaims(inventory), failures: [...inventory.failures, ...failures] },
+    planStrandedClaims(inventory),
+    { steps: orphanNoteSteps(inventory), failures: [...inventory.failures, ...failures] },
   ]);
 }

@@ -1,5 +1,4 @@
 import {
-  deleteHostVolume,
   listHostVolumes,
   readHostVolumes,
   writeHostVolume,
@@ -7,20 +6,23 @@ import {
   type HostVolumeSpec,
   type HostVolumeStub,
 } from '../clients/nomad/host-volumes.ts';
-import { readProperties, type Node } from '../clients/nomad/nodes.ts';
+import type { Node } from '../clients/nomad/nodes.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
+import { mayBeRegistered, onPathOf, type Adoption } from './adoption.ts';
 import { wasCreatedFor, type DesiredVolume } from './desired.ts';
 import type { VolumeInventory } from './inventory.ts';
+import { markOf } from './mark.ts';
 import { describeNode } from './nodes.ts';
+import { recordRequest } from './release-guard.ts';
 import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type VolumeStep } from './step.ts';
 
 /** How long to wait for the servers to list a volume that another run has just created. */
 const OTHER_RUN_TIMEOUT = 5 * SECOND;
 const KIND = 'host volume';
-const IMMUTABLE = new Set(['namespace', 'pluginId', 'nodeId', 'nodePool']);
+const IMMUTABLE = new Set(['namespace', 'nodeId', 'nodePool']);
 
 /** A plugin chooses the path and the capacity of a volume that it creates. */
 const comparable = (spec: HostVolumeSpec): object => ({
@@ -50,7 +52,7 @@ export const warningFor = (
   nodeId?: string,
 ): string => `${inventory.cluster.name}: ${KIND} ${describeVolume(inventory, desired, nodeId)} ${text}`;
 
-function stepOf(
+export function stepOf(
   inventory: VolumeInventory,
   desired: DesiredVolume,
   nodeId: string | undefined,
@@ -66,20 +68,43 @@ function stepOf(
   };
 }
 
-export function publishEvent(
+const eventDetail = ({ identity }: DesiredVolume, { id, name, namespace, nodeId }: HostVolumeStub) => ({
+  ...identity,
+  name,
+  namespace,
+  volumeId: id,
+  nodeId,
+});
+
+/** V8: a new volume says whose place it takes. What a registered path holds is not known. */
+export function announceReady(
   { run }: VolumeInventory,
-  type: 'Volume Ready' | 'Volume Removed',
-  { identity }: DesiredVolume,
-  { id, name, namespace, nodeId }: HostVolumeStub,
+  desired: DesiredVolume,
+  volume: HostVolume,
+  { isNew }: { isNew: boolean },
 ): void {
-  run.publish({ type, detail: { ...identity, name, namespace, volumeId: id, nodeId } });
+  const replaces = isNew ? markOf(volume)?.replaces : undefined;
+  const succession = replaces && { replaces, ...(volume.pluginId && { empty: true }) };
+  run.publish({ type: 'Volume Ready', detail: { ...eventDetail(desired, volume), ...succession } });
+}
+
+export function announceRemoved(
+  { run }: VolumeInventory,
+  desired: DesiredVolume,
+  volume: HostVolume,
+  replacedBy?: string,
+): void {
+  run.publish({
+    type: 'Volume Removed',
+    detail: { ...eventDetail(desired, volume), ...(replacedBy && { replacedBy }) },
+  });
 }
 
 const lostRace = (how: string): StewardError =>
   new StewardError('conflict', `Another run has just made this volume ${how}`, { remedy: 'Run again.' });
 
 /** The volumes of this name that are now on certain nodes. */
-async function readSameName(
+export async function readSameName(
   { nomad }: VolumeInventory,
   { spec }: DesiredVolume,
   isOn: (nodeId: string) => boolean,
@@ -96,7 +121,7 @@ async function createOrAdopt(
   inventory: VolumeInventory,
   desired: DesiredVolume,
   node: Node,
-): Promise<HostVolumeStub> {
+): Promise<HostVolume> {
   try {
     return await writeHostVolume(inventory.nomad, desired.spec, node.id);
   } catch (error) {
@@ -115,12 +140,13 @@ export function createStep(
   desired: DesiredVolume,
   node: Node,
   plannedNodeIds: ReadonlySet<string>,
+  namespaceFault: string | undefined,
 ): VolumeStep {
-  const { spec, declaration } = desired;
+  const { spec, declaration, mark } = desired;
   const blocked =
     node.volumes.get(spec.name) === 'static'
       ? "The node's agent configures a static host volume of this name, which it would replace. Remove that first."
-      : undefined;
+      : namespaceFault;
 
   async function isMadeElsewhere(): Promise<boolean> {
     if (declaration.count === 'all') return false;
@@ -138,6 +164,8 @@ export function createStep(
       () => createOrAdopt(inventory, desired, node),
       isTaken,
     );
+    // A volume that was adopted has the time of another request in its mark.
+    await recordRequest(inventory, desired, made);
     await inventory.readiness.waitFor(made);
     // Nomad has no conditional write that spans nodes, so two runs that disagree can only be caught afterwards.
     if (await isMadeElsewhere()) {
@@ -145,10 +173,10 @@ export function createStep(
         remedy: 'Delete the one that you do not want.',
       });
     }
-    publishEvent(inventory, 'Volume Ready', desired, made);
+    announceReady(inventory, desired, made, { isNew: true });
   }
 
-  const fields = differences(undefined, comparable(spec));
+  const fields = differences(undefined, { ...comparable(spec), replaces: mark.replaces?.volumeId });
   return stepOf(inventory, desired, node.id, { action: 'create', fields, blocked }, write);
 }
 
@@ -162,6 +190,8 @@ export function unplacedStep(
 }
 
 function whyBlocked(spec: HostVolumeSpec, volume: HostVolume, fields: Change['fields']): string | undefined {
+  if (fields.some(({ field }) => field === 'pluginId'))
+    return 'Nomad would take another `pluginId`, or a switch between it and `hostPath`, and leave the data behind. Put it back, declare another name, or move the data and delete the volume yourself.';
   const fixed = fields.find(({ field }) => IMMUTABLE.has(field));
   if (fixed)
     return `A volume's \`${fixed.field}\` cannot change. Put it back, declare another name, or move the data and delete the volume yourself.`;
@@ -170,12 +200,35 @@ function whyBlocked(spec: HostVolumeSpec, volume: HostVolume, fields: Change['fi
   return tooLarge(volume.capacity, spec.capacityMax);
 }
 
+/** V7: a plugin that never made the volume answers an update with a new path. The old one is then put back. */
+async function updateInPlace(
+  { nomad }: VolumeInventory,
+  wanted: HostVolumeSpec,
+  volume: HostVolume,
+): Promise<void> {
+  const { hostPath } = await writeHostVolume(nomad, wanted, volume.nodeId, volume.id);
+  if (!wanted.pluginId || hostPath === volume.hostPath) return;
+  await writeHostVolume(nomad, onPathOf(volume, wanted), volume.nodeId, volume.id);
+  throw new StewardError('blocked', `Its plugin moved it to ${hostPath}, and Steward has put it back`, {
+    remedy: `Declare \`hostPath: ${volume.hostPath}\`.`,
+  });
+}
+
+/** V7: what a plan must say of an update that may move the volume. */
+export const riskOfMoving = ({ wanted }: Adoption, volume: HostVolume): string[] =>
+  wanted.pluginId && mayBeRegistered(volume)
+    ? [
+        `is updated through its plugin, which would move it if it was only registered. If it was, first declare \`hostPath: ${volume.hostPath}\`.`,
+      ]
+    : [];
+
 /** Nothing, for a volume that is ready and as declared (V5). */
 export function updateStep(
   inventory: VolumeInventory,
   desired: DesiredVolume,
   volume: HostVolume,
   node: Node,
+  { current, wanted }: Adoption,
 ): VolumeStep | undefined {
   const { spec, declaration } = desired;
   // Nomad still says `ready` of a missing volume that was its node's last.
@@ -183,38 +236,21 @@ export function updateStep(
   const place = { namespace: volume.namespace, nodeId: node.id, nodePool: node.pool };
   const { namespace, nodeId = '', nodePool = node.pool } = declaration;
   const fields = differences(
-    { ...place, ...comparable(volume), state },
+    { ...place, ...comparable(current), state },
     {
       namespace,
       nodeId: node.id.startsWith(nodeId) ? node.id : nodeId,
       nodePool,
-      ...comparable(spec),
+      ...comparable(wanted),
       state: 'ready',
     },
   );
   if (fields.length === 0) return undefined;
   const onlyWaits = state === 'pending' && fields.length === 1;
-  const blocked = onlyWaits ? undefined : whyBlocked(spec, volume, fields);
+  const blocked = onlyWaits ? undefined : whyBlocked(wanted, volume, fields);
   return stepOf(inventory, desired, node.id, { action: 'update', fields, blocked }, async () => {
-    if (!onlyWaits) await writeHostVolume(inventory.nomad, spec, node.id, volume.id);
+    if (!onlyWaits) await updateInPlace(inventory, wanted, volume);
     await inventory.readiness.waitFor(volume);
-    publishEvent(inventory, 'Volume Ready', desired, volume);
-  });
-}
-
-/** Deletes a volume with its data or, if its node is lost, the record alone. */
-export function deleteStep(
-  inventory: VolumeInventory,
-  desired: DesiredVolume,
-  volume: HostVolume,
-): VolumeStep {
-  const { nomad, allNodes } = inventory;
-  const isLost = !allNodes.get(volume.nodeId);
-  return stepOf(inventory, desired, volume.nodeId, { action: 'delete', fields: [] }, async () => {
-    // Nomad would pass even a forced delete on to a node that has come back, which would erase the data (V3).
-    if (isLost && (await readProperties(nomad, volume.nodeId)))
-      throw new StewardError('conflict', 'The node is back, so its volume stays', { remedy: 'Run again.' });
-    await deleteHostVolume(nomad, volume, { force: isLost });
-    publishEvent(inventory, 'Volume Removed', desired, volume);
+    announceReady(inventory, desired, volume, { isNew: state === 'pending' });
   });
 }

@@ -11,7 +11,9 @@ import { withoutEmpty } from '../core/empty.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
+import { isRegistered } from './adoption.ts';
 import { markOf } from './mark.ts';
+import { noteIn } from './notes.ts';
 import { qualified, showSize } from './step.ts';
 
 type Declarations = Record<string, object>;
@@ -26,8 +28,12 @@ const sharedKeys = (volume: HostVolume | CsiVolume): object => ({
 });
 
 const hostKeys = (volume: HostVolume): object => ({
-  ...(!volume.pluginId && { hostPath: volume.hostPath, capacity: showSize(volume.capacity) }),
   ...sharedKeys(volume),
+  ...(isRegistered(volume) && {
+    pluginId: undefined,
+    hostPath: volume.hostPath,
+    capacity: showSize(volume.capacity),
+  }),
 });
 
 const csiKeys = (volume: CsiVolume): object => ({
@@ -63,7 +69,10 @@ function keyMaker(): (name: string) => string {
 async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
   // Without permission this answers 403, while the list of volumes is just empty.
   await listStickyClaims(nomad, '*');
-  const all = await readHostVolumes(nomad, await listHostVolumes(nomad, '*'));
+  const all = await readHostVolumes(
+    nomad,
+    (await listHostVolumes(nomad, '*')).filter((record) => !noteIn(record)),
+  );
   const known = new Set((await listNodes(nomad)).map(({ id }) => id));
   const volumes = all.filter((volume) => known.has(volume.nodeId) && markOf(volume)?.id === undefined);
   if (volumes.length < all.length) {

@@ -17,6 +17,8 @@ const mark = z.object({
   /** The id and the time of the request that made an on-demand volume. */
   id: z.string().optional(),
   requestedAt: z.string().optional(),
+  /** The lost volume whose place it took. */
+  replaces: z.object({ volumeId: z.string(), nodeId: z.string() }).optional(),
 });
 
 export type Mark = Omit<z.output<typeof mark>, 'format'>;

@@ -1,12 +1,15 @@
 import type { HttpClient } from '../clients/http/client.ts';
+import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
 import {
-  findNodes,
+  filterNodeIds,
   pluginProperty,
   readProperties,
   type Node,
+  type NodeFilter,
   type Properties,
 } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
+import { memoize } from '../core/memoize.ts';
 import { isProperty, type Constraint } from '../manifest/constraints.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { inOrder, parseRange } from '../values/versions.ts';
@@ -21,7 +24,7 @@ const order = (left: string, right: string): number =>
 
 const members = (set: string): string[] => set.split(',').map((member) => member.trim());
 
-/** Nomad ignores the constraints of a volume whose node is given, so its scheduler's rules are repeated here. */
+/** Steward chooses the node, so the rules of Nomad's scheduler are repeated here. */
 function satisfies(node: Properties, { attribute, operator, value }: Constraint): boolean {
   const left = node.get(attribute);
   const right = isProperty(value) ? node.get(value) : value;
@@ -47,54 +50,102 @@ export const isUp = ({ status }: Node): boolean => status === 'ready' || status 
 /** Node names are not unique, so the short id is shown too. */
 export const describeNode = ({ name, id }: Node): string => `${name} (${id.slice(0, 8)})`;
 
+/** The properties that the list of nodes has. */
+const listedProperties = ({ id, name, pool }: Node): Properties =>
+  new Map([
+    ['${node.unique.id}', id],
+    ['${node.unique.name}', name],
+    ['${node.pool}', pool],
+  ]);
+
+/** A filter that passes every node that meets a constraint and, if it is exact, no other. */
+function filterFor({ attribute, operator, value }: Constraint): { filter?: NodeFilter; isExact: boolean } {
+  const filter = (test: NodeFilter['operator'], operand = value): NodeFilter => ({
+    attribute,
+    operator: test,
+    value: operand,
+  });
+  // Go's regular expressions are not JavaScript's, so only the server runs them.
+  if (operator === 'regexp') return { filter: filter('matches'), isExact: true };
+  if (isProperty(value)) return { isExact: false };
+  if (['=', '==', 'is'].includes(operator)) return { filter: filter('=='), isExact: true };
+  if (['!=', 'not'].includes(operator)) return { filter: filter('!='), isExact: true };
+  if (attribute.startsWith('${node.')) return { isExact: false };
+  if (operator === 'is_set' || operator === 'is_not_set') return { filter: filter(operator), isExact: true };
+  if (!operator.startsWith('set_contains')) return { filter: filter('is_set'), isExact: false };
+  const anyMember = members(value).map((member) => member.replaceAll(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return { filter: filter('matches', anyMember.join('|')), isExact: false };
+}
+
+interface Selection {
+  readonly candidates: ReadonlySet<Node>;
+  /** What only a candidate's own properties can settle. */
+  readonly unsettled: readonly Constraint[];
+}
+
 /** The nodes of a cluster, as they were listed once. */
 export class ClusterNodes {
+  readonly all: readonly Node[];
   readonly #nomad: HttpClient;
-  readonly #nodes: ReadonlyMap<string, Node>;
-  readonly #properties = new Map<string, Promise<Properties | undefined>>();
+  readonly #byId: ReadonlyMap<string, Node>;
+  readonly #properties = memoize((id: string) => readProperties(this.#nomad, id));
+  readonly #selection = memoize((declaration: HostVolumeDeclaration) => this.#select(declaration));
+  readonly #filtered = new Map<string, Promise<Set<string>>>();
 
   constructor(nomad: HttpClient, nodes: readonly Node[]) {
+    this.all = nodes;
     this.#nomad = nomad;
-    this.#nodes = new Map(nodes.map((node) => [node.id, node]));
+    this.#byId = new Map(nodes.map((node) => [node.id, node]));
   }
 
   get(id: string): Node | undefined {
-    return this.#nodes.get(id);
+    return this.#byId.get(id);
   }
 
-  /** The nodes that Nomad's own placement would accept for a declaration, those that are down included. */
-  async matching(declaration: HostVolumeDeclaration): Promise<Node[]> {
-    const { nodeId, pluginId, constraints } = declaration;
-    let nodes = [...this.#nodes.values()].filter((node) => matchesPoolAndId(declaration, node));
+  /** The first `limit` of some nodes that Nomad's own placement would accept for a declaration, up or not. */
+  async matching(declaration: HostVolumeDeclaration, among = this.all, limit = Infinity): Promise<Node[]> {
+    const { candidates, unsettled } = await this.#selection(declaration);
+    const found: Node[] = [];
+    const inQuestion = among.filter((node) => candidates.has(node));
+    for (let start = 0; start < inQuestion.length && found.length < limit; start += MAX_CONNECTIONS) {
+      const batch = inQuestion.slice(start, start + MAX_CONNECTIONS);
+      const verdicts = await Promise.all(batch.map((node) => this.#meets(node, unsettled)));
+      found.push(...batch.filter((_, index) => verdicts[index]));
+    }
+    return found.slice(0, limit);
+  }
+
+  async #select(declaration: HostVolumeDeclaration): Promise<Selection> {
+    const { nodeId, pluginId } = declaration;
+    const nodes = this.all.filter((node) => matchesPoolAndId(declaration, node));
     if (nodeId && nodes.length > 1) {
       throw new StewardError('ambiguous', `The ids of ${nodes.length} nodes start with ${nodeId}`, {
         remedy: 'Give more of the `nodeId`.',
       });
     }
-    if (pluginId)
-      nodes = await this.#narrow(nodes, {
-        attribute: pluginProperty(pluginId),
-        operator: 'is_set',
-        value: '',
-      });
-    for (const constraint of constraints) nodes = await this.#narrow(nodes, constraint);
-    return nodes;
+    const constraints: Constraint[] = [...declaration.constraints];
+    if (pluginId) constraints.push({ attribute: pluginProperty(pluginId), operator: 'is_set', value: '' });
+    const filters = constraints.flatMap((constraint) => filterFor(constraint).filter ?? []);
+    const passed = filters.length > 0 ? await this.#idsThatPass(filters) : undefined;
+    return {
+      candidates: new Set(nodes.filter(({ id }) => passed?.has(id) ?? true)),
+      unsettled: constraints.filter((constraint) => !filterFor(constraint).isExact),
+    };
   }
 
-  async #narrow(nodes: readonly Node[], constraint: Constraint): Promise<Node[]> {
-    if (constraint.operator === 'regexp') {
-      // Go's regular expressions are not JavaScript's, so the server runs them.
-      const found = await findNodes(this.#nomad, constraint.attribute, 'matches', constraint.value);
-      const ids = new Set(found.map(({ id }) => id));
-      return nodes.filter(({ id }) => ids.has(id));
-    }
-    const properties = await Promise.all(nodes.map(({ id }) => this.#propertiesOf(id)));
-    return nodes.filter((_, index) => properties[index] && satisfies(properties[index], constraint));
+  /** Many declarations ask for the same, such as a plugin. */
+  #idsThatPass(filters: readonly NodeFilter[]): Promise<Set<string>> {
+    const key = JSON.stringify(filters);
+    const ids = this.#filtered.get(key) ?? filterNodeIds(this.#nomad, filters).then((all) => new Set(all));
+    this.#filtered.set(key, ids);
+    return ids;
   }
 
-  #propertiesOf(id: string): Promise<Properties | undefined> {
-    const reading = this.#properties.get(id) ?? readProperties(this.#nomad, id);
-    this.#properties.set(id, reading);
-    return reading;
+  async #meets(node: Node, constraints: readonly Constraint[]): Promise<boolean> {
+    if (constraints.length === 0) return true;
+    const listed = listedProperties(node);
+    const isListed = constraints.every(({ attribute, value }) => listed.has(attribute) && !isProperty(value));
+    const properties = isListed ? listed : await this.#properties(node.id);
+    return properties !== undefined && constraints.every((constraint) => satisfies(properties, constraint));
   }
 }

@@ -1,9 +1,12 @@
 import type { HostVolume } from '../clients/nomad/host-volumes.ts';
 import type { Node } from '../clients/nomad/nodes.ts';
+import { mergePlans } from '../reconcile/plan.ts';
 import { formatSize } from '../values/sizes.ts';
-import { wasCreatedFor, type DesiredVolume } from './desired.ts';
-import { createStep, warningFor, unplacedStep, updateStep } from './host-steps.ts';
+import { adopt } from './adoption.ts';
+import { inPlaceOf, wasCreatedFor, type DesiredVolume } from './desired.ts';
+import { createStep, riskOfMoving, warningFor, unplacedStep, updateStep } from './host-steps.ts';
 import type { VolumeInventory } from './inventory.ts';
+import { awaitingSuccessor, heldStep, planLost } from './lost.ts';
 import { isUp, matchesPoolAndId } from './nodes.ts';
 import type { VolumePlan, VolumeStep } from './step.ts';
 
@@ -15,34 +18,37 @@ export interface Placement extends VolumePlan {
 }
 
 /** The steps that keep a volume as declared on the nodes that already have it. */
-export function planUpdates(
-  inventory: VolumeInventory,
-  desired: DesiredVolume,
-  matching: readonly Node[],
-): Placement {
+export async function planUpdates(inventory: VolumeInventory, desired: DesiredVolume): Promise<Placement> {
   const { declaration, spec } = desired;
-  const matches = new Set(matching.map(({ id }) => id));
+  const { allNodes } = inventory;
+  const volumes = inventory.volumes.get(spec.name) ?? [];
+  const holders = volumes.flatMap(({ nodeId }) => allNodes.get(nodeId) ?? []);
+  const matches = new Set(await allNodes.matching(declaration, holders));
   const nodesWithVolume = new Set<string>();
   const steps: VolumeStep[] = [];
   const upToDate: HostVolume[] = [];
   const warnings: string[] = [];
 
-  for (const volume of inventory.volumes.get(spec.name) ?? []) {
-    const node = inventory.allNodes.get(volume.nodeId);
+  for (const volume of volumes) {
+    const node = allNodes.get(volume.nodeId);
+    if (!node) continue;
+    // Before 2.0.1, Nomad makes a volume on the node that a spec names, whatever its constraints say.
+    const isNamed = Boolean(declaration.nodeId) && matchesPoolAndId(declaration, node);
     // A declaration adopts volumes of its name on matching nodes. An on-demand one never does: a request chose the name.
     const isOurs =
-      wasCreatedFor(inventory, desired, volume) || (!declaration.onDemand && matches.has(volume.nodeId));
-    if (!node || !isOurs) continue;
+      wasCreatedFor(inventory, desired, volume) || (!declaration.onDemand && (matches.has(node) || isNamed));
+    if (!isOurs) continue;
     const warn = (text: string): void => void warnings.push(warningFor(inventory, desired, text, node.id));
     const wouldMove = declaration.count !== 'all' && !matchesPoolAndId(declaration, node);
 
     if (nodesWithVolume.has(node.id)) warn(`is recorded twice. Steward leaves ${volume.id} alone.`);
     else if (!isUp(node))
       warn(`keeps its place while the node is ${node.status}. Purge a node that is gone.`);
-    else if (!matches.has(node.id) && !wouldMove)
-      warn('is left as it is, though the node no longer matches.');
+    else if (!matches.has(node) && !wouldMove) warn('is left as it is, though the node no longer matches.');
     else {
-      const step = updateStep(inventory, desired, volume, node);
+      const adoption = adopt(desired, volume);
+      const step = updateStep(inventory, desired, volume, node, adoption);
+      for (const text of [...adoption.warnings, ...(step ? riskOfMoving(adoption, volume) : [])]) warn(text);
       if (step) steps.push(step);
       else upToDate.push(volume);
       if (!step && volume.capacity && volume.capacity < (spec.capacityMin ?? 0))
@@ -72,39 +78,71 @@ function inOrderOfChoice(nodes: readonly Node[], name: string, asked: Node | und
   return nodes.toSorted((a, b) => rank(a) - rank(b) || a.seniority - b.seniority);
 }
 
-/** Updates existing volumes, and creates more until `count` is met. `asked` is the node that a request named. */
-export function planPlacement(
+/** V8: the volumes out of reach for which `whenNodeLost: hold` keeps a place open. */
+function heldVolumes(
   inventory: VolumeInventory,
   desired: DesiredVolume,
-  matching: readonly Node[],
+  { nodesWithVolume }: Placement,
+  missing: number,
+): HostVolume[] {
+  const { count, whenNodeLost } = desired.declaration;
+  if (whenNodeLost !== 'hold') return [];
+  const lost = awaitingSuccessor(inventory, desired);
+  if (missing === 0) return count === 'all' ? lost : [];
+  if (count !== 'all') return lost;
+  // No count keeps a place for a node that is down, and its replacement usually joins before it is purged.
+  const isDown = ({ nodeId }: HostVolume): boolean => {
+    const node = inventory.allNodes.get(nodeId);
+    return node !== undefined && !isUp(node) && nodesWithVolume.has(nodeId);
+  };
+  return [...lost, ...(inventory.volumes.get(desired.spec.name) ?? []).filter(isDown)];
+}
+
+/** Updates existing volumes, and creates more until `count` is met. `asked` is the node that a request named. */
+export async function planPlacement(
+  inventory: VolumeInventory,
+  desired: DesiredVolume,
   asked?: Node,
-): Placement {
+): Promise<Placement> {
   const { declaration, spec } = desired;
   const { count } = declaration;
-  const updates = planUpdates(inventory, desired, matching);
+  const { allNodes } = inventory;
+  const updates = await planUpdates(inventory, desired);
   const { nodesWithVolume } = updates;
-  const free = matching.filter((node) => isUp(node) && !nodesWithVolume.has(node.id));
-  const missing = count === 'all' ? free.length : count - nodesWithVolume.size;
-  const chosen = inOrderOfChoice(free, spec.name, asked).slice(0, Math.max(0, missing));
+  const places = count === 'all' ? Infinity : Math.max(0, count - nodesWithVolume.size);
+  const free = places > 0 ? allNodes.all.filter((node) => isUp(node) && !nodesWithVolume.has(node.id)) : [];
+  const chosen = await allNodes.matching(declaration, inOrderOfChoice(free, spec.name, asked), places);
+  const missing = count === 'all' ? chosen.length : places;
+
+  const held = heldVolumes(inventory, desired, updates, missing);
+  if (held.length > 0) {
+    const steps = held.map((volume) => heldStep(inventory, desired, volume));
+    return { ...updates, ...mergePlans([updates, { steps }]) };
+  }
 
   const plannedNodeIds = new Set([
     ...chosen.map(({ id }) => id),
     ...(inventory.volumes.get(spec.name) ?? []).map(({ nodeId }) => nodeId),
   ]);
+  const namespaceFault = chosen.length > 0 ? await inventory.namespaceFault(spec.namespace) : undefined;
+  const lost = awaitingSuccessor(inventory, desired);
+  const planned = new Map<HostVolume, VolumeStep>();
+  const steps = chosen.map((node, index) => {
+    const predecessor = lost[index];
+    const volume = predecessor ? inPlaceOf(desired, predecessor) : desired;
+    const step = createStep(inventory, volume, node, plannedNodeIds, namespaceFault);
+    if (predecessor) planned.set(predecessor, step);
+    return step;
+  });
 
-  const steps = [
-    ...updates.steps,
-    ...chosen.map((node) => createStep(inventory, desired, node, plannedNodeIds)),
-  ];
-  const warnings = [...updates.warnings];
-
+  const warnings: string[] = [];
   const remedy = 'Start a node that matches, or check `nodePool`, `nodeId`, `constraints` and `pluginId`.';
   if (count === 'all' && nodesWithVolume.size + chosen.length === 0)
     warnings.push(warningFor(inventory, desired, `matches no node that is up. ${remedy}`));
-
   if (chosen.length < missing) {
     const shortage = `It has a node for ${nodesWithVolume.size + chosen.length} of its ${count} places. ${remedy}`;
     steps.push(unplacedStep(inventory, desired, shortage));
   }
-  return { ...updates, steps, warnings };
+  const succession = planLost(inventory, desired, { planned, unplaced: lost.slice(chosen.length, missing) });
+  return { ...updates, ...mergePlans([updates, { steps, warnings }, succession]) };
 }

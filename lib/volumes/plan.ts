@@ -6,7 +6,7 @@ import { mergePlans, planEach, type Plan, type Scope } from '../reconcile/plan.t
 import type { Run } from '../run/run.ts';
 import { planCsiVolumes } from './csi-plan.ts';
 import { planHostVolumes } from './host-plan.ts';
-import type { ClusterContext } from './inventory.ts';
+import { openCluster, type ClusterContext } from './inventory.ts';
 import type { VolumePlan } from './step.ts';
 
 /** The named cluster, or all of them, as far as they declare volumes. */
@@ -26,8 +26,7 @@ export async function planCluster(context: ClusterContext): Promise<VolumePlan> 
 
 /** For the CLI. It prefers `credential`, since a first `apply` comes before the volume credential is minted. */
 export function planVolumes(run: Run, scope: Scope): Promise<Plan> {
-  return planEach(run, clustersWithVolumes(run.manifest, scope.cluster), async (cluster) => {
-    const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
-    return planCluster({ run, cluster, nomad });
-  });
+  return planEach(run, clustersWithVolumes(run.manifest, scope.cluster), async (cluster) =>
+    planCluster(await openCluster(run, cluster, cluster.credential ?? cluster.volumeCredential)),
+  );
 }

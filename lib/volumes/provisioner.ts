@@ -4,14 +4,15 @@ import type { outgoingEvents } from '../../events/outgoing.ts';
 import { triggerOf } from '../../events/volume-events.ts';
 import { aboutEvent, type VolumeRequest } from '../../events/volume-requests.ts';
 import { failureOf, inCluster } from '../core/failure.ts';
+import { memoize } from '../core/memoize.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
-import { applyPlan, mergeReports, preview, type Report } from '../reconcile/apply.ts';
+import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';
 import { planEach } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { planHostVolumes } from './host-plan.ts';
-import type { ClusterContext } from './inventory.ts';
+import { openCluster, type ClusterContext } from './inventory.ts';
 import { clustersWithVolumes, planCluster } from './plan.ts';
 import { planRelease } from './releases.ts';
 import { nodesChosenBy, planRequest } from './requests.ts';
@@ -41,6 +42,20 @@ const outcomeOf = (report: Report, identity: Omit<VolumeFailure, 'error'> = {}):
   })),
 });
 
+/** Names the volume of each step that failed. */
+function outcomeOfPlan({ name: cluster }: NomadCluster, { steps }: VolumePlan, report: Report): Outcome {
+  const bySubject = new Map(steps.map((step) => [subjectOf(step.change).subject, step]));
+  const volumeFailures = report.failures.map(({ subject, code, message }): VolumeFailure => {
+    const step = bySubject.get(subject);
+    return {
+      cluster,
+      ...step?.identity,
+      error: { code, message: `${subject}: ${message}` },
+    };
+  });
+  return { report, volumeFailures };
+}
+
 const ignored = (warning: string): Outcome => outcomeOf({ changes: [], warnings: [warning], failures: [] });
 
 /** The work of one invocation of `provision-volumes`. Give it all the events of a batch at once. */
@@ -48,6 +63,10 @@ export class Provisioner {
   readonly #run: Run;
   /** However many instances a batch names, a cluster is reconciled once. */
   readonly #reconciliations = new Map<NomadCluster, Promise<Outcome>>();
+  /** The function's role may not read `credential` when there is a narrower one. */
+  readonly #connect = memoize((cluster: NomadCluster) =>
+    openCluster(this.#run, cluster, cluster.volumeCredential ?? cluster.credential),
+  );
   readonly #lookUps: Promise<unknown>[] = [];
   /** The last request for each volume, which the next one waits for. */
   readonly #lastRequests = new Map<string, Promise<unknown>>();
@@ -63,17 +82,21 @@ export class Provisioner {
   }
 
   /** Handles one EventBridge event. It never throws: an error is a failure in the outcome. */
-  async answer(event: unknown): Promise<Outcome> {
+  async answer(event: unknown, sentAt = this.#run.clock.now()): Promise<Outcome> {
     try {
-      const trigger = triggerOf(event, this.#run.manifest.name);
+      const trigger = triggerOf(event, this.#run.manifest.name, sentAt);
       switch (trigger.kind) {
         case 'launched':
           return await this.#launched(trigger.instanceId);
         case 'terminated':
           return await this.#terminated();
+        case 'purged':
+          return await this.#purged(trigger.cluster);
         case 'requested':
           return await this.#answerInOrder(trigger.request, planRequest);
         case 'released':
+          // V6: the batch's requests go first, so that a release knows of them all.
+          await setImmediate();
           return await this.#answerInOrder(trigger.request, planRelease);
         case 'ignored':
           return ignored(trigger.reason);
@@ -88,31 +111,13 @@ export class Provisioner {
     return clustersWithVolumes(this.#run.manifest).filter(({ volumes }) => volumes.length > 0);
   }
 
-  /** The function's role may not read `credential` when there is a narrower one. */
-  async #connect(cluster: NomadCluster): Promise<ClusterContext> {
-    const run = this.#run;
-    return {
-      run,
-      cluster,
-      nomad: await run.connect(cluster, cluster.volumeCredential ?? cluster.credential),
-    };
-  }
-
   async #planAndApply(
     cluster: NomadCluster,
     planner: (context: ClusterContext) => Promise<VolumePlan>,
     dryRun = false,
   ): Promise<Outcome> {
     const plan = await planEach(this.#run, [cluster], async () => planner(await this.#connect(cluster)));
-    const apply = async (part: VolumePlan, identity: Omit<VolumeFailure, 'error'>): Promise<Outcome> =>
-      outcomeOf(dryRun ? preview(part) : await applyPlan(part, this.#run.log), identity);
-    // Each step is applied as a plan of its own, so that its failures are known to be its volume's.
-    return merge(
-      await Promise.all([
-        apply({ ...plan, steps: [] }, { cluster: cluster.name }),
-        ...plan.steps.map((step) => apply({ steps: [step], warnings: [], failures: [] }, step.identity)),
-      ]),
-    );
+    return outcomeOfPlan(cluster, plan, dryRun ? preview(plan) : await applyPlan(plan, this.#run.log));
   }
 
   /** Waits until the batch's instances have been looked up, so that the plan covers all their nodes. */
@@ -143,7 +148,7 @@ export class Provisioner {
       await Promise.all([...clusters].map((cluster) => this.#reconcileOnce(cluster))),
     );
     const concerns = ({ volume, nodeId }: VolumeFailure): boolean =>
-      volume === undefined || nodes.some((node) => node.nodeId === nodeId);
+      (volume ?? nodeId) === undefined || nodes.some((node) => node.nodeId === nodeId);
     return { report, volumeFailures: volumeFailures.filter(concerns) };
   }
 
@@ -153,6 +158,16 @@ export class Provisioner {
       await Promise.all(this.#hostClusters.map((cluster) => this.#reconcileOnce(cluster))),
     );
     return { report, volumeFailures: [] };
+  }
+
+  /** A lost volume's place is free from now on. That no node can take it yet is usual, and raises no alarm. */
+  async #purged(clusterName: string): Promise<Outcome> {
+    const clusters = this.#hostClusters.filter(({ name }) => name === clusterName);
+    const { report, volumeFailures } = merge(
+      await Promise.all(clusters.map((cluster) => this.#reconcileOnce(cluster))),
+    );
+    const isShortage = ({ nodeId, error }: VolumeFailure): boolean => error.code === 'blocked' && !nodeId;
+    return { report, volumeFailures: volumeFailures.filter((failure) => !isShortage(failure)) };
   }
 
   async #answerInOrder(

@@ -19,7 +19,10 @@ export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Prom
   const answers = await Promise.all(
     batch
       .toSorted((a, b) => a.sentAt - b.sentAt)
-      .map(async (message) => ({ ...message, outcome: await provisioner.answer(message.event) })),
+      .map(async (message) => ({
+        ...message,
+        outcome: await provisioner.answer(message.event, message.sentAt),
+      })),
   );
   const again: string[] = [];
   const givenUp: VolumeFailure[] = [];

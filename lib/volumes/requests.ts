@@ -3,14 +3,17 @@ import { findNodes, type Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import { select } from '../manifest/selection.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
+import { mergePlans } from '../reconcile/plan.ts';
 import { formatSize } from '../values/sizes.ts';
+import { planStrandedClaims } from './claims.ts';
 import { planCsiRequest } from './csi-plan.ts';
 import { largestCapacity, wasCreatedFor, nameOf, desiredVolume, type DesiredVolume } from './desired.ts';
-import { matchNodes, permanentDeclarations } from './host-plan.ts';
-import { publishEvent } from './host-steps.ts';
+import { checkApart, permanentDeclarations } from './host-plan.ts';
+import { announceReady } from './host-steps.ts';
 import { readInventory, type ClusterContext, type VolumeInventory } from './inventory.ts';
 import { describeNode, isUp } from './nodes.ts';
 import { planPlacement, type Placement } from './placement.ts';
+import { recordRequest } from './release-guard.ts';
 import type { VolumePlan } from './step.ts';
 
 export const forbidden = (message: string, remedy: string): StewardError =>
@@ -71,9 +74,9 @@ export async function inventoryFor(
 
 /** Refuses a request that names a node which will not have the volume, or that no node can serve. */
 function checkPlacement(plan: Placement, name: string, asked: Node | undefined): void {
-  const nodeIds = [...plan.upToDate, ...plan.steps.map(({ identity }) => identity)].map(
-    ({ nodeId }) => nodeId,
-  );
+  if (plan.steps.some(({ isHeld }) => isHeld)) return;
+  const writes = plan.steps.filter(({ change }) => change.action !== 'delete');
+  const nodeIds = [...plan.upToDate, ...writes.map(({ identity }) => identity)].map(({ nodeId }) => nodeId);
   if (asked && !nodeIds.includes(asked.id))
     throw forbidden(`${name} has its place on another node`, 'Name that one, or none.');
   if (nodeIds.some(Boolean)) return;
@@ -100,14 +103,13 @@ function requestedVolume(
   throw forbidden(`A volume named ${name} exists, and "${key}" did not make it`, 'Choose another `id`.');
 }
 
-async function eligibleNodes(
-  inventory: VolumeInventory,
-  { declaration, spec }: DesiredVolume,
-  asked?: Node,
-): Promise<Node[]> {
-  const sameName = permanentDeclarations(inventory).get(spec.name) ?? [declaration];
-  const nodes = (await matchNodes(inventory, sameName)).get(declaration) ?? [];
-  if (!asked || nodes.some(({ id }) => id === asked.id)) return nodes;
+async function checkMatches(
+  { allNodes }: VolumeInventory,
+  declaration: HostVolumeDeclaration,
+  asked: Node,
+): Promise<void> {
+  const listed = allNodes.all.filter(({ id }) => id === asked.id);
+  if ((await allNodes.matching(declaration, listed)).length > 0) return;
   throw forbidden(
     `The node ${describeNode(asked)} does not match "${declaration.key}"`,
     'Name another, or none.',
@@ -121,12 +123,17 @@ async function planHostRequest(context: ClusterContext, request: VolumeRequest):
   const asked = request.node && (await nodeAskedFor(context, request.node));
   const inventory = await inventoryFor(context, declaration, name);
   const desired = requestedVolume(inventory, declaration, request);
-  const nodes = await eligibleNodes(inventory, desired, asked);
+  await checkApart(inventory, permanentDeclarations(inventory).get(name) ?? []);
+  if (asked) await checkMatches(inventory, declaration, asked);
   // A request picks the node only of an on-demand volume. For any other, it must agree with scheduled runs.
-  const plan = planPlacement(inventory, desired, nodes, declaration.onDemand ? asked : undefined);
+  const plan = await planPlacement(inventory, desired, declaration.onDemand ? asked : undefined);
   checkPlacement(plan, name, asked);
-  for (const volume of plan.upToDate) publishEvent(inventory, 'Volume Ready', desired, volume);
-  return plan;
+  for (const volume of inventory.volumes.get(name) ?? []) {
+    const node = inventory.allNodes.get(volume.nodeId);
+    if (node && isUp(node)) await recordRequest(inventory, desired, volume);
+  }
+  for (const volume of plan.upToDate) announceReady(inventory, desired, volume, { isNew: false });
+  return mergePlans([plan, planStrandedClaims(inventory)]);
 }
 
 /** The steps that answer `Volume Requested`. For a volume that is ready already, it publishes `Volume Ready`. */

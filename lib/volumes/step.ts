@@ -12,9 +12,9 @@ export interface VolumeIdentity {
 }
 
 export interface VolumeStep extends Step {
-  readonly identity: VolumeIdentity;
-  /** No volume waits for another. */
-  readonly needs: readonly [];
+  readonly identity: Partial<VolumeIdentity>;
+  /** It is blocked by `whenNodeLost: hold`. */
+  readonly isHeld?: boolean;
 }
 
 export type VolumePlan = Plan<VolumeStep>;

@@ -151,7 +151,7 @@ export async function claim(Source: string, settings: object = {}) {
     });
   await api('PUT', '/v1/jobs', { Job: { ID, TaskGroups: [group] } });
   await reaches('running');
-  return () => api('DELETE', `/v1/job/${ID}`).then(() => reaches('complete'));
+  return Object.assign(() => api('DELETE', `/v1/job/${ID}`).then(() => reaches('complete')), { job: ID });
 }
 
 const autoScaling = (type: string) => (EC2InstanceId: string) => ({
@@ -161,6 +161,16 @@ const autoScaling = (type: string) => (EC2InstanceId: string) => ({
 });
 export const launch = autoScaling('Launch');
 export const terminate = autoScaling('Terminate');
+
+export const purged = (steward: string) => ({
+  source: 'nomad-steward',
+  'detail-type': 'Node Purged',
+  detail: { steward, cluster: 'apps' },
+});
+
+/** A token with the policy that the first release documented, which must stay enough. */
+export const volumeCredential = () =>
+  tokenWith('namespace "*" { capabilities = ["host-volume-write"] }\nnode { policy = "read" }');
 
 /** The bundled function, for a manifest of this name. */
 export function deploy(steward: string, keys: object) {

@@ -115,7 +115,11 @@ describe.concurrent('instance events', () => {
     expect(await volumesNamed(`${fault}-x`)).toMatchObject([{ RequestedCapacityMinBytes: 2 * 2 ** 30 }]);
     expect(await steward.deliver([steward.release(tenant)])).toEqual([]);
     expect(await volumesNamed(`${fault}-x`)).toEqual([]);
-    expect([seen.size, steward.published('Removed').length, steward.published('Failed')]).toEqual([9, 1, []]);
+    expect([seen.size, steward.published('Removed').length, steward.published('Failed')]).toEqual([
+      13,
+      1,
+      [],
+    ]);
   });
 
   test('an instance that is not a node is retried for 15 minutes, and raises no alarm', async () => {
@@ -279,7 +283,7 @@ describe.concurrent('requests', () => {
     await steward.deliver([steward.request(tenant, '2026-03-01T10:00:00Z')]);
     expect(await steward.deliver([steward.release(tenant, '2026-03-01T09:59:59Z')])).toEqual([]);
     expect(await placesOf('stale-x')).toEqual(['a']);
-    await steward.deliver([steward.release(tenant, '2026-03-01T10:00:00Z')]);
+    await steward.deliver([steward.release(tenant, '2026-03-01T10:00:01Z')]);
     expect(await placesOf('stale-x')).toEqual([]);
   });
 

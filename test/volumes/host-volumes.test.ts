@@ -114,7 +114,7 @@ describe.concurrent('host volumes', () => {
       [{ nodeId: idOf('b') }, '`nodeId` cannot change'],
       [{ nodeId: null, nodePool: 'storage' }, '`nodePool` cannot change'],
       [{ namespace: 'other' }, '`namespace` cannot change'],
-      [{ hostPath: null, capacity: null, ...mkdir }, '`pluginId` cannot change'],
+      [{ hostPath: null, capacity: null, ...mkdir }, 'leave the data behind'],
       [{ capacityMax: '1GiB' }, 'already holds 2GiB'],
     ] as const) {
       expect(await blockedBy({ changing: { ...moved, ...change } })).toEqual([

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { SECOND } from '../../core/clock.ts';
 import type { ErrorCode } from '../../core/error-codes.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { HttpClient } from '../http/client.ts';
@@ -13,6 +14,9 @@ import {
   strings,
   type Capability,
 } from './volume-fields.ts';
+
+/** Nomad gives a plugin a minute. */
+const PLUGIN_TIME_LIMIT = 70 * SECOND;
 
 export interface VolumeConstraint {
   readonly attribute: string;
@@ -46,6 +50,8 @@ export interface HostVolumeStub {
 }
 
 export interface HostVolume extends HostVolumeSpec, HostVolumeStub {
+  /** Milliseconds since the epoch, by the server's clock. */
+  readonly createdAt: number;
   readonly allocations: readonly string[];
 }
 
@@ -88,6 +94,7 @@ const volume = stubFields
     RequestedCapabilities: capabilities,
     Parameters: strings,
     Constraints: listOf(z.object({ LTarget: z.string(), Operand: z.string(), RTarget: z.string() })),
+    CreateTime: z.number(),
     Allocations: allocations,
   })
   .transform((wire): HostVolume => ({
@@ -104,6 +111,7 @@ const volume = stubFields
       operator: Operand,
       value: RTarget,
     })),
+    createdAt: Math.floor(wire.CreateTime / 1e6),
     allocations: wire.Allocations,
   }));
 
@@ -160,7 +168,23 @@ export const listHostVolumes = (
 
 /** Unlike the list of volumes, this is denied to a token that may not read them. */
 export const listStickyClaims = (nomad: HttpClient, namespace: string): Promise<StickyClaim[]> =>
-  nomad.get('/v1/volumes/claims', listOf(stickyClaim), { namespace });
+  nomad.get('/v1/volumes/claims', listOf(stickyClaim), { namespace }).catch((error: unknown) => {
+    if (!answered(error, 404)) throw error;
+    throw new StewardError('unsupported', `${nomad.cluster}: host volumes need Nomad 1.10`, {
+      remedy: 'Upgrade it, or remove `volumes`.',
+    });
+  });
+
+export const deleteStickyClaim = (nomad: HttpClient, { id, namespace }: StickyClaim): Promise<void> =>
+  nomad
+    .send({ method: 'DELETE', path: path`/v1/volumes/claim/${id}`, query: { namespace } })
+    .catch(tolerate(/claim does not exist/));
+
+/** Has the scheduler look again at the job of a claim. */
+export const evaluateJob = (nomad: HttpClient, { job, namespace }: StickyClaim): Promise<void> =>
+  nomad
+    .send({ method: 'POST', path: path`/v1/job/${job}/evaluate`, query: { namespace }, repeatable: true })
+    .catch(tolerate(/job not found/));
 
 export const readHostVolume = (
   nomad: HttpClient,
@@ -183,7 +207,7 @@ export function writeHostVolume(
   spec: HostVolumeSpec,
   nodeId: string,
   id?: string,
-): Promise<HostVolumeStub> {
+): Promise<HostVolume> {
   const Volume = {
     ID: id,
     Name: spec.name,
@@ -209,7 +233,8 @@ export function writeHostVolume(
       query: { namespace: spec.namespace },
       body: { Volume },
       repeatable: true,
-      reply: z.object({ Volume: stub }).transform((reply) => reply.Volume),
+      timeLimit: PLUGIN_TIME_LIMIT,
+      reply: z.object({ Volume: volume }).transform((reply) => reply.Volume),
     })
     .catch(explain);
 }
@@ -221,7 +246,12 @@ export function deleteHostVolume(
   { force }: { force: boolean },
 ): Promise<void> {
   return nomad
-    .send({ method: 'DELETE', path: path`/v1/volume/host/${id}`, query: { namespace, force } })
+    .send({
+      method: 'DELETE',
+      path: path`/v1/volume/host/${id}`,
+      query: { namespace, force },
+      timeLimit: PLUGIN_TIME_LIMIT,
+    })
     .catch(tolerate(/no such volume/))
     .catch(explain);
 }

@@ -81,23 +81,38 @@ const SELECTORS = new Map([
 const quote = (text: string): string =>
   `"${text.replaceAll(/[^\w.-]/gu, (character) => Buffer.from(character).toString('hex').replaceAll(/../g, '\\x$&'))}"`;
 
-function selectorOf(property: string): string {
-  const [, family, key = ''] = /^\$\{(attr|meta)\.(.*)\}$/s.exec(property) ?? [];
-  return SELECTORS.get(property) ?? `${family === 'attr' ? 'Attributes' : 'Meta'}[${quote(key)}]`;
+/** What a server can test of a node. `matches` takes a regular expression of Go's. */
+export interface NodeFilter {
+  readonly attribute: string;
+  /** Only an attribute or a key of `meta` may be tested for being set. */
+  readonly operator: '==' | '!=' | 'matches' | 'is_set' | 'is_not_set';
+  readonly value: string;
 }
 
-export const listNodes = (nomad: HttpClient): Promise<Node[]> => nomad.get('/v1/nodes', listOf(node));
+function expressionOf({ attribute, operator, value }: NodeFilter): string {
+  const [, family, key = ''] = /^\$\{(attr|meta)\.(.*)\}$/s.exec(attribute) ?? [];
+  const map = family === 'attr' ? 'Attributes' : 'Meta';
+  if (operator === 'is_set') return `${quote(key)} in ${map}`;
+  if (operator === 'is_not_set') return `${quote(key)} not in ${map}`;
+  return `${SELECTORS.get(attribute) ?? `${map}[${quote(key)}]`} ${operator} ${quote(value)}`;
+}
+
+export const listNodes = (nomad: HttpClient): Promise<Node[]> => nomad.list('/v1/nodes', node, (one) => one);
 
 /** The nodes whose property equals a text, or matches a regular expression of Go's. */
-export function findNodes(
+export const findNodes = (
   nomad: HttpClient,
-  property: string,
+  attribute: string,
   operator: '==' | 'matches',
   value: string,
-): Promise<Node[]> {
-  const filter = `${selectorOf(property)} ${operator} ${quote(value)}`;
-  return nomad.get('/v1/nodes', listOf(node), { filter });
-}
+): Promise<Node[]> =>
+  nomad.get('/v1/nodes', listOf(node), { filter: expressionOf({ attribute, operator, value }) });
+
+/** The ids of the nodes that pass every filter. */
+export const filterNodeIds = (nomad: HttpClient, filters: readonly NodeFilter[]): Promise<string[]> =>
+  nomad.list('/v1/nodes', z.object({ ID: z.string() }), ({ ID }) => ID, {
+    filter: filters.map(expressionOf).join(' and '),
+  });
 
 /** Nothing, for a node that Nomad does not know. */
 export const readProperties = (nomad: HttpClient, id: string): Promise<Properties | undefined> =>

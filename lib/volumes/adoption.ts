@@ -1,0 +1,58 @@
+import type { HostVolume, HostVolumeSpec } from '../clients/nomad/host-volumes.ts';
+import { keepCliValues } from './cli-values.ts';
+import type { DesiredVolume } from './desired.ts';
+import { markOf } from './mark.ts';
+
+/**
+ * V7. A spec may have both `host_path` and `plugin_id`: `nomad volume register` takes the path and `create` takes the
+ * plugin, and both store the plugin's id. To update a registered volume through that plugin would leave its data behind.
+ */
+
+/** Whether the record shows that no plugin chose the path. `mkdir` names a directory after its volume's id. */
+export const isRegistered = ({ id, pluginId, hostPath }: HostVolume): boolean =>
+  !pluginId || (pluginId === 'mkdir' && !hostPath?.endsWith(id));
+
+/** Whether someone else gave the volume a plugin of which it cannot be told whether it chose the path. */
+export const mayBeRegistered = (volume: HostVolume): boolean =>
+  Boolean(volume.pluginId) && volume.pluginId !== 'mkdir' && !markOf(volume);
+
+/** A volume's settings, as a registration of the path that it has. */
+export const onPathOf = ({ hostPath, capacity }: HostVolume, spec: HostVolumeSpec): HostVolumeSpec => ({
+  ...spec,
+  pluginId: undefined,
+  hostPath,
+  capacity,
+});
+
+export interface Adoption {
+  /** What the volume is, and what it is to be. */
+  readonly current: HostVolumeSpec;
+  readonly wanted: HostVolumeSpec;
+  readonly warnings: readonly string[];
+}
+
+function settleOrigin({ declaration, spec }: DesiredVolume, volume: HostVolume): Adoption {
+  const { pluginId, hostPath } = volume;
+  if (isRegistered(volume) || spec.hostPath === hostPath) {
+    const wanted = pluginId && pluginId === spec.pluginId ? onPathOf(volume, spec) : spec;
+    return { current: onPathOf(volume, volume), wanted, warnings: [] };
+  }
+  if (declaration.unusedPluginId !== pluginId) return { current: volume, wanted: spec, warnings: [] };
+  return {
+    current: volume,
+    wanted: { ...spec, pluginId, hostPath: undefined, capacity: undefined },
+    warnings: [`stays at ${hostPath}: \`nomad volume create\` ignores a \`hostPath\`. Remove that to agree.`],
+  };
+}
+
+/** Reads a declaration in the way that leaves an existing volume as Nomad's CLI made it. */
+export function adopt(desired: DesiredVolume, volume: HostVolume): Adoption {
+  const origin = settleOrigin(desired, volume);
+  if (markOf(volume)) return origin;
+  const { values: parameters, warnings } = keepCliValues(
+    'parameters',
+    origin.wanted.parameters,
+    volume.parameters,
+  );
+  return { ...origin, wanted: { ...origin.wanted, parameters }, warnings: [...origin.warnings, ...warnings] };
+}

@@ -1,0 +1,27 @@
+type Strings = Readonly<Record<string, string>>;
+
+/** What `nomad volume` makes of a value that a spec leaves unquoted. */
+function asCliStores(written: string): string {
+  if (written === 'true' || written === 'false') return written === 'true' ? '1' : '0';
+  if (/^0[0-7]+$/.test(written)) return String(Number.parseInt(written, 8));
+  return /^-?\d+\.\d*$/.test(written) ? String(Number(written)) : written;
+}
+
+/** V7: the declared values, but for those that the volume has in the form that Nomad's CLI gave them. */
+export function keepCliValues(
+  field: string,
+  declared: Strings,
+  stored: Strings,
+): { values: Strings; warnings: string[] } {
+  const kept = Object.entries(stored).filter(
+    ([key, value]) =>
+      Object.hasOwn(declared, key) && declared[key] !== value && asCliStores(declared[key] ?? '') === value,
+  );
+  return {
+    values: { ...declared, ...Object.fromEntries(kept) },
+    warnings: kept.map(
+      ([key, value]) =>
+        `keeps "${value}" as \`${field}.${key}\`, which is what \`nomad volume\` makes of an unquoted ${declared[key]}. Declare "${value}" to agree.`,
+    ),
+  };
+}
