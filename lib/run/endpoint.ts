@@ -34,7 +34,7 @@ export async function endpointOf(
   return {
     cluster: cluster.name,
     address,
-    route: routeTo(address, tls.serverName, cluster),
+    route: routeTo(address, tls.serverName ?? headers.host?.reveal(), cluster),
     headers,
     tls: { ca, cert, key, skipVerify: tls.skipVerify },
   };

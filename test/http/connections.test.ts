@@ -123,17 +123,18 @@ test.each(['variable', 'manifest'])(
   },
 );
 
-test('at the end of a tunnel, the certificate must hold the declared host', async () => {
+test('at the end of a tunnel, the certificate must hold the declared host, or the Host header', async () => {
   const { ca, clientCert, clientKey } = certificates;
   const tls = { ca: { file: ca }, cert: { file: clientCert }, key: { file: clientKey } };
-  async function leaderOf(host) {
-    const c = { type: 'nomad', address: `https://${host}:4646`, tls };
+  async function leaderOf(host, headers = {}) {
+    const c = { type: 'nomad', address: `https://${host}:4646`, tls, headers };
     const run = startRun({ name: 'wire', clusters: { c } });
     const client = await run.connect({ ...run.manifest.clusters[0]!, via: nomad.address }, null);
     return client.get('/v1/status/leader', z.string());
   }
 
   await expect(leaderOf(certificates.serverName)).resolves.toContain('127.0.0.1');
+  await expect(leaderOf('other.test', { Host: certificates.serverName })).resolves.toContain('127.0.0.1');
   await expect(leaderOf('other.test')).rejects.toThrow(/Set `tls.serverName`/);
 });
 

@@ -47,7 +47,9 @@ const wordsOf = (text: string): string[] =>
     .toLowerCase()
     .match(/[\p{L}\p{N}]+/gu) ?? [];
 
+/** The words of a key in PEM form say nothing, and most errors about one have the word "key". */
 function sharesWord(text: string, secret: string): boolean {
+  if (secret.startsWith('-----BEGIN ')) return false;
   const words = new Set(wordsOf(text));
   return wordsOf(secret).some((word) => words.has(word));
 }
