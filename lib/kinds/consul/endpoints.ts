@@ -16,10 +16,10 @@ interface Described {
  */
 const MARK = / ?(?:\[secret: ([\w.,]+)\] )?\[steward\/1 (\S+)\]$/;
 
-const marked = (description: string | undefined, owner: string, masked?: readonly string[]): string =>
+export const marked = (description: string | undefined, owner: string, masked?: readonly string[]): string =>
   [description, masked && `[secret: ${masked.join()}]`, `[steward/1 ${owner}]`].filter(Boolean).join(' ');
 
-function unmarked<Spec extends Described>(object: ClusterObject<Spec>): ClusterObject<Spec> {
+export function unmarked<Spec extends Described>(object: ClusterObject<Spec>): ClusterObject<Spec> {
   const { description = '' } = object.spec;
   const spec = { ...object.spec, description: description.replace(MARK, '') || undefined };
   const [, masked, owner] = MARK.exec(description) ?? [];

@@ -44,6 +44,22 @@ function sentence({ place: { path, source, written }, message }: Remark): string
   return `${file.startsWith('..') ? source.file : file}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
 }
 
+/** What a token named `anonymous` was probably meant to be. */
+const ANONYMOUS = {
+  consul: "the cluster's `anonymousToken`",
+  nomad: 'a policy named `anonymous`',
+};
+
+const anonymousTokensIn = ({ clusters }: Manifest): { path: string[]; message: string }[] =>
+  clusters.flatMap(({ name, type, tokens }) =>
+    Object.keys(tokens)
+      .filter((key) => key.toLowerCase() === 'anonymous')
+      .map((key) => ({
+        path: ['clusters', name, 'tokens', key],
+        message: `is an ordinary token, and gives callers without one nothing. For that, declare ${ANONYMOUS[type]}. Otherwise rename it.`,
+      })),
+  );
+
 /** Reads a manifest from a YAML or JSON file, or takes it as an object. Throws one error that lists every fault. */
 export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = process.env): LoadedManifest {
   const source: Source =
@@ -68,11 +84,15 @@ export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = pr
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));
   }
+  const anonymous = anonymousTokensIn(parsed.data).map(({ path, message }) => ({
+    place: normaliser.placeOf(path) ?? root,
+    message,
+  }));
   const message = 'is a secret, and would be written into the deployment. Give it as { secret: NAME }.';
   return {
     manifest: parsed.data,
     document,
-    warnings: normaliser.warnings.map(sentence),
+    warnings: [...normaliser.warnings, ...anonymous].map(sentence),
     localSecrets: normaliser.localSecrets
       .slice(0, MAX_ERRORS_SHOWN)
       .map((place) => sentence({ place, message })),

@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import { ANONYMOUS_ACCESSOR } from '../../clients/consul/anonymous.ts';
+import {
+  describeGrants,
+  grantsFromWire,
+  grantsToWire,
+  links,
+  unlessEmpty,
+  wireGrants,
+  type ConsulGrants,
+} from '../../clients/consul/grants.ts';
+import { aka } from '../../values/hints.ts';
+import { text } from '../../values/text.ts';
+import { objectOf, type Collection, type KindContext } from '../collection.ts';
+import { defineKind } from '../kind.ts';
+import type { Struct } from '../wire.ts';
+import { marked, unmarked } from './endpoints.ts';
+import { consulGrants } from './grants.ts';
+import { policies } from './policy.ts';
+import { roles } from './role.ts';
+
+const ROUTE = `/v1/acl/token/${ANONYMOUS_ACCESSOR}`;
+/** There is one, so it needs no name in the manifest. */
+const NAME = 'anonymous';
+
+const grants = z.strictObject({ ...consulGrants, roles: aka(z.array(text).default([]), 'role') });
+
+interface Anonymous extends ConsulGrants {
+  readonly roles: readonly string[];
+  readonly description?: string | undefined;
+}
+
+const fields: Struct<Anonymous> = {
+  read: wireGrants
+    .extend({ Roles: links, Description: z.string().optional() })
+    .transform((wire) => ({ ...grantsFromWire(wire), roles: wire.Roles, description: wire.Description })),
+  write: (spec) => ({ ...grantsToWire(spec), Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))) }),
+};
+
+function collection({ client, owner }: KindContext): Collection<Anonymous> {
+  const reply = objectOf(fields.read).transform((object) => unmarked({ ...object, name: NAME }));
+  return {
+    list: async (wanted) => (wanted.length > 0 ? [await client.get(ROUTE, reply)] : []),
+    write(_name, spec, current) {
+      const Description = marked(current?.spec.description, owner);
+      const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...fields.write(spec) };
+      return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
+    },
+    remove: () => Promise.reject(new Error('The anonymous token cannot be deleted.')),
+  };
+}
+
+/** What a caller with no token may do. */
+export const anonymousToken = defineKind(
+  grants.transform((declared): Record<string, z.output<typeof grants>> => ({ [NAME]: declared })).default({}),
+  {
+    name: 'built-in token',
+    fields,
+    collection,
+    links: [
+      { to: policies, names: (spec) => spec.policies },
+      { to: roles, names: (spec) => spec.roles },
+    ],
+    isBuiltIn: () => true,
+    pruning: 'never',
+    comparable: (spec) => ({
+      grants: [
+        ...describeGrants(spec),
+        ...new Set(spec.roles.map((role) => `role ${role.toLowerCase()}`).toSorted()),
+      ],
+    }),
+    warnings: (spec) =>
+      spec.policies.some((policy) => policy.toLowerCase() === 'global-management')
+        ? ['has global-management, so anyone who can reach Consul may do anything.']
+        : [],
+  },
+);
