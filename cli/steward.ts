@@ -16,12 +16,21 @@ const only = new Option('--only <part>', 'only ACL objects, or only volumes').ch
 ] as const);
 const prune = new Option('--prune', 'delete ACL objects that this manifest owns and no longer declares');
 const remote = new Option('--remote', 'have the deployed function do it');
+const force = new Option(
+  '--force',
+  'go ahead although a secret or the deployed manifest is not as expected',
+).conflicts('remote');
 
 const program = new Command('steward')
   .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
   .version(manifest.version)
   .option('-f, --file <path>', 'the manifest', 'steward.yaml')
   .option('--json', 'print the result as JSON', false)
+  .option(
+    '--via <cluster=url>',
+    'connect there, as through a tunnel, and keep the declared address',
+    (value, earlier: string[] | undefined) => [...(earlier ?? []), value],
+  )
   .configureHelp({ showGlobalOptions: true })
   .addHelpText(
     'after',
@@ -38,7 +47,7 @@ program
 
 program
   .command('plan')
-  .description('show what apply would change')
+  .description('show what apply would change, and what a sweep would do to tokens')
   .addOption(only)
   .addOption(cluster)
   .addOption(prune)
@@ -70,8 +79,10 @@ program
   .description('rotate tokens now, and wait until the new ones are current')
   .argument('[cluster/token...]', 'the tokens to rotate')
   .option('--all', 'every token of the manifest')
-  .option('--create', 'make a secret that is missing')
+  .addOption(new Option('--create', 'make a secret that is missing').conflicts('remote'))
   .option('--revoke-old', 'revoke the old token at once, as after a leak')
+  .addOption(remote)
+  .addOption(force)
   .addHelpText('after', examples('steward rotate --all --create', 'steward rotate apps/ci --revoke-old'))
   .action(async (ids, options) =>
     (await import('./commands/rotate.ts')).rotate(program.opts(), ids, options),
@@ -82,7 +93,9 @@ program
   .description('revoke tokens that are past their grace, and rotate those that need it')
   .addOption(cluster)
   .addOption(remote)
-  .addHelpText('after', examples('steward sweep', 'steward sweep --remote --json'))
+  .option('--dry-run', 'show what it would do, and change nothing')
+  .addOption(force)
+  .addHelpText('after', examples('steward sweep --dry-run', 'steward sweep --remote --json'))
   .action(async (options) => (await import('./commands/sweep.ts')).sweep(program.opts(), options));
 
 program
@@ -106,6 +119,7 @@ program
   .description("use your token once to mint Steward's own credential into its secret")
   .argument('<cluster>', 'a cluster of the manifest')
   .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+  .addOption(force)
   .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
   .action(async (name, options) => (await import('./commands/init.ts')).init(program.opts(), name, options));
 

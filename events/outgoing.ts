@@ -39,6 +39,7 @@ export const outgoingEvents = {
     reason: z.enum(['replaced', 'stray', 'undeclared']),
   }),
   'Token Rotation Failed': z.object({ ...secret, token: z.string(), step: z.string(), error }),
+  'Token Delivery Failed': z.object({ ...secret, token: z.string(), error }),
   'ACL Changed': z.object({
     cluster,
     changes: z.array(

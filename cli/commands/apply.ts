@@ -1,9 +1,30 @@
 import { StewardError } from '../../lib/core/errors.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
+import type { Report } from '../../lib/reconcile/apply.ts';
+import type { Run } from '../../lib/run/run.ts';
+import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';
+import { warnIfStale } from '../run/deployed-manifest.ts';
 import { preparePlan, type PlanOptions } from '../run/reconcile.ts';
 import { stopGracefully } from '../run/signals.ts';
-import { renderOutcome, renderPlan } from '../views/plan.ts';
-import { confirm, log, present, print, type Globals } from '../views/terminal.ts';
+import { planTokens } from '../run/token-plan.ts';
+import { renderOutcome, renderPlan, WHO_MINTS } from '../views/plan.ts';
+import { confirm, count, log, present, print, type Globals } from '../views/terminal.ts';
+
+/** What `apply` leaves undone, and what a deployment will undo (O4). */
+async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<string[]> {
+  const { manifest } = run;
+  const usesAws =
+    declaredTokens(manifest).length > 0 ||
+    manifest.clusters.some(({ credential }) => inSecretsManager(credential));
+  const [stale, { tokens }] = await Promise.all([
+    usesAws && !options.remote ? warnIfStale(run, loaded) : [],
+    planTokens(run, loaded, options),
+  ]);
+  const waiting = `${count(tokens.length, 'change to a token is', 'changes to tokens are')} left, as \`steward plan\` shows. ${WHO_MINTS}`;
+  return [...stale, ...(tokens.length > 0 ? [waiting] : [])];
+}
 
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
   if (!options.yes && !process.stdin.isTTY) {
@@ -12,11 +33,18 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
     });
   }
   await withRun(globals, async (run, loaded) => {
-    const prepared = await preparePlan(run, loaded, options);
-    const { report } = prepared;
+    const [prepared, caveats] = await Promise.all([
+      preparePlan(run, loaded, options),
+      findCaveats(run, loaded, options),
+    ]);
+    const withCaveats = (report: Report): Report => ({
+      ...report,
+      warnings: [...report.warnings, ...caveats],
+    });
+    const report = withCaveats(prepared.report);
     // An empty plan changes nothing, but applying it publishes its failures. A function would plan anew.
     if (report.changes.length === 0)
-      return present(globals, options.remote ? report : await prepared.apply(), renderPlan);
+      return present(globals, options.remote ? report : withCaveats(await prepared.apply()), renderPlan);
 
     if (globals.json) log.info(renderPlan(report));
     else print(renderPlan(report));
@@ -27,6 +55,6 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
         throw new StewardError('declined', 'Nothing was changed.');
     }
     stopGracefully(run);
-    return present(globals, await prepared.apply(), renderOutcome);
+    return present(globals, withCaveats(await prepared.apply()), renderOutcome);
   });
 }

@@ -9,7 +9,8 @@ import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/m
 import { VARIABLES } from '../../lib/manifest/environment.ts';
 import { select } from '../../lib/manifest/selection.ts';
 import type { Run } from '../../lib/run/run.ts';
-import { tenancyOf } from '../../lib/tokens/issuers.ts';
+import { logInAs, tenancyOf } from '../../lib/tokens/issuers.ts';
+import { mintedElsewhere } from '../../lib/tokens/ownership.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import { runChild } from '../run/child.ts';
 import { withRun } from '../run/command-run.ts';
@@ -21,6 +22,16 @@ function findToken(manifest: Manifest, id: string): DeclaredToken {
     return secret && !cluster.credentialRotation ? [credentialToken(cluster, secret)] : [];
   });
   return select('token', id, [...declaredTokens(manifest), ...credentials], (token) => token.id);
+}
+
+/** O2: the command is about to send the token to an address that it was not minted for. */
+async function warnOfOtherCluster(run: Run, { id, cluster, secret }: DeclaredToken): Promise<void> {
+  const stored = parseStoredToken((await run.references.resolve({ secret })).value);
+  const elsewhere = stored && cluster.address && mintedElsewhere(cluster, stored);
+  if (!elsewhere || (await logInAs(run, cluster, stored.secret_id).catch(() => undefined))) return;
+  run.log.warn(
+    `${id} is a token of ${elsewhere}, and the cluster at ${cluster.address} did not accept it. Check the address, and your shell's variables.`,
+  );
 }
 
 /** Variables by name. A `Sensitive` is the content of a file, since the products' CLIs take certificates only so. */
@@ -66,7 +77,11 @@ function writeFiles(variables: Variables, folder: string): NodeJS.ProcessEnv {
 }
 
 export async function exec(globals: Globals, id: string, command: readonly string[]): Promise<void> {
-  const variables = await withRun(globals, (run) => environmentOf(run, findToken(run.manifest, id)));
+  const variables = await withRun(globals, async (run) => {
+    const token = findToken(run.manifest, id);
+    await warnOfOtherCluster(run, token);
+    return environmentOf(run, token);
+  });
   const folder = join(tmpdir(), `steward-exec-${randomUUID()}`);
   try {
     process.exitCode = await runChild(command, () => writeFiles(variables, folder));

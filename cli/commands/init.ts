@@ -8,12 +8,16 @@ import { present, type Globals } from '../views/terminal.ts';
 export async function init(
   globals: Globals,
   name: string,
-  { bootstrap = false }: { bootstrap?: boolean },
+  { bootstrap = false, force }: { bootstrap?: boolean; force?: boolean },
 ): Promise<void> {
   const summary = await withRun(globals, (run) => {
     const cluster = selectCluster(run.manifest, name);
     stopGracefully(run);
-    return initialise(run, cluster, { bootstrap, token: tokenInEnvironment(process.env, cluster.type) });
+    return initialise(run, cluster, {
+      bootstrap,
+      force,
+      token: tokenInEnvironment(process.env, cluster.type),
+    });
   });
   present(globals, summary, ({ minted, secretArn }) =>
     [

@@ -1,16 +1,35 @@
 import { StewardError } from '../../lib/core/errors.ts';
-import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
+import { declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
+import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
+import type { Run } from '../../lib/run/run.ts';
+import { mergeOutcomes, type Outcome } from '../../lib/tokens/outcome.ts';
 import { rotateTokens, type RotateOptions } from '../../lib/tokens/rotate.ts';
+import { sweepSummarySchema } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';
+import { warnIfStale } from '../run/deployed-manifest.ts';
+import { runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
 
+/** The function sweeps once it has rotated them, so it is kept to their cluster if they have only one. */
+async function rotateRemotely(
+  run: Run,
+  loaded: LoadedManifest,
+  tokens: readonly DeclaredToken[],
+  { revokeOld }: RotateOptions,
+): Promise<Outcome> {
+  const [only, another] = new Set(tokens.map(({ cluster }) => cluster.name));
+  const request = { rotate: tokens.map(({ id }) => id), revokeOld, cluster: another ? undefined : only };
+  return mergeOutcomes([await runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)]);
+}
+
 export async function rotate(
   globals: Globals,
   ids: readonly string[],
-  options: RotateOptions & { all?: boolean },
+  options: RotateOptions & { all?: boolean; remote?: boolean },
 ): Promise<void> {
   if (Boolean(options.all) === ids.length > 0) {
     throw new StewardError(
@@ -18,9 +37,16 @@ export async function rotate(
       'Name the tokens to rotate, as CLUSTER/TOKEN, or pass --all, but not both.',
     );
   }
-  await withRun(globals, async (run) => {
+  await withRun(globals, async (run, loaded) => {
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
+    if (options.remote)
+      return present(globals, await rotateRemotely(run, loaded, tokens, options), renderWork);
     stopGracefully(run);
-    present(globals, await rotateTokens(run, tokens, options), renderWork);
+    // Side by side, since a leak must not wait for the deployment's answer.
+    const [outcome, warnings] = await Promise.all([
+      rotateTokens(run, tokens, options),
+      warnIfStale(run, loaded),
+    ]);
+    return present(globals, mergeOutcomes([outcome, { warnings }]), renderWork);
   });
 }

@@ -1,10 +1,29 @@
 import { HOUR } from '../../lib/core/clock.ts';
+import { StewardError } from '../../lib/core/errors.ts';
 import { EVENT_BUS_VARIABLE } from '../../lib/deployment/names.ts';
+import { address, type Cluster, type Manifest } from '../../lib/manifest/cluster.ts';
 import { completeFromEnvironment, environmentWarnings } from '../../lib/manifest/environment.ts';
 import { loadManifest, type LoadedManifest } from '../../lib/manifest/loader/load.ts';
+import { selectCluster } from '../../lib/manifest/selection.ts';
 import { performRun } from '../../lib/run/lifecycle.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { log, type Globals } from '../views/terminal.ts';
+
+/** Has each cluster that `--via` names reached at that URL. Its address stays, for stored values and comparisons. */
+function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifest {
+  const tunnels = new Map<Cluster, string>();
+  for (const flag of flags) {
+    const [, name = '', url] = /^([^=]*)=(.*)$/.exec(flag) ?? [];
+    const via = address.safeParse(url).data;
+    if (!via)
+      throw new StewardError('usage', '--via takes CLUSTER=URL, as in --via apps=https://localhost:14646.');
+    tunnels.set(selectCluster(manifest, name), via);
+  }
+  return {
+    ...manifest,
+    clusters: manifest.clusters.map((cluster) => ({ ...cluster, via: tunnels.get(cluster) })),
+  };
+}
 
 /** Gives `work` a run over the manifest, whose missing addresses and credentials come from the environment. */
 export async function withRun<T>(
@@ -14,7 +33,10 @@ export async function withRun<T>(
   const loaded = loadManifest('file' in source ? source.file : source);
   for (const warning of [...loaded.warnings, ...environmentWarnings(loaded.manifest, process.env)])
     log.warn(warning);
-  const manifest = completeFromEnvironment(loaded.manifest, process.env);
+  const manifest = withTunnels(
+    completeFromEnvironment(loaded.manifest, process.env),
+    'via' in source ? source.via : [],
+  );
   const eventBus = process.env[EVENT_BUS_VARIABLE];
   return performRun({ manifest, log, timeAllowed: HOUR, eventBus }, (run) => work(run, loaded));
 }

@@ -9,10 +9,14 @@ import { waitForFunction } from './signals.ts';
 
 const deployed = z.object({ manifestDigest: z.string() });
 
+/** Whether the function that gave this reply holds the local manifest. */
+export const isDeployedIn = (reply: unknown, { document }: LoadedManifest): boolean =>
+  deployed.parse(reply).manifestDigest === digest(document);
+
 /** Has a deployed function do the work, and returns the summary that a local run would. */
 export async function runRemotely<Summary extends { warnings: string[] }>(
   run: Run,
-  { document }: LoadedManifest,
+  loaded: LoadedManifest,
   description: FunctionDescription,
   request: object,
   schema: z.ZodType<Summary>,
@@ -29,7 +33,7 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
     });
   });
   const summary = schema.parse(reply);
-  if (deployed.parse(reply).manifestDigest === digest(document)) return summary;
+  if (isDeployedIn(reply, loaded)) return summary;
   const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;
   return { ...summary, warnings: [...summary.warnings, warning] };
 }

@@ -54,12 +54,13 @@ function lineByLine(before: unknown, after: unknown): string[] {
   );
 }
 
-function renderField({ field, before, after }: FieldChange): string[] {
+function renderField({ field, before, after, widens }: FieldChange): string[] {
+  const mark = widens ? paint(['bold', 'red'], '  (widens access)') : '';
   const action = isEmpty(before) ? 'create' : isEmpty(after) ? 'delete' : 'update';
   if (isLong(before) || isLong(after))
-    return [line(action, `${field}:`), ...indent(lineByLine(before, after))];
+    return [line(action, `${field}:`) + mark, ...indent(lineByLine(before, after))];
   const values = [before, after].filter((value) => !isEmpty(value)).map(inline);
-  return [line(action, `${field}: ${values.join(' -> ')}`)];
+  return [line(action, `${field}: ${values.join(' -> ')}`) + mark];
 }
 
 function renderChange(change: Change): string {
@@ -92,6 +93,31 @@ export function renderPlan({ changes, failures }: Report): string {
   const caveat = unplanned > 0 ? ` The plan is incomplete, because of ${count(unplanned, 'error')}.` : '';
   if (changes.length === 0) return caveat.trim() || 'No changes.';
   return [...changes.map(renderChange), `Plan: ${tally(changes, 'planned')}.${caveat}`].join('\n\n');
+}
+
+/** What a sweep would do to tokens. */
+export function renderTokenChanges(changes: readonly Change[]): string {
+  if (changes.length === 0) return 'No changes to tokens.';
+  const total = (action: Change['action']): number =>
+    changes.filter((change) => change.action === action && !change.blocked).length;
+  const blocked = changes.filter((change) => change.blocked).length;
+  const widening = changes.filter(({ fields }) => fields.some(({ widens }) => widens)).length;
+  const summary = [
+    `Tokens: ${total('create')} to create, ${total('update')} to update, ${total('delete')} to revoke${blocked > 0 ? `, ${blocked} blocked` : ''}.`,
+    ...(widening > 0 ? [`${count(widening, 'change widens', 'changes widen')} access.`] : []),
+  ];
+  return [...changes.map(renderChange), summary.join(' ')].join('\n\n');
+}
+
+export const WHO_MINTS =
+  '`apply` mints no token. A deployment does, or `steward sweep`; `steward rotate --create` also makes a missing secret.';
+
+export function renderPlanWithTokens(report: Report, tokens: readonly Change[]): string {
+  if (tokens.length === 0) return renderPlan(report);
+  const hasOthers = report.changes.length + report.failures.length > 0;
+  return [...(hasOthers ? [renderPlan(report)] : []), `${renderTokenChanges(tokens)}\n${WHO_MINTS}`].join(
+    '\n\n',
+  );
 }
 
 /** What became of a plan that has just been shown. */

@@ -18,6 +18,8 @@ export type Style = Parameters<typeof styleText>[0];
 export interface Globals {
   readonly file: string;
   readonly json: boolean;
+  /** Each is `CLUSTER=URL`. */
+  readonly via?: readonly string[];
 }
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = stdout): string {

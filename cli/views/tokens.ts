@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
 import type { Status } from '../../lib/tokens/health.ts';
-import type { RotateSummary } from '../../lib/tokens/rotate.ts';
+import type { Outcome } from '../../lib/tokens/outcome.ts';
 import { count, paint, table } from './terminal.ts';
 
 /** To two units at most, which is all that a glance needs. */
@@ -30,7 +30,7 @@ export function renderStatus(tokens: readonly Status[], now: number): string {
   return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION', ...(hasOwners ? ['OWNER'] : [])], rows);
 }
 
-export function renderWork({ rotated, revoked, failures }: RotateSummary): string {
+export function renderWork({ rotated, revoked, failures }: Outcome): string {
   return [
     ...rotated.map((token) => `${paint('green', 'rotated')}  ${token}`),
     ...revoked.map(({ cluster, token, secretArn, accessorId, reason }) => {

@@ -11,6 +11,11 @@ export interface IssuedToken {
   readonly accessor: string;
   /** The text that it was minted with, if Steward minted it. */
   readonly marker: string;
+  /** In Nomad, whether it has been updated, and so may have more in its name than it was minted with. */
+  readonly wasEdited?: boolean;
+  /** In Consul, what stands before the marker. */
+  readonly description?: string;
+  /** One line for each thing that it may do, such as `policy deploy`. */
   readonly grants: readonly string[];
   readonly createdAt: number;
   readonly expiresAt: number | undefined;
@@ -19,14 +24,14 @@ export interface IssuedToken {
 
 /** All that rotation needs of Nomad or Consul. It acts as one token, and takes its own product's declarations. */
 export interface Issuer<Spec> {
-  /** One line for each thing that such a token may do, as in `IssuedToken.grants`. */
-  grantsOf(spec: Spec): string[];
   /** Throws if the declaration names something missing that minting would not notice. */
   check(spec: Spec): Promise<void>;
+  /** The names of the cluster's policies or roles. */
+  names(kind: 'policies' | 'roles', tenancy: Tenancy): Promise<string[]>;
   mint(spec: Spec, marker: string): Promise<{ token: IssuedToken; secret: Sensitive }>;
   /** The token that this issuer acts as; nothing if the cluster refuses it. */
   self(): Promise<IssuedToken | undefined>;
-  /** The tokens whose marker starts with `prefix`. */
+  /** The tokens whose marker holds `prefix`. */
   list(prefix: string, tenancy: Tenancy): Promise<IssuedToken[]>;
   /** Does nothing to a token that is gone. */
   revoke(token: IssuedToken): Promise<void>;

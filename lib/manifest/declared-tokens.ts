@@ -1,9 +1,10 @@
-import { parseSecretArn } from '../clients/aws/secret-arn.ts';
 import type { Subject } from '../core/failure.ts';
 import { inSecretsManager } from '../values/references.ts';
 import type { Cluster, Manifest } from './cluster.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
 import type { ConsulToken, NomadToken } from './tokens.ts';
+
+export { secretNameOf } from '../clients/aws/secret-arn.ts';
 
 export const CREDENTIAL = 'credential';
 
@@ -28,8 +29,6 @@ export const subjectOfToken = ({ cluster, id }: DeclaredToken): Subject => ({
   cluster: cluster.name,
   subject: id,
 });
-
-export const secretNameOf = (secret: string): string => parseSecretArn(secret)?.name ?? secret;
 
 /** Steward's own credential: a management token, valid everywhere, that never expires (T6). */
 export function credentialToken(cluster: Cluster, secret: string): DeclaredToken {

@@ -41,10 +41,15 @@ function everyCadence(interval: number): Cadence | string {
   };
 }
 
+const CRON = /^cron\(0 (\S+) (\S+) (\S+) (\S+) \*\)$/;
+
+const cronOf = (pattern: string): Cron =>
+  new Cron(pattern.replace('?', '*'), { utcOffset: 0, alternativeWeekdays: true, sloppyRanges: true });
+
 /** The times that a pattern fires in `span` ms, as offsets from a fixed midnight. */
 function slots(pattern: string, span: number): number[] {
   const start = Date.UTC(2024, 0, 1);
-  const cron = new Cron(pattern, { utcOffset: 0, alternativeWeekdays: true, sloppyRanges: true });
+  const cron = cronOf(pattern);
   const found: number[] = [];
   for (let at = cron.nextRun(new Date(start - 1)); at && +at < start + span; at = cron.nextRun(at)) {
     found.push(+at - start);
@@ -57,12 +62,12 @@ const gaps = (times: number[]): number[] => times.slice(1).map((time, index) => 
 function cronCadence(schedule: string): Cadence | string {
   const malformed =
     'must read cron(0 HOURS DAY MONTH WEEKDAY *) with ? as the day or the weekday, as in cron(0 4/8 * * ? *).';
-  const [, hour, day, month, weekday] = /^cron\(0 (\S+) (\S+) (\S+) (\S+) \*\)$/.exec(schedule) ?? [];
+  const [, hour, day, month, weekday] = CRON.exec(schedule) ?? [];
   if ((day === '?') === (weekday === '?')) return malformed;
   let hours: number[], days: number[];
   try {
     hours = slots(`0 ${hour} * * *`, DAY);
-    days = slots(`0 0 ${day} ${month} ${weekday}`.replace('?', '*'), 8 * 366 * DAY);
+    days = slots(`0 0 ${day} ${month} ${weekday}`, 8 * 366 * DAY);
   } catch {
     return malformed;
   }
@@ -111,5 +116,13 @@ export const rotation = z
     }
     return { ...cadence, window, grace };
   });
+
+/** When the successor of a token that was minted at `createdAt` is due. */
+export function nextRotation({ schedule, interval }: RotationSchedule, createdAt: number): number {
+  const fields = CRON.exec(schedule)?.slice(1);
+  // By a cluster's slow clock, a token may seem to be from just before its own slot.
+  const slot = fields && cronOf(`0 ${fields.join(' ')}`).nextRun(new Date(createdAt + 5 * MINUTE));
+  return slot ? slot.getTime() : createdAt + interval;
+}
 
 export const DEFAULT_ROTATION = rotation.parse({});

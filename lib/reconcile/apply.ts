@@ -25,10 +25,13 @@ export class PartialWrite extends StewardError {}
 export const subjectOf = ({ cluster, kind, name }: Change): Subject =>
   inCluster({ name: cluster }, `${kind} ${name}`);
 
-function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Failure[]): Report {
-  const blocked = plan.steps.flatMap(({ change }): Failure[] =>
+export const blockedFailures = (changes: readonly Change[]): Failure[] =>
+  changes.flatMap((change): Failure[] =>
     change.blocked ? [{ ...subjectOf(change), code: 'blocked', message: change.blocked }] : [],
   );
+
+function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Failure[]): Report {
+  const blocked = blockedFailures(plan.steps.map(({ change }) => change));
   return {
     changes: plan.steps.map(({ change }, index) => ({
       ...change,

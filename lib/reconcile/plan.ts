@@ -14,7 +14,13 @@ export const changeSchema = z.object({
   action: z.enum(['create', 'update', 'delete']),
   /** A secret here is a `Sensitive`, and so shows as a mask. */
   fields: z.array(
-    z.object({ field: z.string(), before: z.unknown().optional(), after: z.unknown().optional() }),
+    z.object({
+      field: z.string(),
+      before: z.unknown().optional(),
+      after: z.unknown().optional(),
+      /** Present where the change gives more access, or the same for longer. */
+      widens: z.literal(true).optional(),
+    }),
   ),
   /** Why it cannot be made, with a remedy. */
   blocked: z.string().optional(),

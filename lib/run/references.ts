@@ -54,6 +54,11 @@ export class References {
     throw unresolved(reference, 'holds no token', 'Put one there, rotate it, or run `steward init`.');
   }
 
+  /** Has every secret read again, as after the run's own credential was revoked. */
+  forget(): void {
+    this.#fetched.clear();
+  }
+
   async #fetch(source: SecretSource): Promise<Resolved> {
     const fetching = this.#fetched.get(source.secret) ?? this.#secrets.read(source.secret);
     this.#fetched.set(source.secret, fetching);

@@ -1,5 +1,15 @@
 import * as z from 'zod';
-import { holdsItems, itemPlace, readVariable, variablePath, writeItems } from '../clients/nomad/variables.ts';
+import type { HttpClient } from '../clients/http/client.ts';
+import { path, tolerate } from '../clients/http/request.ts';
+import {
+  holdsItems,
+  itemPlace,
+  readVariable,
+  variablePath,
+  writeItems,
+  type VariablePath,
+} from '../clients/nomad/variables.ts';
+import { StewardError } from '../core/errors.ts';
 import { text } from '../values/text.ts';
 import { defineTarget, type TargetScope } from './target.ts';
 
@@ -8,6 +18,15 @@ function clusterOf(named: string | undefined, { tokenCluster, clusters }: Target
   const nomads = clusters.filter(({ type }) => type === 'nomad').map(({ name }) => name);
   if (!named && nomads.length === 1) return nomads[0];
   return nomads.find((name) => name === (named ?? tokenCluster));
+}
+
+/** Nomad stores a variable in a namespace that does not exist, where no job can read it. */
+async function requireNamespace(nomad: HttpClient, { namespace }: VariablePath): Promise<void> {
+  if (namespace === 'default') return;
+  if (await nomad.get(path`/v1/namespace/${namespace}`, z.object({})).catch(tolerate(404))) return;
+  throw new StewardError('rejected', `${nomad.cluster} has no namespace named "${namespace}"`, {
+    remedy: 'Correct its name, or declare it and run `steward apply`.',
+  });
 }
 
 /** One item of a Nomad variable. Its other items stay. */
@@ -31,7 +50,10 @@ export const nomadVariable = defineTarget({
         const variable = await readVariable(nomad, at);
         return {
           isCurrent: (token) => holdsItems(variable, { [item]: token }),
-          write: (token) => writeItems(nomad, at, variable, { [item]: token }),
+          async write(token) {
+            await requireNamespace(nomad, at);
+            await writeItems(nomad, at, variable, { [item]: token });
+          },
         };
       },
     };

@@ -1,25 +1,4 @@
-import type { Secret } from '../clients/aws/secrets.ts';
-import { StewardError } from '../core/errors.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import type { Run } from '../run/run.ts';
-import { foreignFields, parseStoredToken, tokenIn } from '../values/stored-token.ts';
-
-/** A person made a credential's secret, and rotation replaces its whole value. Refuses one that holds more than a token. */
-export async function checkCredentialSecret(run: Run, cluster: Cluster, secret: Secret): Promise<void> {
-  const found = await run.secrets.read(secret.arn);
-  if (!found) return;
-  const others = foreignFields(found.value);
-  if (others.length > 0) {
-    throw new StewardError(
-      'shared-secret',
-      `${secret.name} also holds ${others.join(', ')}, which a rotation would erase`,
-      {
-        remedy: 'Give the credential a secret of its own.',
-      },
-    );
-  }
-  if (tokenIn(found.value) && !parseStoredToken(found.value)) run.log.warn(adviceOnHandMadeToken(cluster));
-}
 
 /** Steward never revokes a token that a person gave it (T6). */
 export function adviceOnHandMadeToken({ name, type }: Cluster): string {
@@ -27,3 +6,6 @@ export function adviceOnHandMadeToken({ name, type }: Cluster): string {
   if (type === 'nomad') return advice;
   return `${advice} If it is in the servers' configuration (acl.tokens.initial_management or master), remove it there too: a new leader recreates it.`;
 }
+
+export const adviceAfterRestore = ({ name }: Cluster): string =>
+  `${name} refused its credential and accepted the one before it, as after a snapshot is restored. Run \`steward apply\` and \`steward sweep\`, which replace what was lost.`;

@@ -1,16 +1,32 @@
 import { STALE_READ_PATIENCE, type Secret, type SecretVersion } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
+import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { parseStoredToken } from '../values/stored-token.ts';
-import { issuerOf } from './issuers.ts';
+import { logInAs } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
 import { secretOf } from './secret.ts';
 
 /** A secret's current token, just seen to work. Its `value` is the token alone. */
 export interface VerifiedVersion extends SecretVersion {
   readonly token: MarkedToken;
+}
+
+/** The value of the version that `secret` names as current, which is the one that a rotation would replace. */
+export async function readCurrent(run: Run, { arn, name, current }: Secret): Promise<Sensitive | undefined> {
+  if (!current) return undefined;
+  const latest = await run.secrets.read(arn);
+  if (latest?.version === current) return latest.value;
+  return retry(run, STALE_READ_PATIENCE, async () => {
+    const found = await run.secrets.read(arn, current);
+    if (found) return found.value;
+    throw new StewardError('stale-read', `The current value of ${name} cannot be read yet`, {
+      remedy: 'Run it again.',
+      retry: 'now',
+    });
+  });
 }
 
 /** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
@@ -22,9 +38,9 @@ export async function verifyCurrent(
   const found = await run.secrets.read(secret.arn);
   const stored = found && parseStoredToken(found.value);
   if (!stored) return 'unrotated';
-  const self = await (await issuerOf(run, cluster, stored.secret_id)).self();
+  const self = await logInAs(run, cluster, stored.secret_id);
   if (self?.accessor !== stored.accessor_id) return 'dead';
-  const token = readMarker(run.manifest.name, self);
+  const token = readMarker(self);
   return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
 }
 

@@ -2,6 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Secret } from '../clients/aws/secrets.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { nextRotation } from '../manifest/rotation.ts';
+import type { StoredToken } from '../values/stored-token.ts';
+import { grantsOf } from './issuers.ts';
 import { settingsDigest, type MarkedToken } from './marker.ts';
 import { PUBLISHING_LIMIT } from './pending-version.ts';
 
@@ -16,6 +19,7 @@ const STATES = {
   dead: { isHealthy: false, needsRotation: true },
   unrotated: { isHealthy: false, needsRotation: true },
   undelivered: { isHealthy: false, needsRotation: false },
+  foreign: { isHealthy: false, needsRotation: false },
   missing: { isHealthy: false, needsRotation: false },
   unknown: { isHealthy: false, needsRotation: false },
 };
@@ -25,6 +29,8 @@ export type State = keyof typeof STATES;
 export interface Health {
   readonly state: State;
   readonly current?: MarkedToken;
+  /** Its secret's value, which is read only if its settings differ from the declared ones. */
+  readonly stored?: StoredToken | undefined;
 }
 
 export const needsRotation = (state: State): boolean => STATES[state].needsRotation;
@@ -43,30 +49,24 @@ export const statusSchema = z.object({
 
 export type Status = z.output<typeof statusSchema>;
 
-/** The worst state that applies to a token which its cluster lists. `grants` are the declared ones. */
-export function stateOf(
-  token: DeclaredToken,
-  grants: readonly string[],
-  secret: Secret,
-  current: MarkedToken,
-  now: number,
-): State {
+/** The worst state that applies to a token which its cluster lists. */
+export function stateOf(token: DeclaredToken, secret: Secret, current: MarkedToken, now: number): State {
   const { expirationTtl, rotation } = token.spec;
-  const { interval, window, grace, sweepDriven } = rotation;
-  const age = now - current.createdAt;
+  const { window, grace, sweepDriven } = rotation;
+  const late = now - nextRotation(rotation, current.createdAt);
   const left = (current.expiresAt ?? Infinity) - now;
   const isAsDeclared =
     current.settings === settingsDigest(token) &&
-    isDeepStrictEqual(current.grants, grants) &&
+    isDeepStrictEqual(current.grants, grantsOf(token)) &&
     (current.expiresAt === undefined) === (expirationTtl === 0);
 
   if (left <= 0) return 'dead';
   if (left < window + grace) return 'expiring';
   if (!isAsDeclared) return 'outdated';
-  if (age > interval + window) return 'overdue';
+  if (late > window) return 'overdue';
   if (secret.pending) return now - secret.changedAt > PUBLISHING_LIMIT ? 'stuck' : 'rotating';
   // Within its window, a rotation is Secrets Manager's to start.
-  return age >= interval && (sweepDriven || !secret.hasRotationFunction) ? 'due' : 'healthy';
+  return late >= 0 && (sweepDriven || !secret.hasRotationFunction) ? 'due' : 'healthy';
 }
 
 export function statusOf(token: DeclaredToken, { state, current }: Health): Status {
@@ -81,6 +81,6 @@ export function statusOf(token: DeclaredToken, { state, current }: Health): Stat
     accessorId: current?.accessor ?? null,
     createTime: iso(current?.createdAt),
     expirationTime: iso(current?.expiresAt),
-    nextRotationTime: iso(current && current.createdAt + token.spec.rotation.interval),
+    nextRotationTime: iso(current && nextRotation(token.spec.rotation, current.createdAt)),
   };
 }

@@ -1,16 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import type { Secret } from '../clients/aws/secrets.ts';
+import { PREVIOUS, type Secret } from '../clients/aws/secrets.ts';
 import { bootstrapNomad } from '../clients/nomad/tokens.ts';
 import { digest } from '../core/digest.ts';
 import { StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { ownSecretOf, type Cluster } from '../manifest/cluster.ts';
-import { credentialToken } from '../manifest/declared-tokens.ts';
+import { credentialToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
-import { adviceOnHandMadeToken } from './credential.ts';
-import { verifyCurrent, verifyPublished } from './current.ts';
-import { issuerOf, listMarked } from './issuers.ts';
+import { adviceAfterRestore, adviceOnHandMadeToken } from './credential.ts';
+import { readCurrent, verifyCurrent, verifyPublished } from './current.ts';
+import { issuerOf, listMarked, logInAs } from './issuers.ts';
+import { isLeftToInit } from './orphans.ts';
+import { findRefusal, handMadeTokenIn, tokenShapedIn } from './ownership.ts';
 import { revokeOlder } from './revocation.ts';
 import { rotateInProcess } from './rotate.ts';
 import { secretOf } from './secret.ts';
@@ -22,6 +24,7 @@ export interface InitOptions {
   readonly bootstrap: boolean;
   /** A person's management token. Without it, the one in the secret is used. */
   readonly token: Reference | undefined;
+  readonly force?: boolean | undefined;
 }
 
 export interface InitSummary {
@@ -45,7 +48,7 @@ async function bootstrap(run: Run, cluster: Cluster, { arn, current, labels }: S
     });
 
   await bootstrapNomad(await run.connect(cluster, null), token);
-  if (await (await issuerOf(run, cluster, token)).self()) return token;
+  if (await logInAs(run, cluster, token)) return token;
   throw new StewardError('already-bootstrapped', `${cluster.name} was bootstrapped by someone else`, {
     remedy: 'Set NOMAD_TOKEN to a management token, and run `steward init` without --bootstrap.',
   });
@@ -60,9 +63,31 @@ async function revokeBootstrapToken(
   const version = labels.get(BOOTSTRAP);
   const stored = version && (await run.secrets.read(arn, version));
   if (!stored) return;
-  const token = await (await issuerOf(run, cluster, stored.value)).self();
+  const token = await logInAs(run, cluster, stored.value);
   if (token) await (await issuerOf(run, cluster, as)).revoke(token);
   await run.secrets.moveLabel(arn, BOOTSTRAP, { from: version });
+}
+
+/** A bootstrap writes to the secret and the cluster, so a refusal must come before it. */
+async function checkBeforeBootstrap(run: Run, token: DeclaredToken, secret: Secret): Promise<void> {
+  const value = await readCurrent(run, secret);
+  // A bare token may be that of a bootstrap which was cut short. The rotation checks it once the cluster can tell.
+  if (handMadeTokenIn(value)) return;
+  const refusal = await findRefusal(run, { token, secret, value, listed: [] });
+  if (refusal) throw refusal;
+}
+
+/** The secret's previous token, if it works where the one at hand does not, as after a snapshot was restored (O6). */
+async function findRevived(
+  run: Run,
+  cluster: Cluster,
+  { arn, labels }: Secret,
+  atHand: Reference | undefined,
+): Promise<Sensitive | undefined> {
+  const version = labels.get(PREVIOUS);
+  if (!version || (atHand && (await logInAs(run, cluster, atHand).catch(() => undefined)))) return undefined;
+  const previous = tokenShapedIn((await run.secrets.read(arn, version))?.value);
+  return previous && (await logInAs(run, cluster, previous)) ? previous : undefined;
 }
 
 /** Mints Steward's own credential into its secret. It can be run again from wherever it stopped. */
@@ -83,24 +108,36 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
   const token = credentialToken(cluster, name);
   const before = await secretOf(run, token, true);
   const minted = typeof (await verifyCurrent(run, token, before)) === 'string';
+  const warnings: string[] = [];
   let version = before.current;
   if (minted) {
-    const credential = options.bootstrap
-      ? await bootstrap(run, cluster, before)
-      : (options.token ?? cluster.credential);
+    let credential = options.token ?? cluster.credential;
+    if (options.bootstrap) {
+      if (!options.force) await checkBeforeBootstrap(run, token, before);
+      credential = await bootstrap(run, cluster, before);
+    } else {
+      const revived = await findRevived(run, cluster, before, credential);
+      if (revived) warnings.push(adviceAfterRestore(cluster));
+      else if (options.token) warnings.push(adviceOnHandMadeToken(cluster));
+      credential = revived ?? credential;
+    }
     // The secret is described again, since a bootstrap token becomes current in an empty one.
+    const secret = await secretOf(run, token);
     version = await rotateInProcess(
       run,
       credentialToken({ ...cluster, credential }, name),
-      await secretOf(run, token),
+      secret,
+      options.force,
     );
   }
 
   const { secret, verified } = await verifyPublished(run, token, version);
-  // Earlier attempts may have left management tokens that never expire. The sweep revokes them only under `credentialRotation`.
-  if (minted || !cluster.credentialRotation)
-    await revokeOlder(run, token, { secret, verified }, await listMarked(run, cluster, {}, verified.value));
+  // Earlier attempts may have left management tokens that never expire. A credential under rotation is the sweep's to tidy.
+  if (minted || !(cluster.credentialRotation || secret.hasRotationFunction)) {
+    const listed = await listMarked(run, cluster, {}, verified.value);
+    const left = listed.filter((one) => isLeftToInit(run, one, verified.token));
+    await revokeOlder(run, token, { secret, verified }, left);
+  }
   await revokeBootstrapToken(run, cluster, secret, verified.value);
-  const warnings = minted && options.token && !options.bootstrap ? [adviceOnHandMadeToken(cluster)] : [];
   return { cluster: cluster.name, secretArn: secret.arn, minted, warnings };
 }

@@ -10,16 +10,18 @@ import type { DeclaredToken } from '../manifest/declared-tokens.ts';
  *
  * The last three are digests, which keeps the whole within the 256 bytes of a Nomad token's name.
  */
-const MARKER = /^steward\/1 \S+ (\S+) (\w{12}) (\w{12}) (\w{12})$/;
+const MARKER = /steward\/1 (\S+) (\S+) (\w{12}) (\w{12}) (\w{12})/;
 
 export interface MarkedToken extends IssuedToken {
+  /** The name of the manifest that minted it. */
+  readonly manifest: string;
   readonly secret: SecretArn & { readonly arn: string };
   readonly version: string;
   readonly replaces: string;
   readonly settings: string;
 }
 
-export const markerPrefix = (steward: string): string => `steward/1 ${steward} `;
+export const MARKER_PREFIX = 'steward/1 ';
 
 export const versionDigest = (version: string | undefined): string => digest(version ?? null);
 
@@ -35,16 +37,16 @@ export function markerFor(
   secret: { readonly arn: string; readonly current: string | undefined },
   version: string,
 ): string {
-  return (
-    markerPrefix(steward) +
-    [secret.arn, versionDigest(version), versionDigest(secret.current), settingsDigest(token)].join(' ')
-  );
+  const digests = [versionDigest(version), versionDigest(secret.current), settingsDigest(token)];
+  return MARKER_PREFIX + [steward, secret.arn, ...digests].join(' ');
 }
 
-/** Nothing, for a token that this manifest did not mint. */
-export function readMarker(steward: string, token: IssuedToken): MarkedToken | undefined {
-  const [, arn = '', version = '', replaces = '', settings = ''] = MARKER.exec(token.marker) ?? [];
+/** Nothing, for a token that Steward did not mint. */
+export function readMarker(token: IssuedToken): MarkedToken | undefined {
+  const [marker, manifest = '', arn = '', version = '', replaces = '', settings = ''] =
+    MARKER.exec(token.marker) ?? [];
   const secret = parseSecretArn(arn);
-  if (!secret || !token.marker.startsWith(markerPrefix(steward))) return undefined;
-  return { ...token, secret: { ...secret, arn }, version, replaces, settings };
+  // A note may have been added to a token of Steward's. One that was made with a note in its name is a person's copy.
+  if (!secret || (marker !== token.marker && !token.wasEdited)) return undefined;
+  return { ...token, manifest, secret: { ...secret, arn }, version, replaces, settings };
 }

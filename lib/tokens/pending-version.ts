@@ -8,13 +8,17 @@ import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { encodeStoredToken, parseStoredToken, type StoredToken } from '../values/stored-token.ts';
-import { checkCredentialSecret } from './credential.ts';
+import { adviceOnHandMadeToken } from './credential.ts';
+import { readCurrent } from './current.ts';
 import { deliver } from './delivery.ts';
-import { issuerOf, tenancyOf } from './issuers.ts';
+import { grantsOf, issuerOf, tenancyOf } from './issuers.ts';
 import { markerFor } from './marker.ts';
+import { findOtherOwner, handMadeTokenIn } from './ownership.ts';
 
 /** A token that is not published this soon after its minting never will be. The sweep relies on that. */
 export const PUBLISHING_LIMIT = 10 * MINUTE;
+/** The call that publishes a token may take this long, with its retries. */
+const PUBLISHING_TIME = 30 * SECOND;
 /** A lagging server may not know a new token yet, and an agent remembers that for 30 s. */
 const REPLICATION_PATIENCE = 45 * SECOND;
 
@@ -25,6 +29,8 @@ const subjectOf = ({ cluster, key }: DeclaredToken, secretArn: string) => ({
   token: key,
   secretArn,
 });
+
+const describeError = (error: unknown) => ({ code: codeOf(error), message: messageOf(error) });
 
 /** One version of a secret on its way to becoming current. Each step can be repeated. */
 export class PendingVersion {
@@ -40,11 +46,14 @@ export class PendingVersion {
     this.#version = version;
   }
 
-  /** Throws unless a token can be minted as declared. */
-  async check(): Promise<void> {
-    const { cluster, spec, isCredential } = this.#token;
-    if (isCredential) await checkCredentialSecret(this.#run, cluster, this.#secret);
-    await (await issuerOf(this.#run, cluster)).check(spec);
+  /** Throws unless the secret's value may be replaced, and a token can be minted as declared. */
+  async check(findRefusal = findOtherOwner): Promise<void> {
+    const [run, token, secret] = [this.#run, this.#token, this.#secret];
+    const value = await readCurrent(run, secret);
+    const refusal = await findRefusal(run, { token, secret, value });
+    if (refusal) throw refusal;
+    if (token.isCredential && handMadeTokenIn(value)) run.log.warn(adviceOnHandMadeToken(token.cluster));
+    await (await issuerOf(run, token.cluster)).check(token.spec);
   }
 
   /** Mints a token and stores it as the pending version. One that is minted and never stored is left to the sweep. */
@@ -92,7 +101,7 @@ export class PendingVersion {
   /** Logs in as the new token, and checks that it has exactly the declared grants (T1). */
   async test(stored: StoredToken): Promise<void> {
     await this.#requireFresh(stored);
-    const { cluster, spec } = this.#token;
+    const { cluster } = this.#token;
     const issuer = await issuerOf(this.#run, cluster, stored.secret_id);
     const logIn = async (): Promise<readonly string[]> => {
       const self = await issuer.self();
@@ -104,7 +113,7 @@ export class PendingVersion {
     const grants = await retry(this.#run, REPLICATION_PATIENCE, logIn, isRefusal).catch((error: unknown) =>
       isRefusal(error) ? this.#abandon('is refused by the cluster') : Promise.reject(error),
     );
-    const declared = issuer.grantsOf(spec);
+    const declared = grantsOf(this.#token);
     if (!isDeepStrictEqual(grants, declared)) {
       await this.#abandon(`has (${grants.join(', ')}) where (${declared.join(', ')}) is declared`);
     }
@@ -119,26 +128,26 @@ export class PendingVersion {
     }
   }
 
-  /** Announces and delivers a token that is current. */
-  async complete(stored: StoredToken): Promise<void> {
-    const { accessor_id: accessorId, expiration_time: expirationTime } = stored;
-    const detail = {
-      ...subjectOf(this.#token, this.#secret.arn),
-      versionId: this.#version,
-      accessorId,
-      expirationTime,
-    };
+  /** Announces a token that is current. */
+  announce({ accessor_id: accessorId, expiration_time: expirationTime }: StoredToken): void {
+    const subject = subjectOf(this.#token, this.#secret.arn);
+    const detail = { ...subject, versionId: this.#version, accessorId, expirationTime };
     this.#run.publish({ type: 'Token Rotated', detail });
-    await deliver(this.#run, this.#token, {
-      arn: this.#secret.arn,
-      version: this.#version,
-      value: stored.secret_id,
+  }
+
+  /** Delivers a token that is current. The rotation stands even if this fails. */
+  async deliver({ secret_id: value }: StoredToken): Promise<void> {
+    const { arn } = this.#secret;
+    await deliver(this.#run, this.#token, { arn, version: this.#version, value }).catch((error: unknown) => {
+      const detail = { ...subjectOf(this.#token, arn), error: describeError(error) };
+      this.#run.publish({ type: 'Token Delivery Failed', detail });
+      throw error;
     });
   }
 
   async #requireFresh({ create_time }: StoredToken): Promise<void> {
-    if (this.#run.clock.now() - Date.parse(create_time) <= PUBLISHING_LIMIT) return;
-    await this.#abandon("was minted over 10 minutes ago, by the cluster's clock");
+    if (this.#run.secrets.now() + PUBLISHING_TIME - Date.parse(create_time) <= PUBLISHING_LIMIT) return;
+    await this.#abandon("was minted about 10 minutes ago or more, if the cluster's clock agrees with AWS's");
   }
 
   /** A version cannot be rewritten, so this one gives up its label, which would block the next rotation. */
@@ -157,10 +166,6 @@ export function announceFailure(
   step: string,
   error: unknown,
 ): void {
-  const detail = {
-    ...subjectOf(token, secretArn),
-    step,
-    error: { code: codeOf(error), message: messageOf(error) },
-  };
+  const detail = { ...subjectOf(token, secretArn), step, error: describeError(error) };
   run.publish({ type: 'Token Rotation Failed', detail });
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { outgoingEvents } from '../../events/outgoing.ts';
-import { accountRegionOf } from '../clients/aws/secret-arn.ts';
+import { accountRegionOf, secretNameOf } from '../clients/aws/secret-arn.ts';
 import { PREVIOUS, type Secret } from '../clients/aws/secrets.ts';
 import { MINUTE } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
@@ -8,7 +8,6 @@ import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { VerifiedVersion } from './current.ts';
-import { deliver } from './delivery.ts';
 import { issuerOf, type ListedToken } from './issuers.ts';
 import { versionDigest, type MarkedToken } from './marker.ts';
 import { PUBLISHING_LIMIT } from './pending-version.ts';
@@ -25,8 +24,18 @@ export interface RevocableToken {
 }
 
 /** Whether a token was minted for this secret, or for a deleted one of the same name (T4). */
-export const belongsTo = ({ arn, name }: Secret, { secret }: MarkedToken): boolean =>
-  secret.name === name && secret.accountRegion === accountRegionOf(arn);
+export const belongsTo = ({ arn }: { readonly arn: string }, { secret }: MarkedToken): boolean =>
+  secret.name === secretNameOf(arn) && secret.accountRegion === accountRegionOf(arn);
+
+/**
+ * The latest time at which a token can have become current. A secret tells only of its last change, which may be a tag's.
+ * But a rotation publishes a token soon after its minting or never, so later changes do not count (O7).
+ */
+function currentSince({ createdAt, replaces }: MarkedToken, { changedAt, labels }: Secret): number {
+  const wasMovedByHand = versionDigest(labels.get(PREVIOUS)) !== replaces;
+  const latest = wasMovedByHand ? Infinity : createdAt + PUBLISHING_LIMIT;
+  return Math.min(Math.max(changedAt, createdAt), latest);
+}
 
 /**
  * Which of a secret's tokens nobody can need any more. A version is published only in place of the one that it was
@@ -38,7 +47,7 @@ export function revocableTokens(
   secret: Secret,
   clock: { now: number; grace: number },
 ): RevocableToken[] {
-  const isGraceOver = clock.now - Math.max(secret.changedAt, current.createdAt) >= clock.grace;
+  const isGraceOver = clock.now - currentSince(current, secret) >= clock.grace;
   const previous = versionDigest(secret.labels.get(PREVIOUS));
   const pending = versionDigest(secret.pending);
 
@@ -104,14 +113,16 @@ export async function revoke(
 }
 
 /** Revokes all of `listed` that came before the current token with no grace, as after a leak. */
-export async function revokeOlder(
+export function revokeOlder(
   run: Run,
   token: DeclaredToken,
   { secret, verified }: { secret: Secret; verified: VerifiedVersion },
   listed: readonly ListedToken[],
 ): Promise<Revocation[]> {
-  await deliver(run, token, verified);
   const own = listed.filter((one) => belongsTo(secret, one));
-  const revocable = revocableTokens(own, verified.token, secret, { now: run.clock.now(), grace: -Infinity });
+  const revocable = revocableTokens(own, verified.token, secret, {
+    now: run.secrets.now(),
+    grace: -Infinity,
+  });
   return revoke(run, revocable, { key: token.key, as: token.isCredential ? verified.value : undefined });
 }

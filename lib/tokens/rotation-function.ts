@@ -1,8 +1,9 @@
 import type { RotationEvent } from '../../events/rotation.ts';
+import { refersTo, secretNameOf } from '../clients/aws/secret-arn.ts';
 import { STALE_READ_PATIENCE, type Secret } from '../clients/aws/secrets.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
-import { declaredTokens, secretNameOf, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { select } from '../manifest/selection.ts';
 import type { Run } from '../run/run.ts';
 import { listMarked, tenancyOf } from './issuers.ts';
@@ -20,7 +21,12 @@ function describeWithVersion(run: Run, id: string, version: string): Promise<Sec
   return retry(run, STALE_READ_PATIENCE, describe, (error) => hasCode(error, 'superseded'));
 }
 
-async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Promise<void> {
+/** The last step returns the means to deliver the token. */
+async function perform(
+  run: Run,
+  token: DeclaredToken,
+  event: RotationEvent,
+): Promise<(() => Promise<void>) | void> {
   const { Step: step, ClientRequestToken: version } = event;
   // A token works from the moment it is minted, so there is nothing to set.
   if (step === 'setSecret') return;
@@ -31,7 +37,8 @@ async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Pr
   if (step === 'finishSecret') {
     const stored = await pending.read();
     if (!isPublished) await pending.publish(stored);
-    return pending.complete(stored);
+    pending.announce(stored);
+    return () => pending.deliver(stored);
   }
   if (isPublished) return;
   if (step === 'createSecret') {
@@ -53,14 +60,16 @@ async function perform(run: Run, token: DeclaredToken, event: RotationEvent): Pr
 
 /** One of the four steps of Secrets Manager's rotation. */
 export async function runRotationStep(run: Run, event: RotationEvent): Promise<void> {
-  const name = secretNameOf(event.SecretId);
-  const token = select('token with the secret', name, declaredTokens(run.manifest), ({ secret }) =>
-    secretNameOf(secret),
-  );
-  try {
-    await perform(run, token, event);
-  } catch (error) {
+  const tokens = declaredTokens(run.manifest);
+  const token =
+    tokens.find(({ secret }) => refersTo(secret, event.SecretId)) ??
+    select('token with the secret', secretNameOf(event.SecretId), tokens, ({ secret }) =>
+      secretNameOf(secret),
+    );
+  const deliver = await perform(run, token, event).catch((error: unknown) => {
     announceFailure(run, token, event.SecretId, event.Step, error);
     throw error;
-  }
+  });
+  // A failure here has Secrets Manager repeat the step, which is the quickest retry that there is.
+  if (deliver) await deliver();
 }

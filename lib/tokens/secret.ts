@@ -7,6 +7,8 @@ import { PLACEHOLDER } from '../values/stored-token.ts';
 
 /** A token's secret, which `create` makes if it is missing. */
 export async function secretOf(run: Run, token: DeclaredToken, create = false): Promise<Secret> {
+  const isArn = token.secret.startsWith('arn:');
+  const howToCreate = token.isCredential ? `init ${token.cluster.name}` : `rotate ${token.id} --create`;
   const describe = async (): Promise<Secret> => {
     const secret = await run.secrets.describe(token.secret);
     if (secret && !secret.isDeleted) return secret;
@@ -16,12 +18,14 @@ export async function secretOf(run: Run, token: DeclaredToken, create = false): 
       });
     }
     throw new StewardError('missing-secret', `The secret ${token.secret} does not exist`, {
-      remedy: `Deploy the manifest, or run \`steward rotate ${token.id} --create\`.`,
+      remedy: isArn
+        ? 'Check its ARN, or give its name, by which `steward init` can make it.'
+        : `Deploy the manifest, or run \`steward ${howToCreate}\`.`,
     });
   };
   const isMissing = (error: unknown): boolean => hasCode(error, 'missing-secret');
   return describe().catch(async (error: unknown) => {
-    if (!create || !isMissing(error)) throw error;
+    if (!create || isArn || !isMissing(error)) throw error;
     await run.secrets.create(token.secret, `The ${token.id} token, rotated by Steward`, PLACEHOLDER);
     return retry(run, STALE_READ_PATIENCE, describe, isMissing);
   });

@@ -1,21 +1,33 @@
 import * as z from 'zod';
 import { accountRegionOf } from '../clients/aws/secret-arn.ts';
-import { failureSchema, type Failure } from '../core/failure.ts';
-import { declaredTokens, subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { Secret } from '../clients/aws/secrets.ts';
+import { failureSchema } from '../core/failure.ts';
+import { declaredTokens, subjectOfToken } from '../manifest/declared-tokens.ts';
 import { selectClusters, selectTokens } from '../manifest/selection.ts';
+import { changeSchema } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { needsRotation, statusOf, statusSchema, type Health } from './health.ts';
-import { takeInventory, type TokenInventory } from './inventory.ts';
-import { accountRegionOfCredentials, findOrphans, revokeOrphans, type Orphans } from './orphans.ts';
+import { changeOfRevocation } from './changes.ts';
+import { statusOf, statusSchema } from './health.ts';
+import { accountRegionOfCredentials } from './orphans.ts';
+import { mergeOutcomes } from './outcome.ts';
 import { belongsTo, revocationSchema } from './revocation.ts';
-import { rotateTokens, type RotateOptions, type RotateSummary } from './rotate.ts';
+import type { RotateOptions } from './rotate.ts';
 import { secretOf } from './secret.ts';
-import { sweepToken, type ObservedToken } from './sweep-token.ts';
+import {
+  rotateUnlessDry,
+  sweepCluster,
+  sweepEach,
+  type SweepContext,
+  type SweptCluster,
+} from './sweep-cluster.ts';
+import type { ExaminedToken } from './sweep-token.ts';
 
 export const sweepSummarySchema = z.object({
   /** As the sweep found them. */
   tokens: z.array(statusSchema),
+  /** In a dry run, what a real one would do, field by field. The first release's function has none. */
+  changes: z.array(changeSchema).optional(),
   rotated: z.array(z.string()),
   revoked: z.array(revocationSchema),
   warnings: z.array(z.string()),
@@ -25,10 +37,10 @@ export const sweepSummarySchema = z.object({
 /** In a dry run, `rotated` and `revoked` are what a real one would do. */
 export type SweepSummary = z.output<typeof sweepSummarySchema>;
 
-export interface SweepOptions extends Pick<RotateOptions, 'revokeOld' | 'throughAwsOnly'> {
+export interface SweepOptions extends Pick<RotateOptions, 'force' | 'revokeOld' | 'throughAwsOnly'> {
   readonly cluster?: string | undefined;
   readonly dryRun?: boolean | undefined;
-  /** Tokens to rotate whatever their state. `revokeOld` applies to these alone. */
+  /** Tokens to rotate first, whatever their state. `revokeOld` applies to these alone. */
   readonly rotate?: readonly string[];
   /** The account and region of this run, as any ARN in them. */
   readonly arn?: string;
@@ -36,93 +48,68 @@ export interface SweepOptions extends Pick<RotateOptions, 'revokeOld' | 'through
   readonly isDeployment?: boolean;
 }
 
-/** Gives each token its part of the inventory, and leaves out those whose listing failed. */
-const withListings = (
-  found: readonly Omit<ObservedToken, 'listed'>[],
-  inventory: TokenInventory,
-): ObservedToken[] =>
-  found
-    .filter(({ token }) => inventory.covers(token))
-    .map(({ token, secret }) => {
-      const listed = (inventory.bySecretName.get(secret.name) ?? []).filter((one) => belongsTo(secret, one));
-      return { token, secret, listed };
-    });
-
-const healthOfMissing = (failures: readonly Failure[]): [string, Health][] =>
-  failures
-    .filter(({ code }) => code === 'missing-secret' || code === 'deleted-secret')
-    .map(({ subject }) => [subject, { state: 'missing' }]);
-
-async function sweepOrphans(
-  run: Run,
-  orphans: readonly Orphans[],
-  dryRun: boolean,
-): Promise<Pick<SweepSummary, 'revoked' | 'warnings' | 'failures'>> {
-  const warnings: string[] = [];
-  const { results, failures } = await attemptEach(
-    run,
-    orphans,
-    ({ name, tokens: [first] }) => ({ cluster: first?.cluster.name, subject: name }),
-    async (group) => {
-      const revoked = await revokeOrphans(run, group, dryRun);
-      if (!revoked)
-        warnings.push(`The secret ${group.name} is no longer declared. Delete it, and its token is revoked.`);
-      return revoked ?? [];
-    },
+/** Each token whose declaration has moved to another cluster, with the old tokens that it left behind. */
+function leftBehind(swept: readonly SweptCluster[]): ExaminedToken[] {
+  return swept.flatMap(({ examined, rotated }) =>
+    examined.flatMap((one) => {
+      const everywhere = swept.flatMap(({ inventory }) => inventory.bySecretName.get(one.secret.name) ?? []);
+      // Two regions both list a global token.
+      const others = new Map(everywhere.map((token) => [token.accessor, token]));
+      for (const { accessor } of one.listed) others.delete(accessor);
+      const listed = [...others.values()].filter((token) => belongsTo(one.secret, token));
+      return listed.length > 0 && !rotated.includes(one.token.id) ? { ...one, listed } : [];
+    }),
   );
-  return { revoked: results.flat(), warnings, failures };
-}
-
-async function rotateUnlessDry(
-  run: Run,
-  tokens: readonly DeclaredToken[],
-  options: RotateOptions & Pick<SweepOptions, 'dryRun'>,
-): Promise<RotateSummary> {
-  if (options.dryRun) return { rotated: tokens.map(({ id }) => id), revoked: [], failures: [] };
-  return rotateTokens(run, tokens, options);
 }
 
 /** Revokes what is past its grace, rotates what needs it, and reports each token's health. */
 export async function sweep(run: Run, options: SweepOptions = {}): Promise<SweepSummary> {
-  const { dryRun = false, throughAwsOnly, revokeOld } = options;
+  const { dryRun = false, force, throughAwsOnly, revokeOld } = options;
   const clusters = selectClusters(run.manifest, options.cluster);
   const tokens = declaredTokens({ ...run.manifest, clusters });
   const asked = selectTokens({ ...run.manifest, clusters }, options.rotate ?? []);
 
-  // Secrets first: then whatever they name as current was minted before the lists were made.
-  const secrets = await attemptEach(run, tokens, subjectOfToken, async (token) => ({
+  // A leak goes before all other work (O5).
+  const onRequest = await rotateUnlessDry(run, asked, { force, throughAwsOnly, revokeOld }, dryRun);
+
+  // Secrets before lists: then whatever they name as current was minted before the lists were made.
+  const described = await attemptEach(run, tokens, subjectOfToken, async (token) => ({
     token,
     secret: await secretOf(run, token),
   }));
-  const inventory = await takeInventory(run, clusters, tokens);
-
-  const health = new Map(healthOfMissing(secrets.failures));
-  const healthOf = ({ id }: DeclaredToken): Health => health.get(id) ?? { state: 'unknown' };
-  const swept = await attemptEach(
-    run,
-    withListings(secrets.results, inventory),
-    ({ token }) => subjectOfToken(token),
-    (one) => sweepToken(run, one, health, dryRun),
+  const secrets = new Map<string, Secret | 'missing'>(
+    described.results.map(({ token, secret }) => [token.id, secret]),
   );
+  for (const { subject, code } of described.failures)
+    if (code === 'missing-secret' || code === 'deleted-secret') secrets.set(subject, 'missing');
 
   // A secret that was found by its name is in this run's account and region.
   const arn =
-    options.arn ?? secrets.results.find(({ token, secret }) => token.secret === secret.name)?.secret.arn;
-  const accountRegion = arn ? accountRegionOf(arn) : await accountRegionOfCredentials(run, clusters);
-  const orphans = await sweepOrphans(run, findOrphans(run, inventory, accountRegion), dryRun);
+    options.arn ?? described.results.find(({ token, secret }) => token.secret === secret.name)?.secret.arn;
+  const context: SweepContext = {
+    dryRun,
+    secrets,
+    accountRegion: arn ? accountRegionOf(arn) : await accountRegionOfCredentials(run, clusters),
+    asked: new Set(asked.map(({ id }) => id)),
+    taken: new Set(),
+    rotation: { force, throughAwsOnly, isRoutine: !options.isDeployment },
+  };
+  const swept = await Promise.all(
+    clusters.map((cluster) =>
+      sweepCluster(run, cluster, declaredTokens({ ...run.manifest, clusters: [cluster] }), context),
+    ),
+  );
+  const moved = await sweepEach(run, leftBehind(swept), dryRun);
 
-  const askedIds = new Set(asked.map(({ id }) => id));
-  const due = tokens.filter((token) => !askedIds.has(token.id) && needsRotation(healthOf(token).state));
-  const rotations = [
-    await rotateUnlessDry(run, due, { dryRun, throughAwsOnly, isRoutine: !options.isDeployment }),
-    await rotateUnlessDry(run, asked, { dryRun, throughAwsOnly, revokeOld }),
+  const outcome = mergeOutcomes([onRequest, { failures: described.failures }, ...swept, moved]);
+  const health = new Map(swept.flatMap((cluster) => [...cluster.health]));
+  const changes = [
+    ...swept.flatMap((cluster) => cluster.changes),
+    ...outcome.revoked.map(changeOfRevocation),
   ];
-
   return {
-    tokens: tokens.map((token) => statusOf(token, healthOf(token))),
-    rotated: rotations.flatMap(({ rotated }) => rotated),
-    revoked: [...swept.results.flat(), ...[orphans, ...rotations].flatMap(({ revoked }) => revoked)],
-    warnings: orphans.warnings,
-    failures: [secrets, inventory, swept, orphans, ...rotations].flatMap(({ failures }) => failures),
+    tokens: tokens.map((token) => statusOf(token, health.get(token.id) ?? { state: 'unknown' })),
+    ...(dryRun && { changes }),
+    ...outcome,
   };
 }

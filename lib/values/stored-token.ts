@@ -34,12 +34,16 @@ export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined 
 export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>
   storedToken.safeParse(fieldsOf(value)).data;
 
+/** The keys of a token as `nomad` and `consul` print it. */
+const PRINTED_KEYS = `AccessorID SecretID Name Description Type Global Local Policies Roles Rules Legacy Hash
+  ServiceIdentities NodeIdentities TemplatedPolicies AuthMethod AuthMethodNamespace Namespace Partition
+  CreateTime ExpirationTime ExpirationTTL CreateIndex ModifyIndex`.split(/\s+/);
+
 /** The keys of a JSON value that belong neither to Steward's format nor to a token as Nomad or Consul prints it. */
 export function foreignFields(value: Sensitive): string[] {
   const fields = fieldsOf(value) ?? {};
-  return 'SecretID' in fields
-    ? []
-    : Object.keys(fields).filter((key) => !Object.hasOwn(storedToken.shape, key));
+  const known = 'SecretID' in fields ? PRINTED_KEYS : Object.keys(storedToken.shape);
+  return Object.keys(fields).filter((key) => !known.includes(key));
 }
 
 /** The token in a value: bare, in Steward's JSON, or in what `nomad acl bootstrap -json` prints. */

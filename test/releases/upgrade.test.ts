@@ -130,6 +130,8 @@ describe.each(RELEASES)('what release $name stored', (release) => {
       expect(await liveAccessors()).toContain(old[1].accessor_id);
 
       manifest.clusters.apps.tokens.ci.rotation = { grace: '0s' };
+      // A local sweep by another manifest than the deployed one is refused.
+      deploy('sweep-tokens');
       const replaced = { token: 'ci', reason: 'replaced' };
       expect(await steward('sweep')).toMatchObject({ ...SUCCESS, revoked: [replaced, replaced] });
 

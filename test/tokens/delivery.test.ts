@@ -98,3 +98,14 @@ test('a slow delivery does not overwrite that of a later rotation', async () => 
 
   expect(await itemsOf('raced')).toEqual({ token: estate.stored().secret_id });
 });
+
+test('a delivery to a namespace that does not exist is an error', async () => {
+  const deliver = { nomadVariable: { path: 'app', namespace: 'paymnets' } };
+  const estate = await startEstate(nomad, { tokens: { ci: { policies: 'reader', deliver } } });
+
+  expect((await estate.rotate()).failures[0]?.message).toMatch(/no namespace named "paymnets"/);
+  expect(statesIn(await estate.sweep({ dryRun: true }))).toEqual({ 'c/ci': 'undelivered' });
+  await nomad.api('POST', '/v1/namespace/paymnets', { Name: 'paymnets' });
+  expect((await estate.sweep()).failures).toEqual([]);
+  expect(await itemsOf('app?namespace=paymnets')).toEqual({ token: estate.stored().secret_id });
+});

@@ -9,7 +9,7 @@ import { sweep } from '../../lib/tokens/sweep.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
 import { startProxy } from '../support/proxy.ts';
-import { hastyClock, startRun } from '../support/steward.ts';
+import { cliIn, hastyClock, startRun } from '../support/steward.ts';
 import type { Product } from './products.ts';
 
 export const WITHIN_GRACE = HOUR - MINUTE;
@@ -63,6 +63,10 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
     /** A secret's value, as a consumer reads it. */
     stored: (key?: string, VersionStage = 'AWSCURRENT') =>
       JSON.parse(aws.secrets.getSecretValue({ SecretId: secretOf(key), VersionStage }).SecretString),
+    /** The whole value of any secret. */
+    valueOf: (SecretId: string) => aws.secrets.getSecretValue({ SecretId }).SecretString,
+    /** The built CLI, in a checkout of the manifest as it is now. */
+    cli: (env = {}) => cliIn({ 'steward.yaml': manifest }, { ...aws.env, ...env }),
     /** The accessors that the cluster holds for a secret. */
     live: (key?: string) => product.accessors(` ${aws.secrets.arnOf(secretOf(key))} `),
     /** As the CLI does it. */

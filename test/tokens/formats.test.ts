@@ -18,13 +18,14 @@ test.each([
   const [version, replaces, settings] = digests.split(' ');
 
   expect(markerFor('prod', token!, { arn: ARN, current: 'first' }, 'second')).toBe(marker);
-  expect(readMarker('prod', { marker } as any)).toMatchObject({
+  expect(readMarker({ marker } as any)).toMatchObject({
+    manifest: 'prod',
     secret: { name: 'prod/apps/ci' },
     version,
     replaces,
     settings,
   });
-  expect(readMarker('pro', { marker } as any)).toBeUndefined();
+  expect(readMarker({ marker: `copy of ${marker}` } as any)).toBeUndefined();
 });
 
 test('a value of format 1 opens whole', () => {

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 
@@ -36,6 +36,22 @@ export function productOf(type: (typeof TYPES)[number], agent: any) {
           ? { Name: name, Type: 'client', Policies: ['reader'] }
           : { Description: name, Policies: [{ Name: 'reader' }] },
       ),
+    /** Adds a note to a token's name or description, as its update command does. */
+    async annotate(accessor: string, edit: (text: string) => string) {
+      const token = await api('GET', `/v1/acl/token/${accessor}`);
+      const key = isNomad ? 'Name' : 'Description';
+      await api(write, `/v1/acl/token/${accessor}`, { ...token, [key]: edit(token[key]) });
+    },
+    /** Saves a snapshot, and returns the means to restore it. */
+    async snapshot() {
+      const url = `${agent.address}/v1/${isNomad ? 'operator/' : ''}snapshot`;
+      const headers = { authorization: `Bearer ${agent.token}` };
+      const body = await (await fetch(url, { headers })).arrayBuffer();
+      return async () => {
+        expect((await fetch(url, { method: 'PUT', headers, body })).status).toBe(200);
+        await vi.waitFor(() => api('GET', '/v1/acl/tokens'), { timeout: 30_000 });
+      };
+    },
     remove: (accessor: string) => api('DELETE', `/v1/acl/token/${accessor}`),
     /** The accessors of the tokens whose name or description holds `text`. */
     accessors: async (text: string): Promise<string[]> =>

@@ -208,8 +208,11 @@ describe.each(TYPES)('on %s', (type) => {
     estate.resetProxies();
     await estate.deploy('sweep-tokens').invoke({});
 
-    expect(estate.toCluster.calls.map(({ method, path }) => `${method} ${path.split('?')[0]}`)).toEqual([
+    const calls = estate.toCluster.calls.map(({ method, path }) => `${method} ${path.split('?')[0]}`);
+    // Nomad's roles are listed too if another test's token has one.
+    expect(calls.filter((call) => call !== 'GET /v1/acl/roles')).toEqual([
       'GET /v1/acl/tokens',
+      ...(type === 'nomad' ? ['GET /v1/acl/policies'] : []),
     ]);
     expect(
       estate.toAws.calls.map(({ target, body }) => `${target} ${JSON.parse(body).SecretId}`).toSorted(),

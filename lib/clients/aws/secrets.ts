@@ -6,6 +6,7 @@ import { hasCode, messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { callAws, clientSettings } from './call.ts';
+import { skewOf } from './clock-skew.ts';
 
 export const CURRENT = 'AWSCURRENT';
 export const PENDING = 'AWSPENDING';
@@ -26,6 +27,8 @@ export interface Secret {
   /** No label has moved since. */
   readonly changedAt: number;
   readonly hasRotationFunction: boolean;
+  /** The ARN of that function, even while rotation is turned off. */
+  readonly rotationFunction: string | undefined;
   readonly isDeleted: boolean;
 }
 
@@ -51,10 +54,25 @@ function absent(error: unknown): undefined {
 export class SecretStore {
   readonly #client: sdk.SecretsManagerClient;
   readonly #timing: Timing;
+  #skew = 0;
 
   constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
     this.#client = new sdk.SecretsManagerClient({ ...clientSettings, ...settings });
     this.#timing = timing;
+    this.#client.middlewareStack.add(
+      (next) => async (call) => {
+        const sentAt = Date.now();
+        const result = await next(call);
+        this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
+        return result;
+      },
+      { step: 'deserialize' },
+    );
+  }
+
+  /** The time by AWS's clock, which dates a secret's changes. The host's own may be hours off (O7). */
+  now(): number {
+    return this.#timing.clock.now() + this.#skew;
   }
 
   async describe(id: string): Promise<Secret | undefined> {
@@ -75,6 +93,7 @@ export class SecretStore {
       pending: pending === current ? undefined : pending,
       changedAt: Math.max(reply.LastChangedDate?.getTime() ?? 0, reply.LastRotatedDate?.getTime() ?? 0),
       hasRotationFunction: Boolean(reply.RotationEnabled && reply.RotationLambdaARN),
+      rotationFunction: reply.RotationLambdaARN,
       isDeleted: reply.DeletedDate !== undefined,
     };
   }

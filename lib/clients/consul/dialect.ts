@@ -51,7 +51,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/HTTP request to an HTTPS server/, 'Start the address with https.'],
   [
     /Permission denied|ACL not found|token does not exist/,
-    'Check that the cluster\'s credential is a live token with `acl = "write"`.',
+    'Check that the cluster\'s credential is a live token with `acl = "write"`. After a snapshot was restored, `steward init` recovers with the one before it.',
   ],
 ];
 

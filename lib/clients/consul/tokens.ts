@@ -29,9 +29,15 @@ export interface ConsulTokenSpec extends ConsulGrants, Tenancy {
 /** A clone copies its original's description, so the marker is sealed with the start of the token's own accessor. */
 const seal = (accessor: string): string => ` ${accessor.slice(0, 8)}]`;
 
-function markerOf({ AccessorID, Description }: ListedToken): string {
-  const end = seal(AccessorID);
-  return Description.endsWith(end) ? Description.slice(Description.lastIndexOf('[') + 1, -end.length) : '';
+/** Splits a description at its marker. A person may have added a note after it. */
+function parseDescription({ AccessorID, Description }: ListedToken): {
+  description: string;
+  marker: string;
+} {
+  const end = Description.lastIndexOf(seal(AccessorID));
+  const start = end < 0 ? -1 : Description.lastIndexOf('[', end);
+  if (start < 0) return { description: Description, marker: '' };
+  return { description: Description.slice(0, start).trim(), marker: Description.slice(start + 1, end) };
 }
 
 function describe(grants: ConsulGrants, roles: readonly string[], local: boolean): string[] {
@@ -39,7 +45,10 @@ function describe(grants: ConsulGrants, roles: readonly string[], local: boolean
   return [local ? 'local' : 'global', ...describeGrants(grants), ...[...named].toSorted()];
 }
 
-const token = wireGrants
+/** What `IssuedToken.grants` holds for a token that is as declared. */
+export const consulGrantsOf = (spec: ConsulTokenSpec): string[] => describe(spec, spec.roles, spec.local);
+
+export const issuedToken = wireGrants
   .extend({
     AccessorID: z.string(),
     Description: z.string().default(''),
@@ -52,21 +61,21 @@ const token = wireGrants
   })
   .transform((wire): IssuedToken => ({
     accessor: wire.AccessorID,
-    marker: markerOf(wire),
+    ...parseDescription(wire),
     grants: describe(grantsFromWire(wire), wire.Roles, wire.Local),
     createdAt: wire.CreateTime,
     expiresAt: wire.ExpirationTime ?? undefined,
     tenancy: { namespace: wire.Namespace, partition: wire.Partition },
   }));
 
-const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
+export const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
 
 export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
   return {
-    grantsOf: (spec) => describe(spec, spec.roles, spec.local),
-
     // Consul itself refuses to mint a token that names something missing.
     check: () => Promise.resolve(),
+
+    names: (kind, tenancy) => consul.get(`/v1/acl/${kind}`, links, within(tenancy)),
 
     async mint(spec, marker) {
       // With both ids fixed, a repeat of the call cannot make a second token.
@@ -83,20 +92,21 @@ export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
         Partition: spec.partition,
       };
       const minted = await consul
-        .send({ method: 'PUT', path: '/v1/acl/token', body, repeatable: true, reply: token })
+        .send({ method: 'PUT', path: '/v1/acl/token', body, repeatable: true, reply: issuedToken })
         .catch(tolerate(/(Accessor|Secret)ID is already in use/));
       return {
-        token: minted ?? (await consul.get(path`/v1/acl/token/${accessor}`, token, within(spec))),
+        token: minted ?? (await consul.get(path`/v1/acl/token/${accessor}`, issuedToken, within(spec))),
         secret,
       };
     },
 
-    self: () => consul.get('/v1/acl/token/self', token).catch(tolerate(/ACL not found|token does not exist/)),
+    self: () =>
+      consul.get('/v1/acl/token/self', issuedToken).catch(tolerate(/ACL not found|token does not exist/)),
 
     list(prefix, tenancy) {
       // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
       const ours = (wire: ListedToken): IssuedToken | undefined =>
-        markerOf(wire).startsWith(prefix) ? token.parse(wire) : undefined;
+        parseDescription(wire).marker.startsWith(prefix) ? issuedToken.parse(wire) : undefined;
       return listTokens(consul, ours, within(tenancy));
     },
 

@@ -27,6 +27,8 @@ const token = z.object({
   Global: z.boolean(),
   CreateTime: timestamp,
   ExpirationTime: timestamp.nullish(),
+  CreateIndex: z.number().optional(),
+  ModifyIndex: z.number().optional(),
 });
 
 function describe(
@@ -39,10 +41,15 @@ function describe(
   return [`${global ? 'global' : 'local'} ${type}`, ...[...new Set(named)].toSorted()];
 }
 
+/** What `IssuedToken.grants` holds for a token that is as declared. */
+export const nomadGrantsOf = ({ type, global, policies, roles }: NomadTokenSpec): string[] =>
+  describe(type, global, policies, roles);
+
 function issued(wire: z.output<typeof token>, roles = wire.Roles.map(({ Name }) => Name)): IssuedToken {
   return {
     accessor: wire.AccessorID,
     marker: wire.Name,
+    wasEdited: wire.ModifyIndex !== wire.CreateIndex,
     grants: describe(wire.Type, wire.Global, wire.Policies, roles),
     createdAt: wire.CreateTime,
     expiresAt: wire.ExpirationTime ?? undefined,
@@ -66,8 +73,6 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
   }
 
   return {
-    grantsOf: ({ type, global, policies, roles }) => describe(type, global, policies, roles),
-
     async check({ policies }) {
       for (const name of new Set(policies)) {
         if (await nomad.get(path`/v1/acl/policy/${name}`, z.object({})).catch(tolerate(404))) continue;
@@ -76,6 +81,8 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
         });
       }
     },
+
+    names: (kind) => nomad.list(`/v1/acl/${kind}`, z.object({ Name: z.string() }), ({ Name }) => Name),
 
     async mint({ type, global, policies, roles, expirationTtl }, marker) {
       const body = {
@@ -107,7 +114,7 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
         await nomad.list(
           '/v1/acl/tokens',
           token,
-          (wire) => (wire.Name.startsWith(prefix) ? wire : undefined),
+          (wire) => (wire.Name.includes(prefix) ? wire : undefined),
           query,
         ),
       );

@@ -1,0 +1,61 @@
+// O4: a checkout that is not the deployed one must not fight the deployment.
+
+import { SECOND } from '../../lib/core/clock.ts';
+import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
+import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
+import { functionName } from '../../lib/deployment/names.ts';
+import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
+import type { Run } from '../../lib/run/run.ts';
+import { isDeployedIn } from './remote.ts';
+
+/** How long a command waits for an answer that can only become a warning. */
+const PATIENCE = 10 * SECOND;
+
+type Comparison = { readonly differsIn?: string; readonly warnings: string[] };
+
+/** Each function names its manifest in the reply to a dry run. The first that answers speaks for all. */
+async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): Promise<Comparison> {
+  const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
+  const errors: unknown[] = [];
+  for (const description of [sweepTokens, syncAcl, provisionVolumes]) {
+    const name = functionName(run.manifest.name, description.name);
+    try {
+      const reply = await invokeFunction({ clock: run.clock, signal }, name, {
+        dryRun: true,
+        throwOnFailure: false,
+      });
+      return { differsIn: isDeployedIn(reply, loaded) ? undefined : name, warnings: [] };
+    } catch (error) {
+      if (hasCode(error, 'ResourceNotFoundException')) continue;
+      errors.push(error);
+      // A caller may be allowed only some of the functions.
+      if (!hasCode(error, 'AccessDeniedException')) break;
+    }
+  }
+  const explain = (error: unknown): string =>
+    `Steward cannot tell whether another version of this manifest is deployed. ${messageOf(error)}`;
+  return { warnings: errors.slice(0, 1).map(explain) };
+}
+
+/** Throws if another version of the manifest is deployed. Returns a warning if it cannot tell. */
+export async function refuseIfStale(run: Run, loaded: LoadedManifest): Promise<string[]> {
+  const { differsIn, warnings } = await compare(run, loaded, run.signal);
+  if (!differsIn) return warnings;
+  throw new StewardError(
+    'stale-manifest',
+    `The manifest deployed in ${differsIn} differs from the local one, so nothing was changed`,
+    {
+      remedy:
+        'Run `steward sweep --remote`, update this checkout, or deploy it. --force sweeps by the local one.',
+    },
+  );
+}
+
+export async function warnIfStale(run: Run, loaded: LoadedManifest): Promise<string[]> {
+  const signal = AbortSignal.any([run.signal, AbortSignal.timeout(PATIENCE)]);
+  const { differsIn, warnings } = await compare(run, loaded, signal);
+  if (!differsIn) return warnings;
+  return [
+    `The manifest deployed in ${differsIn} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`,
+  ];
+}

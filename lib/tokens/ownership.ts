@@ -1,0 +1,129 @@
+// Whether a rotation may replace a secret's value: it must be Steward's (O1), and not another cluster's (O2).
+
+import * as z from 'zod';
+import type { Secret } from '../clients/aws/secrets.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
+import { parseJson } from '../core/parse-json.ts';
+import type { Sensitive } from '../core/sensitive.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { Run } from '../run/run.ts';
+import { inSecretsManager } from '../values/references.ts';
+import {
+  fieldsOf,
+  foreignFields,
+  parseStoredToken,
+  tokenIn,
+  type StoredToken,
+} from '../values/stored-token.ts';
+import { isTokenShaped } from '../values/token-shape.ts';
+import { listMarked, logInAs, tenancyOf } from './issuers.ts';
+import type { MarkedToken } from './marker.ts';
+
+const STEWARDS_FUNCTION = /:function:steward-[\w-]+-rotate-token(:|$)/;
+const structured = z.union([z.array(z.unknown()), z.looseObject({})]);
+
+/** A secret that is about to be written. */
+export interface Replacement {
+  readonly token: DeclaredToken;
+  readonly secret: Secret;
+  readonly value: Sensitive | undefined;
+  /** The cluster's marked tokens, if they have been listed already. */
+  readonly listed?: readonly MarkedToken[];
+}
+
+/** The token in a value, if it is shaped like one. Anything else may be a password, and goes to no cluster. */
+export function tokenShapedIn(value: Sensitive | undefined): Sensitive | undefined {
+  const token = value && tokenIn(value);
+  return token && isTokenShaped(token.reveal()) ? token : undefined;
+}
+
+/** As `tokenShapedIn`, for a value that no rotation wrote. */
+export const handMadeTokenIn = (value: Sensitive | undefined): Sensitive | undefined =>
+  value && !parseStoredToken(value) ? tokenShapedIn(value) : undefined;
+
+async function wasMintedFor(run: Run, { token, secret, listed }: Replacement): Promise<boolean> {
+  const tokens = listed ?? (await listMarked(run, token.cluster, tenancyOf(token)));
+  return tokens.some((one) => one.secret.arn === secret.arn);
+}
+
+async function isStewards(run: Run, replacement: Replacement, value: Sensitive): Promise<boolean> {
+  const { token, secret } = replacement;
+  const hasOtherKeys = foreignFields(value).length > 0;
+  const isEmpty = /^\s*(\{\s*\})?\s*$/.test(value.reveal());
+  if (isEmpty || parseStoredToken(value) || (fieldsOf(value)?.format === 1 && !hasOtherKeys)) return true;
+
+  // The CDK fills a new secret with random text.
+  const isPlainText = !parseJson(structured, value.reveal().trim());
+  if (isPlainText && STEWARDS_FUNCTION.test(secret.rotationFunction ?? '')) return true;
+
+  // An old Consul's first token may be any text, and a run sends its credential to the cluster in any case.
+  const isInUse = token.isCredential && inSecretsManager(token.cluster.credential);
+  const held = isInUse ? tokenIn(value) : tokenShapedIn(value);
+  if (held && !hasOtherKeys && (await logInAs(run, token.cluster, held))) return true;
+  return wasMintedFor(run, replacement);
+}
+
+/** O1: why the value is not Steward's to replace, if it is not. */
+export async function findOtherOwner(run: Run, replacement: Replacement): Promise<StewardError | undefined> {
+  const { token, secret, value } = replacement;
+  if (!value) return undefined;
+  const others = token.isCredential ? foreignFields(value) : [];
+  if (others.length > 0) {
+    const message = `${secret.name} also holds ${others.join(', ')}, which a rotation would erase`;
+    return new StewardError('shared-secret', message, { remedy: 'Give the credential a secret of its own.' });
+  }
+  if (await isStewards(run, replacement, value)) return undefined;
+  const remedy = token.isCredential
+    ? 'Give the credential a secret of its own.'
+    : 'Give the token a secret of its own, and use `deliver` to copy it into one key of this one.';
+  return new StewardError(
+    'foreign-secret',
+    `${secret.name} holds a value that is neither Steward's nor a token of ${token.cluster.name}, and was left as it is`,
+    { remedy: `${remedy} If nothing needs that value, pass --force.` },
+  );
+}
+
+const canonical = (address = ''): string =>
+  URL.canParse(address) ? new URL(address).href.replace(/\/+$/, '') : address;
+
+const placeOf = (address: string | undefined, region: string | undefined): string =>
+  canonical(address) + (region ? ` (region ${region})` : '');
+
+/** Where a token was minted, if that is not where the cluster is said to be. */
+export function mintedElsewhere(cluster: Cluster, stored: StoredToken): string | undefined {
+  const there = placeOf(stored.address, stored.region);
+  const here = placeOf(cluster.address, cluster.type === 'nomad' ? cluster.region : undefined);
+  return there === here ? undefined : there;
+}
+
+/** O2: why the value seems to be another cluster's token, if it does. */
+export async function findOtherCluster(
+  run: Run,
+  replacement: Replacement,
+): Promise<StewardError | undefined> {
+  const { token, secret, value } = replacement;
+  const { cluster } = token;
+  const stored = value && parseStoredToken(value);
+  if (!stored) return undefined;
+  const elsewhere = mintedElsewhere(cluster, stored);
+  if (!elsewhere && !cluster.via) return undefined;
+  if ((await logInAs(run, cluster, stored.secret_id))?.accessor === stored.accessor_id) return undefined;
+
+  // A tunnel may lead anywhere, so the cluster at its end must show that it is the right one.
+  const unlessDenied = (error: unknown): Promise<false> =>
+    hasCode(error, 'denied') ? Promise.resolve(false) : Promise.reject(error);
+  if (!elsewhere && (await wasMintedFor(run, replacement).catch(unlessDenied))) return undefined;
+  return new StewardError(
+    'other-cluster',
+    `${secret.name} holds a token of ${elsewhere ?? stored.address}, which the cluster at ${cluster.via ?? cluster.address} does not know`,
+    {
+      remedy:
+        "Check the address and region, and your shell's variables. If the cluster has moved or was rebuilt, pass --force.",
+    },
+  );
+}
+
+/** Both checks. A deployed function makes only the first, since its manifest says where the cluster is. */
+export const findRefusal = async (run: Run, replacement: Replacement): Promise<StewardError | undefined> =>
+  (await findOtherCluster(run, replacement)) ?? findOtherOwner(run, replacement);

@@ -1,0 +1,20 @@
+import type { IssuedToken } from '../clients/issuer.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+
+/** A token that still works, although Steward has no more use for it. */
+export type Survivor = Pick<IssuedToken, 'accessor' | 'tenancy'> & { readonly cluster: Cluster };
+
+/** The command of the product's own CLI that ends a token. */
+export function deleteCommand({ cluster, accessor, tenancy }: Survivor): string {
+  const flags = Object.entries(cluster.type === 'nomad' ? { region: cluster.region } : tenancy)
+    .filter(([, value]) => value && value !== 'default')
+    .map(([flag, value]) => `-${flag}=${value}`);
+  const token = cluster.type === 'nomad' ? accessor : `-id ${accessor}`;
+  return [`${cluster.type} acl token delete`, ...flags, token].join(' ');
+}
+
+/** No survivor is silent (O5, O7): a warning that ends with the command for each, or none if there is none. */
+export const warnOfSurvivors = (introduction: string, survivors: readonly Survivor[]): string[] =>
+  survivors.length > 0
+    ? [`${introduction} ${survivors.map((one) => `\`${deleteCommand(one)}\``).join(', ')}.`]
+    : [];
