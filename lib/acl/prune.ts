@@ -1,6 +1,7 @@
+import { StewardError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import { displayName } from './binding-rules.ts';
-import type { AclInventory, Existing } from './inventory.ts';
+import { isOurs, readInFull, readInventory, rulesIn, type AclInventory, type Existing } from './inventory.ts';
 import { barrier, block, planDeletion, type AclStep } from './steps.ts';
 import { findUses, type Use } from './uses.ts';
 
@@ -11,6 +12,28 @@ function stillUsed(uses: readonly Use[]): string | undefined {
   const named = uses.slice(0, USERS_NAMED).map(({ user }) => user);
   const more = uses.length > USERS_NAMED ? ` and ${uses.length - USERS_NAMED} more` : '';
   return `It is still used by ${named.join(', ')}${more}. End that use, or declare it again.`;
+}
+
+/** A plan may wait long for its approval, so the cluster is read again. Gives why each of these must stay after all. */
+async function findLateObstacles(
+  { run, cluster }: AclInventory,
+  deletions: readonly AclStep[],
+): Promise<(object: Existing) => string | undefined> {
+  const inventory = await readInventory(run, cluster);
+  const [failure] = (await readInFull(inventory, rulesIn(inventory))).failures;
+  if (failure) throw new StewardError(failure.code, failure.message);
+  const found = await findUses(
+    inventory,
+    deletions.flatMap(({ current }) => current ?? []),
+    deletions,
+  );
+  const uses = groupBy(found.uses, ({ key }) => key);
+  return ({ key, created }) => {
+    const now = inventory.objects.get(key);
+    if (now && (now.created !== created || !isOurs(inventory, now)))
+      return 'Someone else has made or taken it since the plan. Plan again.';
+    return stillUsed(uses.get(key) ?? []) ?? found.doubts.get(key);
+  };
 }
 
 /** Deletes what is ours and undeclared, once all of `steps` have succeeded, and never what is still used (A3). */
@@ -26,11 +49,23 @@ export async function planPruning(
   // Each before what it may refer to.
   const kinds = [...inventory.sections.map(({ kind }) => kind), inventory.rules].toReversed();
   const planned = new Map<string | undefined, AclStep>();
+  let lateObstacles: ReturnType<typeof findLateObstacles> | undefined;
+  async function deleteIfStillUnused(object: Existing, deletion: AclStep): Promise<void> {
+    lateObstacles ??= findLateObstacles(
+      inventory,
+      [...planned.values()].filter(({ change }) => !change.blocked),
+    );
+    const obstacle = (await lateObstacles)(object);
+    if (obstacle) throw new StewardError('blocked', obstacle);
+    await deletion.write();
+  }
+
   for (const object of kinds.flatMap((kind) => undeclared.filter((one) => one.kind === kind))) {
     const users = (uses.get(object.key) ?? []).map((use) => ({ ...use, step: planned.get(use.userKey) }));
     const staying = users.filter(({ step }) => !step || step.change.blocked);
     const obstacle = stillUsed(staying) ?? found.doubts.get(object.key);
-    const step = block(planDeletion(inventory, object, displayName(inventory, object)), obstacle);
+    const deletion = planDeletion(inventory, object, displayName(inventory, object));
+    const step = block({ ...deletion, write: () => deleteIfStillUnused(object, deletion) }, obstacle);
     step.needs.push(...allWritten, ...users.flatMap((user) => user.step ?? []));
     planned.set(object.key, step);
   }
