@@ -12,6 +12,8 @@ interface Naming {
   /** As the server spells it. */
   readonly name: string;
   write?(this: void, value: unknown): unknown;
+  /** The fields of a nested struct. */
+  readonly inner?: Table;
 }
 
 export type Field<T> = z.ZodOptional<z.ZodType<T>> & { readonly wire: Naming };
@@ -20,6 +22,9 @@ export interface Struct<Spec> {
   readonly read: z.ZodType<Spec>;
   write(this: void, spec: Spec): object;
 }
+
+export type Table = readonly (Naming & { readonly key: string })[];
+export type TableStruct<Spec> = Struct<Spec> & { readonly table: Table };
 
 export type SpecOf<Fields extends Struct<object>> = z.output<Fields['read']>;
 
@@ -36,7 +41,7 @@ export const field =
 export function struct<Fields extends Record<string, Field<unknown>>>(
   fields: Fields,
   readUnknown?: ReadUnknown,
-): Struct<Partial<z.output<z.ZodObject<z.util.Writeable<Fields>>>>> {
+): TableStruct<Partial<z.output<z.ZodObject<z.util.Writeable<Fields>>>>> {
   const table = Object.entries(fields).map(([key, { wire }]) => ({ key, ...wire }));
   const keys = new Map(table.map(({ key, name }) => [name.toLowerCase(), key]));
   const rename = (reply: Record<string, unknown>): Record<string, unknown> =>
@@ -48,6 +53,7 @@ export function struct<Fields extends Record<string, Field<unknown>>>(
     );
   const shape = z.object(fields);
   return {
+    table,
     read: z
       .record(z.string(), z.unknown())
       .transform((reply): unknown => withoutEmpty(rename(reply)))
@@ -94,8 +100,8 @@ export const reference = field<Reference>(z.coerce.string());
 export const references = field<Reference[]>(anyTexts);
 export const secret = field<Reference>(z.coerce.string().transform((value) => new Sensitive(value)));
 
-export const nested = <Spec>(name: string, { read, write }: Struct<Spec>): Field<Spec> =>
-  field(read, write)(name);
+export const nested = <Spec>(name: string, { read, write, table }: TableStruct<Spec>): Field<Spec> =>
+  Object.assign(read.optional(), { wire: { name, write, inner: table } });
 
 export const nestedList = <Spec>(name: string, { read, write }: Struct<Spec>): Field<Spec[]> =>
   field(listOf(read), (specs) => specs.map(write))(name);

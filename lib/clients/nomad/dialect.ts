@@ -18,6 +18,14 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     /Invalid namespace capability 'host-volume-/,
     'The `host-volume-*` capabilities need Nomad 1.10, and `host-volume-delete` needs 1.11.2.',
   ],
+  [
+    /Node Pools Governance"? is unlicensed/,
+    "A namespace's `nodePoolConfig` and a pool's `schedulerConfig` need Nomad Enterprise. Remove that key.",
+  ],
+  [
+    /using non-existent quota/,
+    'Quotas need Nomad Enterprise. There, make this one first. Otherwise remove `quota`.',
+  ],
   [/ACL support disabled/, 'Enable ACLs on the Nomad agents, then bootstrap them.'],
   [/No path to region/, "Check the cluster's `region`."],
   [/cannot find role/, 'Correct its name, or declare it and run `steward apply`.'],

@@ -5,7 +5,8 @@ import { SECOND } from '../../core/clock.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import { retry } from '../../core/retry.ts';
 import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
-import type { Struct } from '../wire.ts';
+import { overlay } from '../partial.ts';
+import type { Struct, TableStruct } from '../wire.ts';
 
 /** Matched by text: a proxy's bare 404 says nothing about the object. */
 const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) not found/i;
@@ -67,20 +68,20 @@ export function endpoints<Spec>(
   };
 }
 
-/** A write replaces the whole object, so what the manifest has no key for (quotas, drivers) is sent back as it is. */
+/** A write replaces the whole object, so what is not declared is sent back as it is. */
 export function keepingOtherFields<Spec>(
   context: KindContext,
   one: string,
   many: string,
-  fields: Struct<Spec>,
+  fields: TableStruct<Spec>,
 ): Collection<Spec> {
   const { list, remove, route, post, readBack } = endpoints(context, one, many, fields);
   return {
     list,
     remove,
     async write(Name, spec) {
-      const others = await context.client.get(route(Name), z.looseObject({})).catch(tolerate(GONE));
-      await post(Name, { ...others, Name, Description: '', Meta: {}, ...fields.write(spec) });
+      const stored = await context.client.get(route(Name), z.looseObject({})).catch(tolerate(GONE));
+      await post(Name, { ...overlay(fields.table, stored, spec), Name });
       return readBack(Name);
     },
   };

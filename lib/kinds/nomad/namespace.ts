@@ -1,12 +1,60 @@
 import * as z from 'zod';
+import { aka } from '../../values/hints.ts';
+import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { onlyDeclared } from '../partial.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { description, name, strings } from './keys.ts';
 
-const namespace = z.strictObject({ description, meta: strings });
+const names = z.array(text).optional();
 
-const fields = wire.struct({ description: wire.text('Description'), meta: wire.strings('Meta') });
+const nodePoolConfig = z
+  .strictObject({
+    default: text.optional(),
+    allowed: z.array(text).min(1, 'is empty. To allow only the default pool, name that one.').optional(),
+    denied: names,
+  })
+  .refine(({ allowed, denied }) => !(allowed && denied), 'takes `allowed` or `denied`, and not both.')
+  // Nomad refuses the two together, so to declare one clears the other.
+  .transform((pools) => ((pools.allowed ?? pools.denied) ? { allowed: [], denied: [], ...pools } : pools));
+
+const namespace = z.strictObject({
+  description,
+  meta: strings,
+  quota: z.string().optional(),
+  capabilities: z
+    .strictObject({
+      enabledTaskDrivers: names,
+      disabledTaskDrivers: names,
+      enabledNetworkModes: names,
+      disabledNetworkModes: names,
+    })
+    .optional(),
+  nodePoolConfig: aka(nodePoolConfig.optional(), 'nodePoolConfiguration'),
+});
+
+/** An empty list of allowed pools would allow none. */
+const pools = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
+
+const fields = wire.struct({
+  description: wire.text('Description'),
+  meta: wire.strings('Meta'),
+  quota: wire.text('Quota'),
+  capabilities: wire.nested(
+    'Capabilities',
+    wire.struct({
+      enabledTaskDrivers: wire.texts('EnabledTaskDrivers'),
+      disabledTaskDrivers: wire.texts('DisabledTaskDrivers'),
+      enabledNetworkModes: wire.texts('EnabledNetworkModes'),
+      disabledNetworkModes: wire.texts('DisabledNetworkModes'),
+    }),
+  ),
+  nodePoolConfig: wire.nested(
+    'NodePoolConfiguration',
+    wire.struct({ default: wire.text('Default'), allowed: pools('Allowed'), denied: pools('Denied') }),
+  ),
+});
 
 export const namespaces = defineKind(z.record(name, namespace).default({}), {
   name: 'namespace',
@@ -16,4 +64,8 @@ export const namespaces = defineKind(z.record(name, namespace).default({}), {
   isBuiltIn: (one) => one === 'default',
   // It holds jobs and data.
   pruning: 'never',
+  comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
+  // An older Nomad drops a setting that it does not know.
+  hidesFields: true,
+  since: { 'capabilities.enabledNetworkModes': '1.8.4', 'capabilities.disabledNetworkModes': '1.8.4' },
 });

@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import { aka } from '../../values/hints.ts';
 import { matching } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { onlyDeclared } from '../partial.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { description, strings } from './keys.ts';
@@ -12,9 +14,28 @@ const name = matching(/^[\w-]{1,128}$/, 'up to 128 letters, digits, - and _').re
   'is built into Nomad, and cannot be changed. Remove it.',
 );
 
-const nodePool = z.strictObject({ description, meta: strings });
+const schedulerConfig = z.strictObject({
+  schedulerAlgorithm: z.enum(['binpack', 'spread']).optional(),
+  memoryOversubscriptionEnabled: z.boolean().optional(),
+});
 
-const fields = wire.struct({ description: wire.text('Description'), meta: wire.strings('Meta') });
+const nodePool = z.strictObject({
+  description,
+  meta: strings,
+  schedulerConfig: aka(schedulerConfig.optional(), 'schedulerConfiguration'),
+});
+
+const fields = wire.struct({
+  description: wire.text('Description'),
+  meta: wire.strings('Meta'),
+  schedulerConfig: wire.nested(
+    'SchedulerConfiguration',
+    wire.struct({
+      schedulerAlgorithm: wire.text('SchedulerAlgorithm'),
+      memoryOversubscriptionEnabled: wire.boolean('MemoryOversubscriptionEnabled'),
+    }),
+  ),
+});
 
 export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   name: 'node pool',
@@ -24,4 +45,13 @@ export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   isBuiltIn,
   // It holds nodes and jobs.
   pruning: 'never',
+  comparable(spec, declared) {
+    // A pool that does not set this follows the cluster, which is not the same as off.
+    const { memoryOversubscriptionEnabled = 'as the cluster', ...others } = spec.schedulerConfig ?? {};
+    return onlyDeclared(
+      fields.table,
+      { ...spec, schedulerConfig: { ...others, memoryOversubscriptionEnabled } },
+      declared,
+    );
+  },
 });

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
-import { isPlainObject } from '../../core/empty.ts';
 import { StewardError } from '../../core/errors.ts';
 import { retry } from '../../core/retry.ts';
 import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
+import { onlyDeclared, overlay } from '../partial.ts';
 import * as wire from '../wire.ts';
 
 const ROUTE = '/v1/operator/scheduler/configuration';
@@ -30,44 +30,25 @@ const config = z.strictObject({
     .optional(),
 });
 
-const boolean = wire.field(z.boolean());
-
 const fields = wire.struct({
   schedulerAlgorithm: wire.text('SchedulerAlgorithm'),
-  memoryOversubscriptionEnabled: boolean('MemoryOversubscriptionEnabled'),
-  rejectJobRegistration: boolean('RejectJobRegistration'),
-  pauseEvalBroker: boolean('PauseEvalBroker'),
+  memoryOversubscriptionEnabled: wire.boolean('MemoryOversubscriptionEnabled'),
+  rejectJobRegistration: wire.boolean('RejectJobRegistration'),
+  pauseEvalBroker: wire.boolean('PauseEvalBroker'),
   nodeLimitForFeasibilityChecks: wire.number('NodeLimitForFeasibilityChecks'),
   preemptionConfig: wire.nested(
     'PreemptionConfig',
     wire.struct({
-      systemSchedulerEnabled: boolean('SystemSchedulerEnabled'),
-      sysBatchSchedulerEnabled: boolean('SysBatchSchedulerEnabled'),
-      batchSchedulerEnabled: boolean('BatchSchedulerEnabled'),
-      serviceSchedulerEnabled: boolean('ServiceSchedulerEnabled'),
+      systemSchedulerEnabled: wire.boolean('SystemSchedulerEnabled'),
+      sysBatchSchedulerEnabled: wire.boolean('SysBatchSchedulerEnabled'),
+      batchSchedulerEnabled: wire.boolean('BatchSchedulerEnabled'),
+      serviceSchedulerEnabled: wire.boolean('ServiceSchedulerEnabled'),
     }),
   ),
 });
 type Config = wire.SpecOf<typeof fields>;
 
 const reply = z.object({ SchedulerConfig: z.looseObject({ ModifyIndex: z.number() }) });
-
-function onlyDeclared(spec: object, declared: object = {}): object {
-  const wanted = new Map(Object.entries(declared));
-  const kept = Object.entries(spec).filter(([key]) => wanted.has(key));
-  return Object.fromEntries(
-    kept.map(([key, value]) => [key, isPlainObject(value) ? onlyDeclared(value, wanted.get(key)) : value]),
-  );
-}
-
-function overlay(base: unknown, changes: object): object {
-  const others = isPlainObject(base) ? base : {};
-  const changed = Object.entries(changes).map(([key, value]) => [
-    key,
-    isPlainObject(value) ? overlay(others[key], value) : value,
-  ]);
-  return { ...others, ...Object.fromEntries(changed) };
-}
 
 function collection({ client, timing }: KindContext): Collection<Config> {
   const stored = z.object({ SchedulerConfig: objectOf(fields.read) });
@@ -83,7 +64,7 @@ function collection({ client, timing }: KindContext): Collection<Config> {
       method: 'PUT',
       path: ROUTE,
       query: { cas: current.ModifyIndex },
-      body: overlay(current, fields.write(spec)),
+      body: overlay(fields.table, current, spec),
       repeatable: true,
       reply: z.object({ Updated: z.boolean() }),
     });
@@ -95,7 +76,7 @@ function collection({ client, timing }: KindContext): Collection<Config> {
   }
 
   return {
-    list: async (declared) => (declared.length > 0 ? [await read()] : []),
+    list: async (wanted) => (wanted.length > 0 ? [await read()] : []),
     write: (_name, spec) => retry(timing, PATIENCE, () => update(spec)).then(read),
     remove: () => Promise.reject(new Error('The scheduler configuration cannot be deleted.')),
   };
@@ -110,8 +91,9 @@ export const schedulerConfig = defineKind(
     links: [],
     isBuiltIn: () => true,
     pruning: 'never',
-    comparable: onlyDeclared,
+    comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
     // An older Nomad drops a setting that it does not know.
     hidesFields: true,
+    since: { nodeLimitForFeasibilityChecks: '2.0.1' },
   },
 );

@@ -1,0 +1,85 @@
+import { expect, it } from 'vitest';
+import { importAcl } from '../../lib/acl/import.ts';
+import { startRun } from '../support/steward.ts';
+import {
+  api,
+  attempt,
+  aws,
+  expectQuiet,
+  manifestWith,
+  objectWrites,
+  plan,
+  proxy,
+  sync,
+  useCluster,
+} from './cluster.ts';
+
+useCluster('nomad');
+
+const withCapabilities = (capabilities?: object) => ({ namespaces: { pay: { capabilities } } });
+const capabilities = async () => (await api('GET', 'namespace/pay')).Capabilities;
+
+it('A1: keeps the capabilities that are declared, leaves the others, and clears one that is declared empty', async () => {
+  await api('POST', 'namespace/pay', { Name: 'pay', Capabilities: { EnabledTaskDrivers: ['docker'] } });
+  const keys = withCapabilities({ disabled_task_drivers: 'raw_exec' });
+  await sync(keys);
+  expect(await capabilities()).toMatchObject({
+    EnabledTaskDrivers: ['docker'],
+    DisabledTaskDrivers: ['raw_exec'],
+  });
+  await expectQuiet(keys);
+  await expectQuiet(withCapabilities());
+
+  const run = startRun(manifestWith({}), { aws });
+  const { namespaces } = await importAcl(run, run.manifest.clusters[0]);
+  expect(namespaces).toEqual({
+    pay: { capabilities: { enabledTaskDrivers: ['docker'], disabledTaskDrivers: ['raw_exec'] } },
+  });
+
+  // Nomad gives these two states one hash.
+  const moved = withCapabilities({ enabledTaskDrivers: [], disabledTaskDrivers: ['docker', 'raw_exec'] });
+  await sync(moved);
+  expect((await capabilities()).EnabledTaskDrivers ?? []).toEqual([]);
+  await expectQuiet(moved);
+});
+
+it('says what needs Nomad Enterprise, and makes none of it', async () => {
+  const { failures } = await attempt({
+    namespaces: { a: { quota: 'small' }, b: { nodePoolConfig: { default: 'storage' } } },
+    nodePools: { c: { schedulerConfig: { schedulerAlgorithm: 'spread' } } },
+  });
+  expect(failures.map(({ message }) => message)).toEqual(
+    Array(3).fill(expect.stringContaining('need Nomad Enterprise')),
+  );
+  expect((await api('GET', 'namespaces')).map(({ Name }) => Name)).not.toContain('a');
+});
+
+it('sends Nomad Enterprise its fields, with off apart from unset (modelled)', async () => {
+  const indexes = { CreateIndex: 1, ModifyIndex: 1 };
+  const stored = {
+    '/v1/namespace/e': {
+      Name: 'e',
+      Quota: 'big',
+      NodePoolConfiguration: { Default: 'x', Allowed: ['y'] },
+      ...indexes,
+    },
+    '/v1/node/pool/e': { Name: 'e', SchedulerConfiguration: { SchedulerAlgorithm: 'spread' }, ...indexes },
+  };
+  proxy.onCall = ({ method, path, body }) => {
+    const [listed] = /^\/v1\/(namespace|node\/pool)(?=s$)/.exec(path) ?? [];
+    if (listed) return { status: 200, body: [stored[`${listed}/e`]] };
+    if (method === 'POST' && stored[path]) stored[path] = JSON.parse(body);
+    return stored[path] ? { status: 200, body: stored[path] } : 'pass';
+  };
+  const keys = {
+    namespaces: { e: { quota: '', nodePoolConfig: { denied: 'gpu-*' } } },
+    nodePools: { e: { schedulerConfig: { memoryOversubscriptionEnabled: false } } },
+  };
+  await sync(keys);
+  expect(objectWrites()).toHaveLength(2);
+  expect(Object.values(stored)).toMatchObject([
+    { Quota: '', NodePoolConfiguration: { Default: 'x', Allowed: null, Denied: ['gpu-*'] } },
+    { SchedulerConfiguration: { SchedulerAlgorithm: 'spread', MemoryOversubscriptionEnabled: false } },
+  ]);
+  expect(await plan(keys)).toMatchObject({ changes: [], warnings: [] });
+});
