@@ -19,16 +19,17 @@ export const unknownSettingsOf = (spec: object | undefined): Map<string, Unknown
   );
 
 /**
- * The fields in which two specs differ, with both sides masked where either is a secret (S1). A secret that the
+ * The fields in which two specs differ, with each secret masked, and what it replaces too (S1). A secret that the
  * cluster hides differs unless it `isKnown` to be the declared one.
  */
 export function compare(kind: Kind, before?: object, after?: object, isKnown = false): FieldChange[] {
   const [was = {}, is = {}] = [before, after].map((spec) => spec && (kind.comparable?.(spec, after) ?? spec));
-  const secret = new Set([was, is].flatMap(secretFieldsOf));
+  const [wasSecret, isSecret] = [new Set(secretFieldsOf(was)), new Set(secretFieldsOf(is))];
   return differences(revealed(was), revealed(is)).flatMap((difference) => {
     const { field, before: old, after: next } = difference;
-    if (!secret.has(field)) return [difference];
-    if (isKnown && old === REDACTED && next) return [];
-    return [maskedChange(field, Boolean(old), Boolean(next))];
+    if (!wasSecret.has(field) && !isSecret.has(field)) return [difference];
+    if (isKnown && kind.hidesFields && old === REDACTED && next) return [];
+    const masked = maskedChange(field, Boolean(old), Boolean(next));
+    return [isSecret.has(field) ? masked : { ...masked, after: next }];
   });
 }

@@ -8,6 +8,7 @@ import { suggest } from '../values/spelling.ts';
 import { explainDropped, wouldKeepAny } from './dropped-fields.ts';
 import { isOurs, keyOf, objectsOf, otherOwnerOf, type AclInventory } from './inventory.ts';
 import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
+import { withParts } from './shared-objects.ts';
 import { block, stepOf, type AclObject, type AclStep } from './steps.ts';
 import { planWrite, type Desired } from './write.ts';
 
@@ -69,7 +70,11 @@ async function planResolved(
   return { step: planWrite(inventory, { ...object, current: unsent }, desired).step, warnings: [] };
 }
 
-export async function planDeclared(inventory: AclInventory, declared: Declared): Promise<DeclaredPlan> {
+export async function planDeclared(
+  inventory: AclInventory,
+  declared: Declared,
+  prune: boolean,
+): Promise<DeclaredPlan> {
   const object = { ...declared, current: inventory.objects.get(declared.key) };
   const blockedBy = (blocked: string): DeclaredPlan => ({
     step: stepOf(inventory, object, { blocked }),
@@ -78,7 +83,11 @@ export async function planDeclared(inventory: AclInventory, declared: Declared):
   const otherOwner = otherOwnerOf(inventory, object.current);
   if (otherOwner) return blockedBy(`It belongs to ${otherOwner}. Declare it in one place only.`);
   return resolve(inventory, declared).then(
-    (desired) => planResolved(inventory, object, desired),
+    (desired) =>
+      planResolved(inventory, object, {
+        ...desired,
+        ...withParts(inventory, object.kind, object.current, desired.spec, prune),
+      }),
     (error: unknown) => blockedBy(messageOf(error)),
   );
 }

@@ -91,16 +91,21 @@ export async function importAcl(
   }
 
   const otherOwners = new Set<string>();
-  const sections = inventory.sections.map((section) => {
-    const objects = objectsOf(inventory, section.kind).filter((object) => {
-      const otherOwner = otherOwnerOf(inventory, object);
-      if (otherOwner) otherOwners.add(otherOwner);
-      return !otherOwner && !section.kind.isBuiltIn(object.name);
+  const sections = inventory.sections
+    .filter(({ kind }) => kind.isImported !== false)
+    .map((section) => {
+      const objects = objectsOf(inventory, section.kind).filter((object) => {
+        const otherOwner = otherOwnerOf(inventory, object);
+        if (otherOwner) otherOwners.add(otherOwner);
+        return !otherOwner && !section.kind.isBuiltIn(object.name);
+      });
+      const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
+      const declarations = sorted.map((object) => [object.name, declarationOf(section, object)] as const);
+      return [
+        section.key,
+        Object.fromEntries(declarations.filter(([, declaration]) => declaration)),
+      ] as const;
     });
-    const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
-    const declarations = sorted.map((object) => [object.name, declarationOf(section, object)] as const);
-    return [section.key, Object.fromEntries(declarations.filter(([, declaration]) => declaration))] as const;
-  });
   for (const owner of otherOwners)
     run.log.warn(
       `${cluster.name}: what belongs to ${owner} is left out. To include it, import with that manifest.`,

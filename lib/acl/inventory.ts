@@ -4,6 +4,7 @@ import type { ClusterObject, Collection, KindContext } from '../kinds/collection
 import type { Kind } from '../kinds/kind.ts';
 import { sectionsOf, type Section } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { deliveryFinder, type DeliveryFinder } from '../manifest/delivered-parts.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { Ledger, type LastWrite } from './ledger.ts';
@@ -15,7 +16,7 @@ export interface Existing<Spec = object> extends ClusterObject<Spec> {
   readonly key: string;
   readonly sent?: LastWrite | undefined;
   /** Of an object that is shared with other writers: the parts that are its owner's. */
-  readonly entries?: readonly string[] | undefined;
+  readonly parts?: readonly string[] | undefined;
 }
 
 /** What a cluster holds of each kind. Reading it writes nothing. */
@@ -27,6 +28,7 @@ export interface AclInventory extends KindContext {
   readonly methods: Kind;
   readonly rules: Kind;
   readonly collectionOf: (kind: Kind) => Collection;
+  readonly findDelivery: DeliveryFinder;
   /** Only Nomad has one. */
   readonly ledger: Ledger | undefined;
   /** By key. Until it is read, an object is only as complete as the list had it. */
@@ -44,6 +46,7 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
   const owner = `${run.manifest.name}/${cluster.name}`;
   const context = { client, timing: run, owner };
   const sections = sectionsOf(cluster);
+  const findDelivery = deliveryFinder(run.manifest, cluster);
   const methods = sections.find(({ kind }) => kind.rules)?.kind;
   if (!methods?.rules) throw new Error(`No kind of ${cluster.type} has binding rules.`);
   const collections = new Map<Kind, Collection>();
@@ -70,7 +73,18 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
   ]);
   const objects = new Map(lists.flat().map((object) => [object.key, object]));
   ledger?.retain((key) => objects.has(key));
-  return { ...context, run, cluster, sections, methods, rules: methods.rules, collectionOf, ledger, objects };
+  return {
+    ...context,
+    run,
+    cluster,
+    sections,
+    methods,
+    rules: methods.rules,
+    collectionOf,
+    findDelivery,
+    ledger,
+    objects,
+  };
 }
 
 export const objectsOf = ({ objects }: AclInventory, kind: Kind): Existing[] =>

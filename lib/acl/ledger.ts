@@ -25,7 +25,7 @@ const entry = z.object({
   sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
   masked: z.array(z.string()).readonly().optional(),
   /** Of a variable: the items that its owner has declared, and not yet pruned. */
-  entries: z.array(z.string()).readonly().optional(),
+  parts: z.array(z.string()).readonly().optional(),
 });
 
 type Entry = z.output<typeof entry>;
@@ -104,9 +104,9 @@ export class Ledger {
   record(
     key: string,
     { created }: ClusterObject,
-    { sent, masked, entries }: Omit<Entry, 'owner' | 'created'>,
+    { sent, masked, parts }: Omit<Entry, 'owner' | 'created'>,
   ): Promise<void> {
-    const value = { owner: this.#owner, created, sent, masked, entries };
+    const value = { owner: this.#owner, created, sent, masked, parts };
     return JSON.stringify(value) === this.#lines.get(key) ? Promise.resolve() : this.#put(key, value);
   }
 

@@ -50,9 +50,11 @@ function observe(
   prune: boolean,
 ): ReturnType<typeof readInFull> {
   // Any rule may refer to something that is about to be pruned.
-  const needsAllRules = prune && undeclaredIn(inventory, declared).length > 0;
+  const undeclared = prune ? undeclaredIn(inventory, declared) : [];
+  const needsAllRules = undeclared.length > 0;
   return readInFull(inventory, [
     ...[...declared.keys()].flatMap((key) => inventory.objects.get(key) ?? []),
+    ...undeclared.filter(({ kind }) => kind.shared),
     ...rulesIn(inventory).filter((rule) => needsAllRules || isListed(inventory, declared, rule)),
   ]);
 }
@@ -61,12 +63,13 @@ async function planNamed(
   inventory: AclInventory,
   declared: Declarations,
   unread: ReadonlySet<string>,
+  prune: boolean,
 ): Promise<{ named: Map<string, AclStep>; warnings: string[] }> {
   const named = new Map<string, AclStep>();
   const warnings: string[] = [];
   const plans = await Promise.all(
     [...declared.values()].map(async (one) => {
-      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one)) };
+      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one, prune)) };
       // The plan has it as a failure. This step is never shown, and only holds back what depends on it.
       return {
         ...one,
@@ -131,7 +134,7 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
   const declared = declaredIn(inventory);
   const { unread, failures } = await observe(inventory, declared, prune);
 
-  const { named, warnings } = await planNamed(inventory, declared, unread);
+  const { named, warnings } = await planNamed(inventory, declared, unread, prune);
   const order = new Order(inventory, named);
   const shown = [...named].flatMap(([key, step]) => (unread.has(key) ? [] : [step]));
   const steps = [...shown, ...planAllRules(inventory, declared, unread, order)];

@@ -2,6 +2,7 @@ import type { Kind } from '../kinds/kind.ts';
 import type { Change, Step } from '../reconcile/plan.ts';
 import { compare } from './compare.ts';
 import type { AclInventory, Existing } from './inventory.ts';
+import { withoutOurParts } from './shared-objects.ts';
 
 /** One object, and how the cluster has it now. */
 export interface AclObject {
@@ -41,12 +42,13 @@ export const barrier = (like: Step, needs: readonly Step[]): Step => ({
 
 export function planDeletion(inventory: AclInventory, current: Existing, name: string): AclStep {
   const { kind, key, spec, owner } = current;
+  const removal = withoutOurParts(inventory, current);
   return stepOf(
     inventory,
     { kind, name, current },
-    { action: 'delete', fields: compare(kind, spec) },
+    { action: 'delete', fields: compare(kind, spec, removal) },
     async () => {
-      await inventory.collectionOf(kind).remove(current);
+      await inventory.collectionOf(kind).remove({ ...current, spec: removal ?? spec });
       if (owner) await inventory.ledger?.forget(key);
     },
   );

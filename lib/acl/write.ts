@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../core/digest.ts';
 import type { ClusterObject } from '../kinds/collection.ts';
 import type { Kind } from '../kinds/kind.ts';
+import { deliveryConflict } from '../manifest/delivered-parts.ts';
 import { PartialWrite } from '../reconcile/apply.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
 import { compare, unknownSettingsOf } from './compare.ts';
@@ -15,6 +17,8 @@ export interface Desired {
   readonly secrets: string;
   /** The fields that came from secrets, and that the cluster gives back in the clear. */
   readonly masked?: readonly string[] | undefined;
+  /** Of a shared object, the parts that are to be ours. */
+  readonly parts?: readonly string[] | undefined;
 }
 
 export interface ObjectPlan {
@@ -56,9 +60,17 @@ function findDrift(
 const notKept = (kind: Kind, written: ClusterObject, spec: object): FieldChange[] =>
   findDifferences(kind, written.spec, spec, true).drift;
 
-function findAdoption(inventory: AclInventory, { current }: AclObject): FieldChange[] {
-  if (!current || isOurs(inventory, current)) return [];
-  return [{ field: 'owner', before: current.owner, after: inventory.owner }];
+function findAdoption(
+  inventory: AclInventory,
+  { current }: AclObject,
+  { parts }: Desired,
+  toWrite: readonly FieldChange[],
+): FieldChange[] {
+  if (!current) return [];
+  if (!isOurs(inventory, current)) return [{ field: 'owner', before: current.owner, after: inventory.owner }];
+  // A write records its parts anyway, and the plan shows them as its fields.
+  if (toWrite.length > 0 || isDeepStrictEqual(current.parts, parts)) return [];
+  return [{ field: 'ownedItems', before: current.parts, after: parts }];
 }
 
 async function put(
@@ -81,11 +93,11 @@ async function writeAndRecord(
   deduplicate: Deduplicate | undefined,
 ): Promise<void> {
   const { kind } = object;
-  const { spec, secrets, masked } = desired;
+  const { spec, secrets, masked, parts } = desired;
   const written = await put(inventory, object, desired);
   const kept = (await deduplicate?.(written)) ?? written;
   const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
-  await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, { sent, masked });
+  await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, { sent, masked, parts });
   const dropped = kind.hidesFields ? notKept(kind, written, spec) : [];
   if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
 }
@@ -100,18 +112,19 @@ export function planWrite(
   const { ledger } = inventory;
   const { kind, current } = object;
   const { toWrite, ignored, incidental } = findDrift(object, desired);
-  const adoption = findAdoption(inventory, object);
+  const adoption = findAdoption(inventory, object, desired, toWrite);
   if (current && toWrite.length + adoption.length === 0) return { ignored };
 
   // Where there is a ledger, adopting an object does not touch it.
   const step =
     ledger && current && toWrite.length === 0
       ? stepOf(inventory, object, { fields: adoption }, () =>
-          ledger.record(current.key, current, { sent: current.sent, masked: desired.masked }),
+          ledger.record(current.key, current, { ...desired, sent: current.sent }),
         )
       : stepOf(inventory, object, { fields: [...toWrite, ...incidental, ...adoption] }, () =>
           writeAndRecord(inventory, object, desired, deduplicate),
         );
-  const refusal = current && kind.refuses?.(current.spec, desired.spec);
+  const conflict = deliveryConflict(inventory.findDelivery, kind, desired.spec);
+  const refusal = conflict ? `It ${conflict}` : kind.refuses?.(current?.spec, desired.spec);
   return { step: block({ ...step, spec: desired.spec }, refusal), ignored };
 }

@@ -12,8 +12,8 @@ export interface Kind<Spec = object> {
   readonly links: readonly LinkTo<Spec>[];
   /** The form in which a spec is compared with the `declared` one, and shown. */
   comparable?(spec: Spec, declared: Spec | undefined): object;
-  /** Why the cluster would not make this update. */
-  refuses?(before: Spec, after: Spec): string | undefined;
+  /** Why the cluster would not take this write. */
+  refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so Steward records what that was. */
   readonly hidesFields?: boolean;
   /** The release of Nomad that brought a field, such as `config.oidcEnablePkce`. An earlier one drops it in silence. */
@@ -23,6 +23,18 @@ export interface Kind<Spec = object> {
    * leaves the hash as it was, as `[ab]` to `[a, b]` does. Such a write has to go by way of the variant.
    */
   variant?(spec: Spec): Spec;
+  readonly shared?: Sharing<Spec>;
+}
+
+/** For objects that others write too, such as variables. Steward owns only the parts that it has declared (A4). */
+export interface Sharing<Spec> {
+  partsOf(spec: Spec): string[];
+  /** What a token's delivery to the same part would claim. */
+  placeOf(cluster: string, spec: Spec, part: string): { name: string; part: string };
+  /** A spec that removes these parts, as well as doing what `spec` does. */
+  removing(spec: Spec, parts: readonly string[]): Spec;
+  /** A spec of the same object that declares no part. */
+  emptied(spec: Spec): Spec;
 }
 
 export interface LinkTo<Spec> {
@@ -41,6 +53,8 @@ export interface NamedKind<Spec = object, Declaration = Spec> extends Kind<Spec>
   readonly pruning: 'never' | { heldBy(token: TokenLinks): readonly string[] };
   /** What is valid in a declaration, and seldom meant. Each follows the object's name in a sentence. */
   warnings?(declaration: Declaration, name: string): string[];
+  /** With `false`, `import` prints none of them. */
+  readonly isImported?: false;
   /** What `import` prints of an object, if that is not its spec. */
   imported?(spec: Spec): object;
   /** A switch that only one object may have on. */

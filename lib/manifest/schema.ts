@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { matching } from '../values/text.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
+import { checkDeliveredParts } from './delivered-parts.ts';
 import { checkDeclaredTokens } from './token-conflicts.ts';
 
 export const manifestSchema = z
@@ -21,6 +22,7 @@ export const manifestSchema = z
       clusters: Object.entries(clusters).map(([key, value]) => ({ ...value, name: key })),
     };
     checkDeclaredTokens(manifest, context);
+    checkDeliveredParts(manifest, context);
     return manifest;
   });
 

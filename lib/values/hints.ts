@@ -6,8 +6,11 @@ export type Mapping = Record<string, unknown>;
 export interface Hint {
   /** Other tools' names for this key. */
   readonly aliases?: readonly string[];
-  /** The value may be a reference; a `secret` one is never copied into the manifest. */
-  readonly reference?: 'plain' | 'secret';
+  /**
+   * The value may be a reference. A `secret` is never copied into the manifest, and neither is anything of a
+   * `plain-or-secret` but text that is written out there.
+   */
+  readonly reference?: 'plain' | 'secret' | 'plain-or-secret';
   /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
   readonly include?: (content: Mapping, warn: (message: string) => void) => Mapping;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { Sensitive } from '../core/sensitive.ts';
-import { hints } from './hints.ts';
+import { hints, type Hint } from './hints.ts';
 import { matching, refuse, text } from './text.ts';
 
 export interface SecretSource {
@@ -45,7 +45,10 @@ function locate({ secret, field, file, env = '' }: z.output<typeof source>): Exc
 }
 
 /** Text that is at hand is checked at once, and any other when it is read. */
-export function referenceTo(kind: 'plain' | 'secret', check: Check = () => undefined): ReferenceSchema {
+export function referenceTo(
+  kind: NonNullable<Hint['reference']>,
+  check: Check = () => undefined,
+): ReferenceSchema {
   return z
     .union([z.string(), source], {
       error: ({ input }) => (input === undefined ? undefined : `must be ${SOURCES}.`),
@@ -53,9 +56,9 @@ export function referenceTo(kind: 'plain' | 'secret', check: Check = () => undef
     .transform((written, context): Reference => {
       const fault = typeof written === 'string' && check(written);
       if (fault) return refuse(context, fault);
-      if (typeof written === 'string' && kind === 'plain') return written;
+      if (typeof written === 'string' && kind !== 'secret') return written;
       const reference = typeof written === 'string' ? new Sensitive(written) : locate(written);
-      parsed.set(reference, { reference, check, isSecret: kind === 'secret' });
+      parsed.set(reference, { reference, check, isSecret: kind !== 'plain' });
       return reference;
     })
     .register(hints, { reference: kind });

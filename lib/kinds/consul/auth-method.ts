@@ -222,7 +222,7 @@ export const authMethods = defineKind(
     warnings,
     comparable,
     refuses: (before, after) =>
-      before.type === after.type
+      !before || before.type === after.type
         ? undefined
         : "Consul cannot change a method's type. Declare the new one under another name.",
   },

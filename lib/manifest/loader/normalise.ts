@@ -220,11 +220,11 @@ export class Normaliser {
     return this.#object(schema, content ?? {}, place, beside);
   }
 
-  #reference(kind: 'plain' | 'secret', value: unknown, place: Place): unknown {
+  #reference(kind: NonNullable<Hint['reference']>, value: unknown, place: Place): unknown {
     const { secret, file, env, ...rest } = isMapping(value) ? value : {};
     if (secret !== undefined || Object.keys(rest).length > 0 || (file && env)) return value;
     const path = typeof file === 'string' ? resolve(dirname(place.source.file), file) : undefined;
-    if (kind === 'secret') {
+    if (kind === 'secret' || (kind === 'plain-or-secret' && isMapping(value))) {
       this.localSecrets.push(place);
       return path ? { file: path } : value;
     }
