@@ -37,7 +37,23 @@ export async function objectsOf(kind: keyof typeof PLURALS): Promise<any[]> {
 export const namesOf = async (kind: keyof typeof PLURALS) =>
   (await objectsOf(kind)).map(({ Name }): string => Name).toSorted();
 
+const userVariables = async () =>
+  type === 'nomad'
+    ? (await list('vars?namespace=*')).filter(({ Path }) => !Path.startsWith('nomad-steward/'))
+    : [];
+
+/** The items of each variable but Steward's own records, by `namespace/path`. */
+export async function variables(): Promise<Record<string, Record<string, string>>> {
+  const read = async ({ Namespace, Path }) => [
+    `${Namespace}/${Path}`,
+    (await api('GET', `var/${Path}?namespace=${Namespace}`)).Items,
+  ];
+  return Object.fromEntries(await Promise.all((await userVariables()).map(read)));
+}
+
 export async function wipe() {
+  for (const { Namespace, Path } of await userVariables())
+    await api('DELETE', `var/${Path}?namespace=${Namespace}`);
   for (const [kind, plural] of Object.entries(PLURALS)) {
     const stubs = (await list(`acl/${plural}`)).filter((stub) => !isBuiltIn(stub));
     await Promise.all(stubs.map(({ ID, Name }) => api('DELETE', `acl/${kind}/${ID ?? Name}`)));

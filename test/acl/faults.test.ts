@@ -17,6 +17,7 @@ import {
   snapshot,
   sync,
   useCluster,
+  variables,
   wipe,
   WRITE,
   writes,
@@ -175,6 +176,21 @@ const manifests = fc
   .chain(({ policies }) =>
     fc.record({
       policies: fc.constant(policies),
+      // What these two leave out stays, so each manifest declares the same fields.
+      schedulerConfig: fc.record({
+        schedulerAlgorithm: fc.constantFrom('binpack', 'spread'),
+        memoryOversubscriptionEnabled: fc.boolean(),
+      }),
+      namespaces: fc.record({
+        pay: fc.record({
+          description,
+          capabilities: fc.record({ disabledTaskDrivers: fc.subarray(['exec', 'raw_exec']) }),
+        }),
+      }),
+      variables: some(
+        ['v', 'w'],
+        fc.record({ namespace: fc.constantFrom('default', 'pay'), items: some(['i', 'j'], description, 1) }),
+      ),
       roles: some(
         ['x', 'y'],
         fc.record({ description, policies: fc.shuffledSubarray(Object.keys(policies), { minLength: 1 }) }),
@@ -218,15 +234,28 @@ const manifests = fc
     }));
   });
 
+async function everything() {
+  const { Description, Capabilities } = await api('GET', 'namespace/pay');
+  const { ModifyIndex: _index, ...scheduler } = (await api('GET', 'operator/scheduler/configuration'))
+    .SchedulerConfig;
+  return [
+    await snapshot(),
+    await variables(),
+    Description,
+    Capabilities.DisabledTaskDrivers ?? [],
+    scheduler,
+  ];
+}
+
 it('A1, A3: A and then B with prune leaves what B alone does, and an empty plan', async () => {
   const property = fc.asyncProperty(manifests, manifests, async (a, b) => {
     await wipe();
     await sync(directly(b));
-    const alone = await snapshot();
+    const alone = await everything();
     await wipe();
     await sync(directly(a));
     await sync(directly(b), { prune: true });
-    expect(await snapshot()).toEqual(alone);
+    expect(await everything()).toEqual(alone);
     expect(await plan(directly(b), { prune: true })).toMatchObject({ changes: [], failures: [] });
   });
   await fc.assert(property, { seed: 3, numRuns: 20 });

@@ -5,3 +5,4 @@ export { nodePools } from './node-pool.ts';
 export { policies } from './policy.ts';
 export { roles } from './role.ts';
 export { schedulerConfig } from './scheduler-config.ts';
+export { variables } from './variable.ts';

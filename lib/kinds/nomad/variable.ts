@@ -1,0 +1,191 @@
+import * as z from 'zod';
+import { tolerate } from '../../clients/http/request.ts';
+import {
+  holdsItems,
+  itemPlace,
+  readVariable,
+  sizeFault,
+  variablePath,
+  variableRoute,
+  writeItems,
+  type ItemChanges,
+  type VariablePath,
+} from '../../clients/nomad/variables.ts';
+import { SECOND } from '../../core/clock.ts';
+import { hasCode, StewardError } from '../../core/errors.ts';
+import { retry } from '../../core/retry.ts';
+import { Sensitive } from '../../core/sensitive.ts';
+import { fieldsAsText } from '../../values/json-fields.ts';
+import { referenceTo, type Reference } from '../../values/references.ts';
+import { refuse, text } from '../../values/text.ts';
+import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
+import { defineKind } from '../kind.ts';
+import type { Struct } from '../wire.ts';
+import { name as namespaceName } from './keys.ts';
+import { namespaces } from './namespace.ts';
+
+/** How long a write is tried again beside another writer. */
+const PATIENCE = 10 * SECOND;
+/** The ledger keeps the names of the items that Steward wrote, beside those of other variables. */
+const MAX_NAME_BYTES = 4096;
+
+interface Variable extends VariablePath {
+  /** `null` is an item to remove. */
+  readonly items: Readonly<Record<string, Reference | null>>;
+  readonly itemsFrom?: Reference | undefined;
+  readonly isLocked?: boolean;
+}
+
+/** As a job's template writes it. */
+const nameOf = ({ path, namespace }: VariablePath): string =>
+  namespace === 'default' ? path : `${path}@${namespace}`;
+
+const jsonObject = referenceTo('secret', (json) =>
+  fieldsAsText(new Sensitive(json))?.size
+    ? undefined
+    : 'is not a JSON object with keys. Name a secret that holds one, or put its whole value under `items`.',
+);
+
+const variable = z
+  .strictObject({
+    path: variablePath.optional(),
+    namespace: namespaceName.default('default'),
+    itemsFrom: jsonObject.optional(),
+    items: z.record(text, referenceTo('plain-or-secret')).default({}),
+  })
+  .refine(
+    ({ items, itemsFrom }) => itemsFrom || Object.keys(items).length > 0,
+    'needs `items` or `itemsFrom`.',
+  );
+
+const byName = z.record(text, variable).transform((declared, context) => {
+  const all = new Map<string, Variable>();
+  for (const [key, { path = key, ...rest }] of Object.entries(declared)) {
+    const name = nameOf({ ...rest, path });
+    if (!variablePath.safeParse(path).success)
+      refuse(
+        context,
+        'is not a path that Nomad takes. Use up to 128 letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs.',
+        key,
+      );
+    else if (path.startsWith('nomad-steward/'))
+      refuse(context, "is among Steward's own records. Choose another path.", key);
+    else if (all.has(name))
+      refuse(context, 'has the path and namespace of another variable. Merge the two.', key);
+    all.set(name, { ...rest, path });
+  }
+  return Object.fromEntries(all);
+});
+
+/** An item that is named wins over the same key of `itemsFrom`. */
+function itemsOf({ items, itemsFrom }: Variable): Variable['items'] {
+  const fromSecret = itemsFrom instanceof Sensitive ? fieldsAsText(itemsFrom) : undefined;
+  return { ...Object.fromEntries(fromSecret ?? []), ...items };
+}
+
+/** By now each reference has been read, so a value is `Sensitive` or the manifest's own text. */
+function changesOf(spec: Variable): ItemChanges {
+  const changes = Object.entries(itemsOf(spec)).map(([item, value]) => {
+    if (value === null || value instanceof Sensitive) return [item, value];
+    if (typeof value === 'string') return [item, new Sensitive(value)];
+    throw new Error(`The reference in the item ${item} was not read.`);
+  });
+  return Object.fromEntries(changes);
+}
+
+const fields: Struct<Variable> = {
+  read: z
+    .object({
+      Namespace: z.string(),
+      Path: z.string(),
+      Items: z
+        .record(
+          z.string(),
+          z.string().transform((value) => new Sensitive(value)),
+        )
+        .nullish(),
+      Lock: z.object({}).nullish(),
+    })
+    .transform(({ Namespace, Path, Items, Lock }) => ({
+      namespace: Namespace,
+      path: Path,
+      items: Items ?? {},
+      isLocked: Boolean(Lock),
+    })),
+  write: changesOf,
+};
+
+function collection({ client, timing }: KindContext): Collection<Variable> {
+  const reply = objectOf(fields.read).transform((object) => ({ ...object, name: nameOf(object.spec) }));
+  const read = (at: VariablePath): Promise<ClusterObject<Variable> | undefined> =>
+    client.get(variableRoute(at), reply, { namespace: at.namespace }).catch(tolerate(/variable not found/));
+
+  function change(spec: Variable): Promise<void> {
+    const changes = changesOf(spec);
+    async function attempt(): Promise<void> {
+      const current = await readVariable(client, spec);
+      if (!holdsItems(current, changes)) await writeItems(client, spec, current, changes);
+    }
+    return retry(timing, PATIENCE, attempt, (error) => hasCode(error, 'conflict'));
+  }
+
+  return {
+    async list(wanted) {
+      const names = new Set(wanted);
+      if (names.size === 0) return [];
+      return client.list('/v1/vars', reply, (one) => (names.has(one.name) ? one : undefined), {
+        namespace: '*',
+      });
+    },
+    read: ({ spec }) => read(spec),
+    async write(_name, spec) {
+      await change(spec);
+      const written = await read(spec);
+      if (written) return written;
+      throw new StewardError('conflict', 'Someone else deleted it meanwhile', { remedy: 'Run again.' });
+    },
+    remove: ({ spec }) => change(spec),
+  };
+}
+
+/** To a plan, empty text is the same as no item. */
+function visible(value: Reference | null | undefined): unknown {
+  if (value instanceof Sensitive) return value.reveal() === '' ? new Sensitive('(empty)') : value;
+  return value === '' ? '(empty)' : value;
+}
+
+function refuses(before: Variable | undefined, after: Variable): string | undefined {
+  if (before?.isLocked) return 'It is locked. Release the lock, or declare another path.';
+  if (Buffer.byteLength(JSON.stringify(Object.keys(itemsOf(after)))) > MAX_NAME_BYTES)
+    return 'The names of its items take more than the limit of 4 KiB. Move some to another path.';
+  return sizeFault({ ...(before && changesOf(before)), ...changesOf(after) });
+}
+
+export const variables = defineKind(byName.default({}), {
+  name: 'variable',
+  fields,
+  collection,
+  // Nomad itself takes a variable in a namespace that does not exist.
+  links: [{ to: namespaces, names: ({ namespace }) => [namespace] }],
+  isBuiltIn: () => false,
+  pruning: { heldBy: () => [] },
+  isImported: false,
+  comparable(spec, declared = spec) {
+    const items = new Map(Object.entries(itemsOf(spec)));
+    return {
+      items: Object.fromEntries(
+        Object.keys(itemsOf(declared)).map((item) => [item, visible(items.get(item))]),
+      ),
+    };
+  },
+  refuses,
+  shared: {
+    partsOf: (spec) => Object.keys(itemsOf(spec)),
+    placeOf: itemPlace,
+    removing: (spec, items) => ({
+      ...spec,
+      items: { ...spec.items, ...Object.fromEntries(items.map((item) => [item, null])) },
+    }),
+    emptied: ({ namespace, path }) => ({ namespace, path, items: {} }),
+  },
+});
