@@ -47,8 +47,13 @@ export const outgoingEvents = {
     ),
   }),
   'ACL Sync Failed': z.object({ cluster, failures: z.array(failureSchema) }),
-  'Volume Ready': placedVolume,
-  'Volume Removed': placedVolume,
+  'Volume Ready': placedVolume.extend({
+    /** The lost volume whose place this new one takes. */
+    replaces: z.object({ volumeId: z.string(), nodeId: z.string() }).optional(),
+    /** Beside `replaces`, for a volume that a plugin has just made. */
+    empty: z.boolean().optional(),
+  }),
+  'Volume Removed': placedVolume.extend({ replacedBy: z.string().optional() }),
   'Volume Failed': z
     .object({ ...volume, nodeId: z.string() })
     .partial()

@@ -76,6 +76,7 @@ export const ERROR_CODES = {
 
   // Volumes and nodes
   claimed: 'never',
+  held: 'never',
   'name-conflict': 'later',
   'no-node': 'later',
   'node-unreachable': 'later',

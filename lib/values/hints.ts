@@ -12,7 +12,11 @@ export interface Hint {
    */
   readonly reference?: 'plain' | 'secret' | 'plain-or-secret';
   /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
-  readonly include?: (content: Mapping, warn: (message: string) => void) => Mapping;
+  readonly include?: (
+    content: Mapping,
+    warn: (message: string) => void,
+    beside: readonly string[],
+  ) => Mapping;
 }
 
 export const hints = z.registry<Hint>();

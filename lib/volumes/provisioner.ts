@@ -50,7 +50,7 @@ function outcomeOfPlan({ name: cluster }: NomadCluster, { steps }: VolumePlan, r
     return {
       cluster,
       ...step?.identity,
-      error: { code, message: `${subject}: ${message}` },
+      error: { code: step?.isHeld ? 'held' : code, message: `${subject}: ${message}` },
     };
   });
   return { report, volumeFailures };
@@ -147,8 +147,10 @@ export class Provisioner {
     const { report, volumeFailures } = merge(
       await Promise.all([...clusters].map((cluster) => this.#reconcileOnce(cluster))),
     );
-    const concerns = ({ volume, nodeId }: VolumeFailure): boolean =>
-      (volume ?? nodeId) === undefined || nodes.some((node) => node.nodeId === nodeId);
+    const concerns = ({ volume, nodeId, error }: VolumeFailure): boolean =>
+      (volume ?? nodeId) === undefined ||
+      error.code === 'held' ||
+      nodes.some((node) => node.nodeId === nodeId);
     return { report, volumeFailures: volumeFailures.filter(concerns) };
   }
 

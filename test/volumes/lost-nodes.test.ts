@@ -97,7 +97,7 @@ describe.concurrent('a volume whose node is lost', () => {
         .published('Failed')
         .map(({ volume, error }) => `${volume} ${error.code}`)
         .toSorted(),
-    ).toEqual(['asked blocked', 'each blocked', 'one blocked']);
+    ).toEqual(['asked held', 'each held', 'one held']);
     expect(steward.logs.join()).toContain('"VolumeFailed":3');
     await expect(steward.invoke({})).rejects.toThrow(
       `volume delete -type host -force -namespace default ${before[0].ID}`,

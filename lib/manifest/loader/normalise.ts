@@ -215,7 +215,7 @@ export class Normaliser {
     const place = { path, source, written: [] };
     const content = this.#attempt(place, () => {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
-      return adapt(source.data, (message) => this.warnings.push({ place, message }));
+      return adapt(source.data, (message) => this.warnings.push({ place, message }), [...beside.keys()]);
     });
     return this.#object(schema, content ?? {}, place, beside);
   }
