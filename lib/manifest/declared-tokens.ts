@@ -1,6 +1,6 @@
 import type { Subject } from '../core/failure.ts';
 import { inSecretsManager } from '../values/references.ts';
-import type { Cluster, Manifest } from './cluster.ts';
+import type { Cluster, ConsulCluster, Manifest } from './cluster.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
 import type { ConsulToken, NomadToken } from './tokens.ts';
 
@@ -46,9 +46,18 @@ export function credentialToken(cluster: Cluster, secret: string): DeclaredToken
     description: '',
     policies: ['global-management'],
     local: false,
+    // Only there does that policy exist.
+    namespace: cluster.namespace && 'default',
+    partition: cluster.partition && 'default',
   };
   return { ...token, type: 'consul', spec };
 }
+
+const placedIn = (cluster: ConsulCluster, spec: ConsulToken): ConsulToken => ({
+  ...spec,
+  namespace: spec.namespace ?? cluster.namespace,
+  partition: spec.partition ?? cluster.partition,
+});
 
 export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
   return clusters.flatMap((cluster): DeclaredToken[] => {
@@ -61,7 +70,10 @@ export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
     const tokens: DeclaredToken[] =
       cluster.type === 'nomad'
         ? Object.entries(cluster.tokens).map((entry) => ({ type: 'nomad', ...declare(entry) }))
-        : Object.entries(cluster.tokens).map((entry) => ({ type: 'consul', ...declare(entry) }));
+        : Object.entries(cluster.tokens).map(([key, spec]) => ({
+            type: 'consul',
+            ...declare([key, placedIn(cluster, spec)]),
+          }));
     const { credential, credentialRotation } = cluster;
     if (!credentialRotation || !inSecretsManager(credential)) return tokens;
     return [...tokens, credentialToken(cluster, credential.secret)];

@@ -4,6 +4,10 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { completeFromEnvironment } from '../../lib/manifest/environment.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { tenancyOf } from '../../lib/tokens/issuers.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
@@ -199,6 +203,21 @@ describe("Consul Enterprise's namespace and partition (modelled)", () => {
 
     expect([...places]).toEqual(['east/team']);
     expect(stdout).toMatch(/namespace: team\s+partition: east/);
+  });
+
+  test("are those of each token that names none, but not of Steward's credential", () => {
+    const tokens = { plain: { policies: 'p' }, placed: { policies: 'p', namespace: 'own' } };
+    const c = { type: 'consul', credential: { secret: 'c' }, credentialRotation: {}, tokens };
+    const manifest = completeFromEnvironment(
+      loadManifest({ name: 'wire', clusters: { c } }).manifest,
+      TENANCY,
+    );
+
+    expect(declaredTokens(manifest).map(tenancyOf)).toEqual([
+      { namespace: 'team', partition: 'east' },
+      { namespace: 'own', partition: 'east' },
+      { namespace: 'default', partition: 'default' },
+    ]);
   });
 
   test('do not move a manifest that gives its own address, and a warning says so', async () => {
