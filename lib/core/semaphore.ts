@@ -1,16 +1,32 @@
-/** Runs at most `limit` pieces of work at a time, in the order in which they came. */
-export function semaphore(limit: number): <T>(work: () => Promise<T>) => Promise<T> {
-  const waiting = new Set<() => void>();
-  let running = 0;
-  return async (work) => {
-    if (running < limit) running++;
-    else await new Promise<void>((resolve) => waiting.add(resolve));
+/** Lets at most `limit` pieces of work run at a time. The others wait in the order in which they came. */
+export class Semaphore {
+  #free: number;
+  readonly #urgent = new Set<() => void>();
+  readonly #waiting = new Set<() => void>();
+
+  constructor(limit: number) {
+    this.#free = limit;
+  }
+
+  /** Urgent work goes before all that is not. */
+  async acquire({ isUrgent = false } = {}): Promise<void> {
+    if (this.#free > 0) this.#free--;
+    else await new Promise<void>((start) => (isUrgent ? this.#urgent : this.#waiting).add(start));
+  }
+
+  release(): void {
+    const queue = this.#urgent.size > 0 ? this.#urgent : this.#waiting;
+    const [start] = queue;
+    if (start && queue.delete(start)) start();
+    else this.#free++;
+  }
+
+  async run<T>(work: () => Promise<T>): Promise<T> {
+    await this.acquire();
     try {
       return await work();
     } finally {
-      const [next] = waiting;
-      if (next && waiting.delete(next)) next();
-      else running--;
+      this.release();
     }
-  };
+  }
 }

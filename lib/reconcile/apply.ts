@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { StewardError } from '../core/errors.ts';
 import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
-import { semaphore } from '../core/semaphore.ts';
+import { Semaphore } from '../core/semaphore.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
 
 export const reportSchema = z.object({
@@ -69,6 +69,7 @@ function replacementsOf(plan: Plan, begun: ReadonlySet<Step>): Set<Step> {
 interface ApplyOptions {
   /** Once it aborts, only the replacements of what was deleted are still begun, so that nobody stays locked out. */
   readonly stopping?: AbortSignal;
+  /** For each cluster, so that a slow one holds up no other (S2). */
   readonly concurrency?: number;
 }
 
@@ -81,7 +82,7 @@ export async function applyPlan(
   const failures: Failure[] = [];
   const outcomes = new Map<Step, Promise<Outcome>>();
   const begun = new Set<Step>();
-  const inTurn = semaphore(concurrency);
+  const turns = new Map<string, Semaphore>();
   let owed: ReadonlySet<Step> | undefined;
   let done = 0;
 
@@ -97,11 +98,17 @@ export async function applyPlan(
     }
   }
 
+  function writeInTurn(step: Step): Promise<Outcome> {
+    const semaphore = turns.get(step.change.cluster) ?? new Semaphore(concurrency);
+    turns.set(step.change.cluster, semaphore);
+    return semaphore.run(() => write(step));
+  }
+
   async function make(step: Step): Promise<Outcome> {
     if (step.change.blocked) return 'blocked';
     const needs = await Promise.all(step.needs.map(outcomeOf));
     if (needs.includes('cancelled')) return 'cancelled';
-    return needs.every((outcome) => outcome === 'applied') ? inTurn(() => write(step)) : 'skipped';
+    return needs.every((outcome) => outcome === 'applied') ? writeInTurn(step) : 'skipped';
   }
 
   function outcomeOf(step: Step): Promise<Outcome> {

@@ -105,11 +105,12 @@ export class HttpClient {
     const { turns } = this.#connection;
     let tries = 0;
     const attempt = async (): Promise<Reply> => {
-      if (tries++ > 0) await turns.take('repeat');
-      return this.#attempt(request, read).finally(() => turns.giveBack());
+      // A repeat goes before the calls that have not begun, because its patience is running.
+      if (tries++ > 0) await turns.acquire({ isUrgent: true });
+      return this.#attempt(request, read).finally(() => turns.release());
     };
     // Patience starts with the first try, however long the call has waited for it.
-    await turns.take('first try');
+    await turns.acquire();
     return retry(this.#timing, PATIENCE, attempt, repeatable ? isTransient : wasRefused);
   }
 

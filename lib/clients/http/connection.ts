@@ -1,6 +1,7 @@
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Dispatcher } from 'undici';
 import { messageOf, StewardError } from '../../core/errors.ts';
+import { Semaphore } from '../../core/semaphore.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { Body } from './body.ts';
@@ -8,7 +9,6 @@ import { CallDeadline } from './call-deadline.ts';
 import { diagnose } from './diagnosis.ts';
 import { MAX_CONNECTIONS, openDispatcher, sniOf } from './dispatcher.ts';
 import type { Route } from './route.ts';
-import { Turns } from './turns.ts';
 
 export { MAX_CONNECTIONS };
 
@@ -63,7 +63,8 @@ function secureContextOf({ cluster, tls: { ca, cert, key } }: Endpoint): SecureC
 /** The kept-alive connections to one cluster. Redirects are never followed, so a token goes nowhere else. */
 export class Connection {
   readonly endpoint: Endpoint;
-  readonly turns = new Turns(MAX_CONNECTIONS);
+  /** Calls wait here, and not in undici's queue, where their time limits would be running. */
+  readonly turns = new Semaphore(MAX_CONNECTIONS);
   readonly #dispatcher: Dispatcher;
 
   constructor(endpoint: Endpoint) {
