@@ -110,7 +110,7 @@ export function stewardHandler<Result>(
     const timeAllowed = context.getRemainingTimeInMillis();
     const eventBus = env[EVENT_BUS_VARIABLE];
     const isDeployment = qualifierOf(context) !== undefined;
-    const options = { manifest, log: logger, timeAllowed, eventBus };
+    const options = { manifest, log: logger, timeAllowed, eventBus, hasNewPolicy: isDeployment };
     return performRun(options, (run) =>
       work(event, run, context).finally(() => logAndCountEvents(run)),
     ).catch((error: unknown) => {

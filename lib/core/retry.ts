@@ -5,6 +5,8 @@ export interface Timing {
   readonly clock: Clock;
   /** Aborts at the run's deadline. */
   readonly signal: AbortSignal;
+  /** Until this time, a denial by AWS may only mean that the caller's new policy has not spread yet. */
+  readonly policySpreadsUntil?: number | undefined;
 }
 
 export const wasRefused = (error: unknown): boolean => error instanceof StewardError && error.retry === 'now';

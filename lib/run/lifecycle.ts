@@ -6,7 +6,7 @@ import { Run, type RunOptions } from './run.ts';
 /** Kept back from the work, to publish events and report what did not fit (S3). */
 const RESERVE = 15 * SECOND;
 
-interface LifecycleOptions extends Pick<RunOptions, 'manifest' | 'log'> {
+interface LifecycleOptions extends Pick<RunOptions, 'manifest' | 'log' | 'hasNewPolicy'> {
   /** Milliseconds for the work and its events together. */
   readonly timeAllowed: number;
   /** Without one, no event is published. */
@@ -15,11 +15,16 @@ interface LifecycleOptions extends Pick<RunOptions, 'manifest' | 'log'> {
 
 /** Opens a run, does the work, closes the run, and publishes its events whether or not the work threw. */
 export async function performRun<Result>(
-  { manifest, log, timeAllowed, eventBus }: LifecycleOptions,
+  { timeAllowed, eventBus, ...options }: LifecycleOptions,
   work: (run: Run) => Promise<Result>,
 ): Promise<Result> {
-  const run = new Run({ manifest, log, timeLimit: timeAllowed - Math.min(RESERVE, timeAllowed / 3) });
-  const publishing = { clock: run.clock, signal: AbortSignal.timeout(Math.max(0, timeAllowed - SECOND)) };
+  const { manifest, log } = options;
+  const run = new Run({ ...options, timeLimit: timeAllowed - Math.min(RESERVE, timeAllowed / 3) });
+  const publishing = {
+    clock: run.clock,
+    policySpreadsUntil: run.policySpreadsUntil,
+    signal: AbortSignal.timeout(Math.max(0, timeAllowed - SECOND)),
+  };
   let hasSucceeded = false;
   try {
     const result = await work(run);

@@ -6,7 +6,7 @@ import { HttpClient } from '../clients/http/client.ts';
 import { Connection } from '../clients/http/connection.ts';
 import type { Dialect } from '../clients/http/request.ts';
 import { nomadDialect } from '../clients/nomad/dialect.ts';
-import { systemClock, type Clock } from '../core/clock.ts';
+import { MINUTE, systemClock, type Clock } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Log } from '../core/log.ts';
 import type { Timing } from '../core/retry.ts';
@@ -21,6 +21,8 @@ export interface RunOptions {
   readonly log: Log;
   /** Milliseconds until every call is cut short. */
   readonly timeLimit: number;
+  /** The caller's IAM policy may have just been deployed. */
+  readonly hasNewPolicy?: boolean | undefined;
   readonly clock?: Clock;
   readonly env?: NodeJS.ProcessEnv;
   readonly aws?: ConstructorParameters<typeof SecretStore>[1];
@@ -46,6 +48,7 @@ export class Run implements Timing {
   readonly signal: AbortSignal;
   /** Aborts when a person asks the run to stop: it finishes what it has begun, and begins nothing else. */
   readonly stopping: AbortSignal;
+  readonly policySpreadsUntil: number | undefined;
   readonly secrets: SecretStore;
   readonly references: References;
   readonly events: StewardEvent[] = [];
@@ -54,7 +57,15 @@ export class Run implements Timing {
   readonly #stopper = new AbortController();
   readonly #deadline: NodeJS.Timeout;
 
-  constructor({ manifest, log, timeLimit, clock = systemClock, env = process.env, aws }: RunOptions) {
+  constructor({
+    manifest,
+    log,
+    timeLimit,
+    hasNewPolicy,
+    clock = systemClock,
+    env = process.env,
+    aws,
+  }: RunOptions) {
     const late = new StewardError('deadline', 'The run reached its deadline', {
       remedy: 'The next run takes up the rest.',
       retry: 'now',
@@ -63,6 +74,7 @@ export class Run implements Timing {
     this.manifest = manifest;
     this.log = log;
     this.clock = clock;
+    this.policySpreadsUntil = hasNewPolicy ? clock.now() + MINUTE : undefined;
     this.signal = this.#controller.signal;
     this.stopping = this.#stopper.signal;
     setMaxListeners(0, this.signal);

@@ -9,6 +9,10 @@ const marker = path.join(folder, 'asleep', String(process.pid));
 const realNow = Date.now;
 Date.now = () => realNow() + Number(readFileSync(path.join(folder, 'offset'), 'utf8'));
 
+process.on('message', (invocation) => {
+  invocation.deadline += Date.now() - realNow();
+});
+
 const sleepers = new Set();
 timers.setTimeout = (ms, value, { signal }) =>
   new Promise((wake, fail) => {

@@ -1,6 +1,6 @@
 import { SECOND } from '../../core/clock.ts';
 import { isAwsCode } from '../../core/error-codes.ts';
-import { messageOf, StewardError } from '../../core/errors.ts';
+import { hasCode, messageOf, StewardError } from '../../core/errors.ts';
 import { retry, type Timing } from '../../core/retry.ts';
 
 const PATIENCE = 20 * SECOND;
@@ -45,9 +45,11 @@ export function callAws<T>(
   call: string,
   send: (options: { abortSignal: AbortSignal }) => Promise<T>,
 ): Promise<T> {
-  return retry(timing, PATIENCE, () =>
+  const attempt = (): Promise<T> =>
     send({ abortSignal: timing.signal }).catch((error: unknown) => {
       throw error instanceof Error && !(error instanceof StewardError) ? explain(call, error) : error;
-    }),
-  );
+    });
+  const isDenied = (error: unknown): boolean => hasCode(error, 'AccessDeniedException');
+  const spreading = (timing.policySpreadsUntil ?? 0) - timing.clock.now();
+  return retry(timing, spreading, () => retry(timing, PATIENCE, attempt), isDenied);
 }
