@@ -71,8 +71,43 @@ program
   .command('import')
   .description('print a manifest of what a cluster holds now')
   .addOption(cluster)
-  .addHelpText('after', examples('NOMAD_ADDR=https://nomad.internal:4646 steward import > imported.yaml'))
+  .option('--tokens', 'also declare hand-made tokens, delivered to each Nomad variable that holds one')
+  .option('--secrets <prefix>', 'and to each secret that does, of those whose names start with this')
+  .addHelpText(
+    'after',
+    examples(
+      'NOMAD_ADDR=https://nomad.internal:4646 steward import > imported.yaml',
+      'steward import --tokens --secrets terraform/',
+    ),
+  )
   .action(async (options) => (await import('./commands/import.ts')).importManifest(program.opts(), options));
+
+program
+  .command('audit')
+  .description("list every token of each cluster, Steward's or not, and what is wrong with it")
+  .addOption(cluster)
+  .addOption(
+    new Option('--format <format>', 'how to print it')
+      .choices(['table', 'csv'] as const)
+      .default('table' as const),
+  )
+  .option('--strict', 'exit with 1 if there is a finding')
+  .addOption(remote)
+  .addHelpText('after', examples('steward audit', 'steward audit --format csv --strict > tokens.csv'))
+  .action(async (options) => (await import('./commands/audit.ts')).audit(program.opts(), options));
+
+program
+  .command('retire')
+  .description("take hand-made tokens' rights away, to learn whether anyone still uses them")
+  .argument('<cluster>', 'a cluster of the manifest; without one, nomad or consul')
+  .argument('<accessor...>', 'the tokens, as audit lists them')
+  .addOption(new Option('--undo', 'give their rights back').conflicts('delete'))
+  .option('--delete', 'delete tokens that were retired')
+  .option('-y, --yes', 'do not ask first; needed without a terminal')
+  .addHelpText('after', examples('steward retire apps ACCESSOR', 'steward retire apps ACCESSOR --delete'))
+  .action(async (name, accessors, options) =>
+    (await import('./commands/retire.ts')).retire(program.opts(), name, accessors, options),
+  );
 
 program
   .command('rotate')
@@ -113,6 +148,26 @@ program
   .argument('<command...>', 'the command, after --')
   .addHelpText('after', examples('steward exec apps/ci -- nomad job run shop.hcl'))
   .action(async (id, command) => (await import('./commands/exec.ts')).exec(program.opts(), id, command));
+
+program
+  .command('watch')
+  .description("keep a file on a secret's current token, and run a command after each change")
+  .argument('[command...]', 'the command, after --')
+  .requiredOption('--secret <name>', "the name or ARN of the token's secret")
+  .requiredOption('--to <file>', 'the file to write')
+  .option('--template <file>', "the file's text, with {{ secret_id }} for the token")
+  .option('--every <duration>', 'the longest time between two reads', '1m')
+  .option('--once', 'read once, and exit')
+  .addHelpText(
+    'after',
+    examples(
+      'steward watch --secret prod/mesh/metrics --to /etc/prometheus/token',
+      'steward watch --secret prod/mesh/agent --to token.hcl --template token.tpl -- systemctl reload consul',
+    ),
+  )
+  .action(async (command, options) =>
+    (await import('./commands/watch.ts')).watch(program.opts(), command, options),
+  );
 
 program
   .command('init')

@@ -13,4 +13,6 @@ export const reconcileRequest = byHand.extend({ prune: z.boolean().default(false
 export const sweepRequest = byHand.extend({
   rotate: z.array(z.string()).default([]),
   revokeOld: z.boolean().default(false),
+  /** Lists every token in place of sweeping. */
+  audit: z.boolean().default(false),
 });

@@ -1,6 +1,7 @@
 import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
+import { audit, withinReplyLimit } from '../lib/migration/audit.ts';
 import { settleRotations } from '../lib/tokens/before-schedules.ts';
 import { sweep } from '../lib/tokens/sweep.ts';
 import { addMetric, qualifierOf, reportOutcome, stewardHandler } from './middleware.ts';
@@ -14,6 +15,9 @@ export const handler = stewardHandler(async (raw, run, context) => {
   }
 
   const request = parseEvent(sweepRequest, raw);
+  if (request.audit)
+    return reportOutcome(withinReplyLimit(await audit(run, request.cluster)), { ...request, dryRun: true });
+
   const summary = await sweep(run, {
     ...request,
     arn: context.invokedFunctionArn,

@@ -31,6 +31,7 @@ export const ERROR_CODES = {
   unresolved: 'later',
   unsupported: 'later',
   'unusable-secret': 'later',
+  'unwritable-file': 'later',
   usage: 'later',
 
   // Calls to a cluster or to AWS

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { HttpClient } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
+import { retirementOf } from './token-directory.ts';
 import { listTokens } from './token-list.ts';
 
 /** By id, since each namespace may have a policy or role of the same name. */
@@ -21,8 +22,10 @@ const token = z
     authMethod: wire.AuthMethod,
   }));
 
+/** A retired token counts with the grants that it may be given back. */
 export const listConsulTokens = <Kept>(
   consul: HttpClient,
   keep: (token: LiveToken) => Kept | undefined,
   dc?: string,
-): Promise<Kept[]> => listTokens(consul, (wire) => keep(token.parse(wire)), { dc });
+): Promise<Kept[]> =>
+  listTokens(consul, (wire) => keep(token.parse({ ...wire, ...retirementOf(wire)?.had })), { dc });

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { HttpClient } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
+import { retirementOf } from './token-directory.ts';
 
 const token = z.object({
   AccessorID: z.string(),
@@ -10,7 +11,7 @@ const token = z.object({
   ExpirationTime: timestamp.nullish(),
 });
 
-/** Nomad lists an expired token until it collects it. */
+/** Nomad lists an expired token until it collects it. A retired one counts with the grants that it may be given back. */
 export function listNomadTokens<Kept>(
   nomad: HttpClient,
   now: number,
@@ -20,10 +21,11 @@ export function listNomadTokens<Kept>(
   return nomad.list(
     '/v1/acl/tokens',
     token,
-    ({ AccessorID, Policies, Roles, ExpirationTime }) =>
-      (ExpirationTime ?? Infinity) > now
-        ? keep({ accessor: AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) })
-        : undefined,
+    (wire) => {
+      if ((wire.ExpirationTime ?? Infinity) <= now) return undefined;
+      const { Policies, Roles } = retirementOf(wire)?.had ?? wire;
+      return keep({ accessor: wire.AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) });
+    },
     { region },
   );
 }

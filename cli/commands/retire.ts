@@ -1,0 +1,44 @@
+import { StewardError } from '../../lib/core/errors.ts';
+import { selectCluster } from '../../lib/manifest/selection.ts';
+import { checkRetirement, retire as perform, type RetireAction } from '../../lib/migration/retire.ts';
+import { withRun } from '../run/command-run.ts';
+import { stopGracefully } from '../run/signals.ts';
+import { exportedTokens, manifestOrEnvironment } from '../run/source.ts';
+import { confirm, log, present, printable, type Globals } from '../views/terminal.ts';
+
+const WORDS: Record<RetireAction, { question: string; done: string }> = {
+  retire: { question: 'Take their rights away? --undo gives them back.', done: 'retired' },
+  undo: { question: 'Give their rights back?', done: 'restored' },
+  delete: { question: 'Delete them? This cannot be undone.', done: 'deleted' },
+};
+
+export async function retire(
+  globals: Globals,
+  name: string,
+  accessors: readonly string[],
+  flags: { undo?: boolean; delete?: boolean; yes?: boolean },
+): Promise<void> {
+  if (!flags.yes && !process.stdin.isTTY)
+    throw new StewardError('unconfirmed', 'There is no terminal to ask on', { remedy: 'Pass --yes.' });
+  const action = (['undo', 'delete'] as const).find((flag) => flags[flag]) ?? 'retire';
+  const { question, done } = WORDS[action];
+
+  const summary = await withRun(manifestOrEnvironment(globals), async (run) => {
+    const request = {
+      cluster: selectCluster(run.manifest, name),
+      accessors,
+      action,
+      exported: exportedTokens(),
+    } as const;
+    if (!flags.yes) {
+      for (const token of await checkRetirement(run, request))
+        log.info(printable(`${token.accessor}  ${token.name}  ${token.grants.join(', ')}`));
+      if (!(await confirm(question))) throw new StewardError('declined', 'Nothing was changed.');
+    }
+    stopGracefully(run);
+    return perform(run, request);
+  });
+  present(globals, summary, ({ tokens }) =>
+    tokens.map((token) => `${done}  ${token.accessorId}  ${printable(token.name)}`).join('\n'),
+  );
+}

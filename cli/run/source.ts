@@ -1,0 +1,24 @@
+import { statSync } from 'node:fs';
+import { StewardError } from '../../lib/core/errors.ts';
+import { tokenInEnvironment, VARIABLES } from '../../lib/manifest/environment.ts';
+import type { Reference } from '../../lib/values/references.ts';
+import { log, type Globals } from '../views/terminal.ts';
+
+/** For a command that needs no manifest: the file if there is one, or else the clusters that the environment names. */
+export function manifestOrEnvironment(globals: Globals): Globals | object {
+  // In `steward import > steward.yaml`, the shell has made the file, empty, by now.
+  if (statSync(globals.file, { throwIfNoEntry: false })?.size) return globals;
+  const types = Object.entries(VARIABLES).flatMap(([type, { address }]) =>
+    process.env[address] ? [type] : [],
+  );
+  if (types.length === 0) {
+    throw new StewardError('incomplete', 'There is no manifest, and no cluster in the environment', {
+      remedy: 'Set NOMAD_ADDR and NOMAD_TOKEN, or CONSUL_HTTP_ADDR and CONSUL_HTTP_TOKEN.',
+    });
+  }
+  log.info(`There is no ${globals.file}, so the clusters are those of the environment.`);
+  return { name: 'imported', clusters: Object.fromEntries(types.map((type) => [type, { type }])) };
+}
+
+export const exportedTokens = (): Reference[] =>
+  (['nomad', 'consul'] as const).flatMap((type) => tokenInEnvironment(process.env, type) ?? []);

@@ -1,0 +1,79 @@
+import { stringify } from 'csv-stringify/sync';
+import type { Audit } from '../../lib/migration/audit.ts';
+import { count, paint, printable, table } from './terminal.ts';
+import { roughly } from './tokens.ts';
+
+/** One long cell would pad every other line. CSV and JSON have them whole. */
+const WIDEST_CELL = 48;
+
+const clipped = (text: string): string =>
+  printable(text.length > WIDEST_CELL ? `${text.slice(0, WIDEST_CELL - 3)}...` : text).replaceAll(
+    '\t',
+    ' ',
+  ) || '-';
+
+export function renderAudit({ tokens, logins }: Audit, now: number): string {
+  if (tokens.length === 0) return '';
+  const since = (time: string): string => roughly(Math.max(0, now - Date.parse(time)));
+  const rows = tokens.map((token) => [
+    token.cluster,
+    token.accessorId,
+    clipped(token.name),
+    token.class,
+    clipped(token.owner ?? ''),
+    since(token.createTime),
+    token.expirationTime ? `in ${roughly(Math.max(0, Date.parse(token.expirationTime) - now))}` : 'never',
+    token.findings.length > 0 ? paint('yellow', token.findings.join(' ')) : '-',
+    token.retireTime ? `retired ${since(token.retireTime)} ago` : printable(token.grants.join(', ')) || '-',
+  ]);
+  return [
+    table(['CLUSTER', 'ACCESSOR', 'NAME', 'CLASS', 'OWNER', 'AGE', 'EXPIRES', 'FINDINGS', 'GRANTS'], rows),
+    ...logins.map(
+      (one) => `${one.cluster}: ${count(one.count, 'token')} from logins to ${printable(one.method)}`,
+    ),
+  ].join('\n');
+}
+
+/** A method's logins are one row, with their number under `count`. */
+export function renderAuditCsv({ tokens, logins }: Audit): string {
+  const rows = [
+    ...tokens.map((token) => ({
+      ...token,
+      grants: token.grants.join('; '),
+      findings: token.findings.join('; '),
+      count: 1,
+    })),
+    ...logins.map(({ method, ...login }) => ({ ...login, name: method, class: 'login' })),
+  ];
+  const columns = [
+    'cluster',
+    'accessorId',
+    'name',
+    'class',
+    'owner',
+    'createTime',
+    'expirationTime',
+    'retireTime',
+    'findings',
+    'grants',
+    'count',
+  ];
+  // Whoever names a token must not get to run a formula in the auditor's spreadsheet, even one that splits cells at `;`.
+  const cast = { string: (cell: string): string => printable(cell.trim()) };
+  return stringify(rows, {
+    columns,
+    header: true,
+    cast,
+    escape_formulas: true,
+    quoted_match: /[;\t]/,
+    eof: false,
+  });
+}
+
+export function summariseAudit({ tokens }: Audit): string {
+  const flagged = tokens.filter(({ findings }) => findings.length > 0).length;
+  return [
+    `${count(tokens.length, 'token')}, ${flagged} with findings.`,
+    'Neither Nomad nor Consul records when a token was last used. `steward retire` is the way to find out.',
+  ].join('\n');
+}

@@ -1,0 +1,108 @@
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import type { SecretStore } from '../clients/aws/secrets.ts';
+import { messageOf, StewardError } from '../core/errors.ts';
+import type { Log } from '../core/log.ts';
+import type { Timing } from '../core/retry.ts';
+import { Sensitive } from '../core/sensitive.ts';
+import { tokenIn } from '../values/stored-token.ts';
+import { isTokenShaped } from '../values/token-shape.ts';
+import { holdsPrivately, siblingOf, writePrivately } from './private-file.ts';
+
+/** Any other braces stay, since Consul's and Nomad's files have templates of their own. */
+const PLACEHOLDER = /\{\{ *secret_id *\}\}/;
+
+export interface WatchOptions {
+  readonly secret: string;
+  readonly to: string;
+  /** The file's text. Without one, the file is the bare token. */
+  readonly template?: string | undefined;
+  /** Tells the file's reader of a change, and throws if it could not. */
+  readonly command?: (() => Promise<void>) | undefined;
+}
+
+/** Keeps one file on a secret's current token (M4). */
+export class Watcher {
+  readonly #secrets: SecretStore;
+  readonly #log: Log;
+  readonly #options: WatchOptions;
+  /** Exists from before a change until a command has succeeded after it, so that no restart loses the command. */
+  readonly #reminder: string;
+  #changes = 0;
+  #isWriting = false;
+
+  constructor(secrets: SecretStore, log: Log, options: WatchOptions) {
+    if (options.template !== undefined && !PLACEHOLDER.test(options.template)) {
+      throw new StewardError('usage', 'The template has no place for the token', {
+        remedy: 'Write {{ secret_id }} where it belongs.',
+      });
+    }
+    this.#secrets = secrets;
+    this.#log = log;
+    this.#options = options;
+    this.#reminder = siblingOf(options.to, 'pending');
+  }
+
+  /** Returns whether the file changed. */
+  async refresh(): Promise<boolean> {
+    const { secret, to, command } = this.#options;
+    const content = await this.#render();
+    try {
+      if (await holdsPrivately(to, content)) return false;
+      this.#isWriting = true;
+      if (command && !existsSync(this.#reminder)) writeFileSync(this.#reminder, '', { flag: 'wx' });
+      await writePrivately(to, content);
+      this.#changes++;
+    } catch (error) {
+      throw new StewardError('unwritable-file', `Cannot write ${to}: ${messageOf(error)}`, {
+        remedy: 'Check that its folder exists, and that this user may write there.',
+      });
+    } finally {
+      this.#isWriting = false;
+    }
+    this.#log.info(`${to} now holds the current token of ${secret}.`);
+    return true;
+  }
+
+  /** Runs the command, unless it has succeeded since the last change. */
+  async notify(): Promise<void> {
+    const { command } = this.#options;
+    if (!command || !existsSync(this.#reminder)) return;
+    const seen = this.#changes;
+    await command();
+    if (seen === this.#changes && !this.#isWriting) rmSync(this.#reminder, { force: true });
+  }
+
+  /** Goes on until the signal aborts. No failure ends it, and a slow command does not hold up the file. */
+  async follow({ clock, signal }: Timing, interval: number): Promise<void> {
+    const warn = (error: unknown): void => {
+      if (!signal.aborted) this.#log.warn(messageOf(error));
+    };
+    let notifying: Promise<unknown> | undefined;
+    while (!signal.aborted) {
+      // Early and never late, so that hosts which started together drift apart.
+      const next = clock.now() + interval * (0.75 + Math.random() / 4);
+      await this.refresh().catch(warn);
+      notifying ??= this.notify()
+        .catch(warn)
+        .finally(() => (notifying = undefined));
+      // A clock that was set back must not lengthen the wait.
+      const wait = Math.min(interval, Math.max(0, next - clock.now()));
+      await clock.sleep(wait, signal).catch(() => undefined);
+    }
+    await notifying;
+  }
+
+  async #render(): Promise<Sensitive> {
+    const { secret, to, template } = this.#options;
+    const found = await this.#secrets.read(secret);
+    const token = found && tokenIn(found.value)?.reveal();
+    // Any other text could add settings to the file.
+    if (token && isTokenShaped(token))
+      return new Sensitive(template?.split(PLACEHOLDER).join(token) ?? token);
+    throw new StewardError(
+      'unresolved',
+      `The secret ${secret} ${found ? 'holds no token' : 'does not exist or has no value'}, so ${to} is left as it is`,
+      { remedy: 'Check its name, account and region, and that it has been rotated.' },
+    );
+  }
+}
