@@ -10,21 +10,27 @@ const MESSAGES = {
   'spot-interruption': 'EC2 is interrupting this Spot Instance',
 };
 
-/** The deadline that this manifest gave the node's last drain. Nothing, if that drain was anyone else's. */
-function ownDeadline({ run }: NodeApi, { drainMeta }: InstanceNode): number | undefined {
-  return drainMeta['nomad-steward'] === run.manifest.name ? Date.parse(drainMeta.deadline ?? '') : undefined;
+/** The times that this manifest wrote on the node's last drain. Nothing, if that drain was anyone else's. */
+function ownDrain(
+  { run }: NodeApi,
+  { drainMeta }: InstanceNode,
+): { notice: number; deadline: number } | undefined {
+  const { 'nomad-steward': steward, notice = '', deadline = '' } = drainMeta;
+  return steward === run.manifest.name
+    ? { notice: Date.parse(notice), deadline: Date.parse(deadline) }
+    : undefined;
 }
 
 /** N3: sending a drain again would replace its deadline and its options. */
 async function needsDrain(nodes: NodeApi, node: InstanceNode, departure: Departure): Promise<boolean> {
-  const ours = ownDeadline(nodes, node);
+  const ours = ownDrain(nodes, node);
   if (node.isDraining) {
     // Only a Spot interruption cannot wait for a drain of ours.
-    const isTooSlow = ours !== undefined && ours > drainDeadline(nodes.cluster, departure);
+    const isTooSlow = ours !== undefined && ours.deadline > drainDeadline(nodes.cluster, departure);
     return departure.kind === 'spot-interruption' && isTooSlow;
   }
   // Ours has ended, or a person has cancelled it. An older one was for an earlier departure, as to a warm pool.
-  if (ours !== undefined && ours >= departure.time) return false;
+  if (ours !== undefined && ours.notice >= departure.time) return false;
   if (!node.isDrained) return true;
   const allocations = await listLiveAllocations(nodes.nomad, node.id);
   return allocations.some(({ isSystem, isStopping }) => !isSystem && !isStopping);
@@ -37,7 +43,12 @@ async function sendDrain(nodes: NodeApi, node: InstanceNode, departure: Departur
   await startDrain(nomad, node.id, {
     timeLeft: endsAt - run.clock.now(),
     ignoreSystemJobs: cluster.nodes.drain.ignoreSystemJobs,
-    meta: { message: MESSAGES[departure.kind], 'nomad-steward': run.manifest.name, deadline },
+    meta: {
+      message: MESSAGES[departure.kind],
+      'nomad-steward': run.manifest.name,
+      notice: new Date(departure.time).toISOString(),
+      deadline,
+    },
   });
   run.publish({
     type: 'Node Draining',

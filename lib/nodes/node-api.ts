@@ -1,6 +1,5 @@
 import type { HttpClient } from '../clients/http/client.ts';
 import {
-  listDownNodes,
   listNamespaceNames,
   mayReadJobs,
   readDrainableNode,
@@ -48,16 +47,9 @@ export class NodeApi {
     return nodes.flatMap((node) => (node ? { ...node, instanceId } : []));
   }
 
-  /** Those that are down, and name their instance. */
-  async down(): Promise<InstanceNode[]> {
-    const nodes = await listDownNodes(this.nomad);
-    const found = await Promise.all(
-      nodes.map(async (node) => {
-        const instanceId = (await readProperties(this.nomad, node.id))?.get(this.cluster.instanceIdAttribute);
-        return instanceId ? [{ ...node, instanceId }] : [];
-      }),
-    );
-    return found.flat();
+  /** Nothing, for a node that names no instance or is gone. */
+  async instanceOf({ id }: DrainableNode): Promise<string | undefined> {
+    return (await readProperties(this.nomad, id))?.get(this.cluster.instanceIdAttribute);
   }
 
   /** N1: to a token that may not read their jobs, running tasks look like an empty node. */

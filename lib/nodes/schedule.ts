@@ -1,5 +1,6 @@
 import type { Termination } from '../../events/node-events.ts';
 import type { AutoScaling } from '../clients/aws/auto-scaling.ts';
+import { listDownNodes } from '../clients/nomad/drains.ts';
 import { DAY } from '../core/clock.ts';
 import { inCluster } from '../core/failure.ts';
 import { attemptEach } from '../run/each.ts';
@@ -53,11 +54,15 @@ async function purgeTerminated(
   if (!nodes.cluster.nodes.purge || terminated.size === 0) return merge();
   const { results, failures } = await attemptEach(
     nodes.run,
-    (await nodes.down()).filter(({ instanceId }) => terminated.has(instanceId)),
-    ({ instanceId }) => inCluster(nodes.cluster, `instance ${instanceId}`),
-    // One that a warm pool took back is only stopped.
-    async (node) =>
-      (await autoScaling.hasInstance(node.instanceId)) ? {} : purgeOnceDown(nodes, node, dryRun),
+    await listDownNodes(nodes.nomad),
+    ({ name }) => inCluster(nodes.cluster, `node ${name}`),
+    async (node) => {
+      const instanceId = await nodes.instanceOf(node);
+      if (!instanceId || !terminated.has(instanceId)) return {};
+      // One that a warm pool took back is only stopped.
+      if (await autoScaling.hasInstance(instanceId)) return {};
+      return purgeOnceDown(nodes, { ...node, instanceId }, dryRun);
+    },
   );
   return merge(...results, { failures });
 }

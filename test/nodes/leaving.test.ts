@@ -206,6 +206,15 @@ describe('a drain', () => {
     expect(writes()).toEqual([]);
   });
 
+  test('is started again when an instance that came back leaves once more', async () => {
+    const steward = newSteward();
+    const { event } = steward.terminate(node.instanceId);
+    await steward.finish({ ...event, time: new Date(Date.now() - 2 * MINUTE).toISOString() });
+    await node.drain({ DrainSpec: null, MarkEligible: true });
+    await steward.deliver([steward.terminate(node.instanceId).event]);
+    expect(writes()).toHaveLength(2);
+  });
+
   test('fits the two minutes of a Spot warning, whichever event comes first', async () => {
     const steward = newSteward();
     await node.run({ Type: 'batch' });
@@ -278,6 +287,13 @@ describe('a purge', () => {
     await steward.schedule();
     aws.autoScaling.instances.delete(dead.instanceId);
     expect(writes()).toEqual([]);
+  });
+
+  test('N2: does not follow from a hook, which a node that is down soon leaves', async () => {
+    const steward = newSteward();
+    const { event, action } = steward.terminate(dead.instanceId);
+    await steward.finish(event);
+    expect([action.ending, await dead.isKnown()]).toEqual([CONTINUED, true]);
   });
 
   test('can be turned off', async () => {

@@ -1,5 +1,6 @@
 import * as sdk from '@aws-sdk/client-auto-scaling';
 import type { Termination } from '../../../events/node-events.ts';
+import { SECOND } from '../../core/clock.ts';
 import { hasCode, messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { callAws, clientSettings } from './call.ts';
@@ -7,6 +8,7 @@ import { callAws, clientSettings } from './call.ts';
 /** A scaling activity that ends an instance. */
 export interface TerminationActivity {
   readonly instanceId: string;
+  /** To the second, as in an event. */
   readonly startedAt: number;
   /** `waiting` is at a lifecycle hook, though not necessarily ours. */
   readonly state: 'waiting' | 'terminated';
@@ -19,7 +21,7 @@ const AT_A_HOOK = new Set(['MidLifecycleAction', 'MidTerminatingLifecycleAction'
 function terminationIn({ Description = '', StartTime, StatusCode }: sdk.Activity): TerminationActivity[] {
   const [, instanceId] = /^Terminating EC2 instance[\w ]*: (\S+)/.exec(Description) ?? [];
   if (!instanceId || !StartTime || !StatusCode) return [];
-  const startedAt = StartTime.getTime();
+  const startedAt = Math.floor(StartTime.getTime() / SECOND) * SECOND;
   if (StatusCode === 'Successful') return [{ instanceId, startedAt, state: 'terminated' }];
   return AT_A_HOOK.has(StatusCode) ? [{ instanceId, startedAt, state: 'waiting' }] : [];
 }
