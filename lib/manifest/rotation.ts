@@ -41,10 +41,15 @@ function everyCadence(interval: number): Cadence | string {
   };
 }
 
-const CRON = /^cron\(0 (\S+) (\S+) (\S+) (\S+) \*\)$/;
+export const CRON = /^cron\(0 (\S+) (\S+) (\S+) (\S+) \*\)$/;
 
+/** To AWS, a weekday of `L` is the last of the week. */
 const cronOf = (pattern: string): Cron =>
-  new Cron(pattern.replace('?', '*'), { utcOffset: 0, alternativeWeekdays: true, sloppyRanges: true });
+  new Cron(pattern.replace('?', '*').replace(/ L$/, ' SAT'), {
+    utcOffset: 0,
+    alternativeWeekdays: true,
+    sloppyRanges: true,
+  });
 
 /** The times that a pattern fires in `span` ms, as offsets from a fixed midnight. */
 function slots(pattern: string, span: number): number[] {

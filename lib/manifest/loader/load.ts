@@ -3,6 +3,7 @@ import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
 import type { Manifest } from '../cluster.ts';
+import { scheduleDoubtsIn } from '../schedule-doubts.ts';
 import { manifestSchema } from '../schema.ts';
 import { Normaliser, type Place, type Remark } from './normalise.ts';
 import { readSource, type Source } from './source.ts';
@@ -84,15 +85,17 @@ export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = pr
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));
   }
-  const anonymous = anonymousTokensIn(parsed.data).map(({ path, message }) => ({
-    place: normaliser.placeOf(path) ?? root,
-    message,
-  }));
+  const doubts = [...anonymousTokensIn(parsed.data), ...scheduleDoubtsIn(parsed.data)].map(
+    ({ path, message }) => ({
+      place: normaliser.placeOf(path) ?? root,
+      message,
+    }),
+  );
   const message = 'is a secret, and would be written into the deployment. Give it as { secret: NAME }.';
   return {
     manifest: parsed.data,
     document,
-    warnings: [...normaliser.warnings, ...anonymous].map(sentence),
+    warnings: [...normaliser.warnings, ...doubts].map(sentence),
     localSecrets: normaliser.localSecrets
       .slice(0, MAX_ERRORS_SHOWN)
       .map((place) => sentence({ place, message })),
