@@ -7,6 +7,7 @@ import { digest } from '../core/digest.ts';
 import { hasCode, messageOf, StewardError } from '../core/errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
+import type { FindMissingLinks } from './links.ts';
 import { announceFailure, PendingVersion, PUBLISHING_LIMIT } from './pending-version.ts';
 
 /** A rotation that has not moved for this long is `stuck`. Until then its label is Secrets Manager's. */
@@ -36,10 +37,10 @@ async function watch(
   until: number,
   hasEnded: (seen: Secret) => boolean,
 ): Promise<Secret> {
-  const start = run.clock.now();
+  const start = run.secrets.now();
   for (;;) {
     const seen = (await run.secrets.describe(secret.arn)) ?? secret;
-    const now = run.clock.now();
+    const now = run.secrets.now();
     if (hasEnded(seen) || now >= until) return seen;
     const pause = Math.min(SHORTEST_PAUSE + (now - start) / 2, LONGEST_PAUSE, until - now);
     await run.clock.sleep(pause, AbortSignal.any([run.signal, run.stopping]));
@@ -51,7 +52,7 @@ async function follow(run: Run, secret: Secret, movedAt: number, until: number):
   const hasEnded = ({ current, pending }: Secret): boolean =>
     current !== secret.current || pending !== secret.pending;
   const seen = await watch(run, secret, Math.min(movedAt + REATTEMPT_AFTER, until), hasEnded);
-  if (hasEnded(seen) || run.clock.now() >= until) return seen;
+  if (hasEnded(seen) || run.secrets.now() >= until) return seen;
   // While one is pending, this has Secrets Manager attempt that one again, and makes no version.
   if (seen.hasRotationFunction)
     await run.secrets.startRotation(secret.arn).catch((error: unknown) => run.log.warn(messageOf(error)));
@@ -64,11 +65,11 @@ export async function settlePending(
   secret: Secret,
   { patience, stuckAfter } = OCCASIONS.asked,
 ): Promise<Secret> {
-  const now = run.clock.now();
+  const now = run.secrets.now();
   const movedAt = Math.min(secret.changedAt, now);
   const stuckAt = movedAt + stuckAfter;
   const seen = await follow(run, secret, movedAt, Math.min(stuckAt, now + patience));
-  if (!seen.pending || seen.pending !== secret.pending || run.clock.now() < stuckAt) return seen;
+  if (!seen.pending || seen.pending !== secret.pending || run.secrets.now() < stuckAt) return seen;
   // A stranded AWSPENDING makes Secrets Manager refuse every new rotation, and every change of the schedule.
   await run.secrets.moveLabel(secret.arn, PENDING, { from: seen.pending });
   return { ...seen, pending: undefined };
@@ -86,7 +87,7 @@ const unfinished = ({ name }: Secret): StewardError =>
 
 async function rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: Occasion): Promise<Secret> {
   const { patience, stuckAfter } = OCCASIONS[occasion];
-  const version = occasion === 'routine' ? routineVersion(token, secret, run.clock.now()) : undefined;
+  const version = occasion === 'routine' ? routineVersion(token, secret, run.secrets.now()) : undefined;
   const isRotated = ({ current }: Secret): boolean => current !== undefined && current !== secret.current;
 
   if (secret.pending) {
@@ -101,7 +102,7 @@ async function rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: 
   }
 
   await run.secrets.startRotation(secret.arn, version);
-  const startedAt = run.clock.now();
+  const startedAt = run.secrets.now();
   // Labels say nothing yet: a stale read may not show the new one.
   const seen = await watch(run, secret, startedAt + REATTEMPT_AFTER, isRotated);
   return seen.pending && !isRotated(seen) ? follow(run, seen, startedAt, startedAt + patience) : seen;
@@ -122,11 +123,23 @@ export async function rotateThroughAws(
 }
 
 /** Fails as the rotation function's first step would, at once and with no version spent. */
-export async function checkBeforeRotation(run: Run, token: DeclaredToken, secret: Secret): Promise<void> {
-  await new PendingVersion(run, token, secret, randomUUID()).check().catch((error: unknown) => {
+export async function checkBeforeRotation(
+  run: Run,
+  token: DeclaredToken,
+  secret: Secret,
+  findMissing: FindMissingLinks | undefined,
+): Promise<void> {
+  try {
+    await new PendingVersion(run, token, secret, randomUUID()).check();
+    const [missing] = (await findMissing?.(token)) ?? [];
+    if (!missing) return;
+    throw new StewardError('missing-policy', `${token.cluster.name} has no ${missing.grant}`, {
+      remedy: 'Correct its name, or declare it and run `steward apply`.',
+    });
+  } catch (error) {
     announceFailure(run, token, secret.arn, 'createSecret', error);
     throw error;
-  });
+  }
 }
 
 /** A deployment does not turn it on again, since CloudFormation sees no change in its template. */

@@ -15,6 +15,7 @@ import { checkBeforeRotation, rotateThroughAws, rotationIsOff } from './aws-rota
 import { readCurrent } from './current.ts';
 import { listMarked, type ListedToken } from './issuers.ts';
 import { containLeak } from './leak.ts';
+import { missingLinksIn, type FindMissingLinks } from './links.ts';
 import { mergeOutcomes, type Outcome } from './outcome.ts';
 import { findOtherOwner, findRefusal } from './ownership.ts';
 import { announceFailure, PendingVersion } from './pending-version.ts';
@@ -88,6 +89,7 @@ async function rotate(
   token: DeclaredToken,
   secret: Secret,
   options: RotateOptions,
+  findMissing: FindMissingLinks,
 ): Promise<Rotated> {
   const { force, throughAwsOnly, revokeOld, isRoutine } = options;
   const inProcess = async (): Promise<Rotated> => ({
@@ -98,13 +100,15 @@ async function rotate(
     if (throughAwsOnly) throw rotationIsOff(token, secret);
     return inProcess();
   }
+  const occasion = revokeOld ? 'leak' : isRoutine ? 'routine' : 'asked';
   // Secrets Manager never says why a rotation failed. A person's CLI may not reach the cluster, but a function does.
-  if (throughAwsOnly) await checkBeforeRotation(run, token, secret);
+  // Unless someone waits for the answer, the cluster alone judges whether a policy or role exists.
+  if (throughAwsOnly)
+    await checkBeforeRotation(run, token, secret, occasion === 'asked' ? findMissing : undefined);
   // The function may be a database's own, and Steward's takes no --force. So the CLI does the steps or stops here.
   else if (await findOtherOwner(run, { token, secret, value: await readCurrent(run, secret) }))
     return inProcess();
 
-  const occasion = revokeOld ? 'leak' : isRoutine ? 'routine' : 'asked';
   return { version: await rotateThroughAws(run, token, secret, occasion), byFunction: true };
 }
 
@@ -114,6 +118,7 @@ class Rotations {
   readonly #tokens: readonly DeclaredToken[];
   readonly #options: RotateOptions;
   readonly #listings = new Map<string, Promise<ListedToken[]>>();
+  readonly #links = new Map<string, FindMissingLinks>();
   /** The rotation of each credential, by its secret. */
   readonly #credentials = new Map<string, Promise<Outcome>>();
   readonly #deliveries: Promise<Partial<Outcome>>[] = [];
@@ -160,7 +165,8 @@ class Rotations {
 
     const secret = await secretOf(run, token, create && !token.isCredential).catch(fail);
     const listing = revokeOld ? this.#list(token.cluster) : undefined;
-    const rotated = secret && (await rotate(run, token, secret, this.#options).catch(fail));
+    const rotated =
+      secret && (await rotate(run, token, secret, this.#options, this.#linksIn(token.cluster)).catch(fail));
     if (rotated) outcome.rotated.push(token.id);
     const contained =
       listing && (await containLeak(run, { token, secret, version: rotated?.version, listing }));
@@ -170,6 +176,12 @@ class Rotations {
       this.#deliveries.push(this.#deliver(token, new PendingVersion(run, token, secret, rotated.version)));
     run.log.progress?.('Rotating', ++this.#done, this.#tokens.length);
     return mergeOutcomes([outcome, contained ?? {}]);
+  }
+
+  #linksIn(cluster: Cluster): FindMissingLinks {
+    const findMissing = this.#links.get(cluster.name) ?? missingLinksIn(this.#run, cluster);
+    this.#links.set(cluster.name, findMissing);
+    return findMissing;
   }
 
   /** One list serves all of a cluster's tokens. Whoever awaits it reports its failure. */

@@ -10,8 +10,8 @@ export interface Conditions {
   readonly lambdaConcurrency: number;
   /** How many versions a secret holds. */
   readonly versionQuota: number;
-  /** What the delays pass on. */
-  readonly sleep: Clock['sleep'];
+  /** What the delays pass on, and what dates each reply. */
+  readonly clock: Clock;
 }
 
 export const USUAL_CONDITIONS: Conditions = {
@@ -19,5 +19,5 @@ export const USUAL_CONDITIONS: Conditions = {
   retryDelay: 100,
   lambdaConcurrency: 1000,
   versionQuota: 100,
-  sleep: (ms, signal) => systemClock.sleep(ms, signal),
+  clock: systemClock,
 };

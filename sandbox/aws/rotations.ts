@@ -61,7 +61,7 @@ export class Rotations {
   }
 
   async #pause(ms: number): Promise<void> {
-    if (ms > 0) await this.#conditions.sleep(ms, this.#stopping.signal);
+    if (ms > 0) await this.#conditions.clock.sleep(ms, this.#stopping.signal);
   }
 
   #start(secret: Secret, version: string, work: () => Promise<void>): void {

@@ -23,7 +23,7 @@ export interface AwsOptions {
   readonly account?: string;
   /** @default 'us-east-1' */
   readonly region?: string;
-  /** The clock behind a secret's dates. */
+  /** What dates a secret's changes, in place of the account's clock. */
   readonly now?: () => Date | number;
   /** @default - an account that answers at once */
   readonly conditions?: Partial<Conditions>;
@@ -56,11 +56,11 @@ const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string(
 
 /** A stand-in for the parts of AWS that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
-  const { account = '123456789012', region = 'us-east-1', now = Date.now } = options;
+  const conditions = { ...USUAL_CONDITIONS, ...options.conditions };
+  const { account = '123456789012', region = 'us-east-1', now = () => conditions.clock.now() } = options;
   const arn = (service: string, type: string, name: string): string =>
     name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;
 
-  const conditions = { ...USUAL_CONDITIONS, ...options.conditions };
   const today = (): Date => new Date(now());
   const concurrency = new Concurrency(conditions.lambdaConcurrency);
   const functions: LambdaFunction[] = [];
@@ -119,10 +119,10 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   }
 
   // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
-  const server = createServer(
-    { keepAliveTimeout: 0 },
-    (request, response) => void (isForm(request) ? respondToForm : respond)(request, response, serve),
-  );
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    response.setHeader('date', new Date(conditions.clock.now()).toUTCString());
+    void (isForm(request) ? respondToForm : respond)(request, response, serve);
+  });
   const endpoint = await listenOnLoopback(server);
   const aws: Aws = {
     endpoint,
