@@ -3,8 +3,9 @@ import type { SecretStore, SecretVersion } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { readTextFile } from '../core/text-file.ts';
+import { fieldsAsText } from '../values/json-fields.ts';
 import type { Reference, SecretSource } from '../values/references.ts';
-import { fieldsOf, tokenIn } from '../values/stored-token.ts';
+import { tokenIn } from '../values/stored-token.ts';
 
 export interface Resolved {
   readonly value: Sensitive;
@@ -67,12 +68,11 @@ export class References {
       throw unresolved(source, 'does not exist or has no value', 'Check its name, account and region.');
     const from = { arn: found.arn, version: found.version };
     if (source.field === undefined) return { value: found.value, from };
-    const field = fieldsOf(found.value)?.[source.field];
-    if (typeof field === 'string' || typeof field === 'number')
-      return { value: new Sensitive(String(field)), from };
+    const field = fieldsAsText(found.value)?.get(source.field);
+    if (field) return { value: field, from };
     throw unresolved(
       source,
-      `has no text under "${source.field}"`,
+      `has no value under "${source.field}"`,
       'Store a JSON object with that key, or remove `field`.',
     );
   }

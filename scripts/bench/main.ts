@@ -3,7 +3,7 @@ import { Argument, Command } from '@commander-js/extra-typings';
 import { table } from '../../cli/views/terminal.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
 import type { Row } from './measure.ts';
-import { benchForeignTokens, benchSweep, benchSync } from './scale.ts';
+import { benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
 import { benchHandlers, benchHelp } from './start-up.ts';
 import { benchVolumes } from './volumes.ts';
 
@@ -23,6 +23,7 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['sweep', 'A sweep with nothing to do, beside ten times as many foreign tokens', onBoth(benchSweep)],
   ['foreign', 'A sweep of 20 Consul tokens, beside 10,000 and 100,000 foreign ones', benchForeignTokens],
   ['sync', 'A sync with nothing to do, of as many policies as roles', onBoth(benchSync)],
+  ['variables', 'A sync with nothing to do, of variables that each follow a secret', benchVariables],
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],
   ['handlers', 'Loading each handler', benchHandlers],
   ['help', 'Starting the CLI', benchHelp],

@@ -50,3 +50,12 @@ export function benchSync(type: Subject['type']): Promise<Row[]> {
   });
   return atEachSize(SIZES, (size) => startSubject(type, declare(size)), 'apply', '--yes');
 }
+
+/** Each variable takes the five keys of a secret of its own. */
+function withVariables(count: number): Promise<Subject> {
+  const secrets = named(count, 'v', JSON.stringify(named(5, 'key', 'x'.repeat(40))));
+  const variables = Object.keys(secrets).map((secret) => [secret, { itemsFrom: { secret } }]);
+  return startSubject('nomad', { variables: Object.fromEntries(variables) }, secrets);
+}
+
+export const benchVariables = (): Promise<Row[]> => atEachSize([50, 500], withVariables, 'apply', '--yes');

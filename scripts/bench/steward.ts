@@ -23,9 +23,15 @@ export const named = <T>(count: number, prefix: string, value: T): Record<string
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${prefix}${index}`, value]));
 
 /** A fresh agent and AWS stand-in, with a YAML manifest of these declarations and a policy `reader` applied. */
-export async function startSubject(type: Subject['type'], declarations: object): Promise<Subject> {
+export async function startSubject(
+  type: Subject['type'],
+  declarations: object,
+  secrets: Record<string, string> = {},
+): Promise<Subject> {
   const [agent, aws] = await Promise.all([type === 'nomad' ? startNomad() : startConsul(), startAws()]);
   const { address, token } = agent;
+  for (const [Name, SecretString] of Object.entries(secrets))
+    aws.secrets.createSecret({ Name, SecretString });
   const folder = scratchFolder('bench').path;
   const cluster = {
     type,

@@ -4,6 +4,7 @@ import { importAcl } from '../../lib/acl/import.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startRun } from '../support/steward.ts';
 import {
+  agent,
   api,
   attempt,
   aws,
@@ -35,12 +36,12 @@ const isShopWrite = ({ method, path }) => method !== 'GET' && path.startsWith('/
 
 it('A4: gives each value as it was written, and shows only what the manifest itself says', async () => {
   const [itemsFrom] = secretWith(
-    '\uFEFF{"password":"canary\\n1","port":5432,"id":12345678901234567890,"rate":1.50,"tls":false,"hosts":[ "a" ],"none":"","mode":"x"}\r\n',
+    '\uFEFF{"password":"canary\\n1","port":5432,"id":12345678901234567890,"rate":1.50,"tls":false,"hosts":[ "a" ],"none":"","unset":null,"mode":"x"}\r\n',
   );
   const [key] = secretWith('canary-2');
   const keys = shop({
     itemsFrom,
-    items: { mode: 'live', blank: '', key },
+    items: { mode: 'live', blank: '', key, dbId: { ...itemsFrom, field: 'id' } },
   });
   const report = await sync(keys);
   expect(await items()).toEqual({
@@ -54,6 +55,7 @@ it('A4: gives each value as it was written, and shows only what the manifest its
     mode: 'live',
     blank: '',
     key: 'canary-2',
+    dbId: '12345678901234567890',
   });
   expect(renderPlan(report)).toMatch(/\+ items.password: \(sensitive\)\n.*\+ items.mode: "live"/s);
   expect(JSON.stringify(report)).not.toMatch(/canary|5432/);
@@ -61,6 +63,16 @@ it('A4: gives each value as it was written, and shows only what the manifest its
   aws.calls.length = 0;
   await expectQuiet(keys, { prune: true });
   expect(aws.calls).toHaveLength(2);
+});
+
+it('A1: a quiet sync of 500 variables writes nothing, and reads each secret once', async () => {
+  const sources = Array.from({ length: 250 }, () => secretWith('{"user":"a","password":"b"}')[0]);
+  const declared = [...sources, ...sources].map((itemsFrom, index) => [`v${index}`, { itemsFrom }]);
+  const keys = { variables: Object.fromEntries(declared) };
+  await sync({ ...keys, address: agent.address });
+  aws.calls.length = 0;
+  await expectQuiet(keys, { prune: true });
+  expect(aws.calls).toHaveLength(250);
 });
 
 it('A1: puts back an item that was changed by hand, in one write, and masks what it found', async () => {
@@ -164,7 +176,9 @@ describe('leaves the variable as it is, and says why, when', () => {
     ['a secret is a list', () => ({ itemsFrom: secretWith('["canary"]')[0] }), /not a JSON object/],
     [
       'a secret has too many keys',
-      () => ({ itemsFrom: secretWith(JSON.stringify({ ...Array(2000).fill('') }))[0] }),
+      () => ({
+        itemsFrom: secretWith(JSON.stringify(Object.fromEntries(Array(2000).fill('').entries())))[0],
+      }),
       /limit of 4 KiB/,
     ],
   ])('%s', async (_what, declaration, message) => {
@@ -174,7 +188,7 @@ describe('leaves the variable as it is, and says why, when', () => {
     expect(writes()).toEqual([]);
   });
 
-  it('it is locked', async () => {
+  it('someone has locked it', async () => {
     const Items = { a: '1' };
     const { Lock } = await api('PUT', 'var/locked?lock-acquire', { Items, Lock: { TTL: '1m' } });
     const { failures } = await attempt({ variables: { locked: { items: { a: '2' } } } });
