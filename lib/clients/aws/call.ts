@@ -5,6 +5,7 @@ import { retry, type Timing } from '../../core/retry.ts';
 
 const PATIENCE = 20 * SECOND;
 const NETWORK = /^(ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH)/;
+const SIGNED_AT_WRONG_TIME = /Signature|RequestExpired|RequestInTheFuture|RequestTimeTooSkewed/;
 
 /** The SDK has no timeouts by default, and its retries know nothing of the run's deadline. */
 export const clientSettings = {
@@ -30,7 +31,9 @@ function explain(call: string, error: SdkError): StewardError {
     const remedy = 'Inside a VPC, the function needs a NAT gateway or an endpoint for that service.';
     return new StewardError('unreachable', message, { remedy, retry: 'now' });
   }
-  const transient = status >= 500 || status === 429 || name.startsWith('Throttling') || clockSkewCorrected;
+  // On a host whose clock is off, the SDK says that it corrected it with every error.
+  const isSkewed = clockSkewCorrected && SIGNED_AT_WRONG_TIME.test(name);
+  const transient = status >= 500 || status === 429 || name.startsWith('Throttling') || isSkewed;
   const isAccess = /AccessDenied|Credentials|Token|Region is missing/.test(name + message);
   const remedy = isAccess ? 'Check the AWS credentials, their permissions and the region.' : undefined;
   return new StewardError(isAwsCode(name) ? name : 'rejected', message, {

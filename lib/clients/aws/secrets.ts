@@ -66,7 +66,8 @@ export class SecretStore {
         this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
         return result;
       },
-      { step: 'deserialize' },
+      // Innermost, where an error's reply is seen too.
+      { step: 'deserialize', priority: 'low' },
     );
   }
 
