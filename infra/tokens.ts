@@ -3,10 +3,11 @@ import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
+import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
 import { HOUR } from '../lib/core/clock.ts';
 import { digest } from '../lib/core/digest.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
-import { declaredTokens, secretNameOf, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
+import { declaredTokens, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { Deployment } from './deployable.ts';
 import { resourcesOf, secretArn } from './secret-access.ts';
 import type { StewardFunction } from './steward-function.ts';
@@ -57,7 +58,9 @@ export class Tokens extends Construct {
 
     for (const token of this.#tokens) {
       // Logical ids follow the secret's name. A construct's id cannot hold a slash, nor a secret's name a colon.
-      const tokenScope = new Construct(this, secretNameOf(token.secret).replaceAll('/', ':'));
+      // An ARN with no suffix stands whole, as it always has: a new id would turn its rotation off.
+      const name = parseSecretArn(token.secret)?.name ?? token.secret;
+      const tokenScope = new Construct(this, name.replaceAll('/', ':'));
       const secret = token.isCredential
         ? undefined
         : new TokenSecret(tokenScope, 'Secret', {

@@ -1,8 +1,8 @@
 import { secretChangePatterns } from '../../events/secrets-manager.ts';
 import { needsAclSync } from '../acl/plan.ts';
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
 import type { Manifest } from '../manifest/cluster.ts';
-import { secretNameOf } from '../manifest/declared-tokens.ts';
 import { clustersToSync } from '../manifest/selection.ts';
 import type { SecretSource } from '../values/references.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
@@ -11,7 +11,7 @@ import { functionName } from './names.ts';
 const syncedSecrets = ({ clusters }: Manifest): SecretSource[] => clusters.flatMap(aclSecrets);
 
 /** A change's event has the secret's bare name, where the manifest may have an ARN, with or without its suffix. */
-const bareNameOf = ({ secret }: SecretSource): string => secretNameOf(secret).replace(/^arn:.*:secret:/, '');
+const bareNameOf = ({ secret }: SecretSource): string => secretNameOf(secret);
 
 export const syncAcl: FunctionDescription = {
   name: 'sync-acl',

@@ -4,8 +4,6 @@ import type { Cluster, ConsulCluster, Manifest } from './cluster.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
 import type { ConsulToken, NomadToken } from './tokens.ts';
 
-export { secretNameOf } from '../clients/aws/secret-arn.ts';
-
 export const CREDENTIAL = 'credential';
 
 interface TokenIdentity {

@@ -1,10 +1,11 @@
 import type * as z from 'zod';
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { DAY } from '../core/clock.ts';
 import { secretPlace, type Place } from '../targets/target.ts';
 import { inSecretsManager } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
 import type { Manifest } from './cluster.ts';
-import { CREDENTIAL, declaredTokens, secretNameOf, type DeclaredToken } from './declared-tokens.ts';
+import { CREDENTIAL, declaredTokens, type DeclaredToken } from './declared-tokens.ts';
 import { locate } from './deliveries.ts';
 
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */

@@ -1,15 +1,11 @@
 import * as z from 'zod';
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import type { TokenEntry } from '../clients/token-directory.ts';
 import { StewardError } from '../core/errors.ts';
 import { failureSchema, inCluster } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
 import { ownSecretOf, type Cluster, type Manifest } from '../manifest/cluster.ts';
-import {
-  credentialToken,
-  declaredTokens,
-  secretNameOf,
-  type DeclaredToken,
-} from '../manifest/declared-tokens.ts';
+import { credentialToken, declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';

@@ -160,11 +160,12 @@ describe.each(RELEASES)('what release $name stored', (release) => {
 
   test(
     'is pruned once it is no longer declared',
-    inBoth(async ({ name, manifest, aws, steward }) => {
+    inBoth(async ({ name, manifest, aws, steward, deploy }) => {
       for (const token of ['apps/ci', 'mesh/web']) aws.secrets.deleteSecret({ SecretId: `${name}/${token}` });
       for (const cluster of Object.values<object>(manifest.clusters))
         Object.assign(cluster, { tokens: {}, authMethods: {}, roles: {}, policies: {} });
 
+      deploy('sweep-tokens');
       const undeclared = { reason: 'undeclared' };
       expect(await steward('sweep')).toMatchObject({ ...SUCCESS, revoked: [undeclared, undeclared] });
       expect(await steward('apply --yes --prune')).toMatchObject(SUCCESS);
