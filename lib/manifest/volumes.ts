@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { aka, from } from '../values/hints.ts';
-import { inSecretsManager, secretReference, type SecretSource } from '../values/references.ts';
+import { inSecretsManager, reference, secretReference, type SecretSource } from '../values/references.ts';
 import { size } from '../values/sizes.ts';
 import { matching, refuse, text } from '../values/text.ts';
 import { constraint } from './constraints.ts';
@@ -24,12 +24,17 @@ const MULTI_NODE_MODES = [
 const attachmentMode = z.enum(['file-system', 'block-device']).default('file-system');
 const strings = z.record(text, z.string());
 
+/** Specs from before Nomad 1.1 have these at their top. */
+const misplacedMode = z.never('belongs in a `capability` block. Move it into one.').optional();
+
 const common = {
   name: text.optional(),
   namespace: matching(/^[A-Za-z0-9-]{1,128}$/, 'up to 128 letters, digits and -').default('default'),
   capacityMin: size.optional(),
   capacityMax: size.optional(),
   parameters: strings.default({}),
+  accessMode: misplacedMode,
+  attachmentMode: misplacedMode,
 };
 
 const hostCapability = z.strictObject({
@@ -37,7 +42,7 @@ const hostCapability = z.strictObject({
   attachmentMode,
 });
 
-const hostVolume = z
+export const hostVolume = z
   .strictObject({
     from: from(adaptHostSpec),
     ...common,
@@ -94,31 +99,36 @@ const csiCapability = z.strictObject({
   attachmentMode,
 });
 
-const csiVolume = z
+export const csiVolume = z
   .strictObject({
     from: from(adaptCsiSpec),
     id: aka(text.optional(), 'volumeId'),
     ...common,
     pluginId: text,
     externalId: text.optional(),
+    register: z.boolean().default(false),
     capabilities: aka(z.array(csiCapability).min(1, 'is empty. Give it one.'), 'capability'),
     mountOptions: z
       .strictObject({ fsType: text.optional(), mountFlags: z.array(text).default([]) })
       .prefault({}),
     secrets: z.record(text, secretReference).default({}),
-    context: strings.default({}),
+    context: z.record(text, reference).optional(),
     topologyRequest: z.strictObject({ required: topologies, preferred: topologies }).prefault({}),
     snapshotId: text.optional(),
     cloneId: text.optional(),
   })
   .superRefine((volume, context) => {
-    const { externalId, snapshotId, cloneId, capacityMin = 0, capacityMax } = volume;
-    if ([externalId, snapshotId, cloneId].filter(Boolean).length > 1)
-      refuse(context, 'takes only one of `externalId`, `snapshotId` and `cloneId`.');
+    const { externalId, register, snapshotId, cloneId, capacityMin = 0, capacityMax } = volume;
+    if (snapshotId && cloneId)
+      refuse(context, 'is one too many. Give only one of it and `snapshotId`.', 'cloneId');
     if (capacityMax && capacityMax < capacityMin)
       refuse(context, 'needs a `capacityMax` at least as large.', 'capacityMin');
-    if (!externalId && Object.keys(volume.context).length > 0)
-      refuse(context, 'needs `externalId`: a volume that a plugin creates gets it from there.', 'context');
+    if (!externalId && !register && Object.keys(volume.context ?? {}).length > 0)
+      refuse(
+        context,
+        'needs `externalId` or `register: true`: a plugin gives a volume that it creates its own.',
+        'context',
+      );
   });
 
 export type HostVolumeDeclaration = z.output<typeof hostVolume> & { key: string; name: string };
@@ -130,12 +140,13 @@ const volumes = z
     Object.entries(all).map(([key, volume]) => ({ ...volume, key, name: volume.name ?? key })),
   );
 
+/** Nomad's routes split at a slash even when it is escaped. */
+export const isAddressable = (csiVolumeId: string): boolean => !/\/|^\.\.?$/.test(csiVolumeId);
+
 const csiVolumes = z.record(text, csiVolume).transform((all, context): CsiVolumeDeclaration[] => {
   const keys = new Map<string, string>();
   return Object.entries(all).map(([key, { id = key, ...volume }]) => {
-    // Nomad's routes split at a slash even when it is escaped.
-    if (/\/|^\.\.?$/.test(id))
-      refuse(context, 'has an id that Nomad cannot look up. Leave out slashes.', key);
+    if (!isAddressable(id)) refuse(context, 'has an id that Nomad cannot look up. Leave out slashes.', key);
     const twin = keys.get(`${volume.namespace}/${id}`);
     if (twin) refuse(context, `has the same id and namespace as "${twin}". Remove one.`, key);
     keys.set(`${volume.namespace}/${id}`, key);
@@ -163,4 +174,6 @@ export const hasVolumes = (cluster: WithVolumes): boolean =>
 
 /** What a cluster's CSI volumes read from Secrets Manager. */
 export const volumeSecrets = (cluster: WithVolumes): SecretSource[] =>
-  cluster.csiVolumes.flatMap(({ secrets }) => Object.values(secrets).filter(inSecretsManager));
+  cluster.csiVolumes.flatMap(({ secrets, context = {} }) =>
+    [...Object.values(secrets), ...Object.values(context)].filter(inSecretsManager),
+  );

@@ -1,16 +1,22 @@
+import * as z from 'zod';
 import type { CsiVolume } from '../clients/nomad/csi-volumes.ts';
 import { readRecord, writeRecord } from '../clients/nomad/records.ts';
 import { digest } from '../core/digest.ts';
 import { hasCode } from '../core/errors.ts';
+import { parseJson } from '../core/parse-json.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { maskedChange, readHiddenValues } from '../reconcile/hidden-values.ts';
+import { maskedChange, readHiddenValues, type HiddenValue } from '../reconcile/hidden-values.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
 import type { ClusterContext } from './inventory.ts';
 
 /** The secrets and mount flags of a CSI volume. Nomad hides both, so a variable tells what was last sent. */
 export interface HiddenFields {
   readonly secrets: Readonly<Record<string, Sensitive>>;
+  /** The declared values of `context` that come from secrets. */
+  readonly secretContext: Readonly<Record<string, Sensitive>>;
+  /** S1: the keys of `context` whose value came from a secret, or will. */
+  readonly maskedKeys: readonly string[];
   readonly fields: FieldChange[];
   readonly changesFlags: boolean;
   /** The volume has flags that someone else gave it, and the declaration has none. */
@@ -21,6 +27,9 @@ export interface HiddenFields {
 
 const NONE = 'none';
 
+const byKey = (values: readonly HiddenValue[]): Record<string, Sensitive> =>
+  Object.fromEntries(values.map(({ path, value }) => [path[0], value]));
+
 export async function readHiddenFields(
   { run, nomad }: ClusterContext,
   declaration: CsiVolumeDeclaration,
@@ -30,6 +39,8 @@ export async function readHiddenFields(
   const at = { namespace, path: `nomad-steward/${run.manifest.name}/csi-volumes/${digest(id, 32)}` };
   const resolved = await readHiddenValues(run, declaration.secrets, at.path);
   const versions = resolved.map(({ path, version }) => JSON.stringify([...path, version])).toSorted();
+  const secretContext = byKey(await readHiddenValues(run, declaration.context ?? {}, at.path));
+  const secretKeys = Object.keys(secretContext);
   const hasFlags = mountOptions.mountFlags.length > 0;
   const secrets = versions.length > 0 ? digest(versions) : NONE;
   const mountFlags = hasFlags ? digest(mountOptions.mountFlags) : NONE;
@@ -40,7 +51,9 @@ export async function readHiddenFields(
   const changesFlags = sent('mountFlags') !== mountFlags || (hasFlags && !hadFlags);
 
   return {
-    secrets: Object.fromEntries(resolved.map(({ path, value }) => [path[0], value])),
+    secrets: byKey(resolved),
+    secretContext,
+    maskedKeys: [...secretKeys, ...(parseJson(z.array(z.string()), items.get('secretContextKeys')) ?? [])],
     fields: [
       ...(sent('secrets') === secrets
         ? []
@@ -51,8 +64,9 @@ export async function readHiddenFields(
     changesFlags: changesFlags && (sent('mountFlags') !== NONE || !hadFlags),
     hasUnknownFlags: hadFlags && !hasFlags && sent('mountFlags') === NONE,
     async remember() {
-      if (index === 0 && secrets === NONE && !hasFlags) return;
+      if (index === 0 && secrets === NONE && !hasFlags && secretKeys.length === 0) return;
       const record = new Map(Object.entries({ id, secrets, mountFlags }));
+      if (secretKeys.length > 0) record.set('secretContextKeys', JSON.stringify(secretKeys));
       // After a conflict the record is another run's, and the next plan compares with that.
       await writeRecord(nomad, at, { items: record, index }).catch((error: unknown) => {
         if (!hasCode(error, 'conflict')) throw error;

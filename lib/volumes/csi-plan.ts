@@ -3,25 +3,20 @@ import {
   writeCsiVolume,
   type CsiVolume,
   type CsiVolumeSpec,
+  type CsiVolumeWrite,
 } from '../clients/nomad/csi-volumes.ts';
-import { StewardError } from '../core/errors.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
 import { inCluster } from '../core/failure.ts';
 import { retry } from '../core/retry.ts';
 import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { differences, mergePlans, type Change } from '../reconcile/plan.ts';
+import { maskedChange } from '../reconcile/hidden-values.ts';
+import { differences, mergePlans, type Change, type FieldChange } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
+import { wantedCsiVolume } from './csi-adoption.ts';
 import { readHiddenFields, type HiddenFields } from './csi-hidden.ts';
 import type { ClusterContext } from './inventory.ts';
 import { READY_TIMEOUT } from './readiness.ts';
-import {
-  claimedBy,
-  qualified,
-  showCapabilities,
-  showSize,
-  tooLarge,
-  type VolumePlan,
-  type VolumeStep,
-} from './step.ts';
+import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type VolumePlan } from './step.ts';
 
 const KIND = 'CSI volume';
 const IMMUTABLE = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
@@ -46,12 +41,28 @@ function comparable(spec: CsiVolumeSpec, declared: CsiVolumeSpec): object {
   };
 }
 
+/** The fields to change, with those values of the context masked that come from secrets (S1). */
+function editsOf(volume: CsiVolume | undefined, wanted: CsiVolumeWrite, hidden: HiddenFields): FieldChange[] {
+  const revealed = Object.entries(wanted.context).map(
+    ([key, value]) => [key, typeof value === 'string' ? value : value.reveal()] as const,
+  );
+  const spec = { ...wanted, context: Object.fromEntries(revealed) };
+  const masked = new Set(hidden.maskedKeys.map((key) => `context.${key}`));
+  const shown = differences(volume && comparable(volume, spec), comparable(spec, spec)).map((edit) =>
+    masked.has(edit.field)
+      ? maskedChange(edit.field, edit.before !== undefined, edit.after !== undefined)
+      : edit,
+  );
+  return [...shown, ...hidden.fields];
+}
+
 function whyBlocked(
   declaration: CsiVolumeDeclaration,
   volume: CsiVolume,
   fields: Change['fields'],
   hidden: HiddenFields,
 ): string | undefined {
+  if (fields.length === 0) return undefined;
   const fixed = fields.find(({ field }) => IMMUTABLE.test(field));
   if (fixed) return `A CSI volume's \`${fixed.field}\` cannot change. Put it back, or declare another id.`;
   if (hidden.hasUnknownFlags)
@@ -82,35 +93,45 @@ async function checkSchedulable({ nomad }: ClusterContext, declaration: CsiVolum
 async function planCsiVolume(
   context: ClusterContext,
   declaration: CsiVolumeDeclaration,
-): Promise<VolumeStep[]> {
+): Promise<VolumePlan> {
   const { run, cluster, nomad } = context;
   const volume = await readCsiVolume(nomad, declaration);
   const hidden = await readHiddenFields(context, declaration, volume);
-  const edits = [
-    ...differences(volume && comparable(volume, declaration), comparable(declaration, declaration)),
-    ...hidden.fields,
-  ];
+  const { wanted, ...adoption } = wantedCsiVolume(declaration, hidden, volume);
+  const name = qualified(declaration.namespace, declaration.id);
+  const warnings = adoption.warnings.map((text) => `${cluster.name}: ${KIND} ${name} ${text}`);
+  const edits = editsOf(volume, wanted, hidden);
   const waits = volume && !volume.schedulable ? [{ field: 'schedulable', before: false, after: true }] : [];
-  if (edits.length + waits.length === 0) return [];
+  if (edits.length + waits.length === 0) return mergePlans([{ warnings }]);
 
   const change: Change = {
     cluster: cluster.name,
     kind: KIND,
-    name: qualified(declaration.namespace, declaration.id),
+    name,
     action: volume ? 'update' : 'create',
     fields: [...edits, ...waits],
-    blocked: volume && edits.length > 0 ? whyBlocked(declaration, volume, edits, hidden) : undefined,
+    blocked: volume
+      ? whyBlocked(declaration, volume, edits, hidden)
+      : await context.namespaceFault(declaration.namespace),
   };
   async function write(): Promise<void> {
     if (edits.length > 0) {
       // Nomad refuses a name for a volume that was registered without one.
-      await writeCsiVolume(nomad, { ...declaration, name: volume?.name ?? declaration.name }, hidden.secrets);
+      const named = { ...wanted, name: volume?.name ?? wanted.name };
+      // A plugin takes some twenty seconds to start, as in the deployment that brings it.
+      await retry(
+        run,
+        READY_TIMEOUT,
+        () => writeCsiVolume(nomad, named),
+        (error) => hasCode(error, 'not-ready'),
+      );
       await hidden.remember();
     }
     await retry(run, READY_TIMEOUT, () => checkSchedulable(context, declaration));
     publishEvent(context, declaration);
   }
-  return [{ identity: { cluster: cluster.name, volume: declaration.key }, change, needs: [], write }];
+  const identity = { cluster: cluster.name, volume: declaration.key };
+  return mergePlans([{ steps: [{ identity, change, needs: [], write }], warnings }]);
 }
 
 export async function planCsiVolumes(context: ClusterContext): Promise<VolumePlan> {
@@ -120,14 +141,14 @@ export async function planCsiVolumes(context: ClusterContext): Promise<VolumePla
     ({ namespace, id }) => inCluster(context.cluster, `${KIND} ${qualified(namespace, id)}`),
     (declaration) => planCsiVolume(context, declaration),
   );
-  return mergePlans([{ steps: results.flat(), failures }]);
+  return mergePlans([...results, { failures }]);
 }
 
 export async function planCsiRequest(
   context: ClusterContext,
   declaration: CsiVolumeDeclaration,
 ): Promise<VolumePlan> {
-  const steps = await planCsiVolume(context, declaration);
-  if (steps.length === 0) publishEvent(context, declaration);
-  return mergePlans([{ steps }]);
+  const plan = await planCsiVolume(context, declaration);
+  if (plan.steps.length === 0) publishEvent(context, declaration);
+  return plan;
 }

@@ -1,3 +1,4 @@
+import type * as z from 'zod';
 import type { HttpClient } from '../clients/http/client.ts';
 import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../clients/nomad/csi-volumes.ts';
 import {
@@ -6,10 +7,13 @@ import {
   readHostVolumes,
   type HostVolume,
 } from '../clients/nomad/host-volumes.ts';
-import { listNodes } from '../clients/nomad/nodes.ts';
+import { filterNodeIds, listNodes, pluginProperty } from '../clients/nomad/nodes.ts';
 import { withoutEmpty } from '../core/empty.ts';
+import { hasCode } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
+import { memoize } from '../core/memoize.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
+import { csiVolume, hostVolume, isAddressable } from '../manifest/volumes.ts';
 import type { Run } from '../run/run.ts';
 import { isRegistered } from './adoption.ts';
 import { markOf } from './mark.ts';
@@ -40,6 +44,7 @@ const csiKeys = (volume: CsiVolume): object => ({
   name: volume.name !== volume.id ? volume.name : undefined,
   // Even of a volume that a plugin created, so that the manifest can only ever lead back to the same storage.
   externalId: volume.externalId,
+  register: volume.externalId ? undefined : true,
   ...sharedKeys(volume),
   mountOptions: withoutEmpty({ fsType: volume.mountOptions.fsType }),
   context: volume.context,
@@ -54,6 +59,32 @@ function pinnedTo(nodeIds: readonly string[]): object {
     count: 'all',
     constraints: [{ attribute: '${node.unique.id}', operator: 'set_contains_any', value }],
   };
+}
+
+/** Nomad takes some volumes that a manifest does not, and one of those would make the whole import invalid. */
+function onlyValid({ log }: Run, subject: string, schema: z.ZodType, all: Declarations): Declarations {
+  return Object.fromEntries(
+    Object.entries(all).filter(([key, declaration]) => {
+      const [issue] = schema.safeParse(declaration).error?.issues ?? [];
+      if (issue) log.warn(`${subject} ${key} is left out: its \`${issue.path.join('.')}\` ${issue.message}`);
+      return !issue;
+    }),
+  );
+}
+
+/** A volume that names a plugin which its node lacks cannot have been made by it. */
+function withoutAbsentPlugins(nomad: HttpClient, volumes: readonly HostVolume[]): Promise<HostVolume[]> {
+  const nodesWith = memoize(async (pluginId: string) => {
+    const filter = { attribute: pluginProperty(pluginId), operator: 'is_set', value: '' } as const;
+    return new Set(await filterNodeIds(nomad, [filter]));
+  });
+  return Promise.all(
+    volumes.map(async (volume) =>
+      volume.pluginId && !markOf(volume) && !(await nodesWith(volume.pluginId)).has(volume.nodeId)
+        ? { ...volume, pluginId: undefined }
+        : volume,
+    ),
+  );
 }
 
 /** Hands out keys: `data`, then `data-2`. */
@@ -81,7 +112,7 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
   }
 
   const alike = groupBy(
-    volumes.toSorted((a, b) => a.name.localeCompare(b.name, 'en')),
+    (await withoutAbsentPlugins(nomad, volumes)).toSorted((a, b) => a.name.localeCompare(b.name, 'en')),
     (volume) => JSON.stringify([volume.name, markOf(volume)?.volume, hostKeys(volume)]),
   );
   const keyFor = keyMaker();
@@ -105,7 +136,12 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
 }
 
 async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
-  const found = await Promise.all((await listCsiVolumes(nomad)).map((id) => readCsiVolume(nomad, id)));
+  const listed = await listCsiVolumes(nomad);
+  for (const { id } of listed.filter((one) => !isAddressable(one.id)))
+    log.warn(`${nomad.cluster}: CSI volume ${id} is left out: Nomad cannot look up its id.`);
+  const found = await Promise.all(
+    listed.flatMap((one) => (isAddressable(one.id) ? readCsiVolume(nomad, one) : [])),
+  );
   const volumes = found.filter((volume) => volume !== undefined);
   if (volumes.length > 0)
     log.warn(`${nomad.cluster}: Nomad hides the secrets of CSI volumes. Add any under \`secrets\`.`);
@@ -129,5 +165,14 @@ export async function importVolumes(
   cluster: NomadCluster,
 ): Promise<{ volumes: Declarations; csiVolumes: Declarations }> {
   const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
-  return { volumes: await importHostVolumes(run, nomad), csiVolumes: await importCsiVolumes(run, nomad) };
+  const host = await importHostVolumes(run, nomad).catch((error: unknown) => {
+    if (!hasCode(error, 'unsupported')) throw error;
+    run.log.info(`${cluster.name}: no host volume is imported, since they came with Nomad 1.10.`);
+    return {};
+  });
+  const csi = await importCsiVolumes(run, nomad);
+  return {
+    volumes: onlyValid(run, `${cluster.name}: host volume`, hostVolume, host),
+    csiVolumes: onlyValid(run, `${cluster.name}: CSI volume`, csiVolume, csi),
+  };
 }

@@ -104,6 +104,27 @@ describe.concurrent('CSI volumes', () => {
     expect(JSON.stringify([first, second, records])).not.toContain('canary');
   });
 
+  test('S1: a value of the context may come from a secret, and is never shown', async () => {
+    aws.secrets.createSecret({ Name: 'nas', SecretString: 'canary-first' });
+    const withContext = (context?: object) => ({
+      csiVolumes: { nas: { ...base, externalId: 'fs-3', context } },
+    });
+    const referring = withContext({ server: { secret: 'nas' }, share: '/media' });
+    const reports = [await apply(referring)];
+    aws.secrets.putSecretValue({ SecretId: 'nas', SecretString: 'canary-second' });
+    reports.push(await apply(referring));
+    expect((await read('nas')).Context).toEqual({ server: 'canary-second', share: '/media' });
+    expect((await plan(referring)).changes).toEqual([]);
+    reports.push(await apply(withContext({ server: 'plain' })));
+    expect(reports.map(({ changes }) => changes[0].outcome)).toEqual(['applied', 'applied', 'applied']);
+    expect(JSON.stringify(reports)).not.toContain('canary');
+
+    expect(await plan(withContext())).toMatchObject({ changes: [], warnings: [] });
+    expect((await plan(withContext({}))).warnings).toEqual([expect.stringContaining('Nomad cannot clear')]);
+    await api('PUT', '/v1/volume/csi/nas', { Volumes: [{ ...(await read('nas')), Context: {} }] });
+    expect((await read('nas')).Context).toEqual({ server: 'plain' });
+  });
+
   test('it grows in place, keeps the context of its plugin, and a refused resize fails again', async () => {
     const sized = (capacityMin: string, keys = {}) => ({
       csiVolumes: { growing: { ...base, capacityMin, ...keys } },
@@ -136,9 +157,8 @@ describe.concurrent('CSI volumes', () => {
 
   test("S1, S2: a plugin's refusal stops no other volume, and never shows a secret", async () => {
     const refused = { ...base, parameters: { refuse: 'yes' }, secrets: { key: 'canary-echo' } };
-    const report = await apply({
-      csiVolumes: { refused, orphan: { ...base, pluginId: 'absent' }, fine: base },
-    });
+    const csiVolumes = { refused, orphan: { ...base, pluginId: 'absent' }, fine: base };
+    const report = await apply({ csiVolumes }, { clock: leapingClock() });
     expect(report.changes.map(({ outcome }) => outcome)).toEqual(['failed', 'failed', 'applied']);
     expect(JSON.stringify(report)).toContain('cannot log in');
     expect(JSON.stringify(report)).not.toContain('canary');

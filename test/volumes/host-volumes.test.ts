@@ -18,6 +18,7 @@ import {
   tokenWith,
   until,
   useCluster,
+  volumeCredential,
   volumesNamed,
   watch,
 } from './cluster.ts';
@@ -181,6 +182,28 @@ describe.concurrent('host volumes', () => {
       );
     },
   );
+
+  test('only the mark is stored, since Nomad 2.0.1 checks stored constraints at each update', async () => {
+    await apply({
+      volumes: { marked: { ...mkdir, constraints: { attribute: '${meta.rack}', value: '9' } } },
+    });
+    expect(await volumesNamed('marked')).toMatchObject([
+      { Constraints: [{ LTarget: '${meta.nomad-steward}' }] },
+    ]);
+  });
+
+  test('a namespace that does not exist blocks the plan, unless the manifest will make it', async () => {
+    const volumes = { homeless: { ...mkdir, namespace: 'typo' } };
+    const csiVolumes = {
+      share: { pluginId: 'nfs', namespace: 'typo', capabilities: { accessMode: 'single-node-writer' } },
+    };
+    const blocked = { blocked: expect.stringContaining('The namespace typo does not exist') };
+    expect((await plan({ volumes, csiVolumes })).changes).toMatchObject([blocked, blocked]);
+    expect((await plan({ volumes, credential: await volumeCredential() })).changes).toMatchObject([blocked]);
+    expect((await plan({ volumes, namespaces: { typo: {} } })).changes).toMatchObject([
+      { outcome: 'planned' },
+    ]);
+  });
 
   test('names with brackets, quotes and slashes stay text', async () => {
     const names = ['db[0]', '/prod/x', 'prod/x', 'a" or Name != "b', '../nodes?x=1&y#z', '`%2F\\'];

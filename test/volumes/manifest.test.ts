@@ -87,6 +87,12 @@ describe('a spec for `nomad volume`', () => {
     });
   });
 
+  test('has a `capacity` only for a path, which may stand beside it', () => {
+    const spec = 'plugin_id = "mkdir"\ncapacity = "1G"';
+    expect(hostSpec(spec).warnings).toEqual([expect.stringContaining('`capacity`, which is ignored')]);
+    expect(hostSpec(spec, { hostPath: '/srv/a' })).toMatchObject({ capacity: 1e9, warnings: [] });
+  });
+
   test('may be JSON, and the keys beside it win', () => {
     const spec = {
       type: 'host',
@@ -109,6 +115,10 @@ describe('a spec for `nomad volume`', () => {
     ['type = "csi"\nplugin_id = "ebs"', /type is not "host"/],
     ['host_path = "/a"\nnode_id = NODE_ID\n', /spec\.hcl:\d+:\d+: not valid HCL/],
     ['host_path = "/a"\nnode_id = "TODO"', /spec\.hcl:2: .*nodeId must be a node's id/],
+    [
+      'plugin_id = "mkdir"\naccess_mode = "single-node-writer"',
+      /spec\.hcl:2: .*belongs in a `capability` block/,
+    ],
     ['plugin_id = "mkdir"\nconstraint = "linux"', /must be a block/],
   ])('is refused with a position: %j', (spec, message) => {
     expect(() => hostSpec(spec)).toThrow(message);
@@ -193,6 +203,7 @@ test.each([
 
 test('the secrets of CSI volumes are known without a client, for grants', () => {
   const secrets = { user: { secret: 'ceph', field: 'user' }, key: { env: 'KEY' } };
-  const { cluster } = load({ csiVolumes: { a: { ...csi, secrets } } });
-  expect(volumeSecrets(cluster)).toEqual([{ secret: 'ceph', field: 'user' }]);
+  const context = { server: { secret: 'nas' }, share: '/media' };
+  const { cluster } = load({ csiVolumes: { a: { ...csi, secrets, register: true, context } } });
+  expect(volumeSecrets(cluster)).toEqual([{ secret: 'ceph', field: 'user' }, { secret: 'nas' }]);
 });

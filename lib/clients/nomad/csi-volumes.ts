@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { SECOND } from '../../core/clock.ts';
+import { StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
-import { path, tolerate } from '../http/request.ts';
+import { answered, path, tolerate } from '../http/request.ts';
 import {
   allocations,
   capabilities,
@@ -14,6 +16,12 @@ import {
 } from './volume-fields.ts';
 
 /** There is no call to delete a CSI volume here, because Steward never does. */
+
+/** Nomad gives a plugin two minutes. */
+const PLUGIN_TIME_LIMIT = 130 * SECOND;
+/** What Nomad says from before a plugin's job is placed until its controller is healthy. */
+const PLUGIN_NOT_READY =
+  /no CSI plugin named|no healthy controllers|plugin has no controller|failed to find clients running controller/;
 
 type Strings = Readonly<Record<string, string>>;
 type Topologies = readonly { readonly segments: Strings }[];
@@ -108,12 +116,16 @@ export const readCsiVolume = (
 
 const topologiesToWire = (all: Topologies): object[] => all.map(({ segments }) => ({ Segments: segments }));
 
-/** Registers a volume that has an `externalId`, and has its plugin create any other. Either updates one that exists. */
-export function writeCsiVolume(
-  nomad: HttpClient,
-  spec: CsiVolumeSpec,
-  secrets: Readonly<Record<string, Sensitive>>,
-): Promise<void> {
+export interface CsiVolumeWrite extends Omit<CsiVolumeSpec, 'context'> {
+  /** Whether the storage exists. Otherwise the plugin creates it. */
+  readonly register: boolean;
+  readonly secrets: Readonly<Record<string, Sensitive>>;
+  /** Nomad keeps the volume's own if this is empty. */
+  readonly context: Readonly<Record<string, string | Sensitive>>;
+}
+
+/** Registers or creates a volume. Either updates one that exists. */
+export function writeCsiVolume(nomad: HttpClient, spec: CsiVolumeWrite): Promise<void> {
   const { fsType, mountFlags } = spec.mountOptions;
   const { required, preferred } = spec.topologyRequest;
   const Volume = {
@@ -131,17 +143,26 @@ export function writeCsiVolume(
       required.length + preferred.length > 0
         ? { Required: topologiesToWire(required), Preferred: topologiesToWire(preferred) }
         : undefined,
-    Secrets: secrets,
+    Secrets: spec.secrets,
     Parameters: spec.parameters,
     Context: spec.context,
     SnapshotID: spec.snapshotId,
     CloneID: spec.cloneId,
   };
-  return nomad.send({
-    method: 'PUT',
-    path: path`/v1/volume/csi/${spec.id}` + (spec.externalId ? '' : '/create'),
-    query: { namespace: spec.namespace },
-    body: { Volumes: [Volume] },
-    repeatable: true,
-  });
+  return nomad
+    .send({
+      method: 'PUT',
+      path: path`/v1/volume/csi/${spec.id}` + (spec.register ? '' : '/create'),
+      query: { namespace: spec.namespace },
+      body: { Volumes: [Volume] },
+      repeatable: true,
+      timeLimit: PLUGIN_TIME_LIMIT,
+    })
+    .catch((error: unknown) => {
+      if (!answered(error, PLUGIN_NOT_READY)) throw error;
+      throw new StewardError('not-ready', `The CSI plugin ${spec.pluginId} has no healthy controller`, {
+        remedy: `Check its id and \`nomad plugin status ${spec.pluginId}\`. A plugin that has none needs \`externalId\` or \`register: true\`.`,
+        cause: error,
+      });
+    });
 }
