@@ -14,10 +14,13 @@ import {
 export const VOLUME_QUEUE = {
   /** The pause between two tries of a message. It must exceed the function's timeout. */
   visibilityTimeout: 150,
+  /** The pause for a message that waits for its node, in its first `quickTries`. They span a slow boot. */
+  quickPause: 8,
+  quickTries: 40,
   /** How long after it was sent a message is given up on. */
   patience: 15 * 60,
   /** More tries than fit in `patience`, so that only a message that the function cannot answer is a dead letter. */
-  maxReceiveCount: 10,
+  maxReceiveCount: 50,
 } as const;
 
 const volumeEvent = z.discriminatedUnion('detail-type', [

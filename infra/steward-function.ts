@@ -198,7 +198,8 @@ export class StewardFunction extends Construct {
     this.schedule.node.addDependency(this.deploymentRun);
   }
 
-  #addQueue({ visibilityTimeout, maxReceiveCount }: NonNullable<FunctionDescription['queue']>): void {
+  #addQueue(description: NonNullable<FunctionDescription['queue']>): void {
+    const { visibilityTimeout, maxReceiveCount, quickPause } = description;
     const encrypted = { encryption: QueueEncryption.SQS_MANAGED, enforceSSL: true };
     const deadLetters = new Queue(this, 'DeadLetters', { ...encrypted, retentionPeriod: Duration.days(14) });
     this.queue = new Queue(this, 'Queue', {
@@ -207,6 +208,7 @@ export class StewardFunction extends Construct {
       deadLetterQueue: { queue: deadLetters, maxReceiveCount },
     });
     this.allow(['sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ReceiveMessage'], [this.queue.queueArn]);
+    if (quickPause) this.allow(['sqs:ChangeMessageVisibility'], [this.queue.queueArn]);
     const polling = this.handler.addEventSourceMapping('Events', {
       eventSourceArn: this.queue.queueArn,
       reportBatchItemFailures: true,

@@ -61,7 +61,12 @@ export interface FunctionDescription {
   readonly schedule?: { readonly deploymentWaits: boolean };
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
   readonly rules?: (manifest: Manifest, options: FunctionOptions) => readonly RuleDescription[];
-  readonly queue?: { readonly visibilityTimeout: number; readonly maxReceiveCount: number };
+  readonly queue?: {
+    readonly visibilityTimeout: number;
+    readonly maxReceiveCount: number;
+    /** With this, the function may have a message delivered again sooner. */
+    readonly quickPause?: number;
+  };
   /** A termination hook, for each of `autoScalingGroupNames`. */
   readonly lifecycleHook?: (manifest: Manifest) => { readonly name: string; readonly timeoutSeconds: number };
 

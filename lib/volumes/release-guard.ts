@@ -1,6 +1,7 @@
 import { deleteHostVolume, readHostVolume, type HostVolume } from '../clients/nomad/host-volumes.ts';
 import { MINUTE } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
+import { isTransient } from '../core/retry.ts';
 import type { DesiredVolume } from './desired.ts';
 import type { ClusterContext } from './inventory.ts';
 import { markOf } from './mark.ts';
@@ -64,9 +65,9 @@ export async function recordRequest(
   await removeSpentNotes(context, volume, notes);
 }
 
-/** Whether a delete that failed like this may yet take effect. */
+/** Whether a delete that failed like this, or an earlier try of it, may yet take effect. */
 const isInDoubt = (error: unknown): boolean =>
-  !(error instanceof StewardError) || error.retry === 'now-if-harmless' || hasCode(error, 'deadline');
+  !(error instanceof StewardError) || isTransient(error) || hasCode(error, 'deadline');
 
 /** Deletes a volume with its data, unless it was requested at `time` or later. */
 export async function releaseVolume(
@@ -75,17 +76,19 @@ export async function releaseVolume(
   time: number,
 ): Promise<void> {
   const deleting = newNote(volume, 'deleting', context.run.clock.now() + LONGEST_DELETION);
-  const notes = await addNote(context, volume, deleting);
+  let wasSent = false;
   try {
+    const notes = await addNote(context, volume, deleting);
     if (lastRequestTime(volume, notes) >= time)
       throw new StewardError('conflict', `${volume.name} has just been requested again, and stays`);
+    wasSent = true;
     await deleteHostVolume(context.nomad, volume, { force: false });
+    await removeNotes(context, notes);
   } catch (error) {
-    if (isInDoubt(error)) throw error;
+    if (wasSent && isInDoubt(error)) throw error;
     // A write, since what refused to delete the volume may refuse to delete a note. Failing that, the note runs out.
     const spared = await addNote(context, volume, { ...deleting, kind: 'spared' }).catch(() => []);
     await removeSpentNotes(context, volume, spared);
     throw error;
   }
-  await removeNotes(context, notes);
 }

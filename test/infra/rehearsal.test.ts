@@ -6,6 +6,7 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { CfnParameter } from 'aws-cdk-lib/core';
 import { exportSPKI, generateKeyPair, SignJWT } from 'jose';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { HOUR } from '../../lib/core/clock.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
@@ -175,6 +176,19 @@ describe('the full example, run from its own template', () => {
     ];
     await vi.waitFor(() => expect(ready().toSorted()).toEqual(['archive', 'cache', 'tenant-acme']), PATIENT);
     expect(published('Volume Failed')).toMatchObject([{ volume: 'unknown' }]);
+  });
+
+  test('a launch that comes before its node is delivered again in seconds', async () => {
+    const [{ properties }] = stack
+      .ofType('AWS::Lambda::EventSourceMapping')
+      .filter(({ id }) => id.includes('Volumes'));
+    const settings = { ...VOLUME_QUEUE, reportBatchItemFailures: true, maxConcurrency: 1 };
+    const queue = aws.addQueue(properties.EventSourceArn, handler('provision-volumes'), settings);
+    queue.send({ 'detail-type': 'EC2 Instance Launch Successful', detail: { EC2InstanceId: 'i-booting' } });
+    const [message] = queue.messages;
+    await vi.waitFor(() => expect(message.receiveCount).toBe(1), PATIENT);
+    await queue.stop();
+    expect(message.visibleAt).toBeLessThanOrEqual(Date.now() + VOLUME_QUEUE.quickPause * 1000);
   });
 
   test('each rule starts a run that succeeds, and a changed secret reaches the cluster', async () => {

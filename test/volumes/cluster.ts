@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, vi } from 'vitest';
+import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { MINUTE } from '../../lib/core/clock.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { applyPlan, preview } from '../../lib/reconcile/apply.ts';
@@ -183,6 +184,13 @@ export function deploy(steward: string, keys: object) {
   });
   return {
     logs: provisioner.logs,
+    /** The function behind a queue, as the construct sets it up. */
+    addQueue: () =>
+      aws.addQueue(steward, provisioner, {
+        ...VOLUME_QUEUE,
+        reportBatchItemFailures: true,
+        maxConcurrency: 2,
+      }),
     invoke: (payload: unknown): Promise<any> => provisioner.invoke(payload),
     request: event('Volume Requested'),
     release: event('Volume Released'),

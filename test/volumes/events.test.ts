@@ -20,6 +20,7 @@ import {
   placesOf,
   terminate,
   tokenWith,
+  until,
   useCluster,
   volumesNamed,
   watch,
@@ -138,9 +139,34 @@ describe.concurrent('instance events', () => {
     expect(await steward.deliver(events, 14 * MINUTE)).toEqual([0, 1, 2]);
     expect(await steward.deliver(events, LATE)).toEqual([]);
     expect(steward.published('Failed')).toEqual([]);
-    expect(VOLUME_QUEUE.visibilityTimeout * (VOLUME_QUEUE.maxReceiveCount - 1)).toBeGreaterThan(
-      VOLUME_QUEUE.patience,
-    );
+    const { visibilityTimeout, maxReceiveCount, quickTries, patience } = VOLUME_QUEUE;
+    expect(visibilityTimeout * (maxReceiveCount - quickTries - 1)).toBeGreaterThan(patience);
+  });
+
+  test('V2: an event that waits for its node comes again soon, until its quick tries are spent', async () => {
+    const steward = deploy('eager', { volumes: { eager: { hostPath: pathFor('eager') } } });
+    const queue = steward.addQueue();
+    for (const instance of ['i-booting', 'i-stranger', 'i-a']) queue.send(launch(instance));
+    const [booting, stranger, unmounted] = queue.messages;
+    stranger.receiveCount = VOLUME_QUEUE.quickTries;
+    await until(() => expect(booting.receiveCount).toBe(2));
+    await queue.stop();
+    expect([stranger.receiveCount, unmounted.receiveCount]).toEqual([VOLUME_QUEUE.quickTries + 1, 1]);
+  });
+
+  test('a queue that cannot be hastened only delays its message', async () => {
+    const steward = deploy('unhastened', { volumes: { unhastened: mkdir } });
+    const message = {
+      messageId: 'early',
+      receiptHandle: 'handle',
+      eventSourceARN: 'arn:aws:sqs:us-east-1:123456789012:absent',
+      body: JSON.stringify(launch('i-booting')),
+      attributes: { SentTimestamp: String(Date.now()) },
+    };
+    expect(await steward.invoke({ Records: [message] })).toEqual({
+      batchItemFailures: [{ itemIdentifier: 'early' }],
+    });
+    expect(steward.logs.join()).toContain('only in 150 seconds');
   });
 
   test('V2: a path that is not mounted is retried for its own node, and then fails once', async () => {
@@ -206,6 +232,25 @@ describe.concurrent('requests', () => {
     const parameters = { mode: '0755' };
     const { changes } = await apply({ volumes: { chosen: { ...onDemand, parameters } } }, {}, 'chosen');
     expect(changes).toMatchObject(times(3, { outcome: 'applied', fields: [{ field: 'parameters.mode' }] }));
+  });
+
+  test('requests share a list of nodes, and read one only for what no filter can test', async () => {
+    const proxy = await watch();
+    const constraints = [{ attribute: '${meta.instance}', operator: '!=', value: 'i-a' }];
+    const recent = { attribute: '${attr.nomad.version}', operator: 'version', value: '>= 1.10' };
+    const volumes = {
+      shared: { ...onDemand, constraints },
+      recent: { ...onDemand, constraints: [...constraints, recent] },
+    };
+    const steward = deploy('sharing', { address: proxy.address, volumes });
+    const ten = (volume: string) =>
+      Array.from({ length: 10 }, (_, id) => steward.request({ volume, id: `${id}` }));
+    const reads = (pattern: RegExp) => proxy.calls.filter(({ path }) => pattern.test(path)).length;
+    expect(await steward.deliver(ten('shared'))).toEqual([]);
+    expect([await placesOf('shared-9'), reads(/^\/v1\/node\//)]).toEqual([['b'], 0]);
+    expect(reads(/^\/v1\/nodes$/)).toBeLessThan(10);
+    expect(await steward.deliver([ten('recent')[0]])).toEqual([]);
+    expect([await placesOf('recent-0'), reads(/^\/v1\/node\//)]).toEqual([['b'], 2]);
   });
 
   test('V4: a malformed or forbidden request changes nothing, fails once and is not retried', async () => {
