@@ -1,0 +1,194 @@
+import { describe, expect, test } from 'vitest';
+import { HOUR } from '../../lib/core/clock.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { nextRotation, rotation } from '../../lib/manifest/rotation.ts';
+import { compareTerms, declaredTerms } from '../../lib/tokens/terms.ts';
+import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn } from './estate.ts';
+import { TYPES, useProducts } from './products.ts';
+
+const products = useProducts();
+const ROOT = { nomad: { type: 'management' }, consul: { policies: 'global-management' } };
+
+describe.each(TYPES)('on %s', (type) => {
+  test('O3: the plan shows a token that is made all-powerful, and apply says that it mints nothing', async () => {
+    const estate = await startEstate(products[type]);
+    await estate.rotate();
+    expect(await estate.cli()('plan', '--detailed-exitcode')).toEqual({
+      status: 0,
+      stdout: 'No changes.\n',
+      stderr: '',
+    });
+
+    const before = estate.describe();
+    estate.declared.tokens.ci = { ...ROOT[type], ttl: 'never' };
+    const steward = estate.cli();
+    const { status, stdout } = await steward('--json', 'plan', '--detailed-exitcode');
+    const { changes, tokens } = JSON.parse(stdout);
+    expect([status, changes]).toEqual([2, []]);
+    expect(tokens).toMatchObject([{ cluster: 'c', kind: 'token', name: 'ci', action: 'update' }]);
+    expect(tokens[0].fields.filter(({ widens }) => widens)).toMatchObject([
+      type === 'nomad'
+        ? { field: 'type', before: 'client', after: 'management' }
+        : { field: 'policies', after: ['global-management'] },
+      { field: 'expirationTtl', before: '24h', after: 'never' },
+    ]);
+
+    const dryRun = await steward('sweep', '--dry-run');
+    expect(dryRun.stdout).toContain('~ expirationTtl: "24h" -> "never"  (widens access)');
+    expect((await steward('plan')).stdout).toContain(dryRun.stdout);
+    expect(await steward('apply', '--yes')).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining('`steward sweep`'),
+    });
+    expect(estate.describe()).toEqual(before);
+  });
+
+  test('O3: a policy or role must exist or be declared, and a token that is only new is no drift', async () => {
+    const estate = await startEstate(products[type], {
+      tokens: { ci: { policies: 'raeder', roles: 'nobody' } },
+    });
+    expect(await estate.cli()('plan')).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(
+        /^Error: c: token ci: It names policy raeder and role nobody, which c lacks.*\n$/,
+      ),
+    });
+
+    estate.declared.tokens.ci = { policies: 'reader' };
+    expect(await estate.cli()('plan', '--detailed-exitcode')).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining('Tokens: 1 to create'),
+    });
+    estate.declared.tokens.ci = { roles: 'nobody' };
+    estate.declared.roles = { nobody: { policies: 'reader' } };
+    const { changes } = await estate.sweep({ dryRun: true });
+    expect(changes?.map(({ action, blocked }) => [action, blocked])).toEqual([['create', undefined]]);
+  });
+
+  test('O3: a token whose policy was deleted is not healthy', async () => {
+    const product = products[type];
+    const made = await product.addPolicy('doomed');
+    const estate = await startEstate(product, { tokens: { ci: { policies: 'doomed' } } });
+    await estate.rotate();
+    await product.api('DELETE', `/v1/acl/policy/${made?.ID ?? 'doomed'}`);
+
+    expect(await estate.cli()('status')).toMatchObject({
+      status: 1,
+      stdout: expect.stringMatching(/c\/ci +outdated/),
+      stderr: expect.stringContaining('It names policy doomed'),
+    });
+    expect((await estate.sweep()).failures[0]?.message).toMatch(/doomed/);
+  });
+
+  test('O3: a dry run shows a new address, and each revocation', async () => {
+    const estate = await startEstate(products[type]);
+    await estate.rotate();
+    const old = estate.stored();
+    await estate.rotate();
+    estate.declared.address = products[type].agent.address;
+
+    expect((await estate.sweep({ dryRun: true, ahead: AFTER_GRACE })).changes).toMatchObject([
+      {
+        action: 'update',
+        fields: [
+          { field: 'address', before: old.address, after: estate.declared.address },
+          { before: 'outdated' },
+        ],
+      },
+      { action: 'delete', fields: [{ before: old.accessor_id }, { before: 'replaced' }] },
+    ]);
+  });
+
+  test('O4: a stale checkout sweeps nothing, and apply and rotate say that it is stale', async () => {
+    const estate = await startEstate(products[type]);
+    await estate.deployRotation();
+    estate.deploy('sweep-tokens');
+    const old = estate.stored();
+    await estate.rotateOnSchedule();
+    expect(await estate.cli()('sweep')).toMatchObject({ status: 0, stderr: '' });
+
+    estate.declared.tokens.ci.rotation = { grace: '0s' };
+    const steward = estate.cli();
+    const stderr = expect.stringMatching(/manifest deployed in .* differs from the local one/);
+    expect(await steward('sweep')).toMatchObject({ status: 1, stderr });
+    expect(await steward('apply', '--yes')).toMatchObject({ status: 0, stderr });
+    expect(await steward('rotate', 'c/ci')).toMatchObject({ status: 0, stderr });
+    expect(await products[type].works(old.secret_id)).toBe(true);
+
+    expect((await steward('sweep', '--force')).status).toBe(0);
+    expect(await products[type].works(old.secret_id)).toBe(false);
+  });
+});
+
+test('O4: a caller who may not ask the deployment gets a warning, and the sweep goes on', async () => {
+  const estate = await startEstate(products.nomad);
+  await estate.rotate();
+  await products.nomad.remove(estate.stored().accessor_id);
+  estate.toAws.onCall = ({ path }) =>
+    path.includes('/functions/') ? awsRefusal('AccessDeniedException', 403) : 'pass';
+
+  expect(await estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address })('sweep')).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('1 token rotated'),
+    stderr: expect.stringMatching(/^Warning: Steward cannot tell whether.*AccessDenied/),
+  });
+});
+
+test('where AWS cannot be read, the plan leaves tokens out with a warning, and --remote has the function plan them', async () => {
+  const estate = await startEstate(products.nomad);
+  estate.toAws.onCall = (call) => (isAwsCall('DescribeSecret')(call) ? awsRefusal() : 'pass');
+  const steward = estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address });
+  expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/^Warning: Tokens are left out of this plan.*AccessDenied/),
+  });
+
+  estate.deploy('sweep-tokens', { environment: {} });
+  expect((await steward('plan', '--remote')).stdout).toContain('+ c: token ci');
+});
+
+test.each([
+  ['nomad', { policies: 'a' }, { policies: ['a', 'b'] }, ['policies']],
+  ['nomad', { policies: ['a', 'b'] }, { policies: 'a', ttl: '20h' }, []],
+  ['nomad', { policies: 'a' }, { roles: 'a', global: true, ttl: '2d' }, ['global', 'roles', 'expirationTtl']],
+  ['nomad', { type: 'management', global: true, ttl: 'never' }, { policies: 'a' }, []],
+  ['consul', { policies: 'a', local: true }, { policies: 'A', description: 'x' }, ['local']],
+  [
+    'consul',
+    { policies: 'a' },
+    { serviceIdentities: { serviceName: 'web' }, local: true },
+    ['serviceIdentities'],
+  ],
+  ['consul', { policies: 'a', namespace: 'team' }, { policies: 'a' }, ['namespace']],
+])('O3: on %s, from %j to %j widens %j', (type, before, after, widened) => {
+  const [was, is] = declaredTokens(
+    loadManifest({ name: 'm', clusters: { c: { type, tokens: { before, after } } } }).manifest,
+  ).map(declaredTerms);
+  const fields = compareTerms(was, is!);
+
+  expect(fields).not.toEqual([]);
+  expect(fields.filter(({ widens }) => widens).map(({ field }) => field)).toEqual(widened);
+});
+
+test.each([
+  ['a Saturday', '2026-12-26T10:00:00Z', '2026-12-28T04:00:00.000Z'],
+  ["Monday's slot", '2026-12-28T04:20:00Z', '2026-12-29T04:00:00.000Z'],
+  ['that slot by a slow clock', '2026-12-28T03:59:00Z', '2026-12-29T04:00:00.000Z'],
+])("a token from %s is next rotated on its schedule's own date", (_, created, next) => {
+  const weekdays = rotation.parse({ schedule: 'cron(0 4 ? * MON-FRI *)' });
+
+  expect(new Date(nextRotation(weekdays, Date.parse(created))).toISOString()).toBe(next);
+});
+
+test("a sweep from cron rotates at the schedule's next slot, not after its longest gap", async () => {
+  const soon = new Date(Date.now() + 2 * HOUR).getUTCHours();
+  const hours = [soon, (soon + 4) % 24].toSorted((a, b) => a - b);
+  const ci = { policies: 'reader', ttl: 'never', rotation: { schedule: `cron(0 ${hours.join()} * * ? *)` } };
+  const estate = await startEstate(products.nomad, { tokens: { ci } });
+  await estate.rotate();
+  const ahead = Date.parse((await estate.sweep()).tokens[0]!.nextRotationTime!) - Date.now();
+
+  expect(ahead).toBeLessThanOrEqual(2 * HOUR);
+  expect(statesIn(await estate.sweep({ ahead }))).toEqual({ 'c/ci': 'due' });
+});
