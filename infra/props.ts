@@ -8,7 +8,10 @@ import type { StewardManifest } from '../lib/manifest/schema.ts';
 
 export interface StewardProps {
   /** The path of a manifest, or the manifest itself. It is read at synthesis, so it cannot hold CDK tokens. */
-  readonly manifest: string | StewardManifest;
+  readonly manifest:
+    | string
+    | StewardManifest
+    | { readonly extends: string | readonly string[]; readonly [key: string]: unknown };
 
   /**
    * Addresses by cluster name, which may be known only at deploy time. They win over the manifest's.

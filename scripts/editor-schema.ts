@@ -26,5 +26,5 @@ export function editorSchema(): Node {
     if (value && typeof value === 'object') loosen(value);
     return value;
   });
-  return { ...loosened, title: 'Steward manifest' };
+  return { ...loosened, title: 'Steward manifest', patternProperties: { '^x-': {} } };
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { duration, formatDuration, NOT_A_DURATION, parseNanoseconds } from '../values/durations.ts';
-import { aka, from } from '../values/hints.ts';
+import { aka, from, type Mapping } from '../values/hints.ts';
 import { reference } from '../values/references.ts';
 import { fold } from '../values/spelling.ts';
 import { refuse, text } from '../values/text.ts';
@@ -37,15 +37,16 @@ const leeway = z
 const claims = z.record(text, text).default({});
 
 /** A file for `-config` holds empty text for what is unset, and may count a duration in nanoseconds. */
-export const configFile = from((config) =>
+export const adaptConfig = (config: Mapping): Mapping =>
   Object.fromEntries(
     Object.entries(config).flatMap(([key, value]) => {
       if (value === '') return [];
       const isCount = fold(key).endsWith('leeway') && typeof value === 'string' && /^-?\d+$/.test(value);
       return [[key, isCount ? `${value}ns` : value]];
     }),
-  ),
-);
+  );
+
+export const configFile = from(adaptConfig);
 
 export const claimKeys = {
   oidcDiscoveryUrl: url.optional(),

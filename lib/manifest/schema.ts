@@ -7,6 +7,8 @@ import { checkDeclaredTokens } from './token-conflicts.ts';
 export const manifestSchema = z
   .strictObject({
     $schema: z.string().optional(),
+    // The loader replaces it, so a parsed manifest never holds one.
+    extends: z.union([z.string(), z.array(z.string())]).optional(),
     // Short enough for `steward-<name>-provision-volumes` to be the name of a function.
     name: matching(
       /^[A-Za-z0-9][\w-]{0,31}$/,

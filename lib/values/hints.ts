@@ -17,6 +17,8 @@ export interface Hint {
     warn: (message: string) => void,
     beside: readonly string[],
   ) => Mapping;
+  /** Whether an unknown key of that file is only warned about. */
+  readonly isDropped?: ((key: string) => boolean) | undefined;
 }
 
 export const hints = z.registry<Hint>();
@@ -31,6 +33,7 @@ export function aka<T extends z.ZodType>(schema: T, ...aliases: string[]): T {
 /** The `from` key of an object. The loader replaces it, so a parsed manifest never holds one. */
 export function from(
   include: NonNullable<Hint['include']> = (content) => content,
+  isDropped?: Hint['isDropped'],
 ): z.ZodOptional<z.ZodString> {
-  return z.string().optional().register(hints, { include });
+  return z.string().optional().register(hints, { include, isDropped });
 }

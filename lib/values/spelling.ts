@@ -1,15 +1,26 @@
 import { closest, distance } from 'fastest-levenshtein';
 
+const MAX_LISTED = 30;
+
 /** What is left of a key once case, `_` and `-` are set aside. */
 export const fold = (key: string): string => key.toLowerCase().replaceAll(/[_-]/g, '');
+
+/** The one of `known` that `name` may be a misspelling of. */
+export function nearest(name: string, known: readonly string[]): string | undefined {
+  if (known.length === 0) return undefined;
+  const folded = known.map(fold);
+  const written = fold(name.slice(0, 200));
+  const match = closest(written, folded);
+  return distance(written, match) <= Math.max(2, written.length / 3)
+    ? known[folded.indexOf(match)]
+    : undefined;
+}
 
 /** A remedy for a name that is not among `known`. */
 export function suggest(name: string, known: readonly string[]): string {
   if (known.length === 0) return 'There is none to choose from.';
-  const folded = known.map(fold);
-  const written = fold(name.slice(0, 200));
-  const nearest = closest(written, folded);
-  const suggestion = known[folded.indexOf(nearest)];
-  if (distance(written, nearest) <= Math.max(2, written.length / 3)) return `Did you mean "${suggestion}"?`;
-  return `The nearest is "${suggestion}", of: ${known.slice(0, 30).join(', ')}.`;
+  const meant = nearest(name, known);
+  if (meant) return `Did you mean "${meant}"?`;
+  const more = known.length > MAX_LISTED ? ` and ${known.length - MAX_LISTED} more` : '';
+  return `Choose from: ${known.slice(0, MAX_LISTED).join(', ')}${more}.`;
 }

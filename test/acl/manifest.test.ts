@@ -61,6 +61,16 @@ describe('config.from', () => {
     expect(manifestSchema.parse(JSON.parse(JSON.stringify(document)))).toEqual(manifest);
   });
 
+  it('warns of other keys that Nomad would drop, at any depth, but not beside the file', () => {
+    const OIDCClientAssertion = { KeySource: 'client_secret', Algorithm: 'HS256' };
+    const dropping = { ...file, OIDCClientSecret: 'a', VerboseOIDCLogging: true, OIDCClientAssertion };
+    expect(loadWith(dropping, sso()).warnings).toEqual([
+      expect.stringMatching(/VerboseOIDCLogging is not a known key, and is ignored.*verboseLogging/),
+      expect.stringMatching(/Algorithm is not a known key, and is ignored.*keyAlgorithm/),
+    ]);
+    expect(() => loadWith(dropping, sso({ verbose: true }))).toThrow(/verbose is not a known key\./);
+  });
+
   it('S1: tells a deployment of a secret that the file holds', () => {
     expect(loadWith({ ...file, OIDCClientSecret: 'canary' }, sso()).localSecrets).toEqual([
       expect.stringMatching(/sso\.json:1: .*oidcClientSecret is a secret/),
@@ -82,10 +92,12 @@ describe('config.from', () => {
   it.each([
     ['a left-over secret', file, /sso\.json:1: .*oidcClientSecret .*"redacted"/],
     [
-      "Consul's key",
-      { ...file, VerboseOIDCLogging: true },
-      /VerboseOIDCLogging is not a known key.*verboseLogging/,
+      'a misspelt restriction',
+      { ...file, BoundAudience: 'a' },
+      /BoundAudience is not a known key.*boundAudiences/,
     ],
+    ["Vault's restriction", { ...file, bound_claims: { a: 'b' } }, /bound_claims is not a known key/],
+    ["Consul's restriction", { ...file, JWTSupportedAlgs: 'RS256' }, /JWTSupportedAlgs is not a known key/],
     [
       'a placeholder',
       { ...file, OIDCDiscoveryURL: 'https://<AUTH0_DOMAIN>/' },

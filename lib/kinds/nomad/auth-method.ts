@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import { aka } from '../../values/hints.ts';
+import { aka, from } from '../../values/hints.ts';
+import { fold, nearest } from '../../values/spelling.ts';
 import { matching, refuse, text } from '../../values/text.ts';
 import {
+  adaptConfig,
   algorithms,
   claimKeys,
-  configFile,
   countKeySources,
   DEFAULT_TOKEN_NAME,
   jwtKeys,
@@ -61,9 +62,32 @@ const clientAssertion = z
       refuse(context, 'must start with HS for client_secret, and with RS for a key.', 'keyAlgorithm');
   });
 
+/** The keys that narrow who may log in, Consul's among them. */
+const RESTRICTIONS = [
+  'allowedRedirectUris',
+  'audiences',
+  'claimMappings',
+  'discoveryCaPem',
+  'jwksCaCert',
+  'jwtSupportedAlgs',
+  'listClaimMappings',
+  'oidcAcrValues',
+  'oidcDiscoveryCaCert',
+  'oidcEnablePkce',
+  'signingAlgs',
+  'boundAudiences',
+  'boundIssuer',
+  'clockSkewLeeway',
+  'expirationLeeway',
+  'notBeforeLeeway',
+];
+
+/** Nomad drops a key that it does not know. That lets in more people than was meant, if the key is near one of those. */
+const isHarmless = (key: string): boolean => !fold(key).startsWith('bound') && !nearest(key, RESTRICTIONS);
+
 const config = z
   .strictObject({
-    from: configFile,
+    from: from(adaptConfig, isHarmless),
     ...claimKeys,
     ...jwtKeys,
     ...oidcKeys,

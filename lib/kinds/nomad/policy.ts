@@ -51,6 +51,9 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   links: [],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.policies },
-  warnings: (_policy, one) => (one === 'anonymous' ? ['applies to every caller that has no token.'] : []),
+  warnings: (declared, one) =>
+    one === 'anonymous' && !declared.description
+      ? ['applies to every caller that has no token. If that is meant, say so in its `description`.']
+      : [],
   imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
 });

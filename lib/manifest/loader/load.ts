@@ -5,8 +5,11 @@ import { StewardError } from '../../core/errors.ts';
 import type { Manifest } from '../cluster.ts';
 import { scheduleDoubtsIn } from '../schedule-doubts.ts';
 import { manifestSchema } from '../schema.ts';
-import { Normaliser, type Place, type Remark } from './normalise.ts';
-import { readSource, type Source } from './source.ts';
+import { withBases } from './extends.ts';
+import { Normaliser, type Remark } from './normalise.ts';
+import type { Place } from './place.ts';
+import { policyFindingsIn } from './policy-checks.ts';
+import { readSource, type Path, type Source } from './source.ts';
 
 const MAX_ERRORS_SHOWN = 100;
 const KINDS: Record<string, string> = {
@@ -69,33 +72,33 @@ export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = pr
       : { file: resolve('manifest'), data: input, lineOf: () => undefined };
   const root: Place = { path: [], source, written: [] };
   const normaliser = new Normaliser(env);
-  const document = normaliser.normalise(manifestSchema, source.data, root);
+  const document = normaliser.normalise(manifestSchema, withBases(source), root);
   const parsed = manifestSchema.safeParse(document, { error: explain });
   const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));
-  const issues = (parsed.error?.issues ?? [])
-    .filter(({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))))
-    .map(({ path, message }) => ({
-      place: normaliser.placeOf(path) ?? root,
-      message,
-    }));
+  const located = ({ path, message }: { path: Path; message: string }): Remark => ({
+    place: normaliser.placeOf(path) ?? root,
+    message,
+  });
+  const issues = (parsed.error?.issues ?? []).filter(
+    ({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))),
+  );
+  const findings = parsed.success ? policyFindingsIn(parsed.data) : [];
 
-  const errors = [...normaliser.errors, ...issues];
+  const errors = [
+    ...normaliser.errors,
+    ...[...issues, ...findings.filter(({ isCertain }) => isCertain)].map(located),
+  ];
   if (!parsed.success || errors.length > 0) {
     const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(sentence);
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));
   }
-  const doubts = [...anonymousTokensIn(parsed.data), ...scheduleDoubtsIn(parsed.data)].map(
-    ({ path, message }) => ({
-      place: normaliser.placeOf(path) ?? root,
-      message,
-    }),
-  );
+  const doubts = [...anonymousTokensIn(parsed.data), ...scheduleDoubtsIn(parsed.data), ...findings];
   const message = 'is a secret, and would be written into the deployment. Give it as { secret: NAME }.';
   return {
     manifest: parsed.data,
     document,
-    warnings: [...normaliser.warnings, ...doubts].map(sentence),
+    warnings: [...normaliser.warnings, ...doubts.map(located)].slice(0, MAX_ERRORS_SHOWN).map(sentence),
     localSecrets: normaliser.localSecrets
       .slice(0, MAX_ERRORS_SHOWN)
       .map((place) => sentence({ place, message })),

@@ -4,6 +4,8 @@ import { messageOf, StewardError } from '../../core/errors.ts';
 import { readTextFile } from '../../core/text-file.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
+import { layersOf, mergedEntries, Overlay, topmost, type Layer } from './overlay.ts';
+import { inside, isMapping, type Place } from './place.ts';
 import { readSource, type Path, type Source } from './source.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
@@ -16,26 +18,10 @@ const BOOLEANS = new Map(
 type Schema = z.core.$ZodType;
 type Keys = ReadonlyMap<string, unknown>;
 
-/** A value's place in the schema, and where it was written. */
-export interface Place {
-  readonly path: Path;
-  readonly source: Source;
-  readonly written: Path;
-}
-
 export interface Remark {
   readonly place: Place;
   readonly message: string;
 }
-
-const isMapping = (value: unknown): value is Mapping =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
-const inside = ({ path, source, written }: Place, key: PropertyKey, writtenKey = key): Place => ({
-  path: [...path, key],
-  source,
-  written: [...written, writtenKey],
-});
 
 /** A schema without its defaults and transforms, and the hints found on the way in. */
 function unwrap(schema: Schema): { core: Schema; hint: Hint } {
@@ -80,7 +66,10 @@ function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined {
     }
     const { discriminator } = union.def;
     const tag: Schema = core.shape[discriminator];
-    const written = Object.entries(value).find(([key]) => fold(key) === fold(discriminator))?.[1];
+    const mappings = value instanceof Overlay ? value.layers.map(({ mapping }) => mapping) : [value];
+    const written = mappings
+      .flatMap(Object.entries)
+      .findLast(([key]) => fold(key) === fold(discriminator))?.[1];
     return z.safeParse(tag, scalar(unwrap(tag).core, String(written))).success;
   });
 }
@@ -97,6 +86,8 @@ export class Normaliser {
   /** Objects that lack the keys of a file which could not be loaded, so that their other faults mean nothing. */
   readonly incomplete: Path[] = [];
   readonly #places = new Map<string, Place>();
+  /** For an included file whose own product drops the keys that it does not know. */
+  readonly #droppedIn = new Map<Source, (key: string) => boolean>();
   readonly #env: NodeJS.ProcessEnv;
   #bytes = 0;
 
@@ -115,8 +106,9 @@ export class Normaliser {
     this.#places.set(place.path.join('\0'), place);
     this.#spend(value, place);
     const { core, hint } = unwrap(schema);
-    const normal = this.#shape(core, value, place);
-    return hint.reference ? this.#reference(hint.reference, normal, place) : normal;
+    if (!hint.reference) return this.#shape(core, value, place);
+    // A reference is one value: a `field` of the base's secret means nothing in another.
+    return this.#reference(hint.reference, this.#shape(core, topmost(value), place), place);
   }
 
   #spend(value: unknown, { source }: Place): void {
@@ -134,63 +126,67 @@ export class Normaliser {
   #shape(schema: Schema, value: unknown, place: Place): unknown {
     if (schema instanceof z.ZodUnion) {
       const member = memberFor(schema, value);
-      return member ? this.#shape(unwrap(member).core, value, place) : value;
+      return member ? this.#shape(unwrap(member).core, value, place) : topmost(value);
     }
     if (schema instanceof z.ZodArray) {
       if (!Array.isArray(value))
-        return [this.normalise(schema.element, value, { ...place, path: [...place.path, 0] })];
+        return [this.normalise(schema.element, topmost(value), { ...place, path: [...place.path, 0] })];
       return value.map((item, index) => this.normalise(schema.element, item, inside(place, index)));
     }
     if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) {
       // HCL gives a block as a list of one, and YAML gives a key with nothing under it as null.
       const mapping: unknown = Array.isArray(value) && value.length === 1 ? value[0] : (value ?? {});
       if (!isMapping(mapping)) return value;
-      return schema instanceof z.ZodObject
-        ? this.#object(schema, mapping, place)
-        : this.#record(schema, mapping, place);
+      const layers = layersOf(mapping, place);
+      return schema instanceof z.ZodObject ? this.#object(schema, layers) : this.#record(schema, layers);
     }
     const isScalar = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
-    return isScalar && !(schema instanceof z.ZodUnknown) ? scalar(schema, String(value)) : value;
+    return isScalar && !(schema instanceof z.ZodUnknown) ? scalar(schema, String(value)) : topmost(value);
   }
 
-  #record({ valueType }: z.ZodRecord, mapping: Mapping, place: Place): Mapping {
-    if (Object.hasOwn(mapping, '__proto__'))
+  #record({ valueType }: z.ZodRecord, layers: readonly Layer[]): Mapping {
+    for (const { place } of layers.filter(({ mapping }) => Object.hasOwn(mapping, '__proto__')))
       this.errors.push({ place, message: 'cannot hold a key named __proto__.' });
-    const entries = Object.entries(mapping);
+    const entries = mergedEntries(layers, (written) => written);
     return Object.fromEntries(
-      entries.map(([key, value]) => [key, this.normalise(valueType, value, inside(place, key))]),
+      entries.map(({ key, value, at }) => [key, this.normalise(valueType, value, at)]),
     );
   }
 
+  #unknownKey(schema: z.ZodObject, written: string, place: Place): void {
+    this.#spend(written, place);
+    const remedy = suggest(written, Object.keys(schema.shape));
+    if (this.#droppedIn.get(place.source)?.(written))
+      this.warnings.push({ place, message: `is not a known key, and is ignored. ${remedy}` });
+    else this.errors.push({ place, message: `is not a known key. ${remedy}` });
+  }
+
   /** With `beside`, the mapping is an included file's, and gives way to those keys. */
-  #object(schema: z.ZodObject, mapping: Mapping, place: Place, beside?: Keys): Mapping {
+  #object(schema: z.ZodObject, layers: readonly Layer[], beside?: Keys): Mapping {
+    const known = (name: string): [key: string, schema: Schema] | undefined => keysOf(schema).get(fold(name));
     const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();
-    for (const [written, value] of Object.entries(mapping)) {
-      const [key, field] = keysOf(schema).get(fold(written)) ?? [];
-      const at = inside(place, key ?? written, written);
-      const twin = key && fields.get(key)?.at.written.at(-1);
-      if (!key || !field) {
-        this.#spend(written, at);
+    for (const { key, written, value, at, twin } of mergedEntries(
+      layers,
+      (name) => known(name)?.[0] ?? name,
+    )) {
+      const [, field] = known(key) ?? [];
+      if (!field) this.#unknownKey(schema, written, at);
+      else if (twin)
         this.errors.push({
           place: at,
-          message: `is not a known key. ${suggest(written, Object.keys(schema.shape))}`,
+          message: `is given twice, as "${twin}" and "${written}". Remove one.`,
         });
-      } else if (twin) {
-        this.errors.push({
-          place: at,
-          message: `is given twice, as "${String(twin)}" and "${written}". Remove one.`,
-        });
-      } else if (value !== null && value !== undefined && !beside?.has(key))
+      else if (value !== null && value !== undefined && !beside?.has(key))
         fields.set(key, { field, value, at });
     }
 
     const normal: Mapping = {};
     for (const [key, { field, value, at }] of fields) {
-      const { include } = unwrap(field).hint;
-      if (!include) continue;
+      const { hint } = unwrap(field);
+      if (!hint.include) continue;
       fields.delete(key);
       if (beside) this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
-      else Object.assign(normal, this.#include(schema, include, value, at, fields));
+      else Object.assign(normal, this.#include(schema, hint, value, at, fields));
     }
     for (const [key, { field, value, at }] of fields) normal[key] = this.normalise(field, value, at);
     return normal;
@@ -198,7 +194,7 @@ export class Normaliser {
 
   #include(
     schema: z.ZodObject,
-    adapt: NonNullable<Hint['include']>,
+    { include: adapt, isDropped }: Hint,
     file: unknown,
     at: Place,
     beside: Keys,
@@ -212,12 +208,13 @@ export class Normaliser {
       this.incomplete.push(path);
       return {};
     }
+    if (isDropped) this.#droppedIn.set(source, isDropped);
     const place = { path, source, written: [] };
     const content = this.#attempt(place, () => {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
-      return adapt(source.data, (message) => this.warnings.push({ place, message }), [...beside.keys()]);
+      return adapt?.(source.data, (message) => this.warnings.push({ place, message }), [...beside.keys()]);
     });
-    return this.#object(schema, content ?? {}, place, beside);
+    return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }
 
   #reference(kind: NonNullable<Hint['reference']>, value: unknown, place: Place): unknown {

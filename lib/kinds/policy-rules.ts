@@ -1,0 +1,114 @@
+import { groupBy } from '../core/group-by.ts';
+
+/**
+ * Enough of a policy's HCL to catch slips and to see what a change grants. A full parser takes longer to load than a
+ * plan takes to run, and the servers have the last word anyway.
+ */
+
+/** `capabilities = ["read-job"]`, or one `policy = "read"`, with the blocks around it. */
+export interface Rule {
+  /** Each block's type and labels: `namespace "prod"`, `variables`. */
+  readonly blocks: readonly (readonly string[])[];
+  readonly key: string;
+  readonly value: string;
+  readonly line: number;
+}
+
+export interface ParsedRules {
+  readonly rules: readonly Rule[];
+  /** What no server would take. */
+  readonly fault?: { readonly line: number; readonly message: string } | undefined;
+}
+
+const TOKEN =
+  /"((?:[^"\\\n]|\\.)*)("?)|<<-?(\w+)\n.*?(?:\n[ \t]*\3(?=\n)|$)|(?:#|\/\/)[^\n]*|\/\*.*?(?:\*\/|$)|([\p{L}\w.-]+)|([{}[\]=])|\n/gsu;
+const MAX_DEPTH = 16;
+
+/** Nothing, for rules that are written in JSON or nest deeper than any policy does. */
+export function parseRules(text: string): ParsedRules | undefined {
+  if (text.trimStart().startsWith('{')) return undefined;
+  const rules: Rule[] = [];
+  const open: { mark: string; words: string[]; line: number }[] = [];
+  let words: string[] = [];
+  let key: string | undefined;
+  let line = 1;
+
+  for (const [token, quoted, closingQuote, heredoc, word, mark] of text.matchAll(TOKEN)) {
+    const value = quoted ?? word ?? (heredoc && token);
+    // An interpolation may hold quotes and line breaks of its own.
+    if (quoted?.includes('${')) return undefined;
+    if (quoted !== undefined && !closingQuote)
+      return { rules, fault: { line, message: 'a " is never closed' } };
+
+    if (mark === '=') key = words.at(-1);
+    else if (mark === '{' || mark === '[') {
+      if (open.push({ mark, words, line }) > MAX_DEPTH) return undefined;
+      if (mark === '{') key = undefined;
+      words = [];
+    } else if (mark) {
+      if (open.pop()?.mark !== (mark === '}' ? '{' : '['))
+        return { rules, fault: { line, message: `this ${mark} closes nothing` } };
+      [key, words] = [undefined, []];
+    } else if (value !== undefined && key === undefined) words.push(value);
+    else if (value !== undefined && key !== undefined) {
+      rules.push({
+        blocks: open.filter((one) => one.mark === '{').map((one) => one.words),
+        key,
+        value,
+        line,
+      });
+      if (open.at(-1)?.mark !== '[') [key, words] = [undefined, []];
+    }
+    line += token.split('\n').length - 1;
+  }
+  const unclosed = open.at(-1);
+  return {
+    rules,
+    fault: unclosed && { line: unclosed.line, message: `this ${unclosed.mark} is never closed` },
+  };
+}
+
+/** The levels that each one includes. */
+const INCLUDES = new Map(
+  Object.entries({
+    write: ['write', 'scale', 'list', 'read', 'deny'],
+    scale: ['scale', 'deny'],
+    list: ['list', 'deny'],
+    read: ['read', 'deny'],
+  }),
+);
+const includes = (had: string, value: string): boolean =>
+  had === value || value === 'deny' || Boolean(INCLUDES.get(had)?.includes(value));
+
+const placeOf = ({ blocks, key }: Rule): string => JSON.stringify([blocks, key]);
+/** Consul's `key` and `key_prefix` rules compete for the same keys. */
+const resourceOf = ({ blocks, key }: Rule): string => (blocks[0]?.[0] ?? key).replace(/_prefix$/, '');
+
+/** Whether the new rules may grant what the old ones did not. In doubt, as for rules that are masked, they may. */
+export function mayGrantMore(before: unknown, after: unknown): boolean {
+  const [was, is] = [before ?? '', after ?? ''].map((text) =>
+    typeof text === 'string' ? parseRules(text)?.rules : undefined,
+  );
+  if (!was || !is) return true;
+  const [old, next] = [groupBy(was, placeOf), groupBy(is, placeOf)];
+  const resources = groupBy(is, resourceOf);
+  const isGained = (rule: Rule): boolean =>
+    rule.value !== 'deny' && !old.get(placeOf(rule))?.some(({ value }) => includes(value, rule.value));
+  // A narrow rule may have been holding back a broad one, here or, if it denied, in another policy.
+  function wasHoldingBack(rule: Rule): boolean {
+    const kept = next.get(placeOf(rule));
+    if (rule.value === 'deny') return !kept?.some(({ value }) => value === 'deny');
+    return (
+      !kept &&
+      Boolean(
+        resources
+          .get(resourceOf(rule))
+          ?.some(
+            (other) =>
+              String(other.blocks[0]) !== String(rule.blocks[0]) && !includes(rule.value, other.value),
+          ),
+      )
+    );
+  }
+  return is.some(isGained) || was.some(wasHoldingBack);
+}

@@ -1,0 +1,58 @@
+import type { Mapping } from '../../values/hints.ts';
+import { inside, isMapping, type Place } from './place.ts';
+
+export interface Layer {
+  readonly mapping: Mapping;
+  readonly place: Place;
+}
+
+/** One mapping as several files give it, the base first. It is merged only once the schema says which keys are one. */
+export class Overlay {
+  readonly layers: readonly Layer[];
+
+  constructor(layers: readonly Layer[]) {
+    this.layers = layers;
+  }
+}
+
+export const layersOf = (value: Mapping | Overlay, place: Place): readonly Layer[] =>
+  value instanceof Overlay ? value.layers : [{ mapping: value, place }];
+
+/** What the last file gives, where a value is replaced and not merged. */
+export const topmost = (value: unknown): unknown =>
+  value instanceof Overlay ? value.layers.at(-1)?.mapping : value;
+
+export interface Entry {
+  readonly key: string;
+  readonly written: string;
+  readonly value: unknown;
+  readonly at: Place;
+  /** Another spelling of this key, earlier in the same file. */
+  readonly twin?: string | undefined;
+}
+
+/** Mappings merge, anything else replaces, and `null` removes what an earlier file gave. */
+export function mergedEntries(layers: readonly Layer[], keyOf: (written: string) => string): Entry[] {
+  const merged = new Map<string, Entry>();
+  const twins: Entry[] = [];
+  for (const { mapping, place } of layers) {
+    const spellings = new Map<string, string>();
+    for (const [written, value] of Object.entries(mapping)) {
+      const key = keyOf(written);
+      const entry = { key, written, value, at: inside(place, key, written), twin: spellings.get(key) };
+      const earlier = merged.get(key);
+      if (value !== null && value !== undefined) spellings.set(key, written);
+
+      if (entry.twin) twins.push(entry);
+      else if (!earlier) merged.set(key, entry);
+      else if (value === null) merged.delete(key);
+      else if (isMapping(value) && isMapping(earlier.value))
+        merged.set(key, {
+          ...entry,
+          value: new Overlay([...layersOf(earlier.value, earlier.at), { mapping: value, place: entry.at }]),
+        });
+      else if (value !== undefined) merged.set(key, entry);
+    }
+  }
+  return [...merged.values(), ...twins];
+}
