@@ -1,0 +1,40 @@
+import { mkdirSync } from 'node:fs';
+import { onTestFinished } from 'vitest';
+import { agentApi } from '../../sandbox/agents/agent-api.ts';
+import { Daemon } from '../../sandbox/processes/daemon.ts';
+import { LOOPBACK } from '../../sandbox/processes/ports.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
+
+/** A Consul client agent on loopback, until the test ends. Once started, it joins `server` and loads all of `configDir`. */
+export async function consulClient(server, name: string) {
+  const daemon = await Daemon.create('consul-client');
+  onTestFinished(() => daemon.stop());
+  const { http, gossip } = daemon.ports;
+  const [configDir, pidFile] = [daemon.path('config'), daemon.path('pid')];
+  const api = (method, path, body?): Promise<any> =>
+    agentApi(`http://${LOOPBACK}:${http}`)(method, path, body, server.token);
+  mkdirSync(configDir);
+  const settings = {
+    node_name: name,
+    bind_addr: LOOPBACK,
+    client_addr: LOOPBACK,
+    datacenter: 'dc1',
+    primary_datacenter: 'dc1',
+    data_dir: daemon.path('data'),
+    pid_file: pidFile,
+    disable_update_check: true,
+    // Every agent on this machine would otherwise have one id.
+    disable_host_node_id: true,
+    log_level: 'WARN',
+    ports: { http, serf_lan: gossip, serf_wan: -1, dns: -1 },
+    retry_join: [`${LOOPBACK}:${(await server.api('GET', '/v1/agent/self')).Member.Port}`],
+    acl: { enabled: true, default_policy: 'deny' },
+  };
+  daemon.write('config/agent.json', JSON.stringify(settings));
+
+  async function start() {
+    await daemon.start(await findProgram('consul'), ['agent', `-config-dir=${configDir}`]);
+    await daemon.waitUntil('it joined', () => api('GET', '/v1/acl/token/self'));
+  }
+  return { api, configDir, pidFile, start };
+}
