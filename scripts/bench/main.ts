@@ -3,7 +3,7 @@ import { Argument, Command } from '@commander-js/extra-typings';
 import { table } from '../../cli/views/terminal.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
 import type { Row } from './measure.ts';
-import { benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
+import { benchAudit, benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
 import { benchHandlers, benchHelp } from './start-up.ts';
 import { benchVolumes } from './volumes.ts';
 
@@ -22,6 +22,7 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['burst', "1,000 Nomad tokens at Nomad's default connection limit", benchNomadBurst],
   ['sweep', 'A sweep with nothing to do, beside ten times as many foreign tokens', onBoth(benchSweep)],
   ['foreign', 'A sweep of 20 Consul tokens, beside 10,000 and 100,000 foreign ones', benchForeignTokens],
+  ['audit', 'An audit of 2,000 and 20,000 hand-made tokens', onBoth(benchAudit)],
   ['sync', 'A sync with nothing to do, of as many policies as roles', onBoth(benchSync)],
   ['variables', 'A sync with nothing to do, of variables that each follow a secret', benchVariables],
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],

@@ -43,6 +43,10 @@ export const benchSweep = (type: Subject['type']): Promise<Row[]> =>
 export const benchForeignTokens = (): Promise<Row[]> =>
   atEachSize([10_000, 100_000], (foreign) => withTokens('consul', 20, foreign), 'sweep');
 
+/** Each is hand-made, so each has a line in the table. */
+export const benchAudit = (type: Subject['type']): Promise<Row[]> =>
+  atEachSize([2000, 20_000], (foreign) => withTokens(type, 1, foreign), 'audit');
+
 export function benchSync(type: Subject['type']): Promise<Row[]> {
   const declare = (size: number): object => ({
     policies: named(size / 2, 'p', { rules: RULES[type] }),

@@ -249,10 +249,23 @@ export class SandboxStack {
     return [
       { action, resource, context },
       ...keyActions.map((one) => ({ action: one, resource: secret!.KmsKeyId!, context: via })),
+      ...(action.startsWith('ssm:') ? this.#keyRequestsOfSsm(action, input) : []),
       ...(action === 'secretsmanager:RotateSecret' && secret?.RotationLambdaARN
         ? [{ action: 'lambda:InvokeFunction', resource: secret.RotationLambdaARN, context: {} }]
         : []),
     ];
+  }
+
+  /** A standard parameter is encrypted with the key itself, and an advanced one with a data key. */
+  #keyRequestsOfSsm(action: string, input: any): Request[] {
+    const context = { 'kms:ViaService': `ssm.${REGION}.amazonaws.com` };
+    if (action === 'ssm:PutParameter') {
+      const keyAction = input.Tier === 'Advanced' ? 'kms:GenerateDataKey' : 'kms:Encrypt';
+      return [{ action: keyAction, resource: input.KeyId, context }];
+    }
+    if (!input.WithDecryption) return [];
+    const resource = this.#aws.parameters.getParameter(input).Parameter.KeyId!;
+    return [{ action: 'kms:Decrypt', resource, context }];
   }
 
   #describe(SecretId: string) {
