@@ -2,6 +2,8 @@ import { cpus } from 'node:os';
 import { Argument, Command } from '@commander-js/extra-typings';
 import { table } from '../../cli/views/terminal.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
+import { benchJoining } from './joining.ts';
+import { benchManyNodes } from './many-nodes.ts';
 import type { Row } from './measure.ts';
 import { benchAudit, benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
 import { benchHandlers, benchHelp } from './start-up.ts';
@@ -26,6 +28,8 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['sync', 'A sync with nothing to do, of as many policies as roles', onBoth(benchSync)],
   ['variables', 'A sync with nothing to do, of variables that each follow a secret', benchVariables],
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],
+  ['nodes', 'Ten volume requests among modelled nodes, at 90 ms a call', benchManyNodes],
+  ['join', 'Until a volume is ready, while nodes join over five minutes', benchJoining],
   ['handlers', 'Loading each handler', benchHandlers],
   ['help', 'Starting the CLI', benchHelp],
 ];

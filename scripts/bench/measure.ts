@@ -62,7 +62,7 @@ export async function timeCalls(work: () => Promise<unknown>): Promise<Cost> {
   return { ms: performance.now() - start };
 }
 
-const median = (values: readonly number[]): number =>
+export const median = (values: readonly number[]): number =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 
 /** Runs the contenders in turn, round after round. Each row has medians, and the time as a ratio to the first contender's in the same round. */
