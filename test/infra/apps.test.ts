@@ -28,13 +28,26 @@ const propertiesOf = ({ Resources }, type) =>
     .filter(({ Type }) => Type === type)
     .map(({ Properties }) => Properties);
 
+const vpcId = 'vpc-0123456789abcdef0';
+const subnets = ['subnet-0000000000000000a', 'subnet-0000000000000000b'].map((subnetId, index) => ({
+  subnetId,
+  availabilityZone: `${REGION}${'ab'[index]}`,
+  routeTableId: 'rtb-0123456789abcdef0',
+}));
+/** What the `cdk` command caches after looking the VPC up. */
+const lookedUp = {
+  [`vpc-provider:account=${ACCOUNT}:filter.vpc-id=${vpcId}:region=${REGION}:returnAsymmetricSubnets=true`]: {
+    vpcId,
+    availabilityZones: [],
+    subnetGroups: ['Private', 'Isolated'].map((type, index) => ({
+      name: type,
+      type,
+      subnets: [subnets[index]],
+    })),
+  },
+};
+
 test("the clone's app deploys the manifest that the context names, into the subnets that it names", async () => {
-  const subnets = ['subnet-0000000000000000a', 'subnet-0000000000000000b'].map((subnetId, index) => ({
-    subnetId,
-    availabilityZone: `${REGION}${'ab'[index]}`,
-    routeTableId: 'rtb-0123456789abcdef0',
-  }));
-  const vpcId = 'vpc-0123456789abcdef0';
   const read = await runApp('infra/app.ts', {
     ...JSON.parse(readFileSync(packagePath('cdk.json'), 'utf8')).context,
     manifest: MINIMAL,
@@ -42,13 +55,7 @@ test("the clone's app deploys the manifest that the context names, into the subn
     subnetIds: subnets[1].subnetId,
     securityGroupIds: 'sg-0000000000000000a, sg-0000000000000000b',
     alarmEmail: 'ops@example.com',
-    // What the `cdk` command caches after looking the VPC up.
-    [`vpc-provider:account=${ACCOUNT}:filter.vpc-id=${vpcId}:region=${REGION}:returnAsymmetricSubnets=true`]:
-      {
-        vpcId,
-        availabilityZones: [],
-        subnetGroups: [{ name: 'Private', type: 'Private', subnets }],
-      },
+    ...lookedUp,
   });
   const template = read('steward-prod.template.json');
   expect(propertiesOf(template, 'AWS::SecretsManager::Secret')).toMatchObject([{ Name: 'prod/apps/ci' }]);
@@ -57,6 +64,13 @@ test("the clone's app deploys the manifest that the context names, into the subn
     SubnetIds: [subnets[1].subnetId],
     SecurityGroupIds: ['sg-0000000000000000a', 'sg-0000000000000000b'],
   });
+});
+
+test("the clone's app refuses a subnet that the VPC lacks, once the VPC has been looked up", async () => {
+  const context = { manifest: MINIMAL, vpcId, subnetIds: `${subnets[0].subnetId},subnet-000000000000000b` };
+  expect((await runApp('infra/app.ts', context))('manifest.json').missing).toHaveLength(1);
+  const { stderr } = await runApp('infra/app.ts', { ...context, ...lookedUp }).catch((error) => error);
+  expect(stderr).toContain(`has no subnet subnet-000000000000000b. Did you mean "${subnets[1].subnetId}"?`);
 });
 
 test("the clone's app names a manifest that it cannot find, with no stack trace", async () => {
