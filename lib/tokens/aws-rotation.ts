@@ -3,19 +3,17 @@
 import { randomUUID } from 'node:crypto';
 import { PENDING, type Secret } from '../clients/aws/secrets.ts';
 import { HOUR, MINUTE, SECOND } from '../core/clock.ts';
-import { digest } from '../core/digest.ts';
 import { hasCode, messageOf, StewardError } from '../core/errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { FindMissingLinks } from './links.ts';
 import { announceFailure, PendingVersion, PUBLISHING_LIMIT } from './pending-version.ts';
+import { requireNotGivenUp, routineVersion } from './routine-version.ts';
 
 /** A rotation that has not moved for this long is `stuck`. Until then its label is Secrets Manager's. */
 const STUCK_AFTER = PUBLISHING_LIMIT;
 /** One that has not moved for this long has probably failed, and is worth another attempt. */
 const REATTEMPT_AFTER = 2 * MINUTE;
-/** A secret holds 100 versions, and loses none that is under a day old. */
-const ROUTINE_PERIOD = 30 * MINUTE;
 const SHORTEST_PAUSE = 50;
 const LONGEST_PAUSE = 10 * SECOND;
 
@@ -75,10 +73,6 @@ export async function settlePending(
   return { ...seen, pending: undefined };
 }
 
-/** Every sweep of a half hour gives its attempt the same id, so together they add one version. */
-const routineVersion = ({ spec }: DeclaredToken, { arn, current }: Secret, now: number): string =>
-  digest([arn, current, spec, Math.floor(now / ROUTINE_PERIOD)], 32);
-
 const unfinished = ({ name }: Secret): StewardError =>
   new StewardError('rotation-failed', `Secrets Manager has not finished rotating ${name}`, {
     remedy:
@@ -87,7 +81,7 @@ const unfinished = ({ name }: Secret): StewardError =>
 
 async function rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: Occasion): Promise<Secret> {
   const { patience, stuckAfter } = OCCASIONS[occasion];
-  const version = occasion === 'routine' ? routineVersion(token, secret, run.secrets.now()) : undefined;
+  const version = occasion === 'routine' ? routineVersion(run, token, secret) : undefined;
   const isRotated = ({ current }: Secret): boolean => current !== undefined && current !== secret.current;
 
   if (secret.pending) {
@@ -95,11 +89,7 @@ async function rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: 
     const seen = await settlePending(run, secret, limits);
     if (isRotated(seen) || seen.pending === secret.pending) return seen;
   }
-  if (version && (await run.secrets.read(secret.arn, version))) {
-    throw new StewardError('rotation-failed', `The last rotation of ${secret.name} was given up`, {
-      remedy: `The rotate-token function's log says why. A sweep tries once in each half hour, and \`steward rotate ${token.id}\` at once.`,
-    });
-  }
+  if (version) await requireNotGivenUp(run, token, secret, version);
 
   await run.secrets.startRotation(secret.arn, version);
   const startedAt = run.secrets.now();

@@ -19,6 +19,7 @@ import { missingLinksIn, type FindMissingLinks } from './links.ts';
 import { mergeOutcomes, type Outcome } from './outcome.ts';
 import { findOtherOwner, findRefusal } from './ownership.ts';
 import { announceFailure, PendingVersion } from './pending-version.ts';
+import { requireNotGivenUp, routineVersion } from './routine-version.ts';
 import { secretOf } from './secret.ts';
 
 /** Covers a Nomad create whose reply was lost, which the HTTP client must not repeat. */
@@ -56,8 +57,8 @@ export async function rotateInProcess(
   token: DeclaredToken,
   secret: Secret,
   force = false,
+  version: string = randomUUID(),
 ): Promise<string> {
-  const version = randomUUID();
   const pending = new PendingVersion(run, token, secret, version);
   let step = 'createSecret';
   try {
@@ -92,10 +93,11 @@ async function rotate(
   findMissing: FindMissingLinks,
 ): Promise<Rotated> {
   const { force, throughAwsOnly, revokeOld, isRoutine } = options;
-  const inProcess = async (): Promise<Rotated> => ({
-    version: await rotateInProcess(run, token, secret, force),
-    byFunction: false,
-  });
+  async function inProcess(): Promise<Rotated> {
+    const version = isRoutine ? routineVersion(run, token, secret) : undefined;
+    if (version) await requireNotGivenUp(run, token, secret, version);
+    return { version: await rotateInProcess(run, token, secret, force, version), byFunction: false };
+  }
   if (!secret.hasRotationFunction) {
     if (throughAwsOnly) throw rotationIsOff(token, secret);
     return inProcess();
