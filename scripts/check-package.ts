@@ -1,5 +1,5 @@
 // Installs the package outside the checkout, as a user would, and uses each thing that it ships.
-// With --git, it comes from the last commit by a git URL instead of from `npm pack`.
+// With --git, it is packed from the last commit by a git URL, as the README says, and not from the working tree.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import {
@@ -11,7 +11,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs, promisify } from 'node:util';
 import { Version } from '@cyclonedx/cyclonedx-library/Spec';
@@ -22,6 +22,9 @@ import { scratchFolder } from '../sandbox/processes/scratch-folder.ts';
 import { readPackage } from './bundled-packages.ts';
 
 const MAX_TARBALL_BYTES = 3 * 2 ** 20;
+/** They are about the source, and link to it. */
+const CONTRIBUTORS_PAGES = ['CONTRIBUTING.md', 'docs/architecture.md'];
+const QUIETLY = ['--prefer-offline', '--no-audit', '--no-fund'];
 
 // A spec in HCL, because its parser is the one dependency that the bundles load from outside.
 const SPEC = 'name = "cache"\nplugin_id = "mkdir"\n';
@@ -64,24 +67,46 @@ async function step(title: string, work: () => Promise<void>): Promise<void> {
   console.log(`ok  ${title} (${((performance.now() - start) / 1000).toFixed(1)} s)`);
 }
 
+/** `npm install --global` of a git URL fails, since npm then leaves out what the build needs. `npm pack` does not. */
 async function pack(): Promise<string> {
-  const name = await run('npm', ['pack', '--silent', '--pack-destination', project], '.');
-  const tarball = join(project, name.trim());
-  const { size } = statSync(tarball);
-  console.log(`    ${name.trim()} is ${(size / 2 ** 20).toFixed(2)} MiB`);
+  const commit = async (): Promise<string> => (await run('git', ['rev-parse', 'HEAD'], '.')).trim();
+  const source = options.git ? `git+${pathToFileURL('.').href}#${await commit()}` : resolve('.');
+  const name = (await run('npm', ['pack', '--silent', source])).trim();
+  const { size } = statSync(join(project, name));
+  console.log(`    ${name} is ${(size / 2 ** 20).toFixed(2)} MiB`);
   assert.ok(size <= MAX_TARBALL_BYTES, 'The tarball has grown past its budget.');
-  return tarball;
+  return name;
 }
 
-await step('it installs, with neither the CDK nor esbuild', async () => {
-  const commit = async (): Promise<string> => (await run('git', ['rev-parse', 'HEAD'], '.')).trim();
-  const source = options.git ? `git+${pathToFileURL('.').href}#${await commit()}` : await pack();
+const tarball = await pack();
+
+await step('it installs globally, and its command reads an example', async () => {
+  const prefix = scratchFolder('global').path;
+  await run('npm', ['install', '--global', '--prefix', prefix, ...QUIETLY, tarball]);
+  const example = join(prefix, 'lib/node_modules/nomad-steward/examples/full/steward.yaml');
+  await run(join(prefix, 'bin/steward'), ['--file', example, 'validate']);
+});
+
+await step('it installs in a project, with neither the CDK nor esbuild', async () => {
   writeFileSync(join(project, 'package.json'), '{}');
-  await run('npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', source]);
+  await run('npm', ['install', ...QUIETLY, tarball]);
   const packages = readdirSync(installed()).filter((name) => !name.startsWith('.'));
   assert.deepEqual(packages, ['js-hcl-parser', 'nomad-steward', 'zod']);
   for (const file of ['LICENSE', 'dist/steward.schema.json'])
     assert.ok(existsSync(installed('nomad-steward', file)), `${file} is missing.`);
+});
+
+await step('it holds each file that its pages link to', async () => {
+  const root = installed('nomad-steward');
+  const pages = readdirSync(root, { recursive: true, encoding: 'utf8' }).filter(
+    (file) => file.endsWith('.md') && !CONTRIBUTORS_PAGES.includes(file),
+  );
+  const deadLinks = pages.flatMap((page) =>
+    [...readFileSync(join(root, page), 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)]
+      .filter(([, target = '']) => !existsSync(join(root, dirname(page), target)))
+      .map(([, target]) => `${page}: ${target}`),
+  );
+  assert.deepEqual(deadLinks, []);
 });
 
 await step('its list of bundled packages is valid CycloneDX, and agrees with the licence file', async () => {
