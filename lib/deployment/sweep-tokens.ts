@@ -14,6 +14,7 @@ export const sweepTokens: FunctionDescription = {
   clusters: ({ clusters }) => clusters,
   // It repairs deliveries.
   awsAccess: rotateToken.awsAccess,
+  runsAfter: [rotateToken],
   schedule: { deploymentWaits: true },
   alarms: (steward) => [
     {

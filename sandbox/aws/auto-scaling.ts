@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { AUTO_SCALING } from '../../events/auto-scaling.ts';
+import type { BusEvent } from './event-bus.ts';
 import { AwsFault, validate } from './fault.ts';
 
 const Hook = z.object({
@@ -52,7 +53,7 @@ export class AutoScalingGroups {
   /** The newest first. */
   readonly activities: Activity[] = [];
   /** Gets what Auto Scaling sends to the default bus. */
-  onEvent: ((event: object) => void) | undefined;
+  onEvent: ((event: BusEvent) => void) | undefined;
   readonly #hooks = new Map<string, z.output<typeof Hook>>();
   readonly #waiting = new Map<LifecycleAction, () => void>();
 

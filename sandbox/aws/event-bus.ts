@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
+import type { EventPattern } from '../../events/parse.ts';
 import { validate } from './fault.ts';
 
 const PutEvents = z.object({ Entries: z.array(z.unknown()).min(1).max(10) });
@@ -15,12 +16,26 @@ const Entry = z.object({
 /** An entry of `PutEvents`, with its `Detail` parsed. */
 export type RecordedEvent = z.infer<typeof Entry>;
 
-/** Adds the good entries to `events`. As on AWS, a bad one fails inside a successful reply. */
-export function putEvents(events: RecordedEvent[], input: unknown): object {
+/** An event as a rule's target gets it. */
+export interface BusEvent {
+  readonly source: string;
+  readonly 'detail-type': string;
+  readonly time?: string;
+  readonly detail: Readonly<Record<string, unknown>>;
+}
+
+/** Steward's rules have only exact values. */
+export const matches = ({ source, detailType, detail }: EventPattern, event: BusEvent): boolean =>
+  (source?.includes(event.source) ?? true) &&
+  detailType.includes(event['detail-type']) &&
+  Object.entries(detail).every(([key, values]) => values.some((value) => value === event.detail[key]));
+
+/** Gives the good entries to `accept`. As on AWS, a bad one fails inside a successful reply. */
+export function putEvents(input: unknown, accept: (event: RecordedEvent) => void): object {
   const Entries = validate(PutEvents, input).Entries.map((entry) => {
     const { data, error } = Entry.safeParse(entry);
     if (error) return { ErrorCode: 'InvalidArgument', ErrorMessage: z.prettifyError(error) };
-    events.push(data);
+    accept(data);
     return { EventId: randomUUID() };
   });
   return { Entries, FailedEntryCount: Entries.filter(({ ErrorCode }) => ErrorCode).length };

@@ -32,6 +32,8 @@ export interface SecretValue {
 export class Secret {
   readonly identity: SecretIdentity;
   readonly metadata: SecretMetadata;
+  /** Called when a version becomes the current one. */
+  onCurrent: ((version: string) => void) | undefined;
   readonly #now: () => Date;
   readonly #versionQuota: number;
   /** A rotation's version has no value until its function puts one. */
@@ -106,6 +108,7 @@ export class Secret {
     if (label === CURRENT && holder && holder !== version) this.#labels.set(PREVIOUS, holder);
     this.#labels.set(label, version);
     this.touch();
+    if (label === CURRENT && holder !== version) this.onCurrent?.(version);
   }
 
   detach(label: string): void {

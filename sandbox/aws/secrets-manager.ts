@@ -1,5 +1,6 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import type { Conditions } from './conditions.ts';
+import type { BusEvent } from './event-bus.ts';
 import { AwsFault, validate } from './fault.ts';
 import type { LambdaFunction } from './lambda-function.ts';
 import { Rotations } from './rotations.ts';
@@ -28,6 +29,8 @@ type Reply<Fields = unknown> = SecretIdentity & Fields;
 
 /** The operations of Secrets Manager that Steward uses, in the API's own shapes. */
 export class SecretsManager {
+  /** Gets what Secrets Manager sends to the default bus. */
+  onEvent: ((event: BusEvent) => void) | undefined;
   readonly #aws: Surroundings;
   readonly #rotations: Rotations;
   readonly #secrets = new Map<string, Secret>();
@@ -76,6 +79,12 @@ export class SecretsManager {
     const ARN = `${this.#aws.arnPrefix}${Name}-${randomSuffix()}`;
     const secret =
       existing ?? new Secret({ ARN, Name }, metadata, this.#aws.now, this.#aws.conditions.versionQuota);
+    secret.onCurrent = (versionId) =>
+      this.onEvent?.({
+        source: 'aws.secretsmanager',
+        'detail-type': 'Secret Label Updated',
+        detail: { name: Name, labelUpdated: CURRENT, versionId },
+      });
     this.#secrets.set(Name, secret);
     if (SecretString === undefined) return secret.identity;
     secret.write(VersionId, SecretString);

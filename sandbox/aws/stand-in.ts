@@ -6,7 +6,7 @@ import { listenOnLoopback } from '../processes/ports.ts';
 import { AutoScalingGroups } from './auto-scaling.ts';
 import { Concurrency } from './concurrency.ts';
 import { USUAL_CONDITIONS, type Conditions } from './conditions.ts';
-import { putEvents, type RecordedEvent } from './event-bus.ts';
+import { type BusEvent, putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
 import { ParameterStore } from './parameter-store.ts';
@@ -42,6 +42,8 @@ export interface Aws {
   readonly parameters: ParameterStore;
   readonly autoScaling: AutoScalingGroups;
   readonly events: RecordedEvent[];
+  /** Gets each event that a caller puts. */
+  onEvent?: (event: BusEvent) => void;
   readonly calls: AwsCall[];
   /** Runs before each call, and is awaited. It may throw an `AwsFault`, or return an object as the reply. */
   intercept: ((call: AwsCall) => unknown) | undefined;
@@ -103,13 +105,19 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     return new HttpReply(200, error ?? result, error && { 'x-amz-function-error': 'Unhandled' });
   }
 
+  function record(event: RecordedEvent): void {
+    aws.events.push(event);
+    const { Source: source, DetailType, Detail: detail } = event;
+    aws.onEvent?.({ source, 'detail-type': DetailType, time: today().toISOString(), detail });
+  }
+
   async function serve(request: AwsRequest): Promise<unknown> {
     const call = { ...request, resource: resourceOf(request) };
     aws.calls.push(call);
     const reply = await aws.intercept?.(call);
     if (reply && typeof reply === 'object') return reply;
     if (call.action === 'lambda:InvokeFunction') return invoke(call);
-    if (call.action === 'events:PutEvents') return putEvents(aws.events, call.input);
+    if (call.action === 'events:PutEvents') return putEvents(call.input, record);
     if (call.action.startsWith('ssm:')) return aws.parameters.perform(call.action.slice(4), call.input);
     if (call.action.startsWith('autoscaling:'))
       return aws.autoScaling.perform(call.action.replace('autoscaling:', ''), call.input);

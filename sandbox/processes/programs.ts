@@ -42,6 +42,12 @@ const PROGRAMS = {
   },
   node24: { command: 'node', probe: ['--version', /^v([\d.]+)/], range: '~> 24.0', packages: ['nodejs=24'] },
   actionlint: { command: 'actionlint', probe: ['-version', /^v?\d/], packages: ['actionlint=1.7.12'] },
+  tofu: {
+    command: 'tofu',
+    probe: ['version', /^OpenTofu v([\d.]+)/],
+    range: '>= 1.11',
+    packages: ['opentofu=1.11.5'],
+  },
 } as const satisfies Record<string, Program>;
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
