@@ -187,8 +187,13 @@ program
 program
   .command('sandbox')
   .description("start the demo's agents and AWS stand-in, print their variables, and run until Ctrl-C")
-  .addHelpText('after', examples('steward sandbox'))
-  .action(async () => (await import('./commands/sandbox.ts')).sandbox(program.opts()));
+  .option('--deploy', "run your manifest's functions there, on agents that stand in for its clusters")
+  .addHelpText('after', examples('steward sandbox', 'steward -f prod.yaml sandbox --deploy'))
+  .action(async ({ deploy }) =>
+    deploy
+      ? (await import('./commands/sandbox-deploy.ts')).deployInSandbox(program.opts())
+      : (await import('./commands/sandbox.ts')).sandbox(program.opts()),
+  );
 
 try {
   await program.parseAsync();

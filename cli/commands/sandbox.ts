@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { shellLines } from '../../sandbox/launcher.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { startPlayground } from '../demo/playground.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
@@ -28,12 +29,7 @@ export async function sandbox(globals: Globals): Promise<void> {
     ...(consul && { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token }),
     ...aws.env,
   };
-  // These would send the SDK to a real account, or past the stand-in.
-  const unset =
-    'unset AWS_PROFILE AWS_SESSION_TOKEN AWS_ENDPOINT_URL_SECRETS_MANAGER NOMAD_REGION CONSUL_HTTP_TOKEN_FILE';
-  present(globals, { variables, manifest, failures: [] }, () =>
-    [unset, ...Object.entries(variables).map(([name, value]) => `export ${name}=${value}`)].join('\n'),
-  );
+  present(globals, { variables, manifest, failures: [] }, () => shellLines(variables).join('\n'));
   log.info(`
 Paste that into another terminal, then try:
   steward -f ${manifest} apply

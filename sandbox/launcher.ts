@@ -1,0 +1,50 @@
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { packagePath } from '../lib/core/package-root.ts';
+import type { Environment } from './processes/environment.ts';
+
+/** Any of these could lead a tool to a real account or cluster, or past the stand-in. */
+const UNSET = "unset AWS_PROFILE $(env | grep -oE '^(AWS|CONSUL|NOMAD|STEWARD)_[A-Za-z0-9_]*')";
+/** So could a profile, which may name an endpoint for one service. */
+const NO_PROFILES = { AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null' };
+
+export const quoted = (word: string): string =>
+  /^[\w/:.@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** The lines that point a shell at the sandbox, and at nothing else. */
+export const shellLines = (variables: Environment): string[] => [
+  UNSET,
+  ...Object.entries({ ...variables, ...NO_PROFILES }).map(
+    ([name, value]) => `export ${name}=${quoted(value)}`,
+  ),
+];
+
+function writeScript(path: string, lines: readonly string[]): string {
+  writeFileSync(path, ['#!/bin/sh', ...lines, ''].join('\n'), { mode: 0o700 });
+  return path;
+}
+
+interface LauncherOptions {
+  readonly variables: Environment;
+  /** What `steward` reads. */
+  readonly manifest: string;
+  /** The path of each further command. */
+  readonly programs: Readonly<Record<string, string>>;
+}
+
+/**
+ * Writes a script that runs its arguments in the sandbox. The sandbox's functions and secrets have the real ones' names,
+ * so a command that relied on exported variables would act on the real ones if it were pasted into the wrong terminal.
+ */
+export function writeLauncher(folder: string, { variables, manifest, programs }: LauncherOptions): string {
+  const bin = join(folder, 'bin');
+  mkdirSync(bin);
+  for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
+  const steward = [process.execPath, packagePath('dist/cli/steward.js'), '--file', manifest];
+  writeScript(join(bin, 'steward'), [`exec ${steward.map(quoted).join(' ')} "$@"`]);
+  return writeScript(join(folder, 'run'), [
+    ...shellLines(variables),
+    `export PATH=${quoted(bin)}:"$PATH"`,
+    'exec "$@"',
+  ]);
+}
