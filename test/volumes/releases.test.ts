@@ -162,8 +162,9 @@ test('V6: data written after a Volume Ready survives every release that is not l
       const proxy = await watch();
       proxy.onCall = ({ method }, index) => {
         const fate = calls[index % calls.length];
+        // A delete takes long enough for a whole request to pass it.
+        if (typeof fate === 'number') return setTimeout(fate + (method === 'DELETE' ? 1500 : 0), 'pass');
         // Most reads pass, or few events would get as far as a write.
-        if (typeof fate === 'number') return setTimeout(fate, 'pass');
         return method === 'GET' && index % 4 > 0 ? 'pass' : fate;
       };
       if (type === 'Released') lastRelease = Math.max(lastRelease, second);
