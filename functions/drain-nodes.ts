@@ -21,8 +21,8 @@ export const handler = stewardHandler(async (event, run) => {
   // An EventBridge event that comes without the queue, as from the console, gets one try.
   if (has(event, 'detail-type')) {
     const { report } = await new Drainer(run, autoScaling).answer(event, run.clock.now());
-    return reportOutcome(report, parseEvent(byHand, {}));
+    return reportOutcome(run, report, parseEvent(byHand, {}));
   }
   const request = parseEvent(byHand, event);
-  return reportOutcome(await catchUp(run, autoScaling, { ...request, groupNames }), request);
+  return reportOutcome(run, await catchUp(run, autoScaling, { ...request, groupNames }), request);
 });

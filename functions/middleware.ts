@@ -13,15 +13,19 @@ import { groupBy } from '../lib/core/group-by.ts';
 import { failureReason } from '../lib/deployment/failure-reason.ts';
 import {
   ADDRESSES_VARIABLE,
+  CERTIFICATES_METRIC,
   EVENT_BUS_VARIABLE,
   MANIFEST_FILE,
   METRIC_NAMESPACE,
   metricOfEvent,
+  sharedService,
 } from '../lib/deployment/names.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { manifestSchema } from '../lib/manifest/schema.ts';
 import { performRun } from '../lib/run/lifecycle.ts';
 import type { Run } from '../lib/run/run.ts';
+import { certificateWarnings, checkCertificates } from '../lib/status/certificates.ts';
+import type { Check } from '../lib/status/check.ts';
 
 const MAX_FAILURES_NAMED = 20;
 
@@ -59,6 +63,12 @@ function publishMetrics(): void {
   if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
 }
 
+function countExpiring({ manifest }: Run, certificates: readonly Check[]): void {
+  const service = sharedService(manifest.name);
+  const shared = new Metrics({ serviceName: service, namespace: METRIC_NAMESPACE, singleMetric: true });
+  shared.addMetric(CERTIFICATES_METRIC, 'Count', certificates.filter(({ healthy }) => !healthy).length);
+}
+
 class FailedRun extends StewardError {
   readonly failures: readonly Failure[];
 
@@ -73,15 +83,27 @@ class FailedRun extends StewardError {
 
 /** Logs a run's summary, and returns it as the function's reply or throws an error that names what failed (S2). */
 export function reportOutcome<Summary extends { failures: readonly Failure[]; warnings: readonly string[] }>(
+  run: Run,
   summary: Summary,
   request: { dryRun: boolean; throwOnFailure: boolean },
-): Summary & { dryRun: boolean; manifestDigest: string | undefined } {
-  const { failures, warnings } = summary;
-  if (!request.dryRun) addMetric('Runs', 1);
+): Summary & { certificates: Check[]; dryRun: boolean; manifestDigest: string | undefined } {
+  const { failures } = summary;
+  const certificates = checkCertificates(run);
+  const warnings = [...summary.warnings, ...certificateWarnings(certificates)];
+  if (!request.dryRun) {
+    addMetric('Runs', 1);
+    countExpiring(run, certificates);
+  }
   for (const warning of warnings) logger.warn(warning);
   for (const { message, ...failure } of failures) logger.error(message, failure);
   if (failures.length === 0 || !request.throwOnFailure) {
-    return { ...summary, dryRun: request.dryRun, manifestDigest: deployed?.manifestDigest };
+    return {
+      ...summary,
+      warnings,
+      certificates,
+      dryRun: request.dryRun,
+      manifestDigest: deployed?.manifestDigest,
+    };
   }
   throw new FailedRun(failures);
 }

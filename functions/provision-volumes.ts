@@ -20,5 +20,5 @@ export const handler = stewardHandler(async (event, run) => {
     ? provisioner.answer(event)
     : provisioner.reconcile(request));
   if (!request.dryRun) publishFailures(run, volumeFailures);
-  return reportOutcome(report, request);
+  return reportOutcome(run, report, request);
 });

@@ -16,7 +16,10 @@ export const handler = stewardHandler(async (raw, run, context) => {
 
   const request = parseEvent(sweepRequest, raw);
   if (request.audit)
-    return reportOutcome(withinReplyLimit(await audit(run, request.cluster)), { ...request, dryRun: true });
+    return reportOutcome(run, withinReplyLimit(await audit(run, request.cluster)), {
+      ...request,
+      dryRun: true,
+    });
 
   const summary = await sweep(run, {
     ...request,
@@ -32,5 +35,5 @@ export const handler = stewardHandler(async (raw, run, context) => {
     addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
     addMetric('TokensNearExpiry', inState('expiring', 'dead'));
   }
-  return reportOutcome(summary, request);
+  return reportOutcome(run, summary, request);
 });

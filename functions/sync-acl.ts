@@ -7,5 +7,5 @@ import { reportOutcome, stewardHandler } from './middleware.ts';
 export const handler = stewardHandler(async (event, run) => {
   // A secret's new version is only a reason to look: what is written follows from the manifest.
   const request = parseEvent(reconcileRequest, secretChangeEvent.safeParse(event).success ? {} : event);
-  return reportOutcome(await syncClusters(run, request), request);
+  return reportOutcome(run, await syncClusters(run, request), request);
 });

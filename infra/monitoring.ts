@@ -6,7 +6,12 @@ import { Topic, type ITopic } from 'aws-cdk-lib/aws-sns';
 import { Duration, Stack } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { AlarmDescription } from '../lib/deployment/description.ts';
-import { METRIC_NAMESPACE, metricOfEvent } from '../lib/deployment/names.ts';
+import {
+  CERTIFICATES_METRIC,
+  METRIC_NAMESPACE,
+  metricOfEvent,
+  sharedService,
+} from '../lib/deployment/names.ts';
 import type { Deployment } from './deployable.ts';
 import type { StewardFunction } from './steward-function.ts';
 
@@ -16,13 +21,14 @@ const DASHBOARD_WIDTH = 24;
 const PERIOD_MINUTES = 5;
 
 interface AlarmCondition extends AlarmDescription {
-  readonly source: StewardFunction;
+  /** Absent for what every function reports. */
+  readonly source?: StewardFunction;
   readonly metric: cloudwatch.Metric;
   /** How many periods it looks at. */
   readonly periods: number;
 }
 
-const metricOf = ({ name }: StewardFunction, metricName: string, statistic = 'Sum'): cloudwatch.Metric =>
+const metricOf = ({ name }: { name: string }, metricName: string, statistic = 'Sum'): cloudwatch.Metric =>
   new cloudwatch.Metric({
     namespace: METRIC_NAMESPACE,
     metricName,
@@ -46,6 +52,18 @@ function periodsOf({ on }: AlarmDescription, runEvery: Duration): number {
   return Math.ceil((runs * Math.max(15, runEvery.toMinutes())) / PERIOD_MINUTES);
 }
 
+function certificateCondition(steward: string, runEvery: Duration): AlarmCondition {
+  const on = { metric: CERTIFICATES_METRIC, statistic: 'Maximum' } as const;
+  const alarm = {
+    name: 'CertificateNearExpiry',
+    on,
+    advice: `A CA, client or server certificate expires within 14 days, and Steward then cannot reach its cluster. Run \`steward status --all --remote --name ${steward}\` to see which, and renew it.`,
+  };
+  const metric = metricOf({ name: sharedService(steward) }, on.metric, on.statistic);
+  const period = Duration.minutes(PERIOD_MINUTES);
+  return { ...alarm, metric: metric.with({ period }), periods: periodsOf(alarm, runEvery) };
+}
+
 /** The alarms and the dashboard. */
 export class Monitoring extends Construct {
   readonly topic: ITopic;
@@ -53,16 +71,15 @@ export class Monitoring extends Construct {
   constructor(scope: Construct, { manifest, props, runEvery }: Deployment, functions: StewardFunction[]) {
     super(scope, 'Monitoring');
     const prefix = `steward-${manifest.name}`;
-    const conditions = functions.flatMap((source) =>
-      source.description
-        .alarms(manifest.name)
-        .map((alarm) => ({
-          ...alarm,
-          source,
-          metric: watchedMetric(source, alarm),
-          periods: periodsOf(alarm, runEvery),
-        })),
+    const conditions: AlarmCondition[] = functions.flatMap((source) =>
+      source.description.alarms(manifest.name).map((alarm) => ({
+        ...alarm,
+        source,
+        metric: watchedMetric(source, alarm),
+        periods: periodsOf(alarm, runEvery),
+      })),
     );
+    conditions.push(certificateCondition(manifest.name, runEvery));
     this.topic = props.alarmTopic ?? this.#newTopic();
     const alarms =
       props.alarms === false ? [] : conditions.map((condition) => this.#alarm(prefix, condition));
@@ -99,7 +116,7 @@ export class Monitoring extends Construct {
     });
     alarm.addAlarmAction(new SnsAction(this.topic));
     // Made any earlier, it would go off before the first run.
-    if (isSilence && source.schedule) alarm.node.addDependency(source.schedule);
+    if (isSilence && source?.schedule) alarm.node.addDependency(source?.schedule);
     return alarm;
   }
 

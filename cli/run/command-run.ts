@@ -7,7 +7,8 @@ import { loadManifest, type LoadedManifest } from '../../lib/manifest/loader/loa
 import { selectCluster } from '../../lib/manifest/selection.ts';
 import { performRun } from '../../lib/run/lifecycle.ts';
 import type { Run } from '../../lib/run/run.ts';
-import { log, type Globals } from '../views/terminal.ts';
+import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
+import { log, warnOnce, type Globals } from '../views/terminal.ts';
 
 /** Has each cluster that `--via` names reached at that URL. Its address stays, for stored values and comparisons. */
 function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifest {
@@ -38,5 +39,7 @@ export async function withRun<T>(
     'via' in source ? source.via : [],
   );
   const eventBus = process.env[EVENT_BUS_VARIABLE];
-  return performRun({ manifest, log, timeAllowed: HOUR, eventBus }, (run) => work(run, loaded));
+  return performRun({ manifest, log, timeAllowed: HOUR, eventBus }, (run) =>
+    work(run, loaded).finally(() => certificateWarnings(checkCertificates(run)).forEach(warnOnce)),
+  );
 }

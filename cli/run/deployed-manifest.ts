@@ -20,7 +20,7 @@ async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): P
   for (const description of [sweepTokens, syncAcl, provisionVolumes]) {
     const name = functionName(run.manifest.name, description.name);
     try {
-      const reply = await invokeFunction({ clock: run.clock, signal }, name, {
+      const reply = await invokeFunction({ clock: run.clock, log: run.log, signal }, name, {
         dryRun: true,
         throwOnFailure: false,
       });

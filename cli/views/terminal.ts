@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
 import type { Log } from '../../lib/core/log.ts';
+import { Waits } from './waiting.ts';
 
 const { env, stdin, stdout, stderr } = process;
 
@@ -20,6 +21,8 @@ export interface Globals {
   readonly json: boolean;
   /** Each is `CLUSTER=URL`. */
   readonly via?: readonly string[];
+  /** A deployment's name, which stands in for its manifest. */
+  readonly name?: string;
 }
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = stdout): string {
@@ -45,6 +48,11 @@ function note(text: string): void {
   stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${harmless(text)}`);
 }
 
+const waits = stderr.isTTY
+  ? // A line that wraps could not be written over.
+    new Waits('terminal', (line) => note(printable(line).slice(0, (stderr.columns || Infinity) - 1)))
+  : new Waits('log', (line) => note(line && `${printable(line)}\n`));
+
 export const log = {
   info: (message: string): void => note(`${message}\n`),
   warn: (message: string): void => note(`${paint('yellow', 'Warning:', stderr)} ${message}\n`),
@@ -53,7 +61,16 @@ export const log = {
     if (stderr.isTTY) note(done < total ? `${what} ${done}/${total}` : '');
     else if (done % 100 === 0) note(`${what} ${done}/${total}\n`);
   },
+  waiting: (what: string): (() => void) => waits.begin(what),
 } satisfies Log & Record<string, unknown>;
+
+const warned = new Set<string>();
+
+/** For what several parts of one command may each find, such as a certificate near its expiry. */
+export function warnOnce(message: string): void {
+  if (!warned.has(message)) log.warn(message);
+  warned.add(message);
+}
 
 export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
   const lines = [header.map((title) => paint('bold', title)), ...rows];
@@ -76,7 +93,7 @@ export function present<Result extends { warnings?: readonly string[]; failures?
   const text = json ? '' : render(result);
   if (json) stdout.write(`${JSON.stringify(result, undefined, 2)}\n`);
   else if (text) print(text);
-  for (const warning of warnings) log.warn(warning);
+  for (const warning of warnings) warnOnce(warning);
   for (const { subject, message } of failures.filter(({ code }) => code !== 'interrupted'))
     log.error(subject && !message.startsWith(subject) ? `${subject}: ${message}` : message);
   const undone = failures.flatMap(({ code, subject }) => (code === 'interrupted' ? subject : []));

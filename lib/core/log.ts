@@ -3,4 +3,12 @@ export interface Log {
   warn(message: string): void;
   /** How far a long piece of work has come. */
   progress?(what: string, done: number, total: number): void;
+  /** Is told what a run waits for, and returns what to call once that is over. */
+  waiting?(what: string): () => void;
+}
+
+/** Lets a person who is watching see what `work` waits for, should it take long. */
+export function whileWaiting<T>(log: Log | undefined, what: string, work: () => Promise<T>): Promise<T> {
+  const end = log?.waiting?.(what);
+  return end ? work().finally(end) : work();
 }

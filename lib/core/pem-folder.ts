@@ -4,6 +4,8 @@ import { messageOf, StewardError } from './errors.ts';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
+export const certificatesIn = (text: string): string[] => text.match(CERTIFICATE) ?? [];
+
 function filesAt(path: string): string[] {
   if (!statSync(path).isDirectory()) return [path];
   return readdirSync(path, { recursive: true, encoding: 'utf8' }).map((name) => join(path, name));
@@ -14,7 +16,7 @@ export function readPemFolder(path: string): string {
   try {
     const certificates = filesAt(path)
       .filter((file) => statSync(file).isFile())
-      .flatMap((file) => readFileSync(file, 'latin1').match(CERTIFICATE) ?? []);
+      .flatMap((file) => certificatesIn(readFileSync(file, 'latin1')));
     if (certificates.length === 0) throw new Error('it holds no certificate');
     return certificates.join('\n');
   } catch (cause) {

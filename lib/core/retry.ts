@@ -1,10 +1,12 @@
 import { SECOND, type Clock } from './clock.ts';
-import { StewardError } from './errors.ts';
+import { messageOf, StewardError } from './errors.ts';
+import type { Log } from './log.ts';
 
 export interface Timing {
   readonly clock: Clock;
   /** Aborts at the run's deadline. */
   readonly signal: AbortSignal;
+  readonly log?: Log;
   /** Until this time, a denial by AWS may only mean that the caller's new policy has not spread yet. */
   readonly policySpreadsUntil?: number | undefined;
 }
@@ -19,19 +21,25 @@ const LONGEST_PAUSE = 2 * SECOND;
 
 /** Repeats `attempt`, with jittered backoff, until it succeeds or `patience` ms are over. Throws its last error. */
 export async function retry<T>(
-  { clock, signal }: Timing,
+  { clock, signal, log }: Timing,
   patience: number,
   attempt: () => Promise<T>,
   worthRepeating: (error: unknown) => boolean = isTransient,
 ): Promise<T> {
   const end = clock.now() + patience;
-  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!worthRepeating(error) || clock.now() >= end) throw error;
-      // What kept failing says more than the deadline that cut it short.
-      await clock.sleep(pause * (0.5 + Math.random() / 2), signal).catch(() => Promise.reject(error));
+  let endWait: (() => void) | undefined;
+  try {
+    for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!worthRepeating(error) || clock.now() >= end) throw error;
+        endWait ??= log?.waiting?.(`this to pass: ${messageOf(error)}`);
+        // What kept failing says more than the deadline that cut it short.
+        await clock.sleep(pause * (0.5 + Math.random() / 2), signal).catch(() => Promise.reject(error));
+      }
     }
+  } finally {
+    endWait?.();
   }
 }

@@ -15,7 +15,10 @@ export const ADDRESSES_VARIABLE = 'STEWARD_ADDRESSES';
 /** A JSON list of the Auto Scaling groups that have the function's lifecycle hook. */
 export const GROUPS_VARIABLE = 'STEWARD_AUTO_SCALING_GROUPS';
 
-/** Each metric has one dimension, `service`, which is the function's name. */
+/** Each metric has one dimension, `service`, which is the function's name unless it is shared. */
 export const METRIC_NAMESPACE = 'Steward';
+/** Every function reports the certificates that it met, under one `service`, so that one alarm sees them all. */
+export const CERTIFICATES_METRIC = 'CertificatesNearExpiry';
+export const sharedService = (steward: string): string => `steward-${steward}`;
 /** The metric that counts an event: `TokenRotated`. */
 export const metricOfEvent = (type: string): string => type.replaceAll(' ', '');

@@ -52,6 +52,8 @@ export class Run implements Timing {
   readonly secrets: SecretStore;
   readonly references: References;
   readonly events: StewardEvent[] = [];
+  /** One for each cluster that has been called. */
+  readonly opened: Connection[] = [];
   readonly #connections = new Map<string, Promise<Connection>>();
   readonly #controller = new AbortController();
   readonly #stopper = new AbortController();
@@ -119,6 +121,8 @@ export class Run implements Timing {
 
   async #open(cluster: Cluster): Promise<Connection> {
     if (!cluster.address) throw omitted(cluster, 'address');
-    return new Connection(await endpointOf(cluster, cluster.address, this.references));
+    const connection = new Connection(await endpointOf(cluster, cluster.address, this.references));
+    this.opened.push(connection);
+    return connection;
   }
 }

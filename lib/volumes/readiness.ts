@@ -21,13 +21,18 @@ export class Readiness {
 
   /** V5: a write only ever answers `pending`. */
   async waitFor(volume: HostVolumeStub): Promise<void> {
-    const { clock, signal } = this.#timing;
+    const { clock, signal, log } = this.#timing;
     const end = clock.now() + READY_TIMEOUT;
+    const endWait = log?.waiting?.(
+      `${this.#nomad.cluster}: host volume ${volume.name} to be ready on the node ${volume.nodeId.slice(0, 8)}`,
+    );
     let state = 'pending';
     try {
       while (state === 'pending' && clock.now() < end) state = await this.#nextState(volume);
     } catch (error) {
       if (!signal.aborted) throw error;
+    } finally {
+      endWait?.();
     }
     if (state === 'ready') return;
     throw new StewardError('not-ready', `The volume is ${state}, not ready`, {

@@ -65,7 +65,7 @@ test('N1: each group gets one hook, which continues by default, once the functio
   const alarms = stack
     .ofType('AWS::CloudWatch::Alarm')
     .map(({ Properties }) => Properties.AlarmName.split('-').at(-1));
-  expect(alarms.filter((name) => new RegExp(`^### .*${name}`, 'm').test(runbook))).toHaveLength(3);
+  expect(alarms.filter((name) => new RegExp(`^### .*${name}`, 'm').test(runbook))).toHaveLength(4);
 
   const reordered = synthesize(withNodes({ autoScalingGroupNames: ['batch', 'clients'] }));
   expect(reordered.ofType(HOOK)[1].id).toBe(hooks[0].id);

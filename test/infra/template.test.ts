@@ -132,7 +132,7 @@ describe('the full example in a VPC', () => {
     const [topic] = full.ofType('AWS::SNS::Topic');
     const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
     const alarms = full.ofType('AWS::CloudWatch::Alarm').map(({ Properties }) => Properties);
-    expect(alarms).toHaveLength(10);
+    expect(alarms).toHaveLength(11);
     for (const { AlarmName, AlarmActions, TreatMissingData } of alarms) {
       expect(AlarmActions).toEqual([{ Ref: topic.id }]);
       expect(TreatMissingData).toBe(AlarmName.endsWith('Silent') ? 'breaching' : 'notBreaching');
@@ -152,6 +152,7 @@ describe('the full example in a VPC', () => {
     );
     expect(ids.toSorted()).toMatchInlineSnapshot(`
       [
+        "StewardMonitoringCertificateNearExpiry300A88BD",
         "StewardMonitoringDashboard46845D83",
         "StewardMonitoringDeadLetters985C0100",
         "StewardMonitoringRotationFailedB513B762",

@@ -14,9 +14,9 @@ export interface Certificates extends TlsFiles {
 /**
  * A new CA with a server and a client certificate, as files for `startNomad({ tls })`. They come from
  * openssl because `nomad tls` always adds 127.0.0.1, which would hide a client that ignores the server name.
- * With `intermediate`, the CA is signed by a root that neither side is given.
+ * With `intermediate`, the CA is signed by a root that neither side is given. `days` is the life of the `ca`, `server` or `client`.
  */
-export async function createCertificates({ intermediate = false } = {}): Promise<Certificates> {
+export async function createCertificates({ intermediate = false, days = {} } = {}): Promise<Certificates> {
   const folder = scratchFolder('tls');
   const path = (file: string): string => join(folder.path, file);
   const openssl = (command: string) =>
@@ -27,7 +27,7 @@ export async function createCertificates({ intermediate = false } = {}): Promise
     await openssl(`ecparam -name prime256v1 -genkey -noout -out ${file}.key`);
     await openssl(`req -new -key ${file}.key -subj /CN=${name} -out ${file}.csr`);
     await openssl(
-      `x509 -req -in ${file}.csr ${signer} -sha256 -days 2 -extfile ${file}.ext -out ${file}.pem`,
+      `x509 -req -in ${file}.csr ${signer} -sha256 -days ${days[file] ?? 90} -extfile ${file}.ext -out ${file}.pem`,
     );
   }
 

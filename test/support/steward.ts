@@ -60,13 +60,17 @@ export function cliIn(files, env = {}) {
     AWS_SECRET_ACCESS_KEY: 'test',
   };
   const options = { cwd, env: { ...cleanEnvironment(), ...nowhere, ...env }, maxBuffer: 2 ** 26 };
+  /** Lines of progress, which are kept out of `stderr` because a slow machine has more of them. */
+  const waits: string[] = [];
+  const withoutWaits = (text: string) =>
+    text.replaceAll(/^Waiting \d+s for .*\n/gm, (line) => (waits.push(line), ''));
   const steward = (...args: string[]) =>
     new Promise<{ status: number | null; stdout: string; stderr: string }>((resolve) => {
       const command = [packagePath('dist/cli/steward.js'), ...args];
       const child = execFile(process.execPath, command, options, (_error, stdout, stderr) =>
-        resolve({ status: child.exitCode, stdout, stderr }),
+        resolve({ status: child.exitCode, stdout, stderr: withoutWaits(stderr) }),
       );
       child.stdin?.end();
     });
-  return Object.assign(steward, { cwd });
+  return Object.assign(steward, { cwd, waits });
 }

@@ -1,6 +1,7 @@
 import { SECOND } from '../../core/clock.ts';
 import { isAwsCode } from '../../core/error-codes.ts';
 import { hasCode, messageOf, StewardError } from '../../core/errors.ts';
+import { whileWaiting } from '../../core/log.ts';
 import { retry, type Timing } from '../../core/retry.ts';
 
 const PATIENCE = 20 * SECOND;
@@ -54,5 +55,7 @@ export function callAws<T>(
     });
   const isDenied = (error: unknown): boolean => hasCode(error, 'AccessDeniedException');
   const spreading = (timing.policySpreadsUntil ?? 0) - timing.clock.now();
-  return retry(timing, spreading, () => retry(timing, PATIENCE, attempt), isDenied);
+  return whileWaiting(timing.log, call, () =>
+    retry(timing, spreading, () => retry(timing, PATIENCE, attempt), isDenied),
+  );
 }

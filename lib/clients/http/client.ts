@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
 import type { Retry } from '../../core/error-codes.ts';
 import { StewardError } from '../../core/errors.ts';
+import { whileWaiting } from '../../core/log.ts';
 import { isTransient, retry, wasRefused, type Timing } from '../../core/retry.ts';
 import { revealAsJson, type Sensitive } from '../../core/sensitive.ts';
 import { BodyTooLong, readInPieces, readText, type Body } from './body.ts';
@@ -102,7 +103,7 @@ export class HttpClient {
   /** Repeats a call that was refused, and a repeatable one whose outcome is unknown. */
   async #call<Reply>(request: Request<unknown>, read: (body: Body) => Promise<Reply>): Promise<Reply> {
     const { method, repeatable = method === 'GET' || method === 'DELETE' } = request;
-    const { turns } = this.#connection;
+    const { turns, endpoint } = this.#connection;
     let tries = 0;
     const attempt = async (): Promise<Reply> => {
       // A repeat goes before the calls that have not begun, because its patience is running.
@@ -111,7 +112,9 @@ export class HttpClient {
     };
     // Patience starts with the first try, however long the call has waited for it.
     await turns.acquire();
-    return retry(this.#timing, PATIENCE, attempt, repeatable ? isTransient : wasRefused);
+    return whileWaiting(this.#timing.log, `${this.cluster} to answer at ${endpoint.route.location}`, () =>
+      retry(this.#timing, PATIENCE, attempt, repeatable ? isTransient : wasRefused),
+    );
   }
 
   async #attempt<Reply>(request: Request<unknown>, read: (body: Body) => Promise<Reply>): Promise<Reply> {

@@ -6,6 +6,7 @@ import type { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { Body } from './body.ts';
 import { CallDeadline } from './call-deadline.ts';
+import { certificatesInUse, chainOf, type Certificate, type Chain } from './certificates.ts';
 import { diagnose } from './diagnosis.ts';
 import { MAX_CONNECTIONS, openDispatcher, sniOf } from './dispatcher.ts';
 import type { Route } from './route.ts';
@@ -66,13 +67,23 @@ export class Connection {
   /** Calls wait here, and not in undici's queue, where their time limits would be running. */
   readonly turns = new Semaphore(MAX_CONNECTIONS);
   readonly #dispatcher: Dispatcher;
+  /** By fingerprint, since one address may lead to several servers. */
+  readonly #chains = new Map<string, Chain>();
 
   constructor(endpoint: Endpoint) {
     this.endpoint = endpoint;
     this.#dispatcher = openDispatcher(endpoint.route, {
       secureContext: secureContextOf(endpoint),
       rejectUnauthorized: !endpoint.tls.skipVerify,
+      onCertificate: (peer) => this.#chains.set(peer.fingerprint256, chainOf(peer)),
     });
+  }
+
+  /** Those that it was given, and those that servers have presented so far. It makes no call. */
+  certificates(): Certificate[] {
+    const { route, tls } = this.endpoint;
+    if (!route.origin.startsWith('https:')) return [];
+    return certificatesInUse(tls.skipVerify ? { cert: tls.cert } : tls, [...this.#chains.values()]);
   }
 
   /** Sends a call once, and has `read` take its reply, all within the call's time limit. */

@@ -25,6 +25,15 @@ const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
     },
   ],
   [/ALTNAME/, { code: 'tls', remedy: 'Set `tls.serverName` to a name in its certificate.' }],
+  [/ALERT_CERTIFICATE_EXPIRED/, { code: 'tls', remedy: 'Renew the client certificate in `tls.cert`.' }],
+  [
+    /CERT_HAS_EXPIRED/,
+    { code: 'tls', remedy: "Renew the server's certificate, or the authority that signed it." },
+  ],
+  [
+    /CERT_NOT_YET_VALID/,
+    { code: 'tls', remedy: "Check this host's clock, and that of the certificate's issuer." },
+  ],
   [/ALERT/, { code: 'tls', remedy: 'Set `tls.cert` and `tls.key` to a client certificate that it trusts.' }],
   [/CERT|SIGNATURE/, { code: 'tls', remedy: 'Set `tls.ca` to the authority that signed its certificate.' }],
   [

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { checkServerIdentity, type SecureContext } from 'node:tls';
+import { checkServerIdentity, type PeerCertificate, type SecureContext } from 'node:tls';
 import { Pool, ProxyAgent, type buildConnector, type Dispatcher } from 'undici';
 import { SECOND } from '../../core/clock.ts';
 import type { Route } from './route.ts';
@@ -11,6 +11,8 @@ const CONNECT_TIMEOUT = 5 * SECOND;
 interface Trust {
   readonly secureContext: SecureContext | undefined;
   readonly rejectUnauthorized: boolean;
+  /** Is shown each certificate that an authority vouches for, in the handshake that a call makes anyway. */
+  readonly onCertificate: (certificate: PeerCertificate) => void;
 }
 
 /** TLS has no way to ask for a server by its IP address. */
@@ -18,7 +20,7 @@ export const sniOf = ({ serverName }: Route): string | undefined =>
   isIP(serverName) ? undefined : serverName;
 
 /** A pool of connections to the server: direct, over its socket, or through a proxy. */
-export function openDispatcher(route: Route, trust: Trust): Dispatcher {
+export function openDispatcher(route: Route, { onCertificate, ...trust }: Trust): Dispatcher {
   const { origin, socketPath, proxy, serverName } = route;
   // undici's timeouts count only silence. Each call has a deadline for the whole of it instead.
   const pool = { connections: MAX_CONNECTIONS, headersTimeout: 0, bodyTimeout: 0 };
@@ -26,7 +28,10 @@ export function openDispatcher(route: Route, trust: Trust): Dispatcher {
     ...trust,
     timeout: CONNECT_TIMEOUT,
     servername: sniOf(route),
-    checkServerIdentity: (_host, certificate) => checkServerIdentity(serverName, certificate),
+    checkServerIdentity(_host, certificate) {
+      onCertificate(certificate);
+      return checkServerIdentity(serverName, certificate);
+    },
   };
   if (!proxy) return new Pool(origin, { ...pool, connect, socketPath });
   return new ProxyAgent({

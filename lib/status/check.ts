@@ -1,0 +1,17 @@
+import * as z from 'zod';
+
+/** The health of one thing that is not a declared token. */
+export const checkSchema = z.object({
+  cluster: z.string(),
+  /** As people say it: `credential`, `host volume postgres`. */
+  name: z.string(),
+  state: z.string(),
+  healthy: z.boolean(),
+  expirationTime: z.string().optional(),
+  /** What is wrong, in whole sentences. */
+  reason: z.string().optional(),
+  /** What to run, in order. */
+  commands: z.array(z.string()).optional(),
+});
+
+export type Check = z.output<typeof checkSchema>;
