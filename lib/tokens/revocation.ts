@@ -37,6 +37,23 @@ function currentSince({ createdAt, replaces }: MarkedToken, { changedAt, labels 
   return Math.min(Math.max(changedAt, createdAt), latest);
 }
 
+/** The newest of the current token's predecessors that has been published for a whole grace. */
+function longPublished(
+  tokens: readonly MarkedToken[],
+  current: MarkedToken,
+  since: number,
+): MarkedToken | undefined {
+  // Of two tokens that were minted for one version, the later one counts.
+  const newestFirst = tokens.toSorted((a, b) => b.createdAt - a.createdAt);
+  let version = current.replaces;
+  for (const token of newestFirst) {
+    if (token.version !== version) continue;
+    if (token.createdAt + PUBLISHING_LIMIT <= since) return token;
+    version = token.replaces;
+  }
+  return undefined;
+}
+
 /**
  * Which of a secret's tokens nobody can need any more. A version is published only in place of the one that it was
  * minted to replace, and only soon after, so what this picks cannot become current, however stale `secret` is.
@@ -48,6 +65,8 @@ export function revocableTokens(
   clock: { now: number; grace: number },
 ): RevocableToken[] {
   const isGraceOver = clock.now - currentSince(current, secret) >= clock.grace;
+  // Or rotations that follow each other within a grace would keep every old token alive.
+  const settled = longPublished(tokens, current, clock.now - clock.grace);
   const previous = versionDigest(secret.labels.get(PREVIOUS));
   const pending = versionDigest(secret.pending);
 
@@ -59,6 +78,8 @@ export function revocableTokens(
   }: MarkedToken): RevocableToken['reason'] | undefined {
     if (accessor === current.accessor) return undefined;
     if (version === current.version) return 'stray';
+    if (settled && createdAt < settled.createdAt && version !== settled.version && version !== previous)
+      return 'replaced';
     const isOlder = createdAt < current.createdAt && replaces !== current.version;
     if (version === previous || isOlder || replaces === current.replaces)
       return isGraceOver ? 'replaced' : undefined;

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 import { startProxy } from '../support/proxy.ts';
 import { isMint, startEstate } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
@@ -81,7 +82,8 @@ describe.each(TYPES)('on %s', (type) => {
       });
     }
 
-    await products[type].remove(AccessorID);
+    const command = `${DELETE[type]} ${AccessorID}`.split(' ').with(0, await findProgram(type));
+    expect(await estate.cli()('exec', 'c/credential', '--', ...command)).toMatchObject({ status: 0 });
     expect((await estate.rotate('ci', { revokeOld: true })).warnings).toEqual([]);
   });
 

@@ -40,6 +40,14 @@ test('a local token is minted, tested and revoked in its own region', async () =
   expect([await far.works(old), await far.works(fresh)]).toEqual([false, true]);
 });
 
+test("O2: another region's token is not put in a local one's place", async () => {
+  const { estate, fresh } = await rotatedTwice(false);
+  delete estate.declared.region;
+
+  expect((await estate.sweep()).failures).toMatchObject([{ code: 'other-cluster' }]);
+  expect(estate.stored().secret_id).toBe(fresh);
+});
+
 test('a global token works in both regions when it is published, and in neither once it is revoked', async () => {
   const { estate, old, fresh } = await rotatedTwice(true);
   expect([await main.works(fresh), await far.works(fresh)]).toEqual([true, true]);

@@ -149,6 +149,24 @@ describe.each(TYPES)('on %s', (type) => {
     expect((await justTagged(HOUR + 10 * MINUTE)).revoked).toMatchObject([{ reason: 'replaced' }]);
   });
 
+  test('O7: later rotations do not keep an old token alive either', async () => {
+    const estate = await startEstate(products[type], everlasting());
+    await estate.rotate();
+    const first = estate.stored();
+    for (const _ of [1, 2]) await estate.rotate();
+    // The cluster's list has the last rotation an hour after the others.
+    const list = await products[type].api('GET', '/v1/acl/tokens');
+    const current = list.find(({ AccessorID }) => AccessorID === estate.stored().accessor_id);
+    current.CreateTime = new Date(Date.now() + HOUR).toISOString();
+    estate.toCluster.onCall = ({ path }) =>
+      path.startsWith('/v1/acl/tokens') ? { status: 200, body: list } : 'pass';
+
+    expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toEqual([]);
+    expect((await estate.sweep({ ahead: HOUR + 10 * MINUTE })).revoked).toMatchObject([
+      { accessorId: first.accessor_id },
+    ]);
+  });
+
   test('O7: a host whose clock is 2 hours fast rotates, and shortens no grace', async () => {
     const estate = await startEstate(products[type]);
     await estate.rotate();
