@@ -14,7 +14,7 @@ const SINCE = new Map(
     DisplayName: 'Consul 1.8',
     MaxTokenTTL: 'Consul 1.8',
     TokenLocality: 'Consul 1.8',
-    TokenNameFormat: 'Consul 1.22',
+    TokenNameFormat: 'Consul 1.22.7',
     Namespace: 'Consul Enterprise',
     NamespaceRules: 'Consul Enterprise 1.8',
     Partition: 'Consul Enterprise 1.11',
