@@ -161,7 +161,8 @@ describe('converging', () => {
     expect(await defaults()).toEqual(['c']);
     expect(await api('GET', 'acl/auth-method/a')).toMatchObject({
       TokenNameFormat: 'kept',
-      Config: { OIDCClientSecret: 'redacted' },
+      // Nomad 1.7 gives a secret back as it is.
+      Config: { OIDCClientSecret: expect.stringMatching(/^(redacted|kept)$/) },
     });
 
     const other = await attempt({ authMethods: { d: { ...jwtMethod(), default: true } } }, { name: 'other' });
@@ -176,7 +177,11 @@ describe('secrets', () => {
       authMethods: { sso: oidcMethod({ oidcClientSecret: { secret: 'idp/hand', field: 'client_secret' } }) },
     };
     const first = await sync(keys);
-    await api('POST', 'acl/auth-method/sso', await api('GET', 'acl/auth-method/sso'));
+    const read = await api('GET', 'acl/auth-method/sso');
+    await api('POST', 'acl/auth-method/sso', {
+      ...read,
+      Config: { ...read.Config, OIDCClientSecret: 'redacted' },
+    });
     proxy.reset();
     const second = await sync(keys);
     expect(objectWrites().map(({ body }) => JSON.parse(body).Config.OIDCClientSecret)).toEqual([
