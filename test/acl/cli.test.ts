@@ -191,7 +191,9 @@ describe('import', () => {
     });
     putSecret(secret, JSON.stringify({ [field]: 'canary' }));
     expect(await steward('apply', '--yes', '--prune')).toMatchObject({ status: 0 });
-    expect(objectWrites().map(({ path }) => path)).toEqual(['/v1/acl/auth-method/sso']);
+    // Nomad 1.7 gives a secret back, so there it need not be sent to be sure of it.
+    const isHidden = before.join().includes('redacted');
+    expect(objectWrites().map(({ path }) => path)).toEqual(isHidden ? ['/v1/acl/auth-method/sso'] : []);
     expect(await snapshot()).toEqual(before);
     const listed = (await api('GET', 'volumes?type=host')) ?? [];
     expect(listed).toMatchObject(made ? [{ ID: made.ID, State: 'ready' }] : []);
