@@ -27,6 +27,10 @@ export function stepOf(
 ): AclStep {
   const action = current ? 'update' : 'create';
   const change: Change = { cluster: cluster.name, kind: kind.name, name, action, fields: [], ...details };
+  if (change.action !== 'delete')
+    change.fields = change.fields.map((edit) =>
+      kind.widens?.(edit, !current) ? { ...edit, widens: true } : edit,
+    );
   return { kind, name, current, change, needs: [], write };
 }
 

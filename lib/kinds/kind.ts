@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { LiveToken } from '../clients/live-token.ts';
 import type { ClusterObject, Collection, KindContext } from './collection.ts';
+import type { Edit } from './widening.ts';
 import type { Struct } from './wire.ts';
 
 /** All that the sync knows about one kind of object. `Spec` is an object's settings. */
@@ -12,6 +13,8 @@ export interface Kind<Spec = object> {
   readonly links: readonly LinkTo<Spec>[];
   /** The form in which a spec is compared with the `declared` one, and shown. */
   comparable?(spec: Spec, declared: Spec | undefined): object;
+  /** Whether a field's change may let someone do more. Plans mark it. */
+  widens?(edit: Edit, isNew: boolean): boolean;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so Steward records what that was. */
@@ -43,7 +46,7 @@ export interface LinkTo<Spec> {
 }
 
 /** A live token's links, or a declared token's. */
-export type TokenLinks = Omit<LiveToken, 'accessor'>;
+export type TokenLinks = Omit<LiveToken, 'accessor' | 'name'>;
 
 /** A kind that has a key in the manifest. `Declaration` is one object under that key. */
 export interface NamedKind<Spec = object, Declaration = Spec> extends Kind<Spec> {

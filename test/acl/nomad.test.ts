@@ -236,7 +236,7 @@ describe('secrets', () => {
     await expectQuiet(keys);
     change(`# canary\n${WRITE}`);
     expect(JSON.stringify((await sync(keys)).changes[0].fields)).toBe(
-      '[{"field":"rules","before":"(sensitive)","after":"(sensitive)"}]',
+      '[{"field":"rules","before":"(sensitive)","after":"(sensitive)","widens":true}]',
     );
   });
 });

@@ -13,6 +13,7 @@ import { aka } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
 import { objectOf, type Collection, type KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
+import { gainsGrant } from '../widening.ts';
 import type { Struct } from '../wire.ts';
 import { marked, unmarked } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
@@ -57,11 +58,13 @@ export const anonymousToken = defineKind(
     name: 'built-in token',
     fields,
     collection,
+    widens: gainsGrant,
     links: [
       { to: policies, names: (spec) => spec.policies },
       { to: roles, names: (spec) => spec.roles },
     ],
     isBuiltIn: () => true,
+    isImported: false,
     pruning: 'never',
     comparable: (spec) => ({
       grants: [

@@ -24,6 +24,7 @@ import type { Collection, KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import { certificates, hiddenSecret, privateKey } from '../secrets.ts';
 import { unknownField, unknownKey } from '../unknown-settings.ts';
+import { trustsOthers } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
 import { endpoints } from './endpoints.ts';
@@ -215,6 +216,7 @@ export const authMethods = defineKind(
     name: 'auth method',
     fields,
     collection,
+    widens: trustsOthers,
     links: [],
     rules: ruleKind,
     isBuiltIn: () => false,

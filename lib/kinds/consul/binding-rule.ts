@@ -3,6 +3,7 @@ import { text } from '../../values/text.ts';
 import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, selector } from './keys.ts';
@@ -33,5 +34,6 @@ export const ruleKind: Kind<BindingRule> = {
     ...endpoints(context, 'binding-rule', 'binding-rules', fields),
     read: undefined,
   }),
+  widens: rebinds,
   links: [binds(roles), binds(policies)],
 };

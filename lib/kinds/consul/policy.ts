@@ -1,9 +1,12 @@
 import * as z from 'zod';
+import { isEmpty } from '../../core/empty.ts';
 import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { matching, text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { mayGrantMore } from '../policy-rules.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, distinctInAnyCase } from './keys.ts';
@@ -33,6 +36,12 @@ export const policies = defineKind(z.record(name, policy).superRefine(distinctIn
   name: 'policy',
   fields,
   collection: (context) => endpoints(context, 'policy', 'policies', fields),
+  widens(edit, isNew) {
+    if (isNew) return false;
+    if (edit.field === 'rules') return mayGrantMore(edit.before, edit.after);
+    // With no datacenter named, it holds in all.
+    return edit.field === 'datacenters' && !isEmpty(edit.before) && (isEmpty(edit.after) || gainsGrant(edit));
+  },
   links: [],
   isBuiltIn,
   pruning: { heldBy: (token) => token.policies },

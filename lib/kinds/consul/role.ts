@@ -9,6 +9,7 @@ import {
 import { withoutEmpty } from '../../core/empty.ts';
 import { defineKind } from '../kind.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { gainsGrant } from '../widening.ts';
 import type { Struct } from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
@@ -47,6 +48,7 @@ export const roles = defineKind(z.record(name, role).superRefine(distinctInAnyCa
   fields,
   // The list has each role in full.
   collection: (context) => ({ ...endpoints(context, 'role', 'roles', fields), read: undefined }),
+  widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.roles },

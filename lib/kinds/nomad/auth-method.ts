@@ -21,6 +21,7 @@ import { bindingRules } from '../binding-rule.ts';
 import { defineKind } from '../kind.ts';
 import { certificates, privateKey } from '../secrets.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { trustsOthers } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
 import { endpoints } from './endpoints.ts';
@@ -228,6 +229,7 @@ export const authMethods = defineKind(withOneDefault.default({}), {
   name: 'auth method',
   fields,
   collection: (context) => endpoints(context, ...ROUTES, fields),
+  widens: trustsOthers,
   links: [],
   rules: ruleKind,
   isBuiltIn: () => false,

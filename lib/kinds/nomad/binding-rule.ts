@@ -3,6 +3,7 @@ import { refuse } from '../../values/text.ts';
 import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, withOtherDescription } from './keys.ts';
@@ -52,6 +53,7 @@ export const ruleKind: Kind<BindingRule> = {
       },
     };
   },
+  widens: rebinds,
   links: [binds(roles), binds(policies)],
   variant: withOtherDescription,
 };

@@ -3,6 +3,7 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
+import { mayGrantMore } from '../policy-rules.ts';
 import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
@@ -48,6 +49,9 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   name: 'policy',
   fields,
   collection: (context) => endpoints(context, '/v1/acl/policy', '/v1/acl/policies', fields),
+  // A new policy gives nothing until something names it, or it names a job.
+  widens: ({ field, before, after }, isNew) =>
+    field === 'rules' ? !isNew && mayGrantMore(before, after) : field.startsWith('jobAcl.'),
   links: [],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.policies },

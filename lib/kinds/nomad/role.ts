@@ -5,6 +5,7 @@ import { text } from '../../values/text.ts';
 import type { Collection, KindContext } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import { unknownField } from '../unknown-settings.ts';
+import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name, withOtherDescription } from './keys.ts';
@@ -41,6 +42,7 @@ export const roles = defineKind(z.record(name, role).default({}), {
   name: 'role',
   fields,
   collection,
+  widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.roles },

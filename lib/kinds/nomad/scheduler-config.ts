@@ -90,6 +90,7 @@ export const schedulerConfig = defineKind(
     collection,
     links: [],
     isBuiltIn: () => true,
+    isImported: false,
     pruning: 'never',
     comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
     // An older Nomad drops a setting that it does not know.

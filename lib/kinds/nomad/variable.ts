@@ -173,6 +173,8 @@ export const variables = defineKind(byName.default({}), {
   comparable(spec, declared = spec) {
     const items = new Map(Object.entries(itemsOf(spec)));
     return {
+      // A diff reads no secret, and has the reference as text.
+      itemsFrom: typeof spec.itemsFrom === 'string' ? spec.itemsFrom : undefined,
       items: Object.fromEntries(
         Object.keys(itemsOf(declared)).map((item) => [item, visible(items.get(item))]),
       ),
