@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command, Option } from '@commander-js/extra-typings';
+import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { failureOf } from '../lib/core/failure.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { log, present } from './views/terminal.ts';
@@ -21,10 +21,25 @@ const force = new Option(
   'go ahead although a secret or the deployed manifest is not as expected',
 ).conflicts('remote');
 
+const format = new Option('--format <format>', 'how to print it')
+  .choices(['text', 'markdown'] as const)
+  .default('text' as const);
+const detailedExitcode = new Option('--detailed-exitcode', 'exit with 2 if there are changes');
+
+let hasFile = false;
+function onlyOneFile(path: string): string {
+  if (hasFile)
+    throw new InvalidArgumentError(
+      'Give one manifest. To combine several, name the others in its `extends`.',
+    );
+  hasFile = true;
+  return path;
+}
+
 const program = new Command('steward')
   .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
   .version(manifest.version)
-  .option('-f, --file <path>', 'the manifest', 'steward.yaml')
+  .option('-f, --file <path>', 'the manifest', onlyOneFile, 'steward.yaml')
   .option('--json', 'print the result as JSON', false)
   .option(
     '--via <cluster=url>',
@@ -52,9 +67,23 @@ program
   .addOption(cluster)
   .addOption(prune)
   .addOption(remote)
-  .option('--detailed-exitcode', 'exit with 2 if there are changes')
+  .addOption(format)
+  .addOption(detailedExitcode)
   .addHelpText('after', examples('steward plan', 'steward plan --only acl --prune --detailed-exitcode'))
   .action(async (options) => (await import('./commands/plan.ts')).plan(program.opts(), options));
+
+program
+  .command('diff')
+  .description('show what changes from another manifest to this one, offline')
+  .argument('<base>', 'the manifest as it was')
+  .option('--prune', 'show what a prune would delete, too')
+  .addOption(format)
+  .addOption(detailedExitcode)
+  .addHelpText(
+    'after',
+    examples('steward diff ../main/steward.yaml', 'steward diff base.yaml --format markdown'),
+  )
+  .action(async (base, options) => (await import('./commands/diff.ts')).diff(program.opts(), base, options));
 
 program
   .command('apply')

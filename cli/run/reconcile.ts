@@ -26,7 +26,8 @@ export interface PlanOptions extends Scope {
 }
 
 interface PreparedPlan {
-  readonly report: Report;
+  /** With `deployedDiffers`, it is of a deployed manifest that is not the local one. */
+  readonly report: Report & { readonly deployedDiffers?: boolean | undefined };
   readonly apply: () => Promise<Report>;
 }
 
@@ -53,7 +54,10 @@ export async function preparePlan(
     }),
   );
   return {
-    report: mergeReports(prepared.map(({ report }) => report)),
+    report: {
+      ...mergeReports(prepared.map(({ report }) => report)),
+      deployedDiffers: prepared.some(({ report }) => report.deployedDiffers) || undefined,
+    },
     async apply() {
       const reports: Report[] = [];
       for (const job of prepared) reports.push(await job.apply());

@@ -20,7 +20,7 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
   description: FunctionDescription,
   request: object,
   schema: z.ZodType<Summary>,
-): Promise<Summary> {
+): Promise<Summary & { deployedDiffers?: true }> {
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
   const name = functionName(run.manifest.name, description.name);
   const reply = await waitForFunction(
@@ -34,6 +34,6 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
   });
   const summary = schema.parse(reply);
   if (isDeployedIn(reply, loaded)) return summary;
-  const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. Run \`cdk deploy\` to update it.`;
-  return { ...summary, warnings: [...summary.warnings, warning] };
+  const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. \`steward diff\` shows what a deployment would change, and \`cdk deploy\` makes it.`;
+  return { ...summary, deployedDiffers: true, warnings: [...summary.warnings, warning] };
 }

@@ -16,6 +16,7 @@ const PATIENCE = 5 * SECOND;
 export interface TokenPlan {
   readonly tokens: readonly Change[];
   readonly warnings: readonly string[];
+  readonly deployedDiffers?: boolean | undefined;
 }
 
 /** One call with little patience, or a plan with no way to AWS would wait for every secret in turn. */
@@ -34,7 +35,7 @@ export async function planTokens(run: Run, loaded: LoadedManifest, options: Plan
   if (only || !first) return { tokens: [], warnings: [] };
 
   const request = { cluster, dryRun: true };
-  const sweeping: Promise<SweepSummary> = remote
+  const sweeping: Promise<SweepSummary & Pick<TokenPlan, 'deployedDiffers'>> = remote
     ? runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)
     : requireAws(run, first.secret).then(() => sweep(run, request));
   const leftOut = (reason: string): TokenPlan => ({
@@ -42,13 +43,14 @@ export async function planTokens(run: Run, loaded: LoadedManifest, options: Plan
     warnings: [`Tokens are left out of this plan. ${reason}`],
   });
   return sweeping.then(
-    ({ changes, warnings, failures }) => {
-      if (!changes) return leftOut('The deployed functions are too old to plan them.');
+    ({ changes, warnings, failures, deployedDiffers }) => {
+      if (!changes)
+        return { ...leftOut('The deployed functions are too old to plan them.'), deployedDiffers };
       // A deployment makes a secret that is missing.
       const unplanned = failures
         .filter(({ code }) => code !== 'missing-secret')
         .map(({ subject, message }) => `The plan for tokens is incomplete. ${subject}: ${message}`);
-      return { tokens: changes, warnings: [...warnings, ...unplanned] };
+      return { tokens: changes, warnings: [...warnings, ...unplanned], deployedDiffers };
     },
     (error: unknown) => leftOut(messageOf(error)),
   );

@@ -63,7 +63,7 @@ function renderField({ field, before, after, widens }: FieldChange): string[] {
   return [line(action, `${field}: ${values.join(' -> ')}`) + mark];
 }
 
-function renderChange(change: Change): string {
+export function renderChange(change: Change): string {
   const heading = paint('bold', line(change.action, subjectOf(change).subject));
   const blocked = change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : [];
   return [heading, ...indent([...change.fields.flatMap(renderField), ...blocked])].join('\n');
@@ -130,4 +130,13 @@ export function renderOutcome({ changes }: Report): string {
     (change) => `Not made, because of the interruption: ${printable(subjectOf(change).subject)}`,
   );
   return ['', ...skipped, ...cancelled, `Applied: ${tally(changes, 'applied')}.`].join('\n');
+}
+
+export function renderDiff(changes: readonly Change[]): string {
+  if (changes.length === 0) return 'No changes.';
+  const planned = changes.map((change) => ({
+    ...change,
+    outcome: change.blocked ? ('blocked' as const) : ('planned' as const),
+  }));
+  return [...changes.map(renderChange), `Diff: ${tally(planned, 'planned')}.`].join('\n\n');
 }

@@ -64,7 +64,7 @@ export function planRules(
   {
     isEditable,
     deduplicate,
-  }: { isEditable: (rule: Existing<BindingRule>) => boolean; deduplicate: Deduplicate },
+  }: { isEditable: (rule: Existing<BindingRule>) => boolean; deduplicate?: Deduplicate },
 ): AclStep[] {
   const unpaired = new Set(existing.toSorted(oldestFirst));
   const pairs = new Map<BindingRule, Existing<BindingRule>>();

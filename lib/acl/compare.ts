@@ -22,7 +22,12 @@ export const unknownSettingsOf = (spec: object | undefined): Map<string, Unknown
  * The fields in which two specs differ, with each secret masked, and what it replaces too (S1). A secret that the
  * cluster hides differs unless it `isKnown` to be the declared one.
  */
-export function compare(kind: Kind, before?: object, after?: object, isKnown = false): FieldChange[] {
+export function compare(
+  kind: Pick<Kind, 'comparable' | 'hidesFields'>,
+  before?: object,
+  after?: object,
+  isKnown = false,
+): FieldChange[] {
   const [was = {}, is = {}] = [before, after].map((spec) => spec && (kind.comparable?.(spec, after) ?? spec));
   const [wasSecret, isSecret] = [new Set(secretFieldsOf(was)), new Set(secretFieldsOf(is))];
   return differences(revealed(was), revealed(is)).flatMap((difference) => {

@@ -1,3 +1,4 @@
+import type { HttpClient } from '../clients/http/client.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
 import type { BindingRule } from '../kinds/binding-rule.ts';
 import type { ClusterObject, Collection, KindContext } from '../kinds/collection.ts';
@@ -39,40 +40,13 @@ export interface AclInventory extends KindContext {
 export const keyOf = ({ cluster }: { cluster: Cluster }, kind: Kind, name: string): string =>
   `${kind.name}/${cluster.type === 'consul' ? name.toLowerCase() : name}`;
 
-/** Fails unless every list was given, which also proves that the credential sees everything. */
-export async function readInventory(run: Run, cluster: Cluster): Promise<AclInventory> {
-  const client = await run.connect(cluster);
+export function emptyInventory(run: Run, cluster: Cluster, client: HttpClient): AclInventory {
   // With the cluster's name, because two entries of one manifest may reach the same objects, as datacenters do.
-  const owner = `${run.manifest.name}/${cluster.name}`;
-  const context = { client, timing: run, owner };
+  const context = { client, timing: run, owner: `${run.manifest.name}/${cluster.name}` };
   const sections = sectionsOf(cluster);
-  const findDelivery = deliveryFinder(run.manifest, cluster);
   const methods = sections.find(({ kind }) => kind.rules)?.kind;
   if (!methods?.rules) throw new Error(`No kind of ${cluster.type} has binding rules.`);
   const collections = new Map<Kind, Collection>();
-  function collectionOf(kind: Kind): Collection {
-    const collection = collections.get(kind) ?? kind.collection(context);
-    collections.set(kind, collection);
-    return collection;
-  }
-
-  // Before the lists, so that an entry with no object is one whose object is really gone.
-  const ledger = cluster.type === 'nomad' ? await Ledger.read(client, run, owner) : undefined;
-  async function list(kind: Kind, wanted: readonly string[]): Promise<Existing[]> {
-    return (await collectionOf(kind).list(wanted)).map((object) => {
-      const key = keyOf({ cluster }, kind, object.name);
-      return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
-    });
-  }
-  const lists = await Promise.all([
-    ...sections.map(({ kind, declarations }) => {
-      const prunable = kind.pruning === 'never' ? [] : ledger?.namesUnder(keyOf({ cluster }, kind, ''));
-      return list(kind, [...Object.keys(declarations), ...(prunable ?? [])]);
-    }),
-    list(methods.rules, []),
-  ]);
-  const objects = new Map(lists.flat().map((object) => [object.key, object]));
-  ledger?.retain((key) => objects.has(key));
   return {
     ...context,
     run,
@@ -80,11 +54,39 @@ export async function readInventory(run: Run, cluster: Cluster): Promise<AclInve
     sections,
     methods,
     rules: methods.rules,
-    collectionOf,
-    findDelivery,
-    ledger,
-    objects,
+    collectionOf(kind) {
+      const collection = collections.get(kind) ?? kind.collection(context);
+      collections.set(kind, collection);
+      return collection;
+    },
+    findDelivery: deliveryFinder(run.manifest, cluster),
+    ledger: undefined,
+    objects: new Map(),
   };
+}
+
+/** Fails unless every list was given, which also proves that the credential sees everything. */
+export async function readInventory(run: Run, cluster: Cluster): Promise<AclInventory> {
+  const inventory = emptyInventory(run, cluster, await run.connect(cluster));
+  const { client, owner, sections, rules, collectionOf } = inventory;
+  // Before the lists, so that an entry with no object is one whose object is really gone.
+  const ledger = cluster.type === 'nomad' ? await Ledger.read(client, run, owner) : undefined;
+  async function list(kind: Kind, wanted: readonly string[]): Promise<Existing[]> {
+    return (await collectionOf(kind).list(wanted)).map((object) => {
+      const key = keyOf(inventory, kind, object.name);
+      return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
+    });
+  }
+  const lists = await Promise.all([
+    ...sections.map(({ kind, declarations }) => {
+      const prunable = kind.pruning === 'never' ? [] : ledger?.namesUnder(keyOf(inventory, kind, ''));
+      return list(kind, [...Object.keys(declarations), ...(prunable ?? [])]);
+    }),
+    list(rules, []),
+  ]);
+  const objects = new Map(lists.flat().map((object) => [object.key, object]));
+  ledger?.retain((key) => objects.has(key));
+  return { ...inventory, ledger, objects };
 }
 
 export const objectsOf = ({ objects }: AclInventory, kind: Kind): Existing[] =>

@@ -35,7 +35,7 @@ const isListed = (inventory: AclInventory, declared: Declarations, rule: Existin
   declared.get(methodKeyOf(inventory, rule.spec))?.rules !== undefined;
 
 /** What pruning may delete. */
-function undeclaredIn(inventory: AclInventory, declared: Declarations): Existing[] {
+export function undeclaredIn(inventory: AclInventory, declared: Declarations): Existing[] {
   const prunable = inventory.sections.filter(({ kind }) => kind.pruning !== 'never');
   return [
     ...prunable.flatMap(({ kind }) => objectsOf(inventory, kind)).filter(({ key }) => !declared.has(key)),

@@ -14,6 +14,9 @@ import { keyOf, type AclInventory, type Existing } from './inventory.ts';
 import { linksOf, type Linking } from './links.ts';
 import type { AclStep } from './steps.ts';
 
+/** Enough of a marker to show whose secret it is. */
+const NAME_SHOWN = 120;
+
 /** A reason not to prune the object that has this key (A3). */
 export interface Use {
   readonly key: string;
@@ -48,6 +51,9 @@ const usesByDeclaredTokens = (inventory: AclInventory, cluster: Cluster): Use[] 
     keysHeldBy(inventory, spec).map((key) => ({ key, user: `the declared token ${id}` })),
   );
 
+const describeToken = ({ accessor, name }: LiveToken): string =>
+  name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
+
 /** A cluster may have 100,000 tokens, so only their uses of `objects` are kept. `place` is a region or datacenter. */
 async function usesByLiveTokens(
   inventory: AclInventory,
@@ -62,7 +68,7 @@ async function usesByLiveTokens(
   );
   function keep(token: LiveToken): Use[] | undefined {
     const held = keysHeldBy(inventory, token).flatMap((key) => keys.get(key) ?? []);
-    return held.length > 0 ? held.map((key) => ({ key, user: `token ${token.accessor}` })) : undefined;
+    return held.length > 0 ? held.map((key) => ({ key, user: describeToken(token) })) : undefined;
   }
   const uses = await (cluster.type === 'nomad'
     ? listNomadTokens(client, run.clock.now(), keep, place)

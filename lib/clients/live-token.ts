@@ -1,6 +1,8 @@
 /** Anyone's token, and what it would lose by a deletion. */
 export interface LiveToken {
   readonly accessor: string;
+  /** Nomad's name for it, or Consul's description. */
+  readonly name: string;
   /** By name on Nomad, and by id on Consul. */
   readonly policies: readonly string[];
   /** By id, since Nomad may leave a role's name out of date. */

@@ -45,7 +45,12 @@ function report(plan: Plan, outcomes: readonly Outcome[], failures: readonly Fai
 export const mergeReports = (reports: readonly Report[]): Report => ({
   changes: reports.flatMap(({ changes }) => changes),
   warnings: reports.flatMap(({ warnings }) => warnings),
-  failures: reports.flatMap(({ failures }) => failures),
+  // A cluster that cannot be reached fails each job alike.
+  failures: [
+    ...new Map(
+      reports.flatMap(({ failures }) => failures.map((one) => [JSON.stringify(one), one] as const)),
+    ).values(),
+  ],
 });
 
 /** The report of a plan that is only shown. */

@@ -33,10 +33,10 @@ export class References {
     this.#env = env;
   }
 
-  async resolve(reference: Reference): Promise<Resolved> {
+  async resolve(reference: Reference, ifMissing = 'Check its name, account and region.'): Promise<Resolved> {
     if (reference instanceof Sensitive) return { value: reference };
     if (typeof reference === 'string') return { value: new Sensitive(reference) };
-    if ('secret' in reference) return this.#fetch(reference);
+    if ('secret' in reference) return this.#fetch(reference, ifMissing);
     const text = 'file' in reference ? readTextFile(reference.file) : this.#env[reference.env];
     if (!text) throw unresolved(reference, 'is empty or not set', 'Give it a value.');
     // Editors end a file with a line break that is no part of a password.
@@ -50,7 +50,9 @@ export class References {
   }
 
   async token(reference: Reference): Promise<Sensitive> {
-    const token = tokenIn((await this.resolve(reference)).value);
+    const ifMissing =
+      "Check its name, account and region. `steward init CLUSTER` makes a cluster's credential.";
+    const token = tokenIn((await this.resolve(reference, ifMissing)).value);
     if (token) return token;
     throw unresolved(reference, 'holds no token', 'Put one there, rotate it, or run `steward init`.');
   }
@@ -60,12 +62,11 @@ export class References {
     this.#fetched.clear();
   }
 
-  async #fetch(source: SecretSource): Promise<Resolved> {
+  async #fetch(source: SecretSource, ifMissing: string): Promise<Resolved> {
     const fetching = this.#fetched.get(source.secret) ?? this.#secrets.read(source.secret);
     this.#fetched.set(source.secret, fetching);
     const found = await fetching;
-    if (!found)
-      throw unresolved(source, 'does not exist or has no value', 'Check its name, account and region.');
+    if (!found) throw unresolved(source, 'does not exist or has no value', ifMissing);
     const from = { arn: found.arn, version: found.version };
     if (source.field === undefined) return { value: found.value, from };
     const field = fieldsAsText(found.value)?.get(source.field);

@@ -101,3 +101,11 @@ export function referencesIn(declaration: object): FoundReference[] {
   mapReferences(declaration, (found) => all.push(found));
   return all;
 }
+
+/** A declaration in which each reference reads as it was written. A secret that was written out stays masked. */
+export const withReferencesAsText = (declaration: object): object =>
+  mapReferences(declaration, ({ reference: found }) => {
+    if (found instanceof Sensitive) return found;
+    const keys = Object.entries(found).flatMap(([key, value]) => (value ? `${key}: ${value}` : []));
+    return `{ ${keys.join(', ')} }`;
+  });

@@ -15,7 +15,7 @@ const LAYERS = [
   ['functions', 'lib/manifest/loader'],
   ['lib/deployment'],
   // Jobs
-  ['lib/migration', 'lib/status', 'lib/watch'],
+  ['lib/diff', 'lib/migration', 'lib/status', 'lib/watch'],
   ['lib/acl', 'lib/nodes', 'lib/tokens', 'lib/volumes'],
   ['lib/reconcile'],
   ['lib/run'],

@@ -11,12 +11,14 @@ const ids = listOf(z.object({ ID: z.string() }).transform(({ ID }) => ID));
 const token = z
   .object({
     AccessorID: z.string(),
+    Description: z.string().default(''),
     Policies: ids,
     Roles: ids,
     AuthMethod: z.string().optional(),
   })
   .transform((wire): LiveToken => ({
     accessor: wire.AccessorID,
+    name: wire.Description,
     policies: wire.Policies,
     roles: wire.Roles,
     authMethod: wire.AuthMethod,

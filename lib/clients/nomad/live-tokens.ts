@@ -6,6 +6,7 @@ import { retirementOf } from './token-directory.ts';
 
 const token = z.object({
   AccessorID: z.string(),
+  Name: z.string().default(''),
   Policies: listOf(z.string()),
   Roles: listOf(z.object({ ID: z.string() })),
   ExpirationTime: timestamp.nullish(),
@@ -24,7 +25,12 @@ export function listNomadTokens<Kept>(
     (wire) => {
       if ((wire.ExpirationTime ?? Infinity) <= now) return undefined;
       const { Policies, Roles } = retirementOf(wire)?.had ?? wire;
-      return keep({ accessor: wire.AccessorID, policies: Policies, roles: Roles.map(({ ID }) => ID) });
+      return keep({
+        accessor: wire.AccessorID,
+        name: wire.Name,
+        policies: Policies,
+        roles: Roles.map(({ ID }) => ID),
+      });
     },
     { region },
   );

@@ -65,7 +65,11 @@ const anonymousTokensIn = ({ clusters }: Manifest): { path: string[]; message: s
   );
 
 /** Reads a manifest from a YAML or JSON file, or takes it as an object. Throws one error that lists every fault. */
-export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = process.env): LoadedManifest {
+export function loadManifest(
+  input: string | object,
+  env: NodeJS.ProcessEnv = process.env,
+  { checksPolicies = true } = {},
+): LoadedManifest {
   const source: Source =
     typeof input === 'string'
       ? readSource(resolve(input), 'yaml')
@@ -82,7 +86,7 @@ export function loadManifest(input: string | object, env: NodeJS.ProcessEnv = pr
   const issues = (parsed.error?.issues ?? []).filter(
     ({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))),
   );
-  const findings = parsed.success ? policyFindingsIn(parsed.data) : [];
+  const findings = parsed.success && checksPolicies ? policyFindingsIn(parsed.data) : [];
 
   const errors = [
     ...normaliser.errors,

@@ -1,0 +1,39 @@
+import { diffManifests } from '../../lib/diff/manifests.ts';
+import { aclWarnings } from '../../lib/manifest/acl.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { blockedFailures } from '../../lib/reconcile/apply.ts';
+import { renderMarkdown } from '../views/markdown.ts';
+import { renderDiff } from '../views/plan.ts';
+import { log, present, type Globals } from '../views/terminal.ts';
+
+interface DiffOptions {
+  readonly format: 'text' | 'markdown';
+  readonly prune?: boolean;
+  readonly detailedExitcode?: boolean;
+}
+
+export async function diff(
+  globals: Globals,
+  baseFile: string,
+  { format, prune = false, detailedExitcode }: DiffOptions,
+): Promise<void> {
+  const { manifest, warnings: ofLoading } = loadManifest(globals.file);
+  // A change that mends a broken policy must be reviewable too.
+  const base = loadManifest(baseFile, process.env, { checksPolicies: false }).manifest;
+  const { changes, tokens, warnings } = await diffManifests(base, manifest, prune, log);
+  const known = new Set(base.clusters.flatMap(aclWarnings));
+  const introduced = manifest.clusters.flatMap(aclWarnings).filter((warning) => !known.has(warning));
+
+  if (detailedExitcode && changes.length + tokens.length > 0) process.exitCode = 2;
+  const result = {
+    changes,
+    tokens,
+    warnings: [...ofLoading, ...introduced, ...warnings],
+    failures: blockedFailures(changes),
+  };
+  present(
+    globals,
+    result,
+    format === 'markdown' ? renderMarkdown : () => renderDiff([...changes, ...tokens]),
+  );
+}

@@ -1,0 +1,200 @@
+import { compare } from '../acl/compare.ts';
+import { diffAcl } from '../acl/diff.ts';
+import { emptyInventory } from '../acl/inventory.ts';
+import type { Log } from '../core/log.ts';
+import { gainsGrant } from '../kinds/widening.ts';
+import { sectionsOf } from '../manifest/acl.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { deliveriesOf } from '../manifest/deliveries.ts';
+import type { RotationSchedule } from '../manifest/rotation.ts';
+import { subjectOf } from '../reconcile/apply.ts';
+import type { Change, FieldChange } from '../reconcile/plan.ts';
+import { Run } from '../run/run.ts';
+import { compareTerms, declaredTerms } from '../tokens/terms.ts';
+import { formatDuration } from '../values/durations.ts';
+import { withReferencesAsText } from '../values/references.ts';
+import { showSize } from '../volumes/step.ts';
+
+export interface Diff {
+  readonly changes: Change[];
+  readonly tokens: Change[];
+  readonly warnings: string[];
+}
+
+/** One manifest's side of a cluster. */
+interface Side {
+  readonly manifest: Manifest;
+  readonly cluster: Cluster | undefined;
+}
+
+const fieldsBetween = (before: object | undefined, after: object | undefined): FieldChange[] =>
+  compare({}, before && withReferencesAsText(before), after && withReferencesAsText(after));
+
+/** The changes between two sets of things by name. */
+function changesBetween<T>(
+  subject: Pick<Change, 'cluster' | 'kind'>,
+  [before, after]: readonly ReadonlyMap<string, T>[],
+  fieldsOf: (was: T | undefined, is: T | undefined) => FieldChange[],
+): Change[] {
+  return [...new Set([...(after?.keys() ?? []), ...(before?.keys() ?? [])])].flatMap((name): Change[] => {
+    const [was, is] = [before?.get(name), after?.get(name)];
+    const fields = fieldsOf(was, is);
+    const action = was === undefined ? 'create' : is === undefined ? 'delete' : 'update';
+    return fields.length > 0 ? [{ ...subject, name, action, fields }] : [];
+  });
+}
+
+const showRotation = ({ schedule, sweepDriven, interval, window, grace }: RotationSchedule): object => ({
+  ...(sweepDriven || schedule.startsWith('rate') ? { every: formatDuration(interval) } : { schedule }),
+  window: formatDuration(window),
+  grace: formatDuration(grace),
+});
+
+/** How Steward reaches and treats a cluster: all its keys that declare no objects. */
+function settingsOf({ cluster }: Side): Map<string, object> {
+  if (!cluster) return new Map();
+  const others = new Set([
+    'name',
+    'tokens',
+    'volumes',
+    'csiVolumes',
+    ...sectionsOf(cluster).map(({ key }) => key),
+  ]);
+  const settings = Object.fromEntries(Object.entries(cluster).filter(([key]) => !others.has(key)));
+  const credentialRotation = cluster.credentialRotation && showRotation(cluster.credentialRotation);
+  return new Map([['settings', { ...settings, credentialRotation }]]);
+}
+
+/** By declaration, since only the cluster knows which nodes each one covers. */
+function volumesOf({ cluster }: Side, section: 'volumes' | 'csiVolumes'): Map<string, object> {
+  const volumes = cluster?.type === 'nomad' ? cluster[section] : [];
+  const shown = ([key, value]: [string, unknown]): unknown[] => [
+    key,
+    key.startsWith('capacity') && typeof value === 'number' ? showSize(value) : value,
+  ];
+  return new Map(
+    volumes.map(({ key, ...volume }) => [key, Object.fromEntries(Object.entries(volume).map(shown))]),
+  );
+}
+
+interface TokenSide {
+  readonly token: DeclaredToken;
+  /** What can change without a new token. */
+  readonly handling: object;
+}
+
+function tokensOf({ manifest, cluster }: Side): Map<string, TokenSide> {
+  const tokens = declaredTokens({ ...manifest, clusters: cluster ? [cluster] : [] });
+  return new Map(
+    tokens.map((token) => {
+      const deliver = deliveriesOf(manifest, token).map(({ place }) =>
+        [place.part, place.name].filter(Boolean).join(' of '),
+      );
+      const handling = {
+        secret: token.secret,
+        owner: token.spec.owner,
+        rotation: showRotation(token.spec.rotation),
+        deliver,
+      };
+      return [token.key, { token, handling }];
+    }),
+  );
+}
+
+function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): FieldChange[] {
+  const before = was && declaredTerms(was.token);
+  if (!is) return fieldsBetween({ ...before, ...was?.handling }, undefined);
+  // Whoever can read a new place gets the token.
+  const handling = fieldsBetween(was?.handling, is.handling).map((edit): FieldChange =>
+    was && (gainsGrant(edit) || edit.field === 'secret') ? { ...edit, widens: true } : edit,
+  );
+  return [...compareTerms(before, declaredTerms(is.token)), ...handling];
+}
+
+/** The sync's own planner does the comparing. Its run is closed first, so that no call can leave this machine. */
+async function diffObjects(
+  base: Side,
+  manifest: Manifest,
+  cluster: Cluster,
+  prune: boolean,
+  log: Log,
+): Promise<ReturnType<typeof diffAcl>> {
+  const run = new Run({ manifest, log, timeLimit: 0 });
+  const nowhere = {
+    ...cluster,
+    address: 'http://offline.invalid',
+    tls: {},
+    headers: {},
+    httpAuth: undefined,
+  };
+  const client = await run.connect(nowhere, null).finally(() => run.close());
+  return diffAcl(
+    emptyInventory(run, cluster, client),
+    base.cluster?.type === cluster.type ? base.cluster : undefined,
+    prune || cluster.prune,
+  );
+}
+
+const staysWarning = (change: Change, until: string): string =>
+  `${subjectOf(change).subject} is no longer declared, and stays ${until}.`;
+
+async function diffCluster(
+  name: string,
+  sides: readonly [Side, Side],
+  prune: boolean,
+  log: Log,
+): Promise<Diff> {
+  const [base, { manifest, cluster }] = sides;
+  const between = (kind: string, of: (side: Side) => Map<string, object>): Change[] =>
+    changesBetween({ cluster: name, kind }, sides.map(of), fieldsBetween);
+  const objects = cluster && (await diffObjects(base, manifest, cluster, prune, log));
+  const volumes = [
+    ...between('host volume', (side) => volumesOf(side, 'volumes')),
+    ...between('CSI volume', (side) => volumesOf(side, 'csiVolumes')),
+  ];
+  const tokens = changesBetween({ cluster: name, kind: 'token' }, sides.map(tokensOf), tokenFields);
+  const isDeletion = ({ action }: Change): boolean => action === 'delete';
+  return {
+    changes: [
+      ...between('cluster', settingsOf),
+      ...(objects?.changes ?? []),
+      ...volumes.filter((change) => !isDeletion(change)),
+    ],
+    tokens,
+    warnings: [
+      ...(cluster ? [] : [`${name} is no longer declared. All that Steward made there stays.`]),
+      ...(objects?.unpruned ?? []).map((change) => staysWarning(change, 'until it is pruned')),
+      ...volumes.filter(isDeletion).map((change) => staysWarning(change, 'with its data')),
+      ...tokens
+        .filter(isDeletion)
+        .map((change) => staysWarning(change, 'valid until it expires or its secret is deleted')),
+    ],
+  };
+}
+
+/** What changes from one manifest to another. It reads no cluster and no secret. */
+export async function diffManifests(
+  base: Manifest,
+  manifest: Manifest,
+  prune: boolean,
+  log: Log,
+): Promise<Diff> {
+  const names = new Set([...manifest.clusters, ...base.clusters].map(({ name }) => name));
+  const sideOf = (of: Manifest, name: string): Side => ({
+    manifest: of,
+    cluster: of.clusters.find((one) => one.name === name),
+  });
+  const diffs = await Promise.all(
+    [...names].map((name) => diffCluster(name, [sideOf(base, name), sideOf(manifest, name)], prune, log)),
+  );
+  const renamed = `The name changes from ${base.name} to ${manifest.name}. That is another deployment, which owns nothing of the first.`;
+  return {
+    changes: diffs.flatMap(({ changes }) => changes),
+    tokens: diffs.flatMap(({ tokens }) => tokens),
+    warnings: [
+      ...(base.name === manifest.name ? [] : [renamed]),
+      ...diffs.flatMap(({ warnings }) => warnings),
+    ],
+  };
+}
