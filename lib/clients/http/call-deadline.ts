@@ -6,7 +6,7 @@ const SLOWEST_BYTES_PER_SECOND = 100_000;
 /** Ends one whole call: at its own time limit, or at the run's deadline. */
 export class CallDeadline {
   readonly #controller = new AbortController();
-  readonly signal = this.#controller.signal;
+  readonly signal: AbortSignal = this.#controller.signal;
   readonly #run: AbortSignal;
   #timer: NodeJS.Timeout;
   /** Milliseconds that the reply has earned since the timer was set. */
