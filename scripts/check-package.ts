@@ -71,11 +71,12 @@ async function step(title: string, work: () => Promise<void>): Promise<void> {
 async function pack(): Promise<string> {
   const commit = async (): Promise<string> => (await run('git', ['rev-parse', 'HEAD'], '.')).trim();
   const source = options.git ? `git+${pathToFileURL('.').href}#${await commit()}` : resolve('.');
-  const name = (await run('npm', ['pack', '--silent', source])).trim();
+  await run('npm', ['pack', source]);
+  const [name = ''] = readdirSync(project);
   const { size } = statSync(join(project, name));
   console.log(`    ${name} is ${(size / 2 ** 20).toFixed(2)} MiB`);
   assert.ok(size <= MAX_TARBALL_BYTES, 'The tarball has grown past its budget.');
-  return name;
+  return `./${name}`;
 }
 
 const tarball = await pack();
