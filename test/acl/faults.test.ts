@@ -10,7 +10,6 @@ import {
   jwtMethod,
   namesOf,
   objectsOf,
-  oidcMethod,
   plan,
   proxy,
   READ,
