@@ -1,5 +1,6 @@
 import { EVENT_SOURCE } from '../../events/outgoing.ts';
 import { StewardError } from '../../lib/core/errors.ts';
+import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startAccount, type Account } from '../../sandbox/account.ts';
 import { quoted } from '../../sandbox/launcher.ts';
@@ -8,6 +9,8 @@ import { log, present, type Globals } from '../views/terminal.ts';
 
 function instructions({ functions, instances, madeUpSecrets, manifest, logs, ...account }: Account): string {
   const run = quoted(account.run);
+  const hasTokens = functions.some((name) => name.endsWith(sweepTokens.name));
+  const commands = ['plan', ...(hasTokens ? ['status', 'rotate --all'] : [])];
   const supplying = [
     `These secrets hold made-up values: ${madeUpSecrets.join(', ')}. To supply one:`,
     `  ${run} aws secretsmanager put-secret-value --secret-id NAME --secret-string file://FILE`,
@@ -22,9 +25,7 @@ function instructions({ functions, instances, madeUpSecrets, manifest, logs, ...
     '',
     ...(madeUpSecrets.length > 0 ? supplying : []),
     'In another terminal, start each command with this script. Without it, a command acts on your real account.',
-    `  ${run} steward plan --remote`,
-    `  ${run} steward status --remote`,
-    `  ${run} steward rotate --all --remote`,
+    ...commands.map((command) => `  ${run} steward ${command} --remote`),
     'Ctrl-C stops the sandbox and removes all of it.',
   ].join('\n');
 }
