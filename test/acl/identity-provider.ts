@@ -15,7 +15,7 @@ export async function startIdentityProvider(client: object, { requirePkce = fals
   const server = createServer((request, response) => {
     if (!request.url!.startsWith('/interaction/')) return void provider.callback()(request, response);
     const grant = new provider.Grant({ accountId: 'someone', clientId: 'nomad' });
-    grant.addOIDCScope('openid groups');
+    grant.addOIDCScope('openid groups profile');
     void grant.save().then((grantId) =>
       provider.interactionFinished(request, response, {
         login: { accountId: 'someone' },
@@ -31,13 +31,13 @@ export async function startIdentityProvider(client: object, { requirePkce = fals
       clients: [{ client_id: 'nomad', redirect_uris: [CALLBACK], ...settings }],
       jwks: { keys: [signingKey] },
       cookies: { keys: ['test'] },
-      claims: { groups: ['groups'] },
+      claims: { groups: ['groups'], profile: ['preferred_username'] },
       pkce: { required: () => requirePkce },
       features: { devInteractions: { enabled: false } },
       ttl: { AccessToken: 60, Grant: 60, IdToken: 60, Interaction: 60, Session: 60 },
       findAccount: (_context, accountId) => ({
         accountId,
-        claims: () => ({ sub: accountId, groups: ['engineers'] }),
+        claims: () => ({ sub: accountId, preferred_username: 'someone@example.com', groups: ['engineers'] }),
       }),
     });
   }
