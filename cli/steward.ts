@@ -1,5 +1,7 @@
 #!/usr/bin/env node
+import { existsSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
+import { StewardError } from '../lib/core/errors.ts';
 import { failureOf } from '../lib/core/failure.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { log, present } from './views/terminal.ts';
@@ -40,6 +42,12 @@ const program = new Command('steward')
   .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
   .version(manifest.version)
   .option('-f, --file <path>', 'the manifest', onlyOneFile, 'steward.yaml')
+  .addOption(
+    new Option(
+      '--name <name>',
+      "with --remote, the deployed manifest's name, in place of the file",
+    ).conflicts('file'),
+  )
   .option('--json', 'print the result as JSON', false)
   .option(
     '--via <cluster=url>',
@@ -51,6 +59,17 @@ const program = new Command('steward')
     'after',
     examples('steward demo', 'steward -f prod.yaml plan', 'steward rotate --all --create'),
   );
+
+program.hook('preAction', (_program, command) => {
+  const { file, name } = program.opts();
+  const isRemote = 'remote' in command.opts();
+  if (name !== undefined && !isRemote) throw new StewardError('usage', '--name needs --remote.');
+  if (isRemote && name === undefined && !existsSync(file)) {
+    throw new StewardError('unreadable-file', `Cannot read ${file}: it does not exist`, {
+      remedy: "Give the manifest with -f, or the deployment's name with --name.",
+    });
+  }
+});
 
 // Each command's code loads only when it runs, which keeps `--help` quick.
 
@@ -164,19 +183,35 @@ program
 
 program
   .command('status')
-  .description("show each token's state; exits with 1 if one is unhealthy")
+  .description("show each token's state, and what to do about it; exits with 1 if one is unhealthy")
+  .option('--all', 'also credentials, certificates, volumes and drift, which then count too')
   .addOption(cluster)
   .addOption(remote)
-  .addHelpText('after', examples('steward status', 'steward status --remote --json'))
+  .addHelpText('after', examples('steward status', 'steward status --all --remote --name prod'))
   .action(async (options) => (await import('./commands/status.ts')).status(program.opts(), options));
 
 program
   .command('exec')
   .description("run a command with a token in Nomad's or Consul's variables")
-  .argument('<cluster/token>', 'the token to run it as')
-  .argument('<command...>', 'the command, after --')
-  .addHelpText('after', examples('steward exec apps/ci -- nomad job run shop.hcl'))
-  .action(async (id, command) => (await import('./commands/exec.ts')).exec(program.opts(), id, command));
+  .usage('[options] (<cluster/token> | --secret NAME) -- <command...>')
+  .argument('[words...]')
+  .option('--secret <name>', "the name or ARN of the token's secret; needs no manifest")
+  .addOption(
+    new Option(
+      '--type <type>',
+      "with --secret, the token's product; by default its cluster is asked",
+    ).choices(['nomad', 'consul'] as const),
+  )
+  .addHelpText(
+    'after',
+    examples(
+      'steward exec apps/ci -- nomad job run shop.hcl',
+      'steward exec --secret prod/apps/ci -- nomad status',
+    ),
+  )
+  .action(async (words, options) =>
+    (await import('./commands/exec.ts')).exec(program.opts(), words, options),
+  );
 
 program
   .command('watch')

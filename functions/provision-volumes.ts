@@ -2,6 +2,7 @@ import type { SQSBatchResponse } from 'aws-lambda';
 import { reconcileRequest } from '../events/by-hand.ts';
 import { has, parseEvent } from '../events/parse.ts';
 import { queueBatch } from '../events/sqs.ts';
+import { checkVolumes } from '../lib/status/volumes.ts';
 import { Provisioner } from '../lib/volumes/provisioner.ts';
 import { answerBatch, publishFailures } from '../lib/volumes/queue.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';
@@ -16,9 +17,13 @@ export const handler = stewardHandler(async (event, run) => {
   const isEvent = has(event, 'detail-type');
   const request = parseEvent(reconcileRequest, isEvent ? {} : event);
   const provisioner = new Provisioner(run);
-  const { report, volumeFailures } = await (isEvent
-    ? provisioner.answer(event)
-    : provisioner.reconcile(request));
+  const [{ report, volumeFailures }, volumes] = await Promise.all([
+    isEvent ? provisioner.answer(event) : provisioner.reconcile(request),
+    // For `status --all`.
+    request.dryRun
+      ? checkVolumes(run, request.cluster, (one) => one.volumeCredential ?? one.credential)
+      : undefined,
+  ]);
   if (!request.dryRun) publishFailures(run, volumeFailures);
-  return reportOutcome(run, report, request);
+  return reportOutcome(run, { ...report, volumes }, request);
 });

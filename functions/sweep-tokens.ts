@@ -2,6 +2,7 @@ import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
 import { audit, withinReplyLimit } from '../lib/migration/audit.ts';
+import { checkCredentials } from '../lib/status/credentials.ts';
 import { settleRotations } from '../lib/tokens/before-schedules.ts';
 import { sweep } from '../lib/tokens/sweep.ts';
 import { addMetric, qualifierOf, reportOutcome, stewardHandler } from './middleware.ts';
@@ -21,6 +22,8 @@ export const handler = stewardHandler(async (raw, run, context) => {
       dryRun: true,
     });
 
+  // For `status --all`. This function's role may read no other credential.
+  const checking = request.dryRun ? checkCredentials(run, request.cluster, ['credential']) : undefined;
   const summary = await sweep(run, {
     ...request,
     arn: context.invokedFunctionArn,
@@ -35,5 +38,5 @@ export const handler = stewardHandler(async (raw, run, context) => {
     addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
     addMetric('TokensNearExpiry', inState('expiring', 'dead'));
   }
-  return reportOutcome(run, summary, request);
+  return reportOutcome(run, { ...summary, credentials: await checking }, request);
 });

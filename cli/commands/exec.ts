@@ -3,8 +3,10 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { routeTo } from '../../lib/clients/http/route.ts';
+import type { Tenancy } from '../../lib/clients/issuer.ts';
+import { StewardError } from '../../lib/core/errors.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
-import { ownSecretOf, type Manifest } from '../../lib/manifest/cluster.ts';
+import { ownSecretOf, type Cluster, type Manifest } from '../../lib/manifest/cluster.ts';
 import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
 import { select } from '../../lib/manifest/selection.ts';
@@ -13,7 +15,8 @@ import { logInAs, tenancyOf } from '../../lib/tokens/issuers.ts';
 import { mintedElsewhere } from '../../lib/tokens/ownership.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import { runChild } from '../run/child.ts';
-import { withRun } from '../run/command-run.ts';
+import { withRun, withTunnels } from '../run/command-run.ts';
+import { tokenInSecret } from '../run/token-in-secret.ts';
 import type { Globals } from '../views/terminal.ts';
 
 function findToken(manifest: Manifest, id: string): DeclaredToken {
@@ -38,12 +41,14 @@ async function warnOfOtherCluster(run: Run, { id, cluster, secret }: DeclaredTok
 type Variables = Record<string, string | Sensitive | undefined>;
 
 /** What the product's own CLI needs to reach the cluster as this token. */
-async function environmentOf({ references }: Run, token: DeclaredToken): Promise<Variables> {
-  const { cluster, secret } = token;
+async function environmentOf(
+  { references }: Run,
+  { cluster, secret }: Pick<DeclaredToken, 'cluster' | 'secret'>,
+  { namespace, partition }: Tenancy,
+): Promise<Variables> {
   const names = VARIABLES[cluster.type];
   const { tls, httpAuth, via } = cluster;
   const address = cluster.address ?? parseStoredToken((await references.resolve({ secret })).value)?.address;
-  const { namespace, partition } = tenancyOf(token);
   const env: Variables = {
     [names.token]: (await references.token({ secret })).reveal(),
     [names.address]: via ?? address,
@@ -76,12 +81,45 @@ function writeFiles(variables: Variables, folder: string): NodeJS.ProcessEnv {
   return Object.fromEntries(entries);
 }
 
-export async function exec(globals: Globals, id: string, command: readonly string[]): Promise<void> {
-  const variables = await withRun(globals, async (run) => {
+interface ExecFlags {
+  readonly secret?: string;
+  readonly type?: Cluster['type'];
+}
+
+const environmentOfDeclared = (globals: Globals, id: string): Promise<Variables> =>
+  withRun(globals, async (run) => {
     const token = findToken(run.manifest, id);
     await warnOfOtherCluster(run, token);
-    return environmentOf(run, token);
+    return environmentOf(run, token, tenancyOf(token));
   });
+
+/** With no manifest, the address comes from the secret and the certificates from the shell. */
+function environmentOfSecret({ via }: Globals, secret: string, type: ExecFlags['type']): Promise<Variables> {
+  const types = type ? [type] : ['nomad', 'consul'];
+  const manifest = { name: 'exec', clusters: Object.fromEntries(types.map((one) => [one, { type: one }])) };
+  return withRun(manifest, async (run) => {
+    const { cluster, stored } = await tokenInSecret(run, withTunnels(run.manifest, via).clusters, secret);
+    return environmentOf(run, { cluster, secret }, stored);
+  });
+}
+
+/** `words` are the token, unless `--secret` names it, and then the command. */
+export async function exec(
+  globals: Globals,
+  words: readonly string[],
+  { secret, type }: ExecFlags,
+): Promise<void> {
+  const [id = '', ...rest] = words;
+  const command = secret ? words : rest;
+  if (command.length === 0 || (type && !secret)) {
+    throw new StewardError(
+      'usage',
+      'Run `steward exec CLUSTER/TOKEN -- COMMAND`, or `steward exec --secret NAME [--type TYPE] -- COMMAND`.',
+    );
+  }
+  const variables = await (secret
+    ? environmentOfSecret(globals, secret, type)
+    : environmentOfDeclared(globals, id));
   const folder = join(tmpdir(), `steward-exec-${randomUUID()}`);
   try {
     process.exitCode = await runChild(command, () => writeFiles(variables, folder));

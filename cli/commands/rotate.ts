@@ -1,6 +1,6 @@
 import { StewardError } from '../../lib/core/errors.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
 import type { Run } from '../../lib/run/run.ts';
@@ -9,7 +9,7 @@ import { rotateTokens, type RotateOptions } from '../../lib/tokens/rotate.ts';
 import { sweepSummarySchema } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';
 import { warnIfStale } from '../run/deployed-manifest.ts';
-import { runRemotely } from '../run/remote.ts';
+import { hasManifest, runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
@@ -18,12 +18,29 @@ import { renderWork } from '../views/tokens.ts';
 async function rotateRemotely(
   run: Run,
   loaded: LoadedManifest,
-  tokens: readonly DeclaredToken[],
+  ids: readonly string[],
   { revokeOld }: RotateOptions,
 ): Promise<Outcome> {
-  const [only, another] = new Set(tokens.map(({ cluster }) => cluster.name));
-  const request = { rotate: tokens.map(({ id }) => id), revokeOld, cluster: another ? undefined : only };
+  const [only, another] = new Set(ids.map((id) => id.split('/')[0]));
+  const request = { rotate: ids, revokeOld, cluster: another ? undefined : only };
   return mergeOutcomes([await runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)]);
+}
+
+/** With no manifest at hand, the function says which tokens there are, and checks the ones that were named. */
+async function rotateByName(
+  run: Run,
+  loaded: LoadedManifest,
+  ids: readonly string[],
+  options: RotateOptions,
+): Promise<Outcome> {
+  if (ids.length > 0) return rotateRemotely(run, loaded, ids, options);
+  const { tokens } = await runRemotely(run, loaded, sweepTokens, { dryRun: true }, sweepSummarySchema);
+  return rotateRemotely(
+    run,
+    loaded,
+    tokens.map(({ token }) => token),
+    options,
+  );
 }
 
 export async function rotate(
@@ -38,9 +55,19 @@ export async function rotate(
     );
   }
   await withRun(globals, async (run, loaded) => {
+    if (!hasManifest(run)) return present(globals, await rotateByName(run, loaded, ids, options), renderWork);
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
     if (options.remote)
-      return present(globals, await rotateRemotely(run, loaded, tokens, options), renderWork);
+      return present(
+        globals,
+        await rotateRemotely(
+          run,
+          loaded,
+          tokens.map(({ id }) => id),
+          options,
+        ),
+        renderWork,
+      );
     stopGracefully(run);
     // Side by side, since a leak must not wait for the deployment's answer.
     const [outcome, warnings] = await Promise.all([

@@ -4,6 +4,7 @@ import { EVENT_BUS_VARIABLE } from '../../lib/deployment/names.ts';
 import { address, type Cluster, type Manifest } from '../../lib/manifest/cluster.ts';
 import { completeFromEnvironment, environmentWarnings } from '../../lib/manifest/environment.ts';
 import { loadManifest, type LoadedManifest } from '../../lib/manifest/loader/load.ts';
+import { manifestName } from '../../lib/manifest/schema.ts';
 import { selectCluster } from '../../lib/manifest/selection.ts';
 import { performRun } from '../../lib/run/lifecycle.ts';
 import type { Run } from '../../lib/run/run.ts';
@@ -11,7 +12,7 @@ import { certificateWarnings, checkCertificates } from '../../lib/status/certifi
 import { log, warnOnce, type Globals } from '../views/terminal.ts';
 
 /** Has each cluster that `--via` names reached at that URL. Its address stays, for stored values and comparisons. */
-function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifest {
+export function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifest {
   const tunnels = new Map<Cluster, string>();
   for (const flag of flags) {
     const [, name = '', url] = /^([^=]*)=(.*)$/.exec(flag) ?? [];
@@ -26,12 +27,21 @@ function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifes
   };
 }
 
+/** `--name` stands for a manifest of which only the deployed functions know the rest. */
+function load(source: Globals | object): LoadedManifest {
+  if (!('file' in source)) return loadManifest(source);
+  if (source.name === undefined) return loadManifest(source.file);
+  const { data: name, error } = manifestName.safeParse(source.name);
+  if (!name) throw new StewardError('usage', `--name ${error?.issues[0]?.message}`);
+  return { manifest: { name, clusters: [] }, document: {}, warnings: [], localSecrets: [] };
+}
+
 /** Gives `work` a run over the manifest, whose missing addresses and credentials come from the environment. */
 export async function withRun<T>(
   source: Globals | object,
   work: (run: Run, loaded: LoadedManifest) => Promise<T>,
 ): Promise<T> {
-  const loaded = loadManifest('file' in source ? source.file : source);
+  const loaded = load(source);
   for (const warning of [...loaded.warnings, ...environmentWarnings(loaded.manifest, process.env)])
     log.warn(warning);
   const manifest = withTunnels(

@@ -1,13 +1,14 @@
 import { applyAcl } from '../../lib/acl/apply.ts';
 import { planAcl } from '../../lib/acl/plan.ts';
-import { provisionVolumes, syncAcl } from '../../lib/deployment/functions.ts';
+import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';
 import { applyPlan, mergeReports, preview, reportSchema, type Report } from '../../lib/reconcile/apply.ts';
 import type { Plan, Scope } from '../../lib/reconcile/plan.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { sweepSummarySchema } from '../../lib/tokens/sweep.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
-import { runRemotely } from './remote.ts';
+import { hasManifest, runRemotely, unlessAbsent } from './remote.ts';
 
 /** What `plan` and `apply` cover, in order: a volume may need a namespace or a node pool. */
 const JOBS = [
@@ -38,21 +39,26 @@ export async function preparePlan(
   options: PlanOptions,
 ): Promise<PreparedPlan> {
   const { only, remote, cluster, prune } = options;
-  selectClusters(run.manifest, cluster);
+  if (hasManifest(run)) selectClusters(run.manifest, cluster);
   const jobs = JOBS.filter(({ name, deployedAs }) =>
-    only ? name === only : !remote || deployedAs.isNeeded(run.manifest),
+    only ? name === only : !remote || !hasManifest(run) || deployedAs.isNeeded(run.manifest),
   );
-  const prepared = await Promise.all(
-    jobs.map(async ({ deployedAs, plan, apply }): Promise<PreparedPlan> => {
+  const found = await Promise.all(
+    jobs.map(async ({ deployedAs, plan, apply }): Promise<PreparedPlan | undefined> => {
       if (remote) {
         const invoke = (dryRun: boolean): Promise<Report> =>
           runRemotely(run, loaded, deployedAs, { dryRun, cluster, prune }, reportSchema);
-        return { report: await invoke(true), apply: () => invoke(false) };
+        const report = await (only ? invoke(true) : invoke(true).catch(unlessAbsent(run)));
+        return report && { report, apply: () => invoke(false) };
       }
       const planned = await plan(run, { cluster, prune });
       return { report: preview(planned), apply: () => apply(run, planned) };
     }),
   );
+  const prepared = found.filter((job) => job !== undefined);
+  // A deployment may have only tokens. A misspelt --name must not pass for one with no changes.
+  if (!hasManifest(run) && prepared.length === 0)
+    await runRemotely(run, loaded, sweepTokens, { dryRun: true, cluster }, sweepSummarySchema);
   return {
     report: {
       ...mergeReports(prepared.map(({ report }) => report)),

@@ -1,6 +1,6 @@
 import { SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { SECOND } from '../../lib/core/clock.ts';
-import { messageOf } from '../../lib/core/errors.ts';
+import { hasCode, messageOf } from '../../lib/core/errors.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
@@ -9,7 +9,7 @@ import type { Change } from '../../lib/reconcile/plan.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { sweep, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
 import type { PlanOptions } from './reconcile.ts';
-import { runRemotely } from './remote.ts';
+import { hasManifest, runRemotely } from './remote.ts';
 
 const PATIENCE = 5 * SECOND;
 
@@ -20,9 +20,10 @@ export interface TokenPlan {
 }
 
 /** One call with little patience, or a plan with no way to AWS would wait for every secret in turn. */
-async function requireAws({ clock, signal }: Run, secret: string): Promise<void> {
+async function requireAws({ clock, signal, log }: Run, secret: string): Promise<void> {
   const secrets = new SecretStore({
     clock,
+    log,
     signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]),
   });
   await secrets.describe(secret).finally(() => secrets.close());
@@ -31,13 +32,16 @@ async function requireAws({ clock, signal }: Run, secret: string): Promise<void>
 /** What the next sweep or deployment will do to tokens (O3). What cannot be read is only a warning. */
 export async function planTokens(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<TokenPlan> {
   const { cluster, only, remote } = options;
-  const [first] = declaredTokens({ ...run.manifest, clusters: selectClusters(run.manifest, cluster) });
-  if (only || !first) return { tokens: [], warnings: [] };
+  const none = { tokens: [], warnings: [] };
+  const clusters = hasManifest(run) ? selectClusters(run.manifest, cluster) : [];
+  const [first] = declaredTokens({ ...run.manifest, clusters });
+  if (only || (hasManifest(run) && !first)) return none;
 
   const request = { cluster, dryRun: true };
-  const sweeping: Promise<SweepSummary & Pick<TokenPlan, 'deployedDiffers'>> = remote
-    ? runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)
-    : requireAws(run, first.secret).then(() => sweep(run, request));
+  const sweeping: Promise<SweepSummary & Pick<TokenPlan, 'deployedDiffers'>> =
+    remote || !first
+      ? runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)
+      : requireAws(run, first.secret).then(() => sweep(run, request));
   const leftOut = (reason: string): TokenPlan => ({
     tokens: [],
     warnings: [`Tokens are left out of this plan. ${reason}`],
@@ -52,6 +56,7 @@ export async function planTokens(run: Run, loaded: LoadedManifest, options: Plan
         .map(({ subject, message }) => `The plan for tokens is incomplete. ${subject}: ${message}`);
       return { tokens: changes, warnings: [...warnings, ...unplanned], deployedDiffers };
     },
-    (error: unknown) => leftOut(messageOf(error)),
+    (error: unknown) =>
+      !hasManifest(run) && hasCode(error, 'not-deployed') ? none : leftOut(messageOf(error)),
   );
 }

@@ -4,16 +4,18 @@ import { clusterSchema, label, type Manifest } from './cluster.ts';
 import { checkDeliveredParts } from './delivered-parts.ts';
 import { checkDeclaredTokens } from './token-conflicts.ts';
 
+/** Short enough for `steward-<name>-provision-volumes` to be the name of a function. */
+export const manifestName = matching(
+  /^[A-Za-z0-9][\w-]{0,31}$/,
+  'up to 32 letters, digits, - and _, starting with a letter or digit',
+);
+
 export const manifestSchema = z
   .strictObject({
     $schema: z.string().optional(),
     // The loader replaces it, so a parsed manifest never holds one.
     extends: z.union([z.string(), z.array(z.string())]).optional(),
-    // Short enough for `steward-<name>-provision-volumes` to be the name of a function.
-    name: matching(
-      /^[A-Za-z0-9][\w-]{0,31}$/,
-      'up to 32 letters, digits, - and _, starting with a letter or digit',
-    ),
+    name: manifestName,
     clusters: z
       .record(label, clusterSchema)
       .refine((all) => Object.keys(all).length > 0, 'is empty. Declare a cluster.'),

@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { PENDING, type Secret } from '../clients/aws/secrets.ts';
 import { HOUR, MINUTE, SECOND } from '../core/clock.ts';
 import { hasCode, messageOf, StewardError } from '../core/errors.ts';
+import { whileWaiting } from '../core/log.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { FindMissingLinks } from './links.ts';
@@ -105,7 +106,9 @@ export async function rotateThroughAws(
   secret: Secret,
   occasion: Occasion,
 ): Promise<string> {
-  const { current } = await rotate(run, token, secret, occasion).catch((error: unknown) => {
+  const { current } = await whileWaiting(run.log, `Secrets Manager to rotate ${token.id}`, () =>
+    rotate(run, token, secret, occasion),
+  ).catch((error: unknown) => {
     throw hasCode(error, 'deadline') ? unfinished(secret) : error;
   });
   if (!current || current === secret.current) throw unfinished(secret);

@@ -17,14 +17,17 @@ const read = (run: Run, delivery: Delivery): Promise<Snapshot> =>
     connect: (cluster) => run.connect(select('cluster', cluster, delivery.clusters, ({ name }) => name)),
   });
 
-/** Whether any place that a token is delivered to holds something else. Writes nothing. */
-export async function isUndelivered(
+/** The places that a token is delivered to and that hold something else, in words. Writes nothing. */
+export async function undeliveredPlaces(
   run: Run,
   token: DeclaredToken,
   { value }: SecretVersion,
-): Promise<boolean> {
-  const snapshots = await Promise.all(deliveriesOf(run.manifest, token).map((one) => read(run, one)));
-  return snapshots.some((snapshot) => !snapshot.isCurrent(value));
+): Promise<string[]> {
+  const places = deliveriesOf(run.manifest, token).map(async (delivery) => {
+    const { name, part } = delivery.place;
+    return (await read(run, delivery)).isCurrent(value) ? [] : [part ? `${name} (${part})` : name];
+  });
+  return (await Promise.all(places)).flat();
 }
 
 /** Writes a token to each of its places that holds something else. Returns whether there was any. */

@@ -5,6 +5,7 @@ import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { nextRotation } from '../manifest/rotation.ts';
 import type { StoredToken } from '../values/stored-token.ts';
 import { grantsOf } from './issuers.ts';
+import type { Link } from './links.ts';
 import { settingsDigest, type MarkedToken } from './marker.ts';
 import { PUBLISHING_LIMIT } from './pending-version.ts';
 
@@ -29,8 +30,12 @@ export type State = keyof typeof STATES;
 export interface Health {
   readonly state: State;
   readonly current?: MarkedToken;
-  /** Its secret's value, which is read only if its settings differ from the declared ones. */
+  /** Its secret's value, which is read only if it does not work or its settings differ from the declared ones. */
   readonly stored?: StoredToken | undefined;
+  /** In a dry run, what it names and its cluster lacks. */
+  readonly missing?: readonly Link[];
+  /** In a dry run, the places that hold something else. */
+  readonly undelivered?: readonly string[];
 }
 
 export const needsRotation = (state: State): boolean => STATES[state].needsRotation;
@@ -45,6 +50,9 @@ export const statusSchema = z.object({
   createTime: z.string().nullable(),
   expirationTime: z.string().nullable(),
   nextRotationTime: z.string().nullable(),
+  /** In a dry run, why it is not healthy, and what to run. */
+  reason: z.string().optional(),
+  commands: z.array(z.string()).optional(),
 });
 
 export type Status = z.output<typeof statusSchema>;

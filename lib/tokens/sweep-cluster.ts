@@ -121,7 +121,9 @@ export async function sweepCluster(
     const found = health.get(token.id);
     if (!found || !willChange(found)) return [];
     // A cluster that cannot be read has been reported already.
-    return changeOf(run, token, found, inventory.covers(token) ? await findMissing(token) : []);
+    const missing = inventory.covers(token) ? await findMissing(token) : [];
+    health.set(token.id, { ...found, missing });
+    return changeOf(run, token, found, missing);
   });
   outcome.failures.push(...planned.failures);
   return { ...outcome, inventory, examined, health, changes: planned.results.flat() };

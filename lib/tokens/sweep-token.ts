@@ -4,7 +4,7 @@ import { subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.
 import type { Run } from '../run/run.ts';
 import { parseStoredToken } from '../values/stored-token.ts';
 import { readCurrent, verifyCurrent } from './current.ts';
-import { deliver, isUndelivered } from './delivery.ts';
+import { deliver, undeliveredPlaces } from './delivery.ts';
 import { needsRotation, stateOf, type Health } from './health.ts';
 import { logInAs, type ListedToken } from './issuers.ts';
 import type { FindMissingLinks } from './links.ts';
@@ -52,7 +52,7 @@ async function examineValue(
     `The token of ${token.id} has lost its marker, so no sweep will find it once it is replaced. End it then with`,
     self && !readMarker(self) ? [{ ...self, cluster: token.cluster }] : [],
   );
-  return { ...observed, health: { state }, warnings };
+  return { ...observed, health: { state, stored }, warnings };
 }
 
 /** Finds a token's state. The secret's value is read only when the listing leaves something in doubt. */
@@ -106,9 +106,10 @@ async function repairOrRevoke(
   if (typeof verified === 'string') return [];
   if (verified.version !== secret.current || verified.token.accessor !== health.current.accessor) return [];
 
-  const wasUndelivered = await (dryRun ? isUndelivered(run, token, verified) : deliver(run, token, verified));
+  const undelivered = dryRun ? await undeliveredPlaces(run, token, verified) : [];
+  const wasUndelivered = dryRun ? undelivered.length > 0 : await deliver(run, token, verified);
   if (wasUndelivered) {
-    if (!needsRotation(health.state)) examined.health = { ...health, state: 'undelivered' };
+    if (!needsRotation(health.state)) examined.health = { ...health, state: 'undelivered', undelivered };
     // Jobs get until the next sweep to pick up a late delivery.
     return [];
   }

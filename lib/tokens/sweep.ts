@@ -8,6 +8,7 @@ import { changeSchema } from '../reconcile/plan.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { changeOfRevocation } from './changes.ts';
+import { explain } from './explanation.ts';
 import { statusOf, statusSchema } from './health.ts';
 import { accountRegionOfCredentials } from './orphans.ts';
 import { mergeOutcomes } from './outcome.ts';
@@ -108,7 +109,12 @@ export async function sweep(run: Run, options: SweepOptions = {}): Promise<Sweep
     ...outcome.revoked.map(changeOfRevocation),
   ];
   return {
-    tokens: tokens.map((token) => statusOf(token, health.get(token.id) ?? { state: 'unknown' })),
+    tokens: tokens.map((token) => {
+      const found = health.get(token.id) ?? { state: 'unknown' };
+      const status = statusOf(token, found);
+      if (!dryRun || status.healthy) return status;
+      return { ...status, ...explain(run, token, found, secrets.get(token.id), outcome.failures) };
+    }),
     ...(dryRun && { changes }),
     ...outcome,
   };

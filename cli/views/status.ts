@@ -1,0 +1,148 @@
+import { groupBy } from '../../lib/core/group-by.ts';
+import type { Change } from '../../lib/reconcile/plan.ts';
+import type { Check } from '../../lib/status/check.ts';
+import type { Status } from '../../lib/tokens/health.ts';
+import { paint, printable, table, type Globals } from './terminal.ts';
+import { roughly } from './tokens.ts';
+
+/** How `status` was run, which is how the commands that it suggests must be run. */
+type Invocation = Globals & { readonly remote: boolean | undefined };
+
+/** Something that needs a person. */
+interface Problem extends Pick<Status, 'state' | 'owner' | 'reason' | 'commands'> {
+  readonly subject: string;
+}
+
+interface FullStatus extends Record<'credentials' | 'certificates' | 'volumes', readonly Check[]> {
+  readonly healthy: boolean;
+  readonly tokens: readonly Status[];
+  readonly changes: readonly Change[];
+}
+
+const MAX_NAMED = 5;
+const DRIFT = {
+  create: { state: 'missing', reason: 'The manifest declares it, and the cluster lacks it.' },
+  update: { state: 'drifted', reason: 'It is not as the manifest declares it.' },
+  delete: { state: 'left over', reason: 'The manifest no longer needs it.' },
+};
+
+const quoted = (word: string): string =>
+  /^[\w./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+
+/** Adds the flags by which this `status` found the manifest and the cluster. */
+function runnable(command: string, { file, name, via = [], remote }: Invocation): string {
+  if (!command.startsWith('steward ')) return command;
+  // No function can do it, since it takes the person's own token.
+  const isRemote = remote && !command.startsWith('steward init ');
+  const flags = [
+    ...(isRemote ? ['--remote'] : []),
+    ...(isRemote && name ? ['--name', name] : []),
+    ...(file === 'steward.yaml' ? [] : ['-f', file]),
+    ...via.flatMap((tunnel) => ['--via', tunnel]),
+  ];
+  return [command, ...flags.map(quoted)].join(' ');
+}
+
+/** After a restore, 200 dead tokens are one paragraph and one command. */
+function renderProblems(problems: readonly Problem[], invocation: Invocation): string[] {
+  const isOwnRotation = (command: string): boolean => command.startsWith('steward rotate ');
+  const groups = groupBy(problems, ({ state, owner, reason, commands = [] }) =>
+    JSON.stringify([state, owner, reason, commands.map((command) => isOwnRotation(command) || command)]),
+  );
+  return [...groups.values()].flatMap((alike) => {
+    const [first] = alike;
+    if (!first) return [];
+    const subjects = alike.map(({ subject }) => subject);
+    const more = subjects.length > MAX_NAMED ? ` and ${subjects.length - MAX_NAMED} more` : '';
+    const heading = `${subjects.slice(0, MAX_NAMED).join(', ')}${more} ${alike.length > 1 ? 'are' : 'is'} ${first.state}`;
+    const ids = alike.flatMap(({ commands = [] }) =>
+      commands.filter(isOwnRotation).map((one) => one.split(' ')[2]),
+    );
+    const commands = (first.commands ?? []).map((command) =>
+      runnable(
+        isOwnRotation(command) ? `steward rotate ${[...new Set(ids)].join(' ')}` : command,
+        invocation,
+      ),
+    );
+    const lines = [
+      ...(first.reason ? [`Why:    ${first.reason}`] : []),
+      ...(first.owner ? [`Owner:  ${first.owner}`] : []),
+      ...commands.map((command, index) => `${index === 0 ? 'Run: ' : 'Then:'}   ${command}`),
+    ];
+    return [paint('bold', printable(heading)), ...lines.map((line) => `  ${printable(line)}`)].join('\n');
+  });
+}
+
+function relative(time: string, now: number): string {
+  const ahead = Date.parse(time) - now;
+  return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
+}
+
+const stateCell = ({ state, healthy }: Check | Status): string => paint(healthy ? 'green' : 'red', state);
+
+function tokenTable(tokens: readonly Status[], now: number): string {
+  if (tokens.length === 0) return 'The manifest declares no tokens.';
+  const hasOwners = tokens.some(({ owner }) => owner);
+  const rows = tokens.map((status) => {
+    const { token, owner, createTime, expirationTime, nextRotationTime } = status;
+    return [
+      token,
+      stateCell(status),
+      createTime ? roughly(Math.max(0, now - Date.parse(createTime))) : '-',
+      expirationTime ? relative(expirationTime, now) : createTime ? 'never' : '-',
+      nextRotationTime ? relative(nextRotationTime, now) : '-',
+      ...(hasOwners ? [printable(owner ?? '-')] : []),
+    ];
+  });
+  return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION', ...(hasOwners ? ['OWNER'] : [])], rows);
+}
+
+const subjectOf = ({ cluster, name }: Check): string => `${cluster}: ${name}`;
+
+function checkTable(checks: readonly Check[], now: number): string[] {
+  const rows = checks.map((check) => [
+    printable(subjectOf(check)),
+    stateCell(check),
+    check.expirationTime ? relative(check.expirationTime, now) : '-',
+  ]);
+  return rows.length > 0 ? [table(['CHECK', 'STATE', 'EXPIRES'], rows)] : [];
+}
+
+/** Tokens that no longer work come first. */
+const problemsOfTokens = (tokens: readonly Status[]): Problem[] =>
+  tokens
+    .filter(({ healthy }) => !healthy)
+    .toSorted((a, b) => Number(b.state === 'dead') - Number(a.state === 'dead'))
+    .map((status) => ({ ...status, subject: status.token }));
+
+function problemOfChange({ cluster, kind, name, action, blocked }: Change): Problem {
+  const subject = `${cluster}: ${kind} ${name}`;
+  if (blocked) return { subject, state: 'blocked', reason: blocked };
+  const commands = ['plan', 'apply'].map((command) => `steward ${command} --cluster ${cluster}`);
+  return { subject, ...DRIFT[action], commands };
+}
+
+export function renderStatus(tokens: readonly Status[], invocation: Invocation, now: number): string {
+  const rest = `\`${runnable('steward status --all', invocation)}\` also checks credentials, certificates, volumes and drift.`;
+  return [
+    tokenTable(tokens, now),
+    ...renderProblems(problemsOfTokens(tokens), invocation),
+    paint('dim', rest),
+  ].join('\n\n');
+}
+
+export function renderFullStatus(status: FullStatus, invocation: Invocation, now: number): string {
+  const { healthy, tokens, credentials, certificates, volumes, changes } = status;
+  const checks = [...credentials, ...certificates, ...volumes];
+  const problems = [
+    ...problemsOfTokens(tokens),
+    ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: subjectOf(check) })),
+    ...changes.map(problemOfChange),
+  ];
+  return [
+    ...(tokens.length > 0 ? [tokenTable(tokens, now)] : []),
+    ...checkTable(checks, now),
+    ...renderProblems(problems, invocation),
+    ...(healthy ? ['Everything is healthy, and as the manifest declares it.'] : []),
+  ].join('\n\n');
+}

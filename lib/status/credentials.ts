@@ -1,0 +1,64 @@
+import { messageOf } from '../core/errors.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+import { declaredTokens } from '../manifest/declared-tokens.ts';
+import { selectClusters } from '../manifest/selection.ts';
+import type { Run } from '../run/run.ts';
+import { logInAs } from '../tokens/issuers.ts';
+import { inSecretsManager, type Reference } from '../values/references.ts';
+import type { Check } from './check.ts';
+import { checkExpiry } from './expiry.ts';
+
+const KEYS = ['credential', 'volumeCredential', 'nodeCredential'] as const;
+type Key = (typeof KEYS)[number];
+
+const referenceOf = (cluster: Cluster, key: Key): Reference | undefined =>
+  key === 'credential' ? cluster.credential : cluster.type === 'nomad' ? cluster[key] : undefined;
+
+async function healthOf(
+  run: Run,
+  cluster: Cluster,
+  key: Key,
+  credential: Reference,
+): Promise<Omit<Check, 'cluster' | 'name'>> {
+  const secret = inSecretsManager(credential) ? credential.secret : undefined;
+  const rotated = declaredTokens(run.manifest).find(
+    (token) => token.secret === secret && !token.isCredential,
+  );
+  const self = await logInAs(run, cluster, credential);
+  const remedy = `Put a new token where \`${key}\` is read from.`;
+  if (self) {
+    // A token that Steward rotates is always near its expiry, and has a state of its own.
+    const isLasting = rotated !== undefined || self.expiresAt === undefined;
+    return isLasting
+      ? { state: 'healthy', healthy: true }
+      : checkExpiry(self.expiresAt, run.clock.now(), remedy);
+  }
+  const refused = (advice: string, ...commands: string[]): Omit<Check, 'cluster' | 'name'> => ({
+    state: 'dead',
+    healthy: false,
+    reason: `${cluster.name} refuses it, so the work that needs it has stopped. ${advice}`.trim(),
+    commands,
+  });
+  if (rotated) return refused('', `steward rotate ${rotated.id}`);
+  if (key === 'credential' && secret)
+    return refused('Export a management token first.', `steward init ${cluster.name}`);
+  return refused(remedy);
+}
+
+/** Logs in as each token that Steward itself acts as. */
+export function checkCredentials(
+  run: Run,
+  only: string | undefined,
+  keys: readonly Key[] = KEYS,
+): Promise<Check[]> {
+  const checks = selectClusters(run.manifest, only).flatMap((cluster) =>
+    keys.flatMap((key) => {
+      const credential = referenceOf(cluster, key);
+      if (!credential) return [];
+      return healthOf(run, cluster, key, credential)
+        .catch((error: unknown) => ({ state: 'unknown', healthy: false, reason: messageOf(error) }))
+        .then((health) => ({ cluster: cluster.name, name: key, ...health }));
+    }),
+  );
+  return Promise.all(checks);
+}
