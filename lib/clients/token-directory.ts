@@ -7,6 +7,8 @@ export interface TokenEntry extends IssuedToken {
   readonly name: string;
   /** It can make any other token. */
   readonly isManagement: boolean;
+  /** It would be so again, if its retirement were undone. */
+  readonly wasManagement: boolean;
   readonly isGlobal: boolean;
   readonly isBuiltIn: boolean;
   /** Its rules are its own, as before Consul 1.4, and any update would drop them. */

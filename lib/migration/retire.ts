@@ -60,7 +60,7 @@ export async function checkRetirement(run: Run, request: RetireRequest): Promise
       return "has Steward's marker in its name, and would pass for Steward's once updated. Take the marker out first.";
     if (token.isLegacy)
       return 'has legacy rules, which could not be given back. Upgrade it with `consul acl token update`.';
-    if (token.isManagement && !others.some((other) => canStandInFor(other, token)))
+    if ((token.isManagement || token.wasManagement) && !others.some((other) => canStandInFor(other, token)))
       return 'is the last management token that never expires. Run `steward init` first, which mints one.';
     return undefined;
   }

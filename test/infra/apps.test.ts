@@ -95,6 +95,14 @@ test('a key, Steward and a consumer in three stacks make no cycle, and the consu
       Condition: { StringEquals: { 'kms:ViaService': `secretsmanager.${REGION}.amazonaws.com` } },
     },
   ]);
+
+  const listener = read('Listener.template.json');
+  const [{ EventPattern, Targets }] = propertiesOf(listener, 'AWS::Events::Rule');
+  expect(EventPattern).toMatchObject({ source: ['nomad-steward'], 'detail-type': ['Token Rotated'] });
+  expect(JSON.parse(evaluate(Targets[0].Input, (id) => id))).toMatchObject({
+    action: 'updateService',
+    parameters: { service: expect.stringMatching(/^Service/), forceNewDeployment: true },
+  });
 });
 
 const editorSchema = () =>

@@ -143,6 +143,16 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.init();
     await act(estate, 'retire', lasting);
     expect(await product.manages(product.agent.token)).toBe(false);
+
+    // With that one gone, only an undo could bring back a token that lasts.
+    await product.api(
+      'DELETE',
+      `/v1/acl/token/${estate.stored('credential').accessor_id}`,
+      undefined,
+      SecretID,
+    );
+    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf('credential'), SecretString: SecretID });
+    await expect(act(estate, 'delete', lasting)).rejects.toThrow('is the last management token');
     await act(estate, 'undo', lasting);
     expect(await product.manages(product.agent.token)).toBe(true);
   });
@@ -165,6 +175,16 @@ describe.each(TYPES)('on %s', (type) => {
     ]);
     expect(await product.works(token.SecretID)).toBe(true);
   });
+});
+
+test("M3: a Nomad token with a copy of Steward's marker is refused, since a sweep would then revoke it", async () => {
+  const { nomad } = products;
+  const estate = await startEstate(nomad);
+  await estate.rotate();
+  const { Name } = await nomad.api('GET', `/v1/acl/token/${estate.stored().accessor_id}`);
+  await expect(act(estate, 'retire', [await nomad.mintByHand(`like ${Name}`)])).rejects.toThrow(
+    "has Steward's marker",
+  );
 });
 
 test('the command needs --yes without a terminal, and no manifest', async () => {

@@ -65,7 +65,9 @@ function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
   const [issued, details, linked] = [issuedToken.parse(wire), listed.parse(wire), grants.parse(wire)];
   const { name } = splitDescription(wire.Description);
   const own = grantsFromWire(details);
-  const retiredAt = retirementOf(wire)?.at;
+  const retirement = retirementOf(wire);
+  const manages = ({ Policies, Roles }: Grants): boolean =>
+    [...Policies, ...Roles].some(({ ID }) => managing.has(ID));
   const isBuiltIn = wire.AccessorID === ANONYMOUS_ACCESSOR;
   const settings = { description: name, local: details.Local || undefined, ...issued.tenancy };
   return {
@@ -74,14 +76,15 @@ function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
     grants: details.Legacy
       ? ['legacy rules']
       : [...describeGrants(own), ...details.Roles.map((role) => `role ${role}`)],
-    isManagement: [...linked.Policies, ...linked.Roles].some(({ ID }) => managing.has(ID)),
+    isManagement: manages(linked),
+    wasManagement: retirement !== undefined && manages(retirement.had),
     isGlobal: !details.Local,
     isBuiltIn,
     isLegacy: details.Legacy,
     authMethod: details.AuthMethod || undefined,
-    retiredAt,
+    retiredAt: retirement?.at,
     // Consul hides a link to what was deleted, so the loss shows only once nothing is left.
-    hasLostGrant: isBare(linked) && !isBuiltIn && !details.Legacy && retiredAt === undefined,
+    hasLostGrant: isBare(linked) && !isBuiltIn && !details.Legacy && !retirement,
     declaration: isBare(linked) ? undefined : withoutEmpty({ ...settings, ...own, roles: details.Roles }),
   };
 }
@@ -108,7 +111,13 @@ export function consulDirectory(consul: HttpClient): TokenDirectory {
   const read = <Reply>(token: TokenEntry, reply: z.ZodType<Reply>): Promise<Reply> =>
     consul.get(route(token), reply, within(token.tenancy));
   const update = (token: TokenEntry, body: object): Promise<void> =>
-    consul.send({ method: 'PUT', path: route(token), body: withoutEmpty(body), repeatable: true });
+    consul.send({
+      method: 'PUT',
+      path: route(token),
+      query: within(token.tenancy),
+      body: withoutEmpty(body),
+      repeatable: true,
+    });
 
   /** Consul refuses a link to what is gone. */
   async function surviving(token: TokenEntry, kind: string, linked: readonly Link[]): Promise<Link[]> {

@@ -55,6 +55,7 @@ function entryOf(
   roles: Roles,
 ): Omit<TokenEntry, 'authMethod'> {
   const isManagement = wire.Type === 'management';
+  const retirement = retirementOf(wire);
   const ownPolicies = withoutNote(wire.Policies);
   const ownRoles = wire.Roles.flatMap(({ ID }) => roles.get(ID) ?? []);
   const allPolicies = [
@@ -80,9 +81,10 @@ function entryOf(
     expiresAt: wire.ExpirationTime ?? undefined,
     tenancy: {},
     isManagement,
+    wasManagement: retirement?.had.Type === 'management',
     isGlobal: wire.Global,
     isBuiltIn: false,
-    retiredAt: retirementOf(wire)?.at,
+    retiredAt: retirement?.at,
     hasLostGrant: ownRoles.length < wire.Roles.length || allPolicies.some((name) => !policies.has(name)),
     declaration:
       Object.keys(rights).length > 0 ? { ...rights, ...(wire.Global && { global: true }) } : undefined,
