@@ -60,6 +60,18 @@ it('takes a list in order, and a base that two files share only once', () => {
   expect([appsOf(files).region, Object.keys(appsOf(files).tokens)]).toEqual(['b', ['ci']]);
 });
 
+it('never takes a null for a declaration: what two files remove is gone, and a name that no base gives is refused', () => {
+  const files = (namespaces: object) => ({
+    'base.yaml': apps({ type: 'nomad', namespaces: { debug: null, web: null } }, { name: 'prod' }),
+    'quiet.yaml': apps({ namespaces: { debug: null } }),
+    'steward.yaml': apps({ namespaces }, { extends: ['base.yaml', 'quiet.yaml'] }),
+  });
+  expect(appsOf(files({ debug: null })).namespaces).toEqual({ web: {} });
+  expect(() => load(files({ wbe: null }))).toThrow(
+    /steward\.yaml:\d+: clusters.apps.namespaces.wbe is null, but no earlier file gives it/,
+  );
+});
+
 it('extends a file from an object, as the construct does', () => {
   const { manifest } = loadManifest({ extends: join(folderWith(common), 'common/base.yaml'), name: 'prod' });
   expect(manifest).toMatchObject({ name: 'prod', clusters: [{ type: 'nomad' }] });

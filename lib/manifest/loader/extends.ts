@@ -52,7 +52,8 @@ export function withBases(manifest: Source): unknown {
       }
     }
     const mapping = Object.fromEntries(entries.filter(([key]) => !isExtends(key) && !isIgnored(key)));
-    layers.push({ mapping, place: { path: [], source, written: [] } });
+    const isOverlay = layers.length > 0;
+    layers.push({ mapping, place: { path: [], source: { ...source, isOverlay }, written: [] } });
   }
 
   // The schema says what is wrong with anything else.

@@ -147,10 +147,14 @@ export class Normaliser {
   #record({ valueType }: z.ZodRecord, layers: readonly Layer[]): Mapping {
     for (const { place } of layers.filter(({ mapping }) => Object.hasOwn(mapping, '__proto__')))
       this.errors.push({ place, message: 'cannot hold a key named __proto__.' });
-    const entries = mergedEntries(layers, (written) => written);
-    return Object.fromEntries(
-      entries.map(({ key, value, at }) => [key, this.normalise(valueType, value, at)]),
-    );
+    const entries = mergedEntries(layers, (written) => written).flatMap(({ key, value, at }) => {
+      if (value !== null || !at.source.isOverlay) return [[key, this.normalise(valueType, value, at)]];
+      const message =
+        'is null, but no earlier file gives it. Correct the name, drop the key, or give it a value such as {}.';
+      this.errors.push({ place: at, message });
+      return [];
+    });
+    return Object.fromEntries(entries);
   }
 
   #unknownKey(schema: z.ZodObject, written: string, place: Place): void {

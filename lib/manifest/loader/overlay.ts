@@ -34,6 +34,7 @@ export interface Entry {
 /** Mappings merge, anything else replaces, and `null` removes what an earlier file gave. */
 export function mergedEntries(layers: readonly Layer[], keyOf: (written: string) => string): Entry[] {
   const merged = new Map<string, Entry>();
+  const given = new Set<string>();
   const twins: Entry[] = [];
   for (const { mapping, place } of layers) {
     const spellings = new Map<string, string>();
@@ -44,14 +45,15 @@ export function mergedEntries(layers: readonly Layer[], keyOf: (written: string)
       if (value !== null && value !== undefined) spellings.set(key, written);
 
       if (entry.twin) twins.push(entry);
+      else if (value === null && given.has(key)) merged.delete(key);
       else if (!earlier) merged.set(key, entry);
-      else if (value === null) merged.delete(key);
       else if (isMapping(value) && isMapping(earlier.value))
         merged.set(key, {
           ...entry,
           value: new Overlay([...layersOf(earlier.value, earlier.at), { mapping: value, place: entry.at }]),
         });
       else if (value !== undefined) merged.set(key, entry);
+      given.add(key);
     }
   }
   return [...merged.values(), ...twins];

@@ -16,6 +16,8 @@ export type Path = readonly PropertyKey[];
 export interface Source {
   readonly file: string;
   readonly data: unknown;
+  /** It is merged over earlier files, so a `null` in it is meant to remove something. */
+  readonly isOverlay?: boolean;
   /** The line of the nearest thing to `path` that was written. */
   lineOf(path: Path): number | undefined;
 }
