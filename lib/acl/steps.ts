@@ -29,7 +29,7 @@ export function stepOf(
   const change: Change = { cluster: cluster.name, kind: kind.name, name, action, fields: [], ...details };
   if (change.action !== 'delete')
     change.fields = change.fields.map((edit) =>
-      kind.widens?.(edit, !current) ? { ...edit, widens: true } : edit,
+      kind.widens?.(edit, !current, name) ? { ...edit, widens: true } : edit,
     );
   return { kind, name, current, change, needs: [], write };
 }
@@ -47,13 +47,11 @@ export const barrier = (like: Step, needs: readonly Step[]): Step => ({
 export function planDeletion(inventory: AclInventory, current: Existing, name: string): AclStep {
   const { kind, key, spec, owner } = current;
   const removal = withoutOurParts(inventory, current);
-  return stepOf(
-    inventory,
-    { kind, name, current },
-    { action: 'delete', fields: compare(kind, spec, removal) },
-    async () => {
-      await inventory.collectionOf(kind).remove({ ...current, spec: removal ?? spec });
-      if (owner) await inventory.ledger?.forget(key);
-    },
-  );
+  const fields = compare(kind, spec, removal);
+  const step = stepOf(inventory, { kind, name, current }, { action: 'delete', fields }, async () => {
+    await inventory.collectionOf(kind).remove({ ...current, spec: removal ?? spec });
+    if (owner) await inventory.ledger?.forget(key);
+  });
+  // Taking our parts out of a shared object is a write like any other.
+  return block(step, removal && fields.length > 0 ? kind.refuses?.(spec, removal) : undefined);
 }

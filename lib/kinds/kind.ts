@@ -14,7 +14,7 @@ export interface Kind<Spec = object> {
   /** The form in which a spec is compared with the `declared` one, and shown. */
   comparable?(spec: Spec, declared: Spec | undefined): object;
   /** Whether a field's change may let someone do more. Plans mark it. */
-  widens?(edit: Edit, isNew: boolean): boolean;
+  widens?(edit: Edit, isNew: boolean, name: string): boolean;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so Steward records what that was. */

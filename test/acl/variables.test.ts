@@ -103,6 +103,21 @@ it('A4: removes only what it wrote, and only when it prunes', async () => {
   await expectQuiet({}, { prune: true });
 });
 
+it('A4: keeps and follows items whose names mean something to JavaScript', async () => {
+  await byHand({ ['__proto__']: 'theirs' });
+  const [itemsFrom] = secretWith('{"__proto__":"ours","constructor":"ours"}');
+  const keys = { variables: { 'nomad/jobs/shop': { items: { toString: 'ours' } }, other: { itemsFrom } } };
+  await sync(keys);
+  expect(Object.keys(await items()).toSorted()).toEqual(['__proto__', 'toString']);
+  await expectQuiet(keys, { prune: true });
+});
+
+it('does not count the names that it prunes against the limit', async () => {
+  await sync(shop({ items: { ['a'.repeat(3000)]: '1' } }));
+  await sync(shop({ items: { ['b'.repeat(3000)]: '1' } }), { prune: true });
+  expect(Object.keys(await items())).toEqual(['b'.repeat(3000)]);
+});
+
 it('A4: deletes a variable with its last item, and leaves one that someone made anew', async () => {
   await sync({
     namespaces: { pay: {} },
@@ -173,6 +188,11 @@ describe('leaves the variable as it is, and says why, when', () => {
       () => ({ itemsFrom: secretWith('{"canary": canary}')[0] }),
       /`itemsFrom` refers to is not a JSON object/,
     ],
+    [
+      'a value holds half of a character',
+      () => ({ itemsFrom: secretWith('{"fine":"\\ud83d\\ude00","half":"canary\\ud83d"}')[0] }),
+      /item "half" holds half of a Unicode character/,
+    ],
     ['a secret is a list', () => ({ itemsFrom: secretWith('["canary"]')[0] }), /not a JSON object/],
     [
       'a secret has too many keys',
@@ -188,10 +208,14 @@ describe('leaves the variable as it is, and says why, when', () => {
     expect(writes()).toEqual([]);
   });
 
-  it('someone has locked it', async () => {
-    const Items = { a: '1' };
-    const { Lock } = await api('PUT', 'var/locked?lock-acquire', { Items, Lock: { TTL: '1m' } });
-    const { failures } = await attempt({ variables: { locked: { items: { a: '2' } } } });
+  it.each([
+    ['a change', { variables: { locked: { items: { a: '2' } } } }],
+    ['pruning', {}],
+  ])('someone has locked it before %s', async (_what, keys) => {
+    await sync({ variables: { locked: { items: { a: '1' } } } });
+    const { Lock } = await api('PUT', 'var/locked?lock-acquire', { Items: { a: '1' }, Lock: { TTL: '1m' } });
+    proxy.reset();
+    const { failures } = await attempt(keys, { prune: true });
     await api('PUT', 'var/locked?lock-release', { Lock });
     expect([failures, writes()]).toMatchObject([[{ message: expect.stringContaining('It is locked') }], []]);
   });

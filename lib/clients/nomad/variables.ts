@@ -38,17 +38,15 @@ export const itemPlace = (
   part: `item ${item}`,
 });
 
+/** Read as pairs, since `z.record` drops an item named `__proto__`, and the next write would then delete it. */
+export const variableItems = z
+  .preprocess((items) => Object.entries(items ?? {}), z.array(z.tuple([z.string(), z.string()])))
+  .transform((pairs) => Object.fromEntries(pairs.map(([item, value]) => [item, new Sensitive(value)])))
+  .default({});
+
 const variable = z
-  .object({
-    Items: z
-      .record(
-        z.string(),
-        z.string().transform((value) => new Sensitive(value)),
-      )
-      .nullish(),
-    ModifyIndex: z.number(),
-  })
-  .transform(({ Items, ModifyIndex }): Variable => ({ items: Items ?? {}, index: ModifyIndex }));
+  .object({ Items: variableItems, ModifyIndex: z.number() })
+  .transform(({ Items, ModifyIndex }): Variable => ({ items: Items, index: ModifyIndex }));
 
 export const variableRoute = (at: VariablePath): string =>
   `/v1/var${at.path

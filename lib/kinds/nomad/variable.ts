@@ -5,6 +5,7 @@ import {
   itemPlace,
   readVariable,
   sizeFault,
+  variableItems,
   variablePath,
   variableRoute,
   writeItems,
@@ -98,18 +99,13 @@ const fields: Struct<Variable> = {
     .object({
       Namespace: z.string(),
       Path: z.string(),
-      Items: z
-        .record(
-          z.string(),
-          z.string().transform((value) => new Sensitive(value)),
-        )
-        .nullish(),
+      Items: variableItems,
       Lock: z.object({}).nullish(),
     })
     .transform(({ Namespace, Path, Items, Lock }) => ({
       namespace: Namespace,
       path: Path,
-      items: Items ?? {},
+      items: Items,
       isLocked: Boolean(Lock),
     })),
   write: changesOf,
@@ -156,9 +152,16 @@ function visible(value: Reference | null | undefined): unknown {
 
 function refuses(before: Variable | undefined, after: Variable): string | undefined {
   if (before?.isLocked) return 'It is locked. Release the lock, or declare another path.';
-  if (Buffer.byteLength(JSON.stringify(Object.keys(itemsOf(after)))) > MAX_NAME_BYTES)
+  const changes = changesOf(after);
+  const written = Object.entries(changes).filter(([, value]) => value !== null);
+  if (Buffer.byteLength(JSON.stringify(written.map(([item]) => item))) > MAX_NAME_BYTES)
     return 'The names of its items take more than the limit of 4 KiB. Move some to another path.';
-  return sizeFault({ ...(before && changesOf(before)), ...changesOf(after) });
+  // Nomad would store U+FFFD in its place, and so every sync would write again.
+  const [garbled] =
+    written.find(([item, value]) => /\p{Surrogate}/u.test(`${item} ${value?.reveal()}`)) ?? [];
+  if (garbled)
+    return `Its item ${JSON.stringify(garbled)} holds half of a Unicode character. Correct its \\u escapes.`;
+  return sizeFault({ ...(before && changesOf(before)), ...changes });
 }
 
 export const variables = defineKind(byName.default({}), {
