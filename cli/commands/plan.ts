@@ -14,7 +14,11 @@ export async function plan(
   const [{ report }, tokenPlan] = await withRun(globals, (run, loaded) =>
     Promise.all([preparePlan(run, loaded, options), planTokens(run, loaded, options)]),
   );
-  const { tokens, warnings } = tokenPlan;
+  const { tokens } = tokenPlan;
+  // A cluster that cannot be read stops both halves of the plan, and is reported once.
+  const warnings = tokenPlan.warnings.filter(
+    (warning) => !report.failures.some(({ message }) => warning.endsWith(message)),
+  );
   const deployedDiffers = report.deployedDiffers ?? tokenPlan.deployedDiffers;
   const hasChanges = deployedDiffers || report.changes.length > 0 || tokens.some(isDrift);
   if (options.detailedExitcode && hasChanges) process.exitCode = 2;
