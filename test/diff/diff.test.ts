@@ -29,6 +29,13 @@ const log = { info() {}, warn() {} };
 const diffOf = (a: object, b: object) =>
   diffManifests(loadManifest(a).manifest, loadManifest(b).manifest, true, log);
 
+it('marks a new policy as widening only if callers with no token get it', async () => {
+  const policies = { anonymous: { rules: READ }, other: { rules: READ } };
+  const manifest = (keys: object) => ({ name: 'prod', clusters: { apps: { type: 'nomad', ...keys } } });
+  const { changes } = await diffOf(manifest({}), manifest({ policies }));
+  expect(named(changes)).toEqual(['create policy anonymous: rules!', 'create policy other: rules']);
+});
+
 /** A plan has only what the cluster lists of an object that it deletes, so there the fields are not compared. */
 const named = (changes) =>
   changes
@@ -187,6 +194,7 @@ describe('the command', () => {
             ...basic,
             credential: { secret: 'none' },
             volumes: { a: { pluginId: 'mkdir' } },
+            tokens: { ci: { policies: 'read' } },
           }),
         },
       },

@@ -49,9 +49,11 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   name: 'policy',
   fields,
   collection: (context) => endpoints(context, '/v1/acl/policy', '/v1/acl/policies', fields),
-  // A new policy gives nothing until something names it, or it names a job.
-  widens: ({ field, before, after }, isNew) =>
-    field === 'rules' ? !isNew && mayGrantMore(before, after) : field.startsWith('jobAcl.'),
+  // A new policy gives nothing until something names it, unless it names a job or is the one for callers with no token.
+  widens: ({ field, before, after }, isNew, one) =>
+    field === 'rules'
+      ? (!isNew || one === 'anonymous') && mayGrantMore(before, after)
+      : field.startsWith('jobAcl.'),
   links: [],
   isBuiltIn: () => false,
   pruning: { heldBy: (token) => token.policies },
