@@ -90,10 +90,13 @@ const canonical = (address = ''): string =>
 const placeOf = (address: string | undefined, region: string | undefined): string =>
   canonical(address) + (region ? ` (region ${region})` : '');
 
+const regionOf = (cluster: Cluster): string | undefined =>
+  cluster.type === 'nomad' ? cluster.region : undefined;
+
 /** Where a token was minted, if that is not where the cluster is said to be. */
 export function mintedElsewhere(cluster: Cluster, stored: StoredToken): string | undefined {
   const there = placeOf(stored.address, stored.region);
-  const here = placeOf(cluster.address, cluster.type === 'nomad' ? cluster.region : undefined);
+  const here = placeOf(cluster.address, regionOf(cluster));
   return there === here ? undefined : there;
 }
 
@@ -116,7 +119,7 @@ export async function findOtherCluster(
   if (!elsewhere && (await wasMintedFor(run, replacement).catch(unlessDenied))) return undefined;
   return new StewardError(
     'other-cluster',
-    `${secret.name} holds a token of ${elsewhere ?? stored.address}, which the cluster at ${cluster.via ?? cluster.address} does not know`,
+    `${secret.name} holds a token of ${elsewhere ?? stored.address}, which the cluster at ${placeOf(cluster.via ?? cluster.address, regionOf(cluster))} does not know`,
     {
       remedy:
         "Check the address and region, and your shell's variables. If the cluster has moved or was rebuilt, pass --force.",
