@@ -62,15 +62,16 @@ function jobsOf(allocations: readonly LiveAllocation[]): string {
   return jobs.slice(0, MAX_JOBS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-/** N1: Nomad calls a drain complete once it has told the last tasks to stop, which may be long before they do. */
-async function whatIsLeft(nodes: NodeApi, node: InstanceNode): Promise<string | undefined> {
+/**
+ * N1: only the allocations tell. Nomad may call a drain complete long before its last tasks stop, and may leave one
+ * open until its deadline though they all have.
+ */
+async function tasksLeft(nodes: NodeApi, node: InstanceNode): Promise<LiveAllocation[]> {
   const allocations = await listLiveAllocations(nodes.nomad, node.id);
   // A system job that is not stopping by the end of a drain is one that the drain ignored.
-  const left = allocations.filter(({ isSystem, isStopping }) => !isSystem || isStopping);
-  if (left.length > 0) return `still runs ${jobsOf(left)}`;
-  if (node.isDraining) return 'is still draining';
-  await nodes.checkTasksAreVisible();
-  return undefined;
+  const left = allocations.filter(({ isSystem, isStopping }) => node.isDraining || !isSystem || isStopping);
+  if (left.length === 0) await nodes.checkTasksAreVisible();
+  return left;
 }
 
 interface DrainOptions {
@@ -94,8 +95,8 @@ export async function drainNode(
       waiting: [`${nodes.describe(node)} is draining.`],
     });
   }
-  const left = await whatIsLeft(nodes, node);
-  if (left) return merge({ waiting: [`${nodes.describe(node)} ${left}.`] });
+  const left = await tasksLeft(nodes, node);
+  if (left.length > 0) return merge({ waiting: [`${nodes.describe(node)} still runs ${jobsOf(left)}.`] });
   if (!dryRun && !isStale) nodes.run.publish({ type: 'Node Drained', detail });
   return merge();
 }

@@ -61,6 +61,18 @@ describe('a termination', () => {
     expect(await node.isKnown()).toBe(true);
   });
 
+  test('does not wait for a drain that Nomad has lost track of, once the node is empty', async () => {
+    const steward = newSteward();
+    const job = await node.run({ Type: 'batch' });
+    const { event, action } = steward.terminate(node.instanceId);
+    await steward.deliver([event]);
+    await job.remove();
+    await job.signalled();
+    job.stop();
+    await steward.finish(event);
+    expect([action.ending, (await node.read()).Drain]).toEqual([CONTINUED, true]);
+  });
+
   test('does not wait for the system jobs that it ignores', async () => {
     const steward = newSteward({ nodes: { drain: { ignoreSystemJobs: true } } });
     const job = await node.run({ Type: 'system' });
