@@ -82,6 +82,9 @@ async function planNamed(
     if (plan.step) named.set(plan.key, checkLinks(inventory, declared, plan.step));
     warnings.push(...plan.warnings);
   }
+  // An item that is pruned from one variable may be on its way to another, which cannot be written.
+  if (prune && [...named.values()].some(({ change }) => change.blocked))
+    return planNamed(inventory, declared, unread, false);
   for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
   return { named, warnings };
 }

@@ -112,6 +112,17 @@ it('A4: keeps and follows items whose names mean something to JavaScript', async
   await expectQuiet(keys, { prune: true });
 });
 
+it('A4: keeps an item that is moving to a blocked variable, and still updates the others', async () => {
+  await sync(shop({ items: { mode: 'test', key: '1' } }));
+  const moved = (more: object) => ({
+    variables: { ...shop({ items: { mode: 'live' } }).variables, next: { items: { key: '1', ...more } } },
+  });
+  await attempt(moved({ other: { secret: 'gone' } }), { prune: true });
+  expect(await items()).toEqual({ mode: 'live', key: '1' });
+  await sync(moved({}), { prune: true });
+  expect(await items()).toEqual({ mode: 'live' });
+});
+
 it('does not count the names that it prunes against the limit', async () => {
   await sync(shop({ items: { ['a'.repeat(3000)]: '1' } }));
   await sync(shop({ items: { ['b'.repeat(3000)]: '1' } }), { prune: true });
