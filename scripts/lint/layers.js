@@ -33,6 +33,7 @@ const LAYERS = [
 const PACKAGES = [
   [/^(aws-cdk-lib|constructs)(\/|$)/, 'infra'],
   [/^@aws-sdk\//, 'lib/clients/aws'],
+  [/^js-hcl-parser(\/|$)/, 'lib/manifest/loader'],
   [/^undici(\/|$)/, 'lib/clients/http'],
 ];
 
@@ -42,6 +43,8 @@ const rowOf = (folder) => LAYERS.findIndex((row) => row.includes(folder));
 
 function faultIn(file, specifier) {
   const from = folderOf(file);
+  if (/^nomad-steward(\/|$)/.test(specifier))
+    return 'Import the file by its path, so that its layer is checked.';
   if (!specifier.startsWith('.')) {
     const [, owner = from] = PACKAGES.find(([name]) => name.test(specifier)) ?? [];
     return owner !== from && `Only ${owner} imports ${specifier}.`;
@@ -64,6 +67,7 @@ function create(context) {
   return {
     ImportDeclaration: check,
     ImportExpression: check,
+    TSImportType: check,
     ExportAllDeclaration: check,
     ExportNamedDeclaration: check,
   };
