@@ -17,9 +17,10 @@ export async function diff(
   baseFile: string,
   { format, prune = false, detailedExitcode }: DiffOptions,
 ): Promise<void> {
-  const { manifest, warnings: ofLoading } = loadManifest(globals.file);
+  // The two lie in different checkouts, which must not make their files differ.
+  const { manifest, warnings: ofLoading } = loadManifest(globals.file, process.env, { relativePaths: true });
   // A change that mends a broken policy must be reviewable too.
-  const base = loadManifest(baseFile, process.env, { checksPolicies: false }).manifest;
+  const base = loadManifest(baseFile, process.env, { checksPolicies: false, relativePaths: true }).manifest;
   const { changes, tokens, warnings } = await diffManifests(base, manifest, prune, log);
   const known = new Set(base.clusters.flatMap(aclWarnings));
   const introduced = manifest.clusters.flatMap(aclWarnings).filter((warning) => !known.has(warning));

@@ -136,6 +136,12 @@ describe('the command', () => {
     });
   });
 
+  it('finds no change between two checkouts that keep a secret in a file', async () => {
+    const manifest = manifestWith({ variables: { shop: { items: { key: { file: 'key.txt' } } } } });
+    const steward = cliIn({ 'base/steward.yaml': manifest, 'steward.yaml': manifest }, aws.env);
+    expect((await steward('diff', 'base/steward.yaml')).stdout).toBe('No changes.\n');
+  });
+
   it('says what stays although it is no longer declared, and takes a base whose policy is broken', async () => {
     const before = {
       policies: { a: { rules: 'node {' } },

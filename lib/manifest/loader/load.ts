@@ -1,4 +1,4 @@
-import { relative, resolve } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
@@ -68,14 +68,14 @@ const anonymousTokensIn = ({ clusters }: Manifest): { path: string[]; message: s
 export function loadManifest(
   input: string | object,
   env: NodeJS.ProcessEnv = process.env,
-  { checksPolicies = true } = {},
+  { checksPolicies = true, relativePaths = false } = {},
 ): LoadedManifest {
   const source: Source =
     typeof input === 'string'
       ? readSource(resolve(input), 'yaml')
       : { file: resolve('manifest'), data: input, lineOf: () => undefined };
   const root: Place = { path: [], source, written: [] };
-  const normaliser = new Normaliser(env);
+  const normaliser = new Normaliser(env, relativePaths ? dirname(source.file) : undefined);
   const document = normaliser.normalise(manifestSchema, withBases(source), root);
   const parsed = manifestSchema.safeParse(document, { error: explain });
   const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));

@@ -1,4 +1,4 @@
-import { dirname, resolve } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import { readTextFile } from '../../core/text-file.ts';
@@ -89,10 +89,13 @@ export class Normaliser {
   /** For an included file whose own product drops the keys that it does not know. */
   readonly #droppedIn = new Map<Source, (key: string) => boolean>();
   readonly #env: NodeJS.ProcessEnv;
+  readonly #folder: string | undefined;
   #bytes = 0;
 
-  constructor(env: NodeJS.ProcessEnv) {
+  /** With `folder`, a file that holds a secret is named as from there. */
+  constructor(env: NodeJS.ProcessEnv, folder?: string) {
     this.#env = env;
+    this.#folder = folder;
   }
 
   /** Where the value at `path` was written or, for a missing one, its nearest parent. */
@@ -227,7 +230,7 @@ export class Normaliser {
     const path = typeof file === 'string' ? resolve(dirname(place.source.file), file) : undefined;
     if (kind === 'secret' || (kind === 'plain-or-secret' && isMapping(value))) {
       this.localSecrets.push(place);
-      return path ? { file: path } : value;
+      return path ? { file: this.#folder ? relative(this.#folder, path) : path } : value;
     }
     if (!path && typeof env !== 'string') return value;
     const content = this.#attempt(place, () => {
