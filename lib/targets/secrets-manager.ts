@@ -1,5 +1,6 @@
 import { applyEdits, modify } from 'jsonc-parser';
 import * as z from 'zod';
+import { MINUTE } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { fieldsOf } from '../values/stored-token.ts';
@@ -60,6 +61,8 @@ export const secretsManager = defineTarget({
           resource: name,
         },
       ],
+      // Each round of a race lets one writer through, and all of a secret's tokens may rotate at once.
+      conflictPatience: MINUTE,
       async read({ secrets }) {
         const { value, version, isBinary } = (await secrets.read(name)) ?? {};
         if (isBinary) throw unusable(name, 'is binary', 'Deliver to a secret that holds text.');

@@ -51,6 +51,8 @@ export interface Destination {
   /** The names of the clusters that it calls. */
   readonly clusters: readonly string[];
   readonly awsAccess: readonly AwsAccess[];
+  /** How long to try again after a conflict, for a place whose writers take turns. */
+  readonly conflictPatience?: number;
   read(clients: TargetClients): Promise<Snapshot>;
 }
 

@@ -50,7 +50,7 @@ export async function deliver(
 
   const isConflict = (error: unknown): boolean => hasCode(error, 'conflict');
   const updates = deliveriesOf(run.manifest, token).map((delivery) =>
-    retry(run, CONFLICT_PATIENCE, () => update(delivery), isConflict),
+    retry(run, delivery.conflictPatience ?? CONFLICT_PATIENCE, () => update(delivery), isConflict),
   );
   // One delivery's failure must not cut the others short.
   await Promise.allSettled(updates);

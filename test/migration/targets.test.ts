@@ -175,7 +175,7 @@ describe('a secret', () => {
     }
     expect(faulted.size).toBe(6);
     expect(count).toBeGreaterThan(length);
-  });
+  }, 300_000);
 });
 
 describe('a parameter', () => {
