@@ -8,7 +8,6 @@ import { suggest } from '../values/spelling.ts';
 import { explainDropped, wouldKeepAny } from './dropped-fields.ts';
 import { isOurs, keyOf, objectsOf, otherOwnerOf, type AclInventory } from './inventory.ts';
 import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
-import { withParts } from './shared-objects.ts';
 import { block, stepOf, type AclObject, type AclStep } from './steps.ts';
 import { planWrite, type Desired } from './write.ts';
 
@@ -52,6 +51,7 @@ async function resolve({ run, owner }: AclInventory, { key, declaration }: Decla
 /** A step, if there is anything to do, and what the reader should know either way. */
 interface DeclaredPlan {
   readonly step?: AclStep | undefined;
+  readonly removal?: AclStep | undefined;
   readonly warnings: readonly string[];
 }
 
@@ -62,19 +62,15 @@ async function planResolved(
   desired: Desired,
 ): Promise<DeclaredPlan> {
   const { kind, name, current } = object;
-  const { step, ignored } = planWrite(inventory, object, desired);
-  if (ignored.length === 0) return { step, warnings: [] };
+  const { step, removal, ignored } = planWrite(inventory, object, desired);
+  if (ignored.length === 0) return { step, removal, warnings: [] };
   if (!current?.sent || !(await wouldKeepAny(inventory, kind, ignored)))
     return { step, warnings: [`${kind.name} ${name}: ${explainDropped(kind, ignored)}`] };
   const unsent = { ...current, sent: { ...current.sent, settings: '' } };
   return { step: planWrite(inventory, { ...object, current: unsent }, desired).step, warnings: [] };
 }
 
-export async function planDeclared(
-  inventory: AclInventory,
-  declared: Declared,
-  prune: boolean,
-): Promise<DeclaredPlan> {
+export async function planDeclared(inventory: AclInventory, declared: Declared): Promise<DeclaredPlan> {
   const object = { ...declared, current: inventory.objects.get(declared.key) };
   const blockedBy = (blocked: string): DeclaredPlan => ({
     step: stepOf(inventory, object, { blocked }),
@@ -83,11 +79,7 @@ export async function planDeclared(
   const otherOwner = otherOwnerOf(inventory, object.current);
   if (otherOwner) return blockedBy(`It belongs to ${otherOwner}. Declare it in one place only.`);
   return resolve(inventory, declared).then(
-    (desired) =>
-      planResolved(inventory, object, {
-        ...desired,
-        ...withParts(inventory, object.kind, object.current, desired.spec, prune),
-      }),
+    (desired) => planResolved(inventory, object, desired),
     (error: unknown) => blockedBy(messageOf(error)),
   );
 }

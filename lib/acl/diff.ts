@@ -9,7 +9,6 @@ import { declaredIn, handOverExclusive } from './declared.ts';
 import { keyOf, methodKeyOf, rulesIn, type AclInventory } from './inventory.ts';
 import { Order } from './order.ts';
 import { undeclaredIn } from './plan.ts';
-import { withParts } from './shared-objects.ts';
 import { planDeletion, type AclStep } from './steps.ts';
 import { planWrite } from './write.ts';
 
@@ -48,11 +47,16 @@ export function diffAcl(
   if (base) fillFrom(inventory, base);
   const declared = declaredIn(inventory);
   const named = new Map<string, AclStep>();
+  const removals: Change[] = [];
   for (const one of declared.values()) {
     const current = inventory.objects.get(one.key);
-    const desired = withParts(inventory, one.kind, current, withReferencesAsText(one.declaration), prune);
-    const { step } = planWrite(inventory, { ...one, current }, { ...desired, secrets: '' });
+    const { step, removal } = planWrite(
+      inventory,
+      { ...one, current },
+      { spec: withReferencesAsText(one.declaration), secrets: '' },
+    );
     if (step) named.set(one.key, step);
+    if (removal) removals.push(removal.change);
   }
   for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
 
@@ -70,6 +74,6 @@ export function diffAcl(
     (object) => planDeletion(inventory, object, displayName(inventory, object)).change,
   );
   return prune
-    ? { changes: [...writes, ...deletions], unpruned: [] }
-    : { changes: writes, unpruned: deletions };
+    ? { changes: [...writes, ...removals, ...deletions], unpruned: [] }
+    : { changes: writes, unpruned: [...removals, ...deletions] };
 }

@@ -63,13 +63,12 @@ async function planNamed(
   inventory: AclInventory,
   declared: Declarations,
   unread: ReadonlySet<string>,
-  prune: boolean,
-): Promise<{ named: Map<string, AclStep>; warnings: string[] }> {
+): Promise<{ named: Map<string, AclStep>; removals: AclStep[]; warnings: string[] }> {
   const named = new Map<string, AclStep>();
   const warnings: string[] = [];
   const plans = await Promise.all(
     [...declared.values()].map(async (one) => {
-      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one, prune)) };
+      if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one)) };
       // The plan has it as a failure. This step is never shown, and only holds back what depends on it.
       return {
         ...one,
@@ -82,11 +81,8 @@ async function planNamed(
     if (plan.step) named.set(plan.key, checkLinks(inventory, declared, plan.step));
     warnings.push(...plan.warnings);
   }
-  // An item that is pruned from one variable may be on its way to another, which cannot be written.
-  if (prune && [...named.values()].some(({ change }) => change.blocked))
-    return planNamed(inventory, declared, unread, false);
   for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
-  return { named, warnings };
+  return { named, removals: plans.flatMap((plan) => ('removal' in plan && plan.removal) || []), warnings };
 }
 
 function planAllRules(
@@ -137,7 +133,7 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
   const declared = declaredIn(inventory);
   const { unread, failures } = await observe(inventory, declared, prune);
 
-  const { named, warnings } = await planNamed(inventory, declared, unread, prune);
+  const { named, removals, warnings } = await planNamed(inventory, declared, unread);
   const order = new Order(inventory, named);
   const shown = [...named].flatMap(([key, step]) => (unread.has(key) ? [] : [step]));
   const steps = [...shown, ...planAllRules(inventory, declared, unread, order)];
@@ -146,11 +142,14 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
     steps.flatMap(({ spec, name, current }) => (spec && !current?.owner ? name : [])),
   );
   // What could not be read may refer to anything.
-  const undeclared = prune && failures.length === 0 ? undeclaredIn(inventory, declared) : [];
+  const mayPrune = prune && failures.length === 0;
+  const pruning = mayPrune
+    ? await planPruning(inventory, undeclaredIn(inventory, declared), removals, steps)
+    : [];
 
   const objectWarnings = [...warnings, ...danglingWarnings(inventory, declared, steps)];
   return {
-    steps: [...steps, ...(await planPruning(inventory, undeclared, steps))],
+    steps: [...steps, ...pruning],
     warnings: [
       ...aclWarnings(cluster),
       ...objectWarnings.map((text) => `${cluster.name}: ${text}`),

@@ -40,12 +40,14 @@ async function findLateObstacles(
 export async function planPruning(
   inventory: AclInventory,
   undeclared: readonly Existing[],
+  removals: readonly AclStep[],
   steps: readonly AclStep[],
 ): Promise<AclStep[]> {
-  if (undeclared.length === 0) return [];
+  const allWritten = steps[0] ? [barrier(steps[0], steps)] : [];
+  for (const removal of removals) removal.needs.push(...allWritten);
+  if (undeclared.length === 0) return [...removals];
   const found = await findUses(inventory, undeclared, steps);
   const uses = groupBy(found.uses, ({ key }) => key);
-  const allWritten = steps[0] ? [barrier(steps[0], steps)] : [];
   // Each before what it may refer to.
   const kinds = [...inventory.sections.map(({ kind }) => kind), inventory.rules].toReversed();
   const planned = new Map<string | undefined, AclStep>();
@@ -69,5 +71,5 @@ export async function planPruning(
     step.needs.push(...allWritten, ...users.flatMap((user) => user.step ?? []));
     planned.set(object.key, step);
   }
-  return [...planned.values()];
+  return [...removals, ...planned.values()];
 }

@@ -10,23 +10,30 @@ function ownedParts(inventory: AclInventory, current: Existing): string[] {
   return parts.filter((part) => present.has(part) && !inventory.findDelivery(kind, spec, part));
 }
 
-/** What to write of a declared object, and the parts that are ours afterwards. */
-export function withParts(
+export interface Parts {
+  readonly declared: readonly string[];
+  /** Ours until they are pruned. */
+  readonly undeclared: readonly string[];
+}
+
+export function partsOf(
   inventory: AclInventory,
   { shared }: Kind,
   current: Existing | undefined,
   spec: object,
-  prune: boolean,
-): { spec: object; parts?: string[] } {
-  if (!shared) return { spec };
+): Parts | undefined {
+  if (!shared) return undefined;
   const declared = new Set(shared.partsOf(spec));
   const undeclared = current ? ownedParts(inventory, current).filter((part) => !declared.has(part)) : [];
-  if (prune) return { spec: shared.removing(spec, undeclared), parts: [...declared].toSorted() };
-  return { spec, parts: [...declared, ...undeclared].toSorted() };
+  return { declared: [...declared].toSorted(), undeclared };
 }
 
-/** The spec that takes our parts out of an object that is no longer declared. Nothing, if it is ours whole. */
-export function withoutOurParts(inventory: AclInventory, current: Existing): object | undefined {
+/** The spec that takes these parts, or all of ours, out of an object. Nothing, if it is ours whole. */
+export function withoutParts(
+  inventory: AclInventory,
+  current: Existing,
+  parts = ownedParts(inventory, current),
+): object | undefined {
   const { shared } = current.kind;
-  return shared?.removing(shared.emptied(current.spec), ownedParts(inventory, current));
+  return shared?.removing(current.spec, parts);
 }

@@ -2,7 +2,7 @@ import type { Kind } from '../kinds/kind.ts';
 import type { Change, Step } from '../reconcile/plan.ts';
 import { compare } from './compare.ts';
 import type { AclInventory, Existing } from './inventory.ts';
-import { withoutOurParts } from './shared-objects.ts';
+import { withoutParts, type Parts } from './shared-objects.ts';
 
 /** One object, and how the cluster has it now. */
 export interface AclObject {
@@ -46,7 +46,7 @@ export const barrier = (like: Step, needs: readonly Step[]): Step => ({
 
 export function planDeletion(inventory: AclInventory, current: Existing, name: string): AclStep {
   const { kind, key, spec, owner } = current;
-  const removal = withoutOurParts(inventory, current);
+  const removal = withoutParts(inventory, current);
   const fields = compare(kind, spec, removal);
   const step = stepOf(inventory, { kind, name, current }, { action: 'delete', fields }, async () => {
     await inventory.collectionOf(kind).remove({ ...current, spec: removal ?? spec });
@@ -54,4 +54,25 @@ export function planDeletion(inventory: AclInventory, current: Existing, name: s
   });
   // Taking our parts out of a shared object is a write like any other.
   return block(step, removal && fields.length > 0 ? kind.refuses?.(spec, removal) : undefined);
+}
+
+/** Prunes the parts of a shared object that is itself still declared. */
+export function planRemoval(
+  inventory: AclInventory,
+  current: Existing,
+  { declared, undeclared }: Parts,
+): AclStep | undefined {
+  const { kind, key, name, spec } = current;
+  const removal = withoutParts(inventory, current, [...undeclared]);
+  if (!removal || undeclared.length === 0) return undefined;
+  const step = stepOf(
+    inventory,
+    { kind, name, current },
+    { fields: compare(kind, spec, removal) },
+    async () => {
+      await inventory.collectionOf(kind).remove({ ...current, spec: removal });
+      await inventory.ledger?.record(key, current, { parts: declared });
+    },
+  );
+  return block(step, kind.refuses?.(spec, removal));
 }

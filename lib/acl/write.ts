@@ -8,7 +8,8 @@ import type { FieldChange } from '../reconcile/plan.ts';
 import { compare, unknownSettingsOf } from './compare.ts';
 import { explainDropped } from './dropped-fields.ts';
 import { isOurs, keyOf, type AclInventory } from './inventory.ts';
-import { block, stepOf, type AclObject, type AclStep } from './steps.ts';
+import { partsOf } from './shared-objects.ts';
+import { block, planRemoval, stepOf, type AclObject, type AclStep } from './steps.ts';
 
 /** A declaration whose references have been read. */
 export interface Desired {
@@ -24,6 +25,8 @@ export interface Desired {
 export interface ObjectPlan {
   /** If there is anything to do. */
   readonly step?: AclStep | undefined;
+  /** What a prune would do besides. */
+  readonly removal?: AclStep | undefined;
   /** The fields that the server was sent already and did not keep. */
   readonly ignored: readonly FieldChange[];
 }
@@ -106,14 +109,17 @@ async function writeAndRecord(
 export function planWrite(
   inventory: AclInventory,
   object: AclObject,
-  desired: Desired,
+  resolved: Omit<Desired, 'parts'>,
   deduplicate?: Deduplicate,
 ): ObjectPlan {
   const { ledger } = inventory;
   const { kind, current } = object;
+  const parts = partsOf(inventory, kind, current, resolved.spec);
+  const desired = { ...resolved, parts: parts && [...parts.declared, ...parts.undeclared].toSorted() };
+  const removal = current && parts && planRemoval(inventory, current, parts);
   const { toWrite, ignored, incidental } = findDrift(object, desired);
   const adoption = findAdoption(inventory, object, desired, toWrite);
-  if (current && toWrite.length + adoption.length === 0) return { ignored };
+  if (current && toWrite.length + adoption.length === 0) return { removal, ignored };
 
   // Where there is a ledger, adopting an object does not touch it.
   const step =
@@ -126,5 +132,5 @@ export function planWrite(
         );
   const conflict = deliveryConflict(inventory.findDelivery, kind, desired.spec);
   const refusal = conflict ? `It ${conflict}` : kind.refuses?.(current?.spec, desired.spec);
-  return { step: block({ ...step, spec: desired.spec }, refusal), ignored };
+  return { step: block({ ...step, spec: desired.spec }, refusal), removal, ignored };
 }

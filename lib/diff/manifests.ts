@@ -136,8 +136,10 @@ async function diffObjects(
   );
 }
 
-const staysWarning = (change: Change, until: string): string =>
-  `${subjectOf(change).subject} is no longer declared, and stays ${until}.`;
+function staysWarning(change: Change, until: string): string {
+  const parts = change.action === 'update' ? ` ${change.fields.map(({ field }) => field).join(', ')}` : '';
+  return `${subjectOf(change).subject}${parts} is no longer declared, and stays ${until}.`;
+}
 
 async function diffCluster(
   name: string,

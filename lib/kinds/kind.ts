@@ -34,10 +34,8 @@ export interface Sharing<Spec> {
   partsOf(spec: Spec): string[];
   /** What a token's delivery to the same part would claim. */
   placeOf(cluster: string, spec: Spec, part: string): { name: string; part: string };
-  /** A spec that removes these parts, as well as doing what `spec` does. */
+  /** A spec of the same object that removes these parts, and declares no other. */
   removing(spec: Spec, parts: readonly string[]): Spec;
-  /** A spec of the same object that declares no part. */
-  emptied(spec: Spec): Spec;
 }
 
 export interface LinkTo<Spec> {

@@ -112,13 +112,18 @@ it('A4: keeps and follows items whose names mean something to JavaScript', async
   await expectQuiet(keys, { prune: true });
 });
 
-it('A4: keeps an item that is moving to a blocked variable, and still updates the others', async () => {
+it('A4: keeps an item that is moving to a variable that is blocked or fails, and still updates the others', async () => {
   await sync(shop({ items: { mode: 'test', key: '1' } }));
   const moved = (more: object) => ({
     variables: { ...shop({ items: { mode: 'live' } }).variables, next: { items: { key: '1', ...more } } },
   });
   await attempt(moved({ other: { secret: 'gone' } }), { prune: true });
   expect(await items()).toEqual({ mode: 'live', key: '1' });
+  proxy.onCall = ({ method, path }) =>
+    method === 'PUT' && path.startsWith('/v1/var/next') ? { status: 500, body: 'no' } : 'pass';
+  await attempt(moved({}), { prune: true });
+  expect(await items()).toEqual({ mode: 'live', key: '1' });
+  proxy.reset();
   await sync(moved({}), { prune: true });
   expect(await items()).toEqual({ mode: 'live' });
 });
@@ -167,8 +172,8 @@ it.each([
 ] as const)('converges on a rerun, whichever write %s', async (_what, verdict) => {
   const before = { variables: { kept: { items: { a: '1', old: '1' } }, gone: { items: { a: '1' } } } };
   const after = { variables: { kept: { items: { a: '2', b: '2' } }, made: { items: { a: '2' } } } };
-  // Three variables and their three entries in the ledger, of which two may share a write.
-  for (const failing of [0, 1, 2, 3, 4, 5]) {
+  // Four writes of variables and their entries in the ledger, of which two may share a write.
+  for (const failing of [0, 1, 2, 3, 4, 5, 6, 7]) {
     proxy.reset();
     await wipe();
     await sync(before);

@@ -182,6 +182,12 @@ describe('the command', () => {
     expect(stdout).toMatch(/^\+ +# Approved$/m);
   });
 
+  it('warns of an item that only a prune would remove', async () => {
+    const withItems = (items: object) => ({ variables: { shop: { items } } });
+    const { stderr } = await diff(withItems({ a: '1', b: '2' }), withItems({ a: '1' }));
+    expect(stderr).toContain('variable shop items.b is no longer declared, and stays until it is pruned');
+  });
+
   it('keeps a long comment within the limit of GitHub, and says what it left out', async () => {
     const policies = Object.fromEntries(
       Array.from({ length: 1500 }, (_, index) => [`p${index}`, { rules: READ }]),

@@ -187,10 +187,10 @@ export const variables = defineKind(byName.default({}), {
   shared: {
     partsOf: (spec) => Object.keys(itemsOf(spec)),
     placeOf: itemPlace,
-    removing: (spec, items) => ({
-      ...spec,
-      items: { ...spec.items, ...Object.fromEntries(items.map((item) => [item, null])) },
+    removing: ({ namespace, path }, items) => ({
+      namespace,
+      path,
+      items: Object.fromEntries(items.map((item) => [item, null])),
     }),
-    emptied: ({ namespace, path }) => ({ namespace, path, items: {} }),
   },
 });
