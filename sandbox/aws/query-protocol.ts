@@ -13,8 +13,9 @@ function xmlOf(value: unknown): string {
     .join('');
 }
 
+/** The `aws` command adds a charset, and the SDK does not. */
 export const isForm = ({ headers }: IncomingMessage): boolean =>
-  headers['content-type'] === 'application/x-www-form-urlencoded';
+  headers['content-type']?.split(';')[0] === 'application/x-www-form-urlencoded';
 
 /** Speaks Auto Scaling's protocol: a form in, and XML out. The input's keys stay flat, as in `InstanceIds.member.1`. */
 export async function respondToForm(

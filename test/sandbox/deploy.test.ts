@@ -130,6 +130,15 @@ test('a request goes through the queue, and a host path is inside the sandbox', 
   );
 });
 
+test('a form is understood with the charset that the aws command adds', async () => {
+  const reply = await fetch(account.variables.AWS_ENDPOINT_URL, {
+    method: 'POST',
+    headers: { 'content-type': 'application/x-www-form-urlencoded; charset=utf-8' },
+    body: 'Action=DescribeAutoScalingInstances&InstanceIds.member.1=i-apps-1',
+  });
+  expect(await reply.text()).toContain('<DescribeAutoScalingInstancesResult>');
+});
+
 test('an instance that is terminated is drained', async () => {
   const termination = { InstanceId: account.instances[0], ShouldDecrementDesiredCapacity: true };
   await new AutoScalingClient(standIn()).send(new TerminateInstanceInAutoScalingGroupCommand(termination));
