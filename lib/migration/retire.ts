@@ -1,9 +1,15 @@
+import pMap from 'p-map';
+import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
 import type { TokenEntry } from '../clients/token-directory.ts';
-import { StewardError } from '../core/errors.ts';
+import { messageOf, StewardError } from '../core/errors.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
+import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { declaredTokens } from '../manifest/declared-tokens.ts';
+import { deliveriesOf } from '../manifest/deliveries.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
+import { placeOf, readDelivery } from '../tokens/delivery.ts';
 import { issuerOf } from '../tokens/issuers.ts';
 import { readMarker } from '../tokens/marker.ts';
 import type { Reference } from '../values/references.ts';
@@ -38,6 +44,25 @@ const NOT_HAND_MADE: Partial<Record<TokenClass, string>> = {
 const canStandInFor = (other: TokenEntry, token: TokenEntry): boolean =>
   other.isManagement && other.expiresAt === undefined && (other.isGlobal || !token.isGlobal);
 
+/** Finds a place that the cluster's tokens are delivered to, and whose consumers still get an old token. */
+async function placeFinder(run: Run, cluster: Cluster): Promise<(secret: Sensitive) => string | undefined> {
+  const deliveries = declaredTokens(run.manifest)
+    .filter((token) => token.cluster.name === cluster.name)
+    .flatMap((token) => deliveriesOf(run.manifest, token));
+  const places = await pMap(
+    deliveries,
+    async (delivery) => {
+      const place = placeOf(delivery);
+      const snapshot = await readDelivery(run, delivery).catch((error: unknown) => {
+        run.log.warn(`Steward cannot tell whether ${place} still holds an old token. ${messageOf(error)}`);
+      });
+      return { place, snapshot };
+    },
+    { concurrency: MAX_CONNECTIONS },
+  );
+  return (secret) => places.find(({ snapshot }) => snapshot?.isCurrent(secret))?.place;
+}
+
 /** The tokens that a request names. Refuses them all unless each may be touched (M3). */
 export async function checkRetirement(run: Run, request: RetireRequest): Promise<TokenEntry[]> {
   const { cluster, action, exported } = request;
@@ -48,14 +73,19 @@ export async function checkRetirement(run: Run, request: RetireRequest): Promise
   const named = new Map(listed.filter(isNamed).map((token) => [token.accessor.toLowerCase(), token]));
   const others = listed.filter((token) => !isNamed(token));
   const isInUse = await inUseChecker(run, exported);
+  const placeHolding = action === 'undo' ? undefined : await placeFinder(run, cluster);
 
   async function refusalOf(token: TokenEntry): Promise<string | undefined> {
     const notHandMade = NOT_HAND_MADE[classOf(run, token)];
     if (notHandMade || action === 'undo') return notHandMade;
     if (action === 'delete' && token.retiredAt === undefined)
       return 'is not retired. Retire it first, and delete it once nobody has missed it.';
-    if (await directory.secretOf(token).then(isInUse))
+    const secret = await directory.secretOf(token);
+    if (isInUse(secret))
       return 'is in use, as a credential of the manifest or in your environment. Use another token there.';
+    const place = placeHolding?.(secret);
+    if (place)
+      return `is still in ${place}, whose readers would be refused. Deliver its successor first: \`steward status\` says how.`;
     if (readMarker({ ...token, wasEdited: true }))
       return "has Steward's marker in its name, and would pass for Steward's once updated. Take the marker out first.";
     if (token.isLegacy)

@@ -10,12 +10,14 @@ import type { Snapshot } from '../targets/target.ts';
 
 const CONFLICT_PATIENCE = 10 * SECOND;
 
-const read = (run: Run, delivery: Delivery): Promise<Snapshot> =>
+export const readDelivery = (run: Run, delivery: Delivery): Promise<Snapshot> =>
   delivery.read({
     timing: run,
     secrets: run.secrets,
     connect: (cluster) => run.connect(select('cluster', cluster, delivery.clusters, ({ name }) => name)),
   });
+
+export const placeOf = ({ place: { name, part } }: Delivery): string => (part ? `${name} (${part})` : name);
 
 /** The places that a token is delivered to and that hold something else, in words. Writes nothing. */
 export async function undeliveredPlaces(
@@ -23,10 +25,9 @@ export async function undeliveredPlaces(
   token: DeclaredToken,
   { value }: SecretVersion,
 ): Promise<string[]> {
-  const places = deliveriesOf(run.manifest, token).map(async (delivery) => {
-    const { name, part } = delivery.place;
-    return (await read(run, delivery)).isCurrent(value) ? [] : [part ? `${name} (${part})` : name];
-  });
+  const places = deliveriesOf(run.manifest, token).map(async (delivery) =>
+    (await readDelivery(run, delivery)).isCurrent(value) ? [] : [placeOf(delivery)],
+  );
   return (await Promise.all(places)).flat();
 }
 
@@ -39,7 +40,7 @@ export async function deliver(
   // Outlasts a conflict, after which the place may turn out to hold this very write.
   let wasUndelivered = false;
   async function update(delivery: Delivery): Promise<void> {
-    const snapshot = await read(run, delivery);
+    const snapshot = await readDelivery(run, delivery);
     if (snapshot.isCurrent(value)) return;
     wasUndelivered = true;
     // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.

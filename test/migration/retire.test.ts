@@ -40,6 +40,18 @@ describe.each(TYPES)('on %s', (type) => {
     );
   }
 
+  test('a token is not retired while a place that awaits its successor still holds it', async () => {
+    const old = await mint({ Policies: ['reader'] }, { Policies: [{ Name: 'reader' }] });
+    const deliver = [{ secretsManager: { name: 'old', field: 'token' } }];
+    const estate = await startEstate(products[type], { tokens: { ci: { policies: ['reader'], deliver } } });
+    estate.aws.secrets.createSecret({ Name: 'old', SecretString: JSON.stringify({ token: old.SecretID }) });
+
+    await expect(act(estate, 'retire', [old])).rejects.toThrow('is still in the secret old (field token)');
+    expect(await products[type].works(old.SecretID)).toBe(true);
+    await estate.rotate();
+    expect((await act(estate, 'retire', [old])).tokens).toHaveLength(1);
+  });
+
   test('M3: a retired token has no rights, and comes back exactly as it was, whichever call goes wrong', async () => {
     const product = products[type];
     await product.addRole('ops');
