@@ -1,12 +1,15 @@
 import pMap from 'p-map';
 import { asWritten } from '../acl/import.ts';
+import { refersTo } from '../clients/aws/secret-arn.ts';
 import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
-import type { TokenEntry } from '../clients/token-directory.ts';
+import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';
+import { StewardError } from '../core/errors.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import { CREDENTIAL } from '../manifest/declared-tokens.ts';
+import { CREDENTIAL, declaredTokens } from '../manifest/declared-tokens.ts';
 import { DEFAULT_ROTATION } from '../manifest/rotation.ts';
 import type { Run } from '../run/run.ts';
+import { readMarker } from '../tokens/marker.ts';
 import { formatDuration } from '../values/durations.ts';
 import type { Reference } from '../values/references.ts';
 import { classOf, directoryOf, inUseChecker } from './directory.ts';
@@ -22,8 +25,8 @@ export interface TokenImportOptions {
 }
 
 /** Makes keys from tokens' names. A key names a new secret, which must not be one that exists. */
-function keyMaker(isSecret: (key: string) => boolean): (name: string) => string {
-  const taken = new Set([CREDENTIAL, 'anonymous']);
+function keyMaker(declared: readonly string[], isSecret: (key: string) => boolean): (name: string) => string {
+  const taken = new Set([CREDENTIAL, 'anonymous', ...declared]);
   const twins = new Map<string, number>();
   return (name) => {
     const words = name
@@ -40,6 +43,28 @@ function keyMaker(isSecret: (key: string) => boolean): (name: string) => string 
   };
 }
 
+/** A second import would print a manifest without the deliveries of the first, and their readers would be refused. */
+async function refuseToDropDeliveries(
+  run: Run,
+  directory: TokenDirectory,
+  minted: readonly TokenEntry[],
+  copies: Copies,
+): Promise<void> {
+  const declared = declaredTokens(run.manifest);
+  const isUndeclared = (token: TokenEntry): boolean =>
+    !declared.some(({ secret }) => refersTo(secret, readMarker(token)?.secret.arn ?? ''));
+  const secrets = await pMap(minted.filter(isUndeclared), (token) => directory.secretOf(token), {
+    concurrency: MAX_CONNECTIONS,
+  });
+  const copy = secrets.flatMap((secret) => copies.of(secret)).find(({ delivery }) => delivery);
+  if (!copy) return;
+  throw new StewardError(
+    'forbidden',
+    `Steward already delivers a token to ${copy.place}, and this manifest does not declare it, so the import would end that delivery`,
+    { remedy: 'Import with the manifest that does, into another file, and copy the new tokens over.' },
+  );
+}
+
 async function importTokensOf(
   run: Run,
   cluster: Cluster,
@@ -48,18 +73,27 @@ async function importTokensOf(
 ): Promise<Record<string, object>> {
   const directory = await directoryOf(run, cluster);
   const isWanted = (token: TokenEntry): boolean => classOf(run, token) === 'hand-made' && !token.retiredAt;
-  const listed = await directory.list((token) => (isWanted(token) ? token : undefined));
+  const isMinted = (token: TokenEntry): boolean => classOf(run, token) === 'ours';
+  const listed = await directory.list((token) => (isWanted(token) || isMinted(token) ? token : undefined));
+  await refuseToDropDeliveries(run, directory, listed.filter(isMinted), copies);
   const tokens = await pMap(
-    listed.toSorted((a, b) => a.createdAt - b.createdAt),
+    listed.filter(isWanted).toSorted((a, b) => a.createdAt - b.createdAt),
     async (token) => ({ ...token, secret: await directory.secretOf(token) }),
     { concurrency: MAX_CONNECTIONS },
   );
 
-  const keyFor = keyMaker((key) => copies.secretNames.has(`${run.manifest.name}/${cluster.name}/${key}`));
+  const keys = Object.keys(cluster.tokens);
+  if (keys.length > 0)
+    run.log.warn(
+      `${cluster.name}: the tokens that the manifest declares are not printed. Copy the new ones into it, and do not replace it.`,
+    );
+  const keyFor = keyMaker(keys, (key) =>
+    copies.secretNames.has(`${run.manifest.name}/${cluster.name}/${key}`),
+  );
   const declared: Record<string, object> = {};
   for (const { accessor, name, secret, declaration, hasLostGrant } of tokens) {
     const warn = (text: string): void =>
-      run.log.warn(`${cluster.name}: the token ${accessor} "${name}" ${text}`);
+      run.log.warn(`${cluster.name}: the token ${accessor} ${JSON.stringify(name)} ${text}`);
     if (isInUse(secret)) warn('is left out, since you or Steward act as it.');
     else if (!declaration) warn('is left out, since it has no grant that a manifest could declare.');
     else {

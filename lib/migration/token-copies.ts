@@ -7,7 +7,7 @@ import { groupBy } from '../core/group-by.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
-import { fieldsOf } from '../values/stored-token.ts';
+import { fieldsOf, parseStoredToken } from '../values/stored-token.ts';
 import { tokenShapesIn } from '../values/token-shape.ts';
 
 /** A place that holds something shaped like a token. */
@@ -33,11 +33,14 @@ const foundIn = (text: string, place: string, delivery: object | undefined): Fou
     delivery: token === text ? delivery : undefined,
   }));
 
-async function searchSecret({ secrets, log }: Run, name: string): Promise<Found[]> {
+async function searchSecret({ secrets, log, signal }: Run, name: string): Promise<Found[]> {
   const found = await secrets.read(name).catch((error: unknown) => {
+    // The run has ended, and has its own error to show.
+    if (signal.aborted) throw error;
     log.warn(`The secret ${name} was not searched, and may hold a token. ${messageOf(error)}`);
   });
-  if (!found) return [];
+  // Steward's own secret is where a token lives, and no copy of it.
+  if (!found || parseStoredToken(found.value)) return [];
   const fields = !found.isBinary && fieldsOf(found.value);
   if (!fields) {
     const delivery = found.isBinary ? undefined : { secretsManager: { name } };
@@ -47,9 +50,7 @@ async function searchSecret({ secrets, log }: Run, name: string): Promise<Found[
     foundIn(
       typeof value === 'string' ? value : JSON.stringify(value),
       `field ${field} of the secret ${name}`,
-      {
-        secretsManager: { name, field },
-      },
+      field ? { secretsManager: { name, field } } : undefined,
     ),
   );
 }

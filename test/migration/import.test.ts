@@ -90,3 +90,26 @@ test('import --tokens declares what can move, says what cannot, and sends no val
   expect(parse((await steward('import')).stdout).clusters.c.tokens).toBeUndefined();
   expect((await steward('import', '--secrets', prefix)).stderr).toContain('--secrets needs --tokens');
 });
+
+test('a second import neither drops a delivery nor reuses a key', async () => {
+  const { nomad } = products;
+  const deliver = [{ secretsManager: { name: 'old/ci' } }];
+  const estate = await startEstate(nomad, { tokens: { ci: { policies: ['reader'], deliver } } });
+  const old = await nomad.api('POST', '/v1/acl/token', { Name: 'ci', Type: 'client', Policies: ['reader'] });
+  estate.aws.secrets.createSecret({ Name: 'old/ci', SecretString: old.SecretID });
+  estate.aws.secrets.createSecret({ Name: 'old/odd', SecretString: JSON.stringify({ '': old.SecretID }) });
+  await estate.rotate();
+  const importAgain = () => estate.cli()('import', '--tokens', '--secrets', 'old/');
+
+  const beside = await importAgain();
+  expect(beside.stderr).toContain('Copy the new ones into it');
+  expect(parse(beside.stdout).clusters.c.tokens).not.toHaveProperty('ci');
+  expect(parse(beside.stdout).clusters.c.tokens['ci-2']).toEqual({ policies: ['reader'] });
+
+  estate.declared.tokens = {};
+  expect(await importAgain()).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining('already delivers a token to the secret old/ci'),
+  });
+});
