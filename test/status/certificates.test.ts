@@ -43,7 +43,9 @@ async function deployment(keys: object) {
 }
 
 const WARNINGS = [
-  expect.stringMatching(/apps: server certificate CN=server.global.nomad: It expires in 10 days, at .*Renew it/),
+  expect.stringMatching(
+    /apps: server certificate CN=server.global.nomad: It expires in 10 days, at .*Renew it/,
+  ),
   expect.stringMatching(/apps: CA certificate CN=sandbox-ca: It expires in 20 days/),
 ];
 
@@ -58,29 +60,41 @@ test.each([
   expect([check.state, check.healthy, 'reason' in check]).toEqual([state, healthy, warns]);
 });
 
-test.each(['status', 'plan'])('%s warns once of each, and not of an authority that signed nothing', async (command) => {
-  const { steward } = await deployment({ policies: { reader: { rules: 'node { policy = "read" }' } } });
-  const { status, stderr } = await steward(command);
-  expect([status, stderr.trim().split('\n')]).toEqual([0, WARNINGS]);
-});
+test.each(['status', 'plan'])(
+  '%s warns once of each, and not of an authority that signed nothing',
+  async (command) => {
+    const { steward } = await deployment({ policies: { reader: { rules: 'node { policy = "read" }' } } });
+    const { status, stderr } = await steward(command);
+    expect([status, stderr.trim().split('\n')]).toEqual([0, WARNINGS]);
+  },
+);
 
-test.each(['sweep-tokens', 'sync-acl'])('%s warns, and counts those within 14 days for the alarm', async (name) => {
-  const { aws, manifest } = await deployment({ policies: { reader: { rules: 'node { policy = "read" }' } } });
-  const deployed = deployFunction(aws, manifest, name);
+test.each(['sweep-tokens', 'sync-acl'])(
+  '%s warns, and counts those within 14 days for the alarm',
+  async (name) => {
+    const { aws, manifest } = await deployment({
+      policies: { reader: { rules: 'node { policy = "read" }' } },
+    });
+    const deployed = deployFunction(aws, manifest, name);
 
-  const reply: any = await deployed.invoke({});
-  expect(reply.warnings).toEqual(WARNINGS);
-  expect(reply.certificates.map(({ state }) => state)).toEqual(['expiring', 'healthy', 'due']);
-  const counts = deployed.logs.filter((line) => line.includes('CertificatesNearExpiry'));
-  expect(counts.map((line) => JSON.parse(line))).toMatchObject([
-    { service: 'steward-prod', CertificatesNearExpiry: 1 },
-  ]);
-});
+    const reply: any = await deployed.invoke({});
+    expect(reply.warnings).toEqual(WARNINGS);
+    expect(reply.certificates.map(({ state }) => state)).toEqual(['expiring', 'healthy', 'due']);
+    const counts = deployed.logs.filter((line) => line.includes('CertificatesNearExpiry'));
+    expect(counts.map((line) => JSON.parse(line))).toMatchObject([
+      { service: 'steward-prod', CertificatesNearExpiry: 1 },
+    ]);
+  },
+);
 
 test('before any handshake, the authority that expires last stands for a bundle', () => {
   const ca = new Sensitive(read(unrelated.ca) + read(ours.ca));
   expect(certificatesInUse({ ca }, [])).toEqual([
-    { role: 'CA', subject: 'CN=sandbox-ca', expiresAt: Date.parse(new X509Certificate(read(ours.ca)).validTo) },
+    {
+      role: 'CA',
+      subject: 'CN=sandbox-ca',
+      expiresAt: Date.parse(new X509Certificate(read(ours.ca)).validTo),
+    },
   ]);
 });
 
