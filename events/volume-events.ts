@@ -61,9 +61,12 @@ export function triggerOf(event: unknown, steward: string, sentAt: number): Trig
       return { kind: 'purged', cluster: parsed.detail.cluster };
     case VOLUME_REQUESTED:
     case VOLUME_RELEASED: {
-      const { detail, time = new Date(sentAt).toISOString() } = parsed;
-      const kind = parsed['detail-type'] === VOLUME_REQUESTED ? 'requested' : 'released';
-      return { kind, request: { ...detail, time } };
+      const sent = new Date(sentAt).toISOString();
+      const { detail, time = sent } = parsed;
+      if (parsed['detail-type'] === VOLUME_REQUESTED)
+        return { kind: 'requested', request: { ...detail, time } };
+      // V6: a sender's clock or time zone that is ahead must not let a release outrank the requests that follow it.
+      return { kind: 'released', request: { ...detail, time: Date.parse(time) > sentAt ? sent : time } };
     }
   }
 }

@@ -95,3 +95,12 @@ test('V4: an id that is taken is one harmless segment of a path', () => {
   );
   expect(isTaken('a-0_Z')).toBe(true);
 });
+
+test('V6: a release is no later than its message, and a request keeps its time', () => {
+  const [before, sent, ahead] = ['09', '10', '12'].map((hour) => `2026-03-01T${hour}:00:00.000Z`);
+  const read = (type, time) =>
+    triggerOf({ 'detail-type': `Volume ${type}`, time, detail: REQUEST }, 'prod', Date.parse(sent));
+  expect(read('Released', ahead)).toMatchObject({ request: { time: sent } });
+  expect(read('Released', before)).toMatchObject({ request: { time: before } });
+  expect(read('Requested', ahead)).toMatchObject({ request: { time: ahead } });
+});
