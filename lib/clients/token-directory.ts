@@ -3,7 +3,7 @@ import type { IssuedToken } from './issuer.ts';
 
 /** Anyone's token, with all that an auditor asks about it. */
 export interface TokenEntry extends IssuedToken {
-  /** Nomad's name, or Consul's description. */
+  /** Nomad's name, or Consul's description, fit to show: people paste secrets into them. */
   readonly name: string;
   /** It can make any other token. */
   readonly isManagement: boolean;

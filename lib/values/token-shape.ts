@@ -6,3 +6,7 @@ export const tokenShapesIn = (text: string): string[] => text.match(TOKEN) ?? []
 
 export const isTokenShaped = (text: string): boolean =>
   text.length === 36 && tokenShapesIn(text).length === 1;
+
+/** Shortens each such part to its first group, which still tells an id from another. */
+export const withoutTokenShapes = (text: string): string =>
+  text.replaceAll(TOKEN, (token) => `${token.slice(0, 8)}...`);

@@ -73,6 +73,15 @@ describe.each(TYPES)('on %s', (type) => {
       expect(JSON.stringify(result)).not.toContain(SecretID ?? secret_id);
   });
 
+  test("a secret that was pasted into a token's name is not shown", async () => {
+    const estate = await startEstate(products[type]);
+    const { SecretID } = await products[type].mintByHand('old');
+    const successor = await products[type].mintByHand(`replaces ${SecretID.toUpperCase()}`);
+
+    const { name } = (await audited(estate)).of(successor)!;
+    expect(name).toBe(`replaces ${SecretID.slice(0, 8).toUpperCase()}...`);
+  });
+
   test('with no manifest, --strict fails on a finding, and a name stays text in a table and in CSV', async () => {
     const { address, token } = products[type].agent;
     const env =

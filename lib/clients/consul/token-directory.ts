@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { withoutEmpty } from '../../core/empty.ts';
 import { Sensitive } from '../../core/sensitive.ts';
+import { withoutTokenShapes } from '../../values/token-shape.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
@@ -63,7 +64,7 @@ export function retirementOf(wire: ListedToken): Retirement<Grants> | undefined 
 
 function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
   const [issued, details, linked] = [issuedToken.parse(wire), listed.parse(wire), grants.parse(wire)];
-  const { name } = splitDescription(wire.Description);
+  const name = withoutTokenShapes(splitDescription(wire.Description).name);
   const own = grantsFromWire(details);
   const retirement = retirementOf(wire);
   const manages = ({ Policies, Roles }: Grants): boolean =>

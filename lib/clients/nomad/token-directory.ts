@@ -3,6 +3,7 @@ import type { Clock } from '../../core/clock.ts';
 import { withoutEmpty } from '../../core/empty.ts';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
+import { withoutTokenShapes } from '../../values/token-shape.ts';
 import type { HttpClient } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path } from '../http/request.ts';
@@ -69,7 +70,7 @@ function entryOf(
   });
   return {
     accessor: wire.AccessorID,
-    name: wire.Name,
+    name: withoutTokenShapes(wire.Name),
     marker: wire.Name,
     wasEdited: wire.ModifyIndex !== wire.CreateIndex,
     grants: [
