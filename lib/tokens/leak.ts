@@ -2,7 +2,6 @@
 
 import { refersTo } from '../clients/aws/secret-arn.ts';
 import type { Secret } from '../clients/aws/secrets.ts';
-import type { IssuedToken } from '../clients/issuer.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { failureOf } from '../core/failure.ts';
@@ -13,7 +12,7 @@ import type { Run } from '../run/run.ts';
 import { parseStoredToken, type StoredToken } from '../values/stored-token.ts';
 import { verifyPublished } from './current.ts';
 import { logInAs, type ListedToken } from './issuers.ts';
-import { versionDigest } from './marker.ts';
+import { readMarker, versionDigest } from './marker.ts';
 import { mergeOutcomes, type Outcome } from './outcome.ts';
 import { handMadeTokenIn, mintedElsewhere } from './ownership.ts';
 import { belongsTo, revokeOlder, type Revocation } from './revocation.ts';
@@ -21,7 +20,7 @@ import { deleteCommand, warnOfSurvivors, type Survivor } from './survivors.ts';
 
 /** Another region or datacenter learns of a deletion by replication. */
 const REPLICATION_PATIENCE = 10 * SECOND;
-/** How many versions back a hand-made token is looked for. */
+/** How many versions back a token without a marker is looked for. */
 const HISTORY = 20;
 
 export interface Leak {
@@ -39,20 +38,28 @@ const survivorOf = ({ cluster }: DeclaredToken, stored: StoredToken): Survivor =
   tenancy: { namespace: stored.namespace, partition: stored.partition },
 });
 
-/** Each of Steward's values names the version that it replaced, back to the one that Steward found there. */
-async function findHandMade(
+/** Newest first. Each of Steward's values names the version that it replaced, back to the one that Steward found there. */
+async function readHistory(run: Run, { arn, current }: Secret): Promise<Sensitive[]> {
+  const values: Sensitive[] = [];
+  let version = current;
+  while (version && values.length < HISTORY) {
+    const value: Sensitive | undefined = (await run.secrets.read(arn, version))?.value;
+    if (!value) break;
+    values.push(value);
+    version = parseStoredToken(value)?.replaces ?? undefined;
+  }
+  return values;
+}
+
+/** The earlier tokens that work and that no listing ties to the secret, as when one was renamed to flag the leak. */
+async function findUnmarked(
   run: Run,
   { cluster }: DeclaredToken,
-  { arn, current }: Secret,
-): Promise<IssuedToken | undefined> {
-  let version = current;
-  for (let count = 0; version && count < HISTORY; count++) {
-    const value: Sensitive | undefined = (await run.secrets.read(arn, version))?.value;
-    const handMade = handMadeTokenIn(value);
-    if (handMade) return logInAs(run, cluster, handMade);
-    version = (value && parseStoredToken(value)?.replaces) ?? undefined;
-  }
-  return undefined;
+  history: readonly Sensitive[],
+): Promise<Survivor[]> {
+  const stored = history.flatMap((value) => parseStoredToken(value) ?? []);
+  const working = await Promise.all(stored.map(({ secret_id }) => logInAs(run, cluster, secret_id)));
+  return working.flatMap((self) => (self && !readMarker(self) ? { ...self, cluster } : []));
 }
 
 function requireRefused(run: Run, token: DeclaredToken, old: StoredToken): Promise<void> {
@@ -107,7 +114,11 @@ export async function containLeak(run: Run, leak: Leak): Promise<Outcome> {
     } else if (!hasRevoked) left.push(survivorOf(token, old));
   }
 
-  const handMade = secret && (await findHandMade(run, token, secret).catch(fail));
+  const history = (secret && (await readHistory(run, secret).catch(fail))) ?? [];
+  // The newest has been dealt with above.
+  left.push(...((await findUnmarked(run, token, history.slice(1)).catch(fail)) ?? []));
+  const original = handMadeTokenIn(history.at(-1));
+  const handMade = original && (await logInAs(run, cluster, original).catch(fail));
   outcome.warnings.push(
     ...warnOfSurvivors(`Not every earlier token of ${id} is known to be revoked. To end them, run`, left),
     ...warnOfSurvivors(

@@ -87,6 +87,21 @@ describe.each(TYPES)('on %s', (type) => {
     expect((await estate.rotate('ci', { revokeOld: true })).warnings).toEqual([]);
   });
 
+  test('O5: a token in its grace is named if someone wrote over its marker', async () => {
+    const estate = await startEstate(products[type]);
+    await estate.rotate();
+    const leaked = estate.stored();
+    await estate.rotate();
+    await products[type].annotate(leaked.accessor_id, () => 'LEAKED');
+
+    expect(await estate.rotate('ci', { revokeOld: true })).toMatchObject({
+      failures: [],
+      warnings: [expect.stringMatching(`Not every earlier token.*${DELETE[type]} ${leaked.accessor_id}\`.$`)],
+    });
+    await products[type].remove(leaked.accessor_id);
+    expect((await estate.rotate('ci', { revokeOld: true })).warnings).toEqual([]);
+  });
+
   test.each([
     ['is answered with success and not made', isDelete, 200, 'still-alive'],
     ['fails', isDelete, 500, 'rejected'],
