@@ -2,6 +2,7 @@
 
 import { SECOND } from '../../lib/core/clock.ts';
 import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
+import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import { functionName } from '../../lib/deployment/names.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
@@ -52,8 +53,7 @@ export async function refuseIfStale(run: Run, loaded: LoadedManifest): Promise<s
 }
 
 export async function warnIfStale(run: Run, loaded: LoadedManifest): Promise<string[]> {
-  const signal = AbortSignal.any([run.signal, AbortSignal.timeout(PATIENCE)]);
-  const { differsIn, warnings } = await compare(run, loaded, signal);
+  const { differsIn, warnings } = await compare(run, loaded, withTimeLimit(run.signal, PATIENCE));
   if (!differsIn) return warnings;
   return [
     `The manifest deployed in ${differsIn} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`,

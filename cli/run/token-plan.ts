@@ -1,6 +1,7 @@
 import { SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { SECOND } from '../../lib/core/clock.ts';
 import { hasCode, messageOf } from '../../lib/core/errors.ts';
+import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
@@ -21,11 +22,7 @@ export interface TokenPlan {
 
 /** One call with little patience, or a plan with no way to AWS would wait for every secret in turn. */
 async function requireAws({ clock, signal, log }: Run, secret: string): Promise<void> {
-  const secrets = new SecretStore({
-    clock,
-    log,
-    signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]),
-  });
+  const secrets = new SecretStore({ clock, log, signal: withTimeLimit(signal, PATIENCE) });
   await secrets.describe(secret).finally(() => secrets.close());
 }
 
@@ -53,7 +50,8 @@ export async function planTokens(run: Run, loaded: LoadedManifest, options: Plan
       // A deployment makes a secret that is missing.
       const unplanned = failures
         .filter(({ code }) => code !== 'missing-secret')
-        .map(({ subject, message }) => `The plan for tokens is incomplete. ${subject}: ${message}`);
+        .map(({ subject, message }) => (message.startsWith(subject) ? message : `${subject}: ${message}`))
+        .map((reason) => `The plan for tokens is incomplete. ${reason}`);
       return { tokens: changes, warnings: [...warnings, ...unplanned], deployedDiffers };
     },
     (error: unknown) =>
