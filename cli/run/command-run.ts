@@ -49,7 +49,7 @@ export async function withRun<T>(
     'via' in source ? source.via : [],
   );
   const eventBus = process.env[EVENT_BUS_VARIABLE];
-  return performRun({ manifest, log, timeAllowed: HOUR, eventBus }, (run) =>
+  return performRun({ manifest, log: { ...log, warn: warnOnce }, timeAllowed: HOUR, eventBus }, (run) =>
     work(run, loaded).finally(() => certificateWarnings(checkCertificates(run)).forEach(warnOnce)),
   );
 }

@@ -84,6 +84,15 @@ export async function findOtherOwner(run: Run, replacement: Replacement): Promis
   );
 }
 
+/** For a value that may be replaced, and in which someone has put keys of their own. */
+export function warnOfLostKeys({ name }: Secret, value: Sensitive | undefined): string[] {
+  const keys = value ? foreignFields(value) : [];
+  if (keys.length === 0) return [];
+  return [
+    `${name} holds ${keys.join(', ')}, which a rotation erases. The value stays under AWSPREVIOUS until the rotation after that, so move what is needed to another secret.`,
+  ];
+}
+
 const canonical = (address = ''): string =>
   URL.canParse(address) ? new URL(address).href.replace(/\/+$/, '') : address;
 

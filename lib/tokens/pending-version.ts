@@ -13,7 +13,7 @@ import { readCurrent } from './current.ts';
 import { deliver } from './delivery.ts';
 import { grantsOf, issuerOf, tenancyOf } from './issuers.ts';
 import { markerFor } from './marker.ts';
-import { findOtherOwner, handMadeTokenIn } from './ownership.ts';
+import { findOtherOwner, handMadeTokenIn, warnOfLostKeys } from './ownership.ts';
 
 /** A token that is not published this soon after its minting never will be. The sweep relies on that. */
 export const PUBLISHING_LIMIT = 10 * MINUTE;
@@ -52,6 +52,7 @@ export class PendingVersion {
     const value = await readCurrent(run, secret);
     const refusal = await findRefusal(run, { token, secret, value });
     if (refusal) throw refusal;
+    for (const warning of warnOfLostKeys(secret, value)) run.log.warn(warning);
     if (token.isCredential && handMadeTokenIn(value)) run.log.warn(adviceOnHandMadeToken(token.cluster));
     await (await issuerOf(run, token.cluster)).check(token.spec);
   }

@@ -10,7 +10,7 @@ import { logInAs, type ListedToken } from './issuers.ts';
 import type { FindMissingLinks } from './links.ts';
 import { readMarker, settingsDigest, versionDigest, type MarkedToken } from './marker.ts';
 import type { Outcome } from './outcome.ts';
-import { findOtherOwner, findRefusal, handMadeTokenIn } from './ownership.ts';
+import { findOtherOwner, findRefusal, handMadeTokenIn, warnOfLostKeys } from './ownership.ts';
 import { revocableTokens, revoke, type RevocableToken } from './revocation.ts';
 import type { RotateOptions } from './rotate.ts';
 import { warnOfSurvivors } from './survivors.ts';
@@ -52,7 +52,11 @@ async function examineValue(
     `The token of ${token.id} has lost its marker, so no sweep will find it once it is replaced. End it then with`,
     self && !readMarker(self) ? [{ ...self, cluster: token.cluster }] : [],
   );
-  return { ...observed, health: { state, stored }, warnings };
+  return {
+    ...observed,
+    health: { state, stored },
+    warnings: [...warnings, ...warnOfLostKeys(secret, value)],
+  };
 }
 
 /** Finds a token's state. The secret's value is read only when the listing leaves something in doubt. */

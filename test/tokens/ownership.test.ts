@@ -59,7 +59,32 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotate();
     estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString: '{"oops":1}' });
 
+    expect((await estate.sweep({ dryRun: true })).warnings).toContainEqual(
+      expect.stringContaining('holds oops, which a rotation erases'),
+    );
     expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'unrotated' }], rotated: ['c/ci'] });
+  });
+
+  test("O1: a rotation names a key that was added to Steward's JSON, and not its value", async () => {
+    const estate = await startEstate(products[type]);
+    await estate.rotate();
+    const SecretString = JSON.stringify({ ...estate.stored(), pager_key: 'hunter2' });
+    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString });
+    const { status, stderr } = await estate.cli()('rotate', 'c/ci');
+
+    expect([status, stderr]).toEqual([
+      0,
+      expect.stringContaining('holds pager_key, which a rotation erases'),
+    ]);
+    expect(stderr).not.toContain('hunter2');
+  });
+
+  test('init says once that the token which it replaces in the secret stays valid', async () => {
+    const estate = await startEstate(products[type]);
+    const { token } = products[type].agent;
+    const { stderr } = await estate.cli({ NOMAD_TOKEN: token, CONSUL_HTTP_TOKEN: token })('init', 'c');
+
+    expect(stderr.match(/stays valid/g)).toHaveLength(1);
   });
 
   test('O1: the functions leave a shared secret whole, and only --force overrides them', async () => {
