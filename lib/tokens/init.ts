@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { PREVIOUS, type Secret } from '../clients/aws/secrets.ts';
 import { bootstrapNomad } from '../clients/nomad/tokens.ts';
 import { digest } from '../core/digest.ts';
-import { StewardError } from '../core/errors.ts';
+import { hasCode, StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { ownSecretOf, type Cluster } from '../manifest/cluster.ts';
 import { credentialToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import { adviceAfterRestore, adviceOnHandMadeToken } from './credential.ts';
-import { readCurrent, verifyCurrent, verifyPublished } from './current.ts';
+import { readCurrent, verifyCurrent, verifyPublished, type VerifiedVersion } from './current.ts';
 import { issuerOf, listMarked, logInAs } from './issuers.ts';
 import { isLeftToInit } from './orphans.ts';
 import { findRefusal, handMadeTokenIn, tokenShapedIn } from './ownership.ts';
@@ -90,6 +90,30 @@ async function findRevived(
   return previous && (await logInAs(run, cluster, previous)) ? previous : undefined;
 }
 
+/** A token of Steward's that cannot manage tokens is some consumer's, who must not be handed a management token unasked. */
+async function keepsAsCredential(
+  run: Run,
+  cluster: Cluster,
+  { token, value }: VerifiedVersion,
+  { force }: InitOptions,
+): Promise<boolean> {
+  try {
+    await listMarked(run, cluster, {}, value);
+    return true;
+  } catch (error) {
+    if (!hasCode(error, 'denied')) throw error;
+  }
+  if (force) return false;
+  throw new StewardError(
+    'foreign-secret',
+    `${token.secret.name} holds a token of the manifest ${token.manifest} that cannot manage ${cluster.name}, and was left as it is`,
+    {
+      remedy:
+        'Give the credential a secret of its own. If nothing needs that value, export a management token and pass --force.',
+    },
+  );
+}
+
 /** Mints Steward's own credential into its secret. It can be run again from wherever it stopped. */
 export async function initialise(run: Run, cluster: Cluster, options: InitOptions): Promise<InitSummary> {
   const name = ownSecretOf(cluster.credential);
@@ -107,7 +131,8 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
 
   const token = credentialToken(cluster, name);
   const before = await secretOf(run, token, true);
-  const minted = typeof (await verifyCurrent(run, token, before)) === 'string';
+  const found = await verifyCurrent(run, token, before);
+  const minted = typeof found === 'string' || !(await keepsAsCredential(run, cluster, found, options));
   const warnings: string[] = [];
   let version = before.current;
   if (minted) {

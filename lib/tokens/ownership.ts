@@ -1,12 +1,13 @@
 // Whether a rotation may replace a secret's value: it must be Steward's (O1), and not another cluster's (O2).
 
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Secret } from '../clients/aws/secrets.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { parseJson } from '../core/parse-json.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { credentialToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
 import { inSecretsManager } from '../values/references.ts';
 import {
@@ -17,8 +18,8 @@ import {
   type StoredToken,
 } from '../values/stored-token.ts';
 import { isTokenShaped } from '../values/token-shape.ts';
-import { listMarked, logInAs, tenancyOf } from './issuers.ts';
-import type { MarkedToken } from './marker.ts';
+import { grantsOf, listMarked, logInAs, tenancyOf } from './issuers.ts';
+import { readMarker, type MarkedToken } from './marker.ts';
 
 const STEWARDS_FUNCTION = /:function:steward-[\w-]+-rotate-token(:|$)/;
 const structured = z.union([z.array(z.unknown()), z.looseObject({})]);
@@ -136,6 +137,29 @@ export async function findOtherCluster(
   );
 }
 
-/** Both checks. A deployed function makes only the first, since its manifest says where the cluster is. */
+/** O1: another manifest may log in with what is there, and a lesser token in its place would lock that one out. */
+async function findOtherCredential(
+  run: Run,
+  { token, secret, value }: Replacement,
+): Promise<StewardError | undefined> {
+  const { cluster } = token;
+  const stored = value && parseStoredToken(value);
+  const isLikeCredential = (grants: readonly string[]): boolean =>
+    isDeepStrictEqual(grants, grantsOf(credentialToken(cluster, secret.name)));
+  if (!stored || stored.expiration_time || isLikeCredential(grantsOf(token))) return undefined;
+
+  const self = await logInAs(run, cluster, stored.secret_id);
+  const held = self && readMarker(self);
+  if (!held || held.manifest === run.manifest.name || !isLikeCredential(held.grants)) return undefined;
+  return new StewardError(
+    'foreign-secret',
+    `${secret.name} holds what may be the credential of the manifest ${held.manifest}, and was left as it is`,
+    { remedy: 'Give the token a secret of its own. If nothing needs that value, pass --force.' },
+  );
+}
+
+/** Every check. A deployed function makes only O1's first, since its manifest says where the cluster is and its secrets are its own. */
 export const findRefusal = async (run: Run, replacement: Replacement): Promise<StewardError | undefined> =>
-  (await findOtherCluster(run, replacement)) ?? findOtherOwner(run, replacement);
+  (await findOtherCluster(run, replacement)) ??
+  (await findOtherOwner(run, replacement)) ??
+  findOtherCredential(run, replacement);

@@ -86,7 +86,12 @@ export async function examineToken(
   const state = isRenamed ? 'outdated' : stateOf(token, { ...secret, changedAt }, current, run.secrets.now());
 
   const value = current.settings === settingsDigest(token) ? undefined : await readCurrent(run, secret);
-  return { ...observed, health: { state, current, stored: value && parseStoredToken(value) } };
+  const takeover = `${secret.name} holds a token of the manifest ${current.manifest}, which a rotation replaces. Unless this is that manifest under a new name, give ${token.id} a secret of its own.`;
+  return {
+    ...observed,
+    health: { state, current, stored: value && parseStoredToken(value) },
+    warnings: isRenamed ? [takeover] : [],
+  };
 }
 
 /** The tokens that nobody can need any more. None, while the current one is in doubt (T4). */

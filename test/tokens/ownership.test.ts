@@ -124,6 +124,36 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await estate.init({ token, force: true })).toMatchObject({ minted: true });
   });
 
+  test("O1: a token does not take the place of another manifest's credential, and init mends one that did", async () => {
+    const estate = await startEstate(products[type], { credentialRotation: {} });
+    await estate.init();
+    const credential = estate.stored('credential');
+    const own = structuredClone(estate.manifest);
+    const other = `${estate.name}-other`;
+    estate.aws.secrets.createSecret({ Name: other, SecretString: products[type].agent.token });
+    estate.manifest.name = other;
+    estate.declared.credential = { secret: other };
+    delete estate.declared.credentialRotation;
+    estate.declared.tokens.ci.secretName = estate.secretOf('credential');
+
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject([
+      { code: 'foreign-secret' },
+    ]);
+    expect(await estate.sweep()).toMatchObject({
+      failures: [{ code: 'foreign-secret' }],
+      warnings: [expect.stringContaining(`holds a token of the manifest ${estate.name},`)],
+    });
+    expect(estate.stored('credential')).toEqual(credential);
+    expect(await products[type].manages(credential.secret_id)).toBe(true);
+
+    await estate.rotate('ci', { force: true });
+    Object.assign(estate.manifest, own);
+    const token = new Sensitive(products[type].agent.token);
+    await expect(estate.init({ token })).rejects.toMatchObject({ code: 'foreign-secret' });
+    expect(await estate.init({ token, force: true })).toMatchObject({ minted: true });
+    expect(await products[type].manages(estate.stored('credential').secret_id)).toBe(true);
+  });
+
   test("O2: with staging's variables in the shell, init, rotate and sweep refuse, and exec warns", async () => {
     const estate = await startEstate(products[type]);
     await estate.init();
