@@ -1,6 +1,6 @@
 // What `--revoke-old` does once a token has been rotated, or could not be (O5).
 
-import { refersTo } from '../clients/aws/secret-arn.ts';
+import { accountRegionOf, refersTo } from '../clients/aws/secret-arn.ts';
 import type { Secret } from '../clients/aws/secrets.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
@@ -13,6 +13,7 @@ import { parseStoredToken, type StoredToken } from '../values/stored-token.ts';
 import { verifyPublished } from './current.ts';
 import { logInAs, type ListedToken } from './issuers.ts';
 import { readMarker, versionDigest } from './marker.ts';
+import { undeclaredIn } from './orphans.ts';
 import { mergeOutcomes, type Outcome } from './outcome.ts';
 import { handMadeTokenIn, mintedElsewhere } from './ownership.ts';
 import { belongsTo, revokeOlder, type Revocation } from './revocation.ts';
@@ -90,6 +91,15 @@ async function listEarlier({ token, secret, version, listing }: Leak): Promise<L
   );
 }
 
+/** A secret that had no token may follow one of another name, which is where the leaked token would be. */
+async function warnOfRenamed(run: Run, { token, secret, listing }: Leak): Promise<string[]> {
+  const listed = await listing.catch(() => []);
+  return warnOfSurvivors(
+    `${token.id} had no token to revoke. If its key or secretName has changed, the leaked token is among those whose secret is no longer declared. To end them, run`,
+    listed.filter(undeclaredIn(run, secret && accountRegionOf(secret.arn))),
+  );
+}
+
 /** Revokes every earlier token with no grace, checks that the last one is refused, and names whatever still works. */
 export async function containLeak(run: Run, leak: Leak): Promise<Outcome> {
   const { token, secret, version } = leak;
@@ -105,6 +115,7 @@ export async function containLeak(run: Run, leak: Leak): Promise<Outcome> {
 
   const found = secret?.current ? await run.secrets.read(secret.arn, secret.current).catch(fail) : undefined;
   const old = found && parseStoredToken(found.value);
+  if (secret && !old) outcome.warnings.push(...(await warnOfRenamed(run, leak)));
   if (old && hasRevoked) await requireRefused(run, token, old).catch(fail);
   if (old && !revoked.has(old.accessor_id) && !left.some(({ accessor }) => accessor === old.accessor_id)) {
     const elsewhere = mintedElsewhere(cluster, old);

@@ -36,6 +36,22 @@ export async function accountRegionOfCredentials(
   return resolved ? resolved.from && accountRegionOf(resolved.from.arn) : undefined;
 }
 
+/** Tells whether this manifest minted a token for a secret that it no longer names. */
+export function undeclaredIn(
+  { manifest }: Run,
+  accountRegion: string | undefined,
+): (token: MarkedToken) => boolean {
+  const credentials = manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
+  const named = [...declaredTokens(manifest), ...credentials].map(({ secret }) => secret);
+  const arns = named.filter((id) => id.startsWith('arn:'));
+  const names = new Set(named);
+  return ({ manifest: minter, secret }) =>
+    minter === manifest.name &&
+    secret.accountRegion === (accountRegion ?? secret.accountRegion) &&
+    !names.has(secret.name) &&
+    !arns.some((id) => refersTo(id, secret.arn));
+}
+
 /** Revokes a secret's tokens if it is gone too (T5). While it is there, someone may be reading it. */
 async function revokeIfGone(
   run: Run,
@@ -102,18 +118,9 @@ export async function sweepOrphans(
   options: OrphanOptions,
 ): Promise<Outcome> {
   if (bySecretName.size === 0) return mergeOutcomes([]);
-  const { manifest } = run;
   const { accountRegion, taken } = options;
-  const credentials = manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
-  const named = [...declaredTokens(manifest), ...credentials].map(({ secret }) => secret);
-  const arns = named.filter((id) => id.startsWith('arn:'));
-  const names = new Set(named);
-  const isOrphan = ({ accessor, manifest: minter, secret }: ListedToken): boolean =>
-    minter === manifest.name &&
-    secret.accountRegion === (accountRegion ?? secret.accountRegion) &&
-    !names.has(secret.name) &&
-    !arns.some((id) => refersTo(id, secret.arn)) &&
-    !taken.has(accessor);
+  const isUndeclared = undeclaredIn(run, accountRegion);
+  const isOrphan = (token: ListedToken): boolean => isUndeclared(token) && !taken.has(token.accessor);
 
   const groups = [...bySecretName]
     .map(([name, listed]) => ({ name, tokens: listed.filter(isOrphan) }))

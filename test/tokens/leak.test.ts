@@ -117,6 +117,16 @@ describe.each(TYPES)('on %s', (type) => {
     expect([failures[0]?.message, ...warnings].join()).toContain(`${DELETE[type]} ${leaked.accessor_id}`);
   });
 
+  test('O5: a leaked token is named if its secret was renamed since', async () => {
+    const estate = await startEstate(products[type]);
+    await estate.rotate();
+    const leaked = estate.stored();
+    estate.declared.tokens.ci.secretName = `${estate.name}/renamed`;
+    const { warnings } = await estate.rotate('ci', { create: true, revokeOld: true });
+
+    expect(warnings).toEqual([expect.stringContaining(`\`${DELETE[type]} ${leaked.accessor_id}\`.`)]);
+  });
+
   test('O5: rotate --remote revokes a leaked credential and token, and the run goes on with the new credential', async () => {
     const estate = await startEstate(products[type], { credentialRotation: {} });
     await estate.deployRotation();

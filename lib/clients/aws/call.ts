@@ -29,7 +29,8 @@ function explain(call: string, error: SdkError): StewardError {
   if (name === 'AbortError')
     return new StewardError('deadline', `${call} did not fit before the deadline`, { retry: 'now' });
   if (name === 'TimeoutError' || NETWORK.test(code)) {
-    const remedy = 'Inside a VPC, the function needs a NAT gateway or an endpoint for that service.';
+    const remedy =
+      'Check the network. Inside a VPC, that takes a NAT gateway or an endpoint for the service.';
     return new StewardError('unreachable', message, { remedy, retry: 'now' });
   }
   // On a host whose clock is off, the SDK says that it corrected it with every error.
