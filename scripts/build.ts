@@ -1,36 +1,11 @@
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
-import { build, type BuildOptions, type Plugin } from 'esbuild';
+import { build } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
+import { bundle, commonJs } from './bundle-options.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { bundledPackages } from './bundled-packages.ts';
 import { editorSchema } from './editor-schema.ts';
 import { sbom } from './sbom.ts';
-
-const bundle: BuildOptions = {
-  bundle: true,
-  minify: true,
-  platform: 'node',
-  target: 'node20.19',
-  // The AWS SDK's ES modules shake down to two thirds of the size.
-  mainFields: ['module', 'main'],
-  alias: { undici: './scripts/undici-pool.cjs' },
-  logLevel: 'warning',
-  metafile: true,
-};
-
-/** CommonJS bundles cannot be split, and Node parses all of a file whether or not it is used. */
-const ssmBeside: Plugin = {
-  name: 'ssm-beside',
-  setup: (esbuild) =>
-    esbuild.onResolve({ filter: /^\.\/ssm-sdk\.ts$/ }, () => ({ path: './ssm.cjs', external: true })),
-};
-
-const commonJs: BuildOptions = {
-  ...bundle,
-  format: 'cjs',
-  define: { 'import.meta.url': '__filename' },
-  plugins: [ssmBeside],
-};
 
 rmSync('dist', { recursive: true, force: true });
 
