@@ -7,7 +7,7 @@ import type { Run } from '../run/run.ts';
 /** EventBridge takes ten events in a call, and 256 KB in all. */
 const MAX_LIST_BYTES = 20_000;
 /** Enough for the ledger to take many entries in one write, and few enough to finish soon after a Ctrl-C. */
-const CONCURRENCY = 128;
+const CONCURRENCY = 256;
 
 /** Applies a plan of ACL objects, and publishes what changed and what failed in each cluster. */
 export async function applyAcl(run: Run, plan: Plan): Promise<Report> {

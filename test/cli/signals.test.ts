@@ -82,7 +82,7 @@ it.each([
 );
 
 it('Ctrl-C stops a long apply early, and a second one ends the calls that hang', async () => {
-  const { child, ended, said } = start({ policies: manyPolicies(200) }, ['--json', 'apply', '--yes']);
+  const { child, ended, said } = start({ policies: manyPolicies(300) }, ['--json', 'apply', '--yes']);
   const hanging = new Promise<void>((resolve) => {
     proxy.onCall = (call) => (isWriteTo('policy')(call) ? new Promise(() => resolve()) : 'pass');
   });
