@@ -15,7 +15,7 @@ const REQUEST = {
   node: { name: 'n' },
   capacity: '1GiB',
 };
-const requested = (detail) => triggerOf({ 'detail-type': 'Volume Requested', detail }, 'prod');
+const requested = (detail) => triggerOf({ 'detail-type': 'Volume Requested', detail }, 'prod', 0);
 
 const PARSERS: [string, (event: unknown) => unknown, object][] = [
   [
