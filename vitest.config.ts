@@ -7,7 +7,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // No test may find the developer's own AWS account.
     env: {
       AWS_ACCESS_KEY_ID: 'test',
