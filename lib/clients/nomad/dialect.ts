@@ -31,7 +31,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/cannot find role/, 'Correct its name, or declare it and run `steward apply`.'],
   [/HTTP request to an HTTPS server/, 'Start the address with https.'],
   [
-    /Permission denied|ACL token expired|failed to parse signed token/,
+    /Permission denied|ACL token expired|failed to parse signed token|token lookup failed: index error/,
     "Check that the cluster's credential is a live token with the right to do that. After a snapshot was restored, `steward init` recovers with the one before it.",
   ],
 ];

@@ -100,8 +100,9 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
     },
 
     async self() {
+      // The last is how Nomad 1.9 and earlier refuse text that is no UUID.
       const refused = tolerate(
-        /Permission denied|ACL token (expired|not found)|failed to parse signed token/,
+        /Permission denied|ACL token (expired|not found)|failed to parse signed token|token lookup failed: index error/,
       );
       const wire = await nomad.get('/v1/acl/token/self', token).catch(refused);
       return wire && (await withRoleNames([wire]))[0];
