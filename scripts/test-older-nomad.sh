@@ -7,5 +7,6 @@ for version in ${*:-1.7.7 1.9.7}; do
   echo "Nomad $version"
   STEWARD_NOMAD_VERSION=$version npx vitest run test/tokens test/acl test/cli/tokens.test.ts test/migration \
     --exclude '**/faults.test.ts' --exclude '**/slow-cluster.test.ts' --exclude '**/consul*.test.ts' \
-    --exclude '**/anonymous-token.test.ts' --testNamePattern '^(?!.*(on consul|whichever call))'
+    --exclude '**/anonymous-token.test.ts' --exclude '**/watch.test.ts' \
+    --testNamePattern '^(?!.*(on consul|whichever call))'
 done

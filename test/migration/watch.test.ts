@@ -13,6 +13,7 @@ import { Watcher } from '../../lib/watch/watcher.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
 import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 import { consulClient } from '../support/consul-client.ts';
 import { cliIn, folderWith, hastyClock } from '../support/steward.ts';
 import { AFTER_GRACE, startEstate } from '../tokens/estate.ts';
@@ -221,8 +222,13 @@ test("M4: a Consul client agent under the example's watch keeps the catalog in s
   ];
   expect((await cliIn({}, estate.aws.env)(...flags, '--once')).status).toBe(0);
   await agent.start();
-  // What `systemctl reload` does.
-  const reload = ['sh', '-c', 'kill -HUP "$(cat "$0")"', agent.pidFile];
+  // Not SIGHUP, which Consul 1.7.3 may drop for as long as it runs.
+  const reload = [
+    await findProgram('consul'),
+    'reload',
+    `-http-addr=${agent.address}`,
+    `-token=${consul.agent.token}`,
+  ];
   const watch = spawn(
     process.execPath,
     [packagePath('dist/cli/steward.js'), ...flags, '--every', '1s', '--', ...reload],
@@ -233,17 +239,21 @@ test("M4: a Consul client agent under the example's watch keeps the catalog in s
   );
   onTestFinished(() => void watch.kill());
 
+  // Any new token starts a full sync, which would otherwise take a minute to come.
+  const startFullSync = () => agent.api('PUT', '/v1/agent/token/default', { Token: randomUUID() });
+
   /** The service's token writes its check to the catalog, and the agent's own token the node's metadata. */
   async function expectInStep(status: string) {
     await vi.waitFor(async () => {
       await agent.api('PUT', '/v1/agent/check/update/web', { Status: status });
+      // The test skips the grace, so the revocation may beat the reload, and only a full sync repeats a refused write.
+      await startFullSync();
       const checks = await consul.api('GET', '/v1/health/node/host');
       expect(checks).toContainEqual(expect.objectContaining({ CheckID: 'web', Status: status }));
     }, PATIENT);
     writeFileSync(join(agent.configDir, 'meta.hcl'), `node_meta { last = "${status}" }`);
     await agent.api('PUT', '/v1/agent/reload');
-    // Any new token starts a full sync, which would otherwise take a minute to come.
-    await agent.api('PUT', '/v1/agent/token/default', { Token: randomUUID() });
+    await startFullSync();
     await vi.waitFor(
       async () => expect((await consul.api('GET', '/v1/catalog/node/host')).Node.Meta.last).toBe(status),
       PATIENT,

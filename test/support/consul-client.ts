@@ -10,9 +10,8 @@ export async function consulClient(server, name: string) {
   const daemon = await Daemon.create('consul-client');
   onTestFinished(() => daemon.stop());
   const { http, gossip } = daemon.ports;
-  const [configDir, pidFile] = [daemon.path('config'), daemon.path('pid')];
-  const api = (method, path, body?): Promise<any> =>
-    agentApi(`http://${LOOPBACK}:${http}`)(method, path, body, server.token);
+  const [configDir, address] = [daemon.path('config'), `http://${LOOPBACK}:${http}`];
+  const api = (method, path, body?): Promise<any> => agentApi(address)(method, path, body, server.token);
   mkdirSync(configDir);
   const settings = {
     node_name: name,
@@ -21,7 +20,6 @@ export async function consulClient(server, name: string) {
     datacenter: 'dc1',
     primary_datacenter: 'dc1',
     data_dir: daemon.path('data'),
-    pid_file: pidFile,
     disable_update_check: true,
     // Every agent on this machine would otherwise have one id.
     disable_host_node_id: true,
@@ -36,5 +34,5 @@ export async function consulClient(server, name: string) {
     await daemon.start(await findProgram('consul'), ['agent', `-config-dir=${configDir}`]);
     await daemon.waitUntil('it joined', () => api('GET', '/v1/acl/token/self'));
   }
-  return { api, configDir, pidFile, start };
+  return { api, address, configDir, start };
 }
