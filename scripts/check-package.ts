@@ -139,7 +139,7 @@ async function useFromApps(): Promise<void> {
     await run(resolve('node_modules/.bin/tsc'), [...flags, 'app.cts', 'app.mts']);
   });
   for (const kind of ['cjs', 'mjs']) {
-    await step(`app.${kind} synthesizes all four functions`, async () => {
+    await step(`app.${kind} synthesizes its four functions`, async () => {
       await run(process.execPath, [`app.${kind}`]);
       const template = readFileSync(join(project, `${kind}.out/Stack.template.json`), 'utf8');
       assert.equal(template.match(/"FunctionName": "steward-prod-/g)?.length, 4);

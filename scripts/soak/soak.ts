@@ -206,7 +206,7 @@ async function perform({ nomad, aws, toNomad, toAws }: Stage, options: SoakOptio
   };
 }
 
-/** Runs all four functions at once against three Nomad servers, while everything around them fails. */
+/** Runs every function but the drain at once against three Nomad servers, while everything around them fails. */
 export async function soak(options: SoakOptions): Promise<SoakReport> {
   // A soak rotates each secret far more often than a schedule would.
   const [nomad, aws] = await Promise.all([

@@ -30,9 +30,15 @@ export async function consulClient(server, name: string) {
   };
   daemon.write('config/agent.json', JSON.stringify(settings));
 
-  async function start() {
+  async function start(tries = 5) {
     await daemon.start(await findProgram('consul'), ['agent', `-config-dir=${configDir}`]);
-    await daemon.waitUntil('it joined', () => api('GET', '/v1/acl/token/self'));
+    try {
+      await daemon.waitUntil('it joined', () => api('GET', '/v1/acl/token/self'));
+    } catch (error: any) {
+      // On a busy machine, a race in Consul 1.7.3 crashes a client as it starts.
+      if (tries === 1 || !error.message.includes('monitorACLMode')) throw error;
+      await start(tries - 1);
+    }
   }
   return { api, address, configDir, start };
 }
