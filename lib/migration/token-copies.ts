@@ -7,7 +7,8 @@ import { groupBy } from '../core/group-by.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
-import { fieldsOf, parseStoredToken } from '../values/stored-token.ts';
+import { writtenFields } from '../values/json-fields.ts';
+import { parseStoredToken } from '../values/stored-token.ts';
 import { tokenShapesIn } from '../values/token-shape.ts';
 
 /** A place that holds something shaped like a token. */
@@ -39,20 +40,22 @@ async function searchSecret({ secrets, log, signal }: Run, name: string): Promis
     if (signal.aborted) throw error;
     log.warn(`The secret ${name} was not searched, and may hold a token. ${messageOf(error)}`);
   });
-  // Steward's own secret is where a token lives, and no copy of it.
+  // A secret in Steward's format is a token's own, not a copy.
   if (!found || parseStoredToken(found.value)) return [];
-  const fields = !found.isBinary && fieldsOf(found.value);
+  const fields = !found.isBinary && writtenFields(found.value);
   if (!fields) {
     const delivery = found.isBinary ? undefined : { secretsManager: { name } };
     return foundIn(found.value.reveal().trim(), `the secret ${name}`, delivery);
   }
-  return Object.entries(fields).flatMap(([field, value]) =>
-    foundIn(
-      typeof value === 'string' ? value : JSON.stringify(value),
-      `field ${field} of the secret ${name}`,
-      field ? { secretsManager: { name, field } } : undefined,
-    ),
-  );
+  return [...groupBy(fields, ([field]) => field)].flatMap(([field, copies]) => {
+    // A delivery refuses a key that is there twice.
+    const isRepeated = copies.length > 1;
+    return foundIn(
+      copies.map(([, text]) => text?.reveal()).join('\n'),
+      `${isRepeated ? 'the repeated ' : ''}field ${field} of the secret ${name}`,
+      field && !isRepeated ? { secretsManager: { name, field } } : undefined,
+    );
+  });
 }
 
 const listedVariable = z.object({ Namespace: z.string(), Path: z.string() });

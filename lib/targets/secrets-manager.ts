@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { MINUTE } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import { fieldsOf } from '../values/stored-token.ts';
+import { fieldsOf } from '../values/json-fields.ts';
 import { matching, text } from '../values/text.ts';
 import { isBareToken, replaceBareToken } from './bare-token.ts';
 import { defineTarget, secretPlace } from './target.ts';

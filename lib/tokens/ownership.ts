@@ -9,14 +9,9 @@ import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { credentialToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
+import { fieldsOf } from '../values/json-fields.ts';
 import { inSecretsManager } from '../values/references.ts';
-import {
-  fieldsOf,
-  foreignFields,
-  parseStoredToken,
-  tokenIn,
-  type StoredToken,
-} from '../values/stored-token.ts';
+import { foreignFields, parseStoredToken, tokenIn, type StoredToken } from '../values/stored-token.ts';
 import { isTokenShaped } from '../values/token-shape.ts';
 import { grantsOf, listMarked, logInAs, tenancyOf } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';

@@ -1,20 +1,32 @@
 import { parseTree } from 'jsonc-parser';
+import * as z from 'zod';
+import { isPlainObject } from '../core/empty.ts';
+import { parseJson } from '../core/parse-json.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import { fieldsOf } from './stored-token.ts';
+
+/** `z.record` would drop a key named `__proto__`. */
+const jsonObject = z.custom<Record<string, unknown>>(isPlainObject);
+
+/** The keys of a secret that holds a JSON object. */
+export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined =>
+  parseJson(jsonObject, value.reveal().trim());
 
 /**
- * The keys of a JSON object, each with its value as text, or nothing if it is no such object. A value that is not a
- * string stays as it was written, since parsing would round a long number and turn 1.50 into 1.5. A key that is
- * `null` has no value.
+ * Each key of a JSON object, as often as it is written, with its value as text. A value that is not a string stays as
+ * it was written, since parsing would round a long number and turn 1.50 into 1.5. `null` is no value.
  */
-export function fieldsAsText(value: Sensitive): Map<string, Sensitive> | undefined {
+export function writtenFields(value: Sensitive): [key: string, text: Sensitive | undefined][] | undefined {
   if (!fieldsOf(value)) return undefined;
   const json = value.reveal().trim();
-  const fields = new Map<string, Sensitive>();
-  for (const { children: [key, node] = [] } of parseTree(json)?.children ?? []) {
-    if (!key || !node || node.type === 'null') continue;
+  return (parseTree(json)?.children ?? []).map(({ children: [key, node] = [] }) => {
+    if (!node || node.type === 'null') return [key?.value, undefined];
     const text = node.type === 'string' ? node.value : json.slice(node.offset, node.offset + node.length);
-    fields.set(key.value, new Sensitive(text));
-  }
-  return fields;
+    return [key?.value, new Sensitive(text)];
+  });
+}
+
+/** The keys of a JSON object that have a value. Of a repeated key, the last value counts. */
+export function fieldsAsText(value: Sensitive): Map<string, Sensitive> | undefined {
+  const fields = writtenFields(value);
+  return fields && new Map(fields.flatMap(([key, text]) => (text ? [[key, text] as const] : [])));
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { parseJson } from '../core/parse-json.ts';
 import { revealAsJson, Sensitive } from '../core/sensitive.ts';
+import { fieldsOf } from './json-fields.ts';
 
 const NO_TOKEN = 'not-rotated-yet';
 
@@ -25,10 +25,6 @@ const storedToken = z.object({
 export type StoredToken = z.output<typeof storedToken>;
 
 export const encodeStoredToken = (token: StoredToken): Sensitive => new Sensitive(revealAsJson(token).json);
-
-/** The keys of a secret that holds a JSON object. */
-export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined =>
-  parseJson(z.record(z.string(), z.unknown()), value.reveal().trim());
 
 /** Nothing, for a value that a rotation did not write. */
 export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>

@@ -34,6 +34,7 @@ test('import --tokens declares what can move, says what cannot, and sends no val
       b: twin.SecretID,
       nested: { token: buried.SecretID },
     }),
+    [`${prefix}odd`]: `{"__proto__":"${clashing.SecretID}","t":"${buried.SecretID}","t":"${twice.SecretID}"}`,
     [`${prefix}env`]: `NOMAD_TOKEN=${buried.SecretID}`,
     [`${prefix}c/web`]: clashing.SecretID,
     [`${prefix}denied`]: reserved.SecretID,
@@ -64,7 +65,7 @@ test('import --tokens declares what can move, says what cannot, and sends no val
       ],
     },
     token: { policies },
-    'web-2': { policies, deliver: [inSecret('c/web')] },
+    'web-2': { policies, deliver: [inSecret('c/web'), inSecret('odd', '__proto__')] },
     'credential-2': { type: 'management' },
   });
   expect(loadManifest(parse(stdout)).warnings).toEqual([]);
@@ -75,6 +76,8 @@ test('import --tokens declares what can move, says what cannot, and sends no val
     `${twin.AccessorID} "deploiement ci" names a policy or a role that is gone`,
     `is part of field nested of the secret ${prefix}shared`,
     `is part of the secret ${prefix}env`,
+    `"" is part of the repeated field t of the secret ${prefix}odd`,
+    `CI" is part of the repeated field t of the secret ${prefix}odd`,
     `${prefix}denied was not searched`,
     '"credential" was found nowhere',
   ])

@@ -39,6 +39,7 @@ describe('a secret', () => {
       '\uFEFF{ "id" :12345678901234567890123,\r\n\t"t":"x" , "in": {"t":"$&"}, "e":"\\u00e9"}\n',
       '\uFEFF{ "id" :12345678901234567890123,\r\n\t"t":"NEW" , "in": {"t":"$&"}, "e":"\\u00e9"}\n',
     ],
+    ['a field named __proto__', '__proto__', '{"__proto__":"x"}', '{"__proto__":"NEW"}'],
     ['JSON without the field', 'a.b', '{"a": {"b": 1.0}}', '{"a": {"b": 1.0},"a.b": "NEW"}'],
   ])('M1: that holds %s keeps its shape, byte for byte', async (_, field, before, after) => {
     const estate = await deliveringToSecret(before, field);
