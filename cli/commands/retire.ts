@@ -39,6 +39,11 @@ export async function retire(
     return perform(run, request);
   });
   present(globals, summary, ({ tokens }) =>
-    tokens.map((token) => `${done}  ${token.accessorId}  ${printable(token.name)}`).join('\n'),
+    tokens
+      .map((token) => {
+        const outcome = action === 'undo' && !token.wasRetired ? 'was not retired' : done;
+        return `${outcome}  ${token.accessorId}  ${printable(token.name)}`;
+      })
+      .join('\n'),
   );
 }

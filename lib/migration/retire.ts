@@ -27,8 +27,8 @@ export interface RetireRequest {
 
 export interface RetireSummary {
   readonly action: RetireAction;
-  /** Those that are now as was asked. */
-  readonly tokens: { cluster: string; accessorId: string; name: string }[];
+  /** The tokens that are now in the state that was asked for. `wasRetired` is their state before. */
+  readonly tokens: { cluster: string; accessorId: string; name: string; wasRetired: boolean }[];
   readonly warnings: string[];
   readonly failures: Failure[];
 }
@@ -124,7 +124,8 @@ export async function retire(run: Run, request: RetireRequest): Promise<RetireSu
       if (action === 'delete') await (await issuerOf(run, cluster)).revoke(token);
       for (const lost of action === 'undo' ? await directory.restore(token) : [])
         warnings.push(`${cluster.name}: ${token.accessor} had the ${lost}, which no longer exists.`);
-      return { cluster: cluster.name, accessorId: token.accessor, name: token.name };
+      const wasRetired = token.retiredAt !== undefined;
+      return { cluster: cluster.name, accessorId: token.accessor, name: token.name, wasRetired };
     },
   );
   return { action, tokens: results, warnings, failures };

@@ -214,6 +214,11 @@ test('the command needs --yes without a terminal, and no manifest', async () => 
     stdout: `retired  ${AccessorID}  old\n`,
   });
   expect(await nomad.works(SecretID)).toBe(false);
+  for (const outcome of ['restored', 'was not retired'])
+    expect(await steward('retire', 'nomad', AccessorID, '--yes', '--undo')).toMatchObject({
+      status: 0,
+      stdout: `${outcome}  ${AccessorID}  old\n`,
+    });
   expect((await steward('retire', 'nomad', AccessorID, '--yes', '--undo', '--delete')).stderr).toContain(
     'cannot be used with',
   );
