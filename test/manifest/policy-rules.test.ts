@@ -3,6 +3,7 @@ import { mayGrantMore } from '../../lib/kinds/policy-rules.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
+import { folderWith } from '../support/steward.ts';
 
 const load = (type: string, rules: string) =>
   loadManifest({ name: 'prod', clusters: { apps: { type, policies: { a: { rules } } } } });
@@ -76,6 +77,17 @@ it.each([
   ['consul', 'gateway "a" { policy = "route" }', /no rule "gateway"\.$/],
 ])('only warns of what a later %s may know: %j', (type, rules, message) => {
   expect(load(type, rules).warnings).toEqual([expect.stringMatching(message)]);
+});
+
+it('names the file that faulty rules came from', () => {
+  const policies = { a: { rules: { file: 'policies/a.hcl' } } };
+  const folder = folderWith({
+    'steward.yaml': { name: 'prod', clusters: { apps: { type: 'nomad', policies } } },
+    'policies/a.hcl': 'node {\n  policy = "raed"\n}',
+  });
+  expect(() => loadManifest(`${folder}/steward.yaml`)).toThrow(
+    `steward.yaml:1: clusters.apps.policies.a.rules at ${folder}/policies/a.hcl:2: "raed" is no level`,
+  );
 });
 
 const key = (name: string, level: string) => `key_prefix "${name}" { policy = "${level}" }\n`;

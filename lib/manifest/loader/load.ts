@@ -1,4 +1,4 @@
-import { dirname, relative, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
@@ -7,7 +7,7 @@ import { scheduleDoubtsIn } from '../schedule-doubts.ts';
 import { manifestSchema } from '../schema.ts';
 import { withBases } from './extends.ts';
 import { Normaliser, type Remark } from './normalise.ts';
-import type { Place } from './place.ts';
+import { shownPath, type Place } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
 import { readSource, type Path, type Source } from './source.ts';
 
@@ -44,8 +44,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 
 function sentence({ place: { path, source, written }, message }: Remark): string {
   const line = source.lineOf(written);
-  const file = relative('', source.file);
-  return `${file.startsWith('..') ? source.file : file}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
+  return `${shownPath(source.file)}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
 }
 
 /** What a token named `anonymous` was probably meant to be. */
@@ -86,7 +85,8 @@ export function loadManifest(
   const issues = (parsed.error?.issues ?? []).filter(
     ({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))),
   );
-  const findings = parsed.success && checksPolicies ? policyFindingsIn(parsed.data) : [];
+  const findings =
+    parsed.success && checksPolicies ? policyFindingsIn(parsed.data, (path) => normaliser.fileOf(path)) : [];
 
   const errors = [
     ...normaliser.errors,

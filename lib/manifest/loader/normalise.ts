@@ -86,6 +86,8 @@ export class Normaliser {
   /** Objects that lack the keys of a file which could not be loaded, so that their other faults mean nothing. */
   readonly incomplete: Path[] = [];
   readonly #places = new Map<string, Place>();
+  /** The file that each `{ file: PATH }` was replaced from. */
+  readonly #files = new Map<string, string>();
   /** For an included file whose own product drops the keys that it does not know. */
   readonly #droppedIn = new Map<Source, (key: string) => boolean>();
   readonly #env: NodeJS.ProcessEnv;
@@ -103,6 +105,11 @@ export class Normaliser {
     const place =
       this.#places.get(path.join('\0')) ?? (path.length ? this.placeOf(path.slice(0, -1)) : undefined);
     return place && { ...place, path };
+  }
+
+  /** The file whose text was copied in at `path`, if any. */
+  fileOf(path: Path): string | undefined {
+    return this.#files.get(path.join('\0'));
   }
 
   normalise(schema: Schema, value: unknown, place: Place): unknown {
@@ -239,6 +246,7 @@ export class Normaliser {
       return found;
     });
     this.#spend(content, place);
+    if (path) this.#files.set(place.path.join('\0'), path);
     return content ?? value;
   }
 

@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import type { Mapping } from '../../values/hints.ts';
 import type { Path, Source } from './source.ts';
 
@@ -16,3 +17,9 @@ export const inside = ({ path, source, written }: Place, key: PropertyKey, writt
   source,
   written: [...written, writtenKey],
 });
+
+/** A file as a message names it: relative to the working directory, if it is inside that. */
+export function shownPath(file: string): string {
+  const path = relative('', file);
+  return path.startsWith('..') ? file : path;
+}

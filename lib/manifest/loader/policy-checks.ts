@@ -1,6 +1,7 @@
 import { parseRules, type Rule } from '../../kinds/policy-rules.ts';
 import { nearest } from '../../values/spelling.ts';
 import type { Manifest } from '../cluster.ts';
+import { shownPath } from './place.ts';
 import type { Path } from './source.ts';
 
 /** A policy fails only when it is written, which is after its review. So its slips are looked for on loading. */
@@ -87,18 +88,21 @@ function checkRules(text: string, vocabulary: Vocabulary): Finding[] {
   return rules.flatMap((rule) => checkRule(rule, vocabulary) ?? []);
 }
 
-export function policyFindingsIn({
-  clusters,
-}: Manifest): { isCertain: boolean; path: Path; message: string }[] {
+/** `fileOf` names the file that a policy's rules came from, if they did. */
+export function policyFindingsIn(
+  { clusters }: Manifest,
+  fileOf: (path: Path) => string | undefined,
+): { isCertain: boolean; path: Path; message: string }[] {
   return clusters.flatMap(({ name: cluster, type, policies }) =>
-    Object.entries<{ rules: unknown }>(policies).flatMap(([name, { rules }]) =>
-      (typeof rules === 'string' ? checkRules(rules, VOCABULARIES[type]) : []).map(
-        ({ isCertain, line, message }) => ({
-          isCertain,
-          path: ['clusters', cluster, 'policies', name, 'rules'],
-          message: `at its line ${line}: ${message}`,
-        }),
-      ),
-    ),
+    Object.entries<{ rules: unknown }>(policies).flatMap(([name, { rules }]) => {
+      if (typeof rules !== 'string') return [];
+      const path = ['clusters', cluster, 'policies', name, 'rules'];
+      const file = fileOf(path);
+      return checkRules(rules, VOCABULARIES[type]).map(({ isCertain, line, message }) => ({
+        isCertain,
+        path,
+        message: `at ${file ? `${shownPath(file)}:${line}` : `its line ${line}`}: ${message}`,
+      }));
+    }),
   );
 }
