@@ -1,6 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
+import { packagePath } from '../lib/core/package-root.ts';
 import { findProgram } from '../sandbox/processes/programs.ts';
+import layers from '../scripts/lint/layers.js';
 
 test.each(['.github/workflows/ci.yml', 'examples/github/steward.yml'])(
   'actionlint finds no fault in %s',
@@ -10,3 +12,14 @@ test.each(['.github/workflows/ci.yml', 'examples/github/steward.yml'])(
     expect(result).toMatchObject({ status: 0, stdout: '' });
   },
 );
+
+test.each([
+  ['lib/manifest/loader', 0],
+  ['lib/manifest', 1],
+  ['functions', 1],
+])('the linter finds, in an import of yaml by %s, %i faults', (folder, faults) => {
+  const reports: unknown[] = [];
+  const context = { filename: packagePath(folder, 'a.ts'), report: (one) => reports.push(one) };
+  layers.rules.layers.create(context).ImportDeclaration?.({ source: { value: 'yaml' } });
+  expect(reports).toHaveLength(faults);
+});

@@ -29,12 +29,13 @@ const LAYERS = [
   ['lib/core'],
 ];
 
-/** Packages that only one folder may import. */
+/** Packages, and the only folders that may import them. */
 const PACKAGES = [
-  [/^(aws-cdk-lib|constructs)(\/|$)/, 'infra'],
-  [/^@aws-sdk\//, 'lib/clients/aws'],
-  [/^js-hcl-parser(\/|$)/, 'lib/manifest/loader'],
-  [/^undici(\/|$)/, 'lib/clients/http'],
+  [/^(aws-cdk-lib|constructs)(\/|$)/, ['infra']],
+  [/^@aws-sdk\//, ['lib/clients/aws']],
+  [/^js-hcl-parser(\/|$)/, ['lib/manifest/loader']],
+  [/^undici(\/|$)/, ['lib/clients/http']],
+  [/^yaml(\/|$)/, ['cli/commands', 'lib/manifest/loader', 'sandbox']],
 ];
 
 const ROOT = resolve(import.meta.dirname, '../..');
@@ -46,8 +47,8 @@ function faultIn(file, specifier) {
   if (/^nomad-steward(\/|$)/.test(specifier))
     return 'Import the file by its path, so that its layer is checked.';
   if (!specifier.startsWith('.')) {
-    const [, owner = from] = PACKAGES.find(([name]) => name.test(specifier)) ?? [];
-    return owner !== from && `Only ${owner} imports ${specifier}.`;
+    const [, owners = [from]] = PACKAGES.find(([name]) => name.test(specifier)) ?? [];
+    return !owners.includes(from) && `Only ${owners.join(', ')} may import ${specifier}.`;
   }
   const to = folderOf(resolve(dirname(file), specifier));
   const isAllowed = to === from || specifier.endsWith('/package.json') || rowOf(to) > rowOf(from);
