@@ -116,7 +116,7 @@ export class Monitoring extends Construct {
     });
     alarm.addAlarmAction(new SnsAction(this.topic));
     // Made any earlier, it would go off before the first run.
-    if (isSilence && source?.schedule) alarm.node.addDependency(source?.schedule);
+    if (isSilence && source?.schedule) alarm.node.addDependency(source.schedule);
     return alarm;
   }
 

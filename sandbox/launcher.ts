@@ -1,6 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { packagePath } from '../lib/core/package-root.ts';
+import { shellQuoted } from '../lib/core/wording.ts';
 import type { Environment } from './processes/environment.ts';
 
 /** Any of these could lead a tool to a real account or cluster, or past the stand-in. */
@@ -8,14 +9,11 @@ const UNSET = "unset AWS_PROFILE $(env | grep -oE '^(AWS|CONSUL|NOMAD|STEWARD)_[
 /** So could a profile, which may name an endpoint for one service. */
 const NO_PROFILES = { AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null' };
 
-export const quoted = (word: string): string =>
-  /^[\w/:.@+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-
 /** The lines that point a shell at the sandbox, and at nothing else. */
 export const shellLines = (variables: Environment): string[] => [
   UNSET,
   ...Object.entries({ ...variables, ...NO_PROFILES }).map(
-    ([name, value]) => `export ${name}=${quoted(value)}`,
+    ([name, value]) => `export ${name}=${shellQuoted(value)}`,
   ),
 ];
 
@@ -41,10 +39,10 @@ export function writeLauncher(folder: string, { variables, manifest, programs }:
   mkdirSync(bin);
   for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
   const steward = [process.execPath, packagePath('dist/cli/steward.js'), '--file', manifest];
-  writeScript(join(bin, 'steward'), [`exec ${steward.map(quoted).join(' ')} "$@"`]);
+  writeScript(join(bin, 'steward'), [`exec ${steward.map(shellQuoted).join(' ')} "$@"`]);
   return writeScript(join(folder, 'run'), [
     ...shellLines(variables),
-    `export PATH=${quoted(bin)}:"$PATH"`,
+    `export PATH=${shellQuoted(bin)}:"$PATH"`,
     'exec "$@"',
   ]);
 }

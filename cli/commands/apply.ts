@@ -1,4 +1,3 @@
-import { StewardError } from '../../lib/core/errors.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Report } from '../../lib/reconcile/apply.ts';
@@ -9,8 +8,9 @@ import { warnIfStale } from '../run/deployed-manifest.ts';
 import { preparePlan, type PlanOptions } from '../run/reconcile.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { planTokens } from '../run/token-plan.ts';
+import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan, WHO_MINTS } from '../views/plan.ts';
-import { confirm, count, log, present, print, type Globals } from '../views/terminal.ts';
+import { count, log, present, print, type Globals } from '../views/terminal.ts';
 
 /** What `apply` leaves undone, and what a deployment will undo (O4). */
 async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<string[]> {
@@ -27,11 +27,7 @@ async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOption
 }
 
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
-  if (!options.yes && !process.stdin.isTTY) {
-    throw new StewardError('unconfirmed', 'There is no terminal to ask on', {
-      remedy: 'Read `steward plan`, then pass --yes.',
-    });
-  }
+  if (!options.yes) requireTerminal('Read `steward plan`, then pass --yes.');
   await withRun(globals, async (run, loaded) => {
     const [prepared, caveats] = await Promise.all([
       preparePlan(run, loaded, options),
@@ -51,8 +47,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
     if (!options.yes) {
       for (const warning of report.warnings) log.warn(warning);
       for (const { subject, message } of report.failures) log.error(`${subject}: ${message}`);
-      if (!(await confirm('Apply these changes?')))
-        throw new StewardError('declined', 'Nothing was changed.');
+      await confirm('Apply these changes?');
     }
     stopGracefully(run);
     return present(globals, withCaveats(await prepared.apply()), renderOutcome);

@@ -6,8 +6,12 @@ import { routeTo } from '../../lib/clients/http/route.ts';
 import type { Tenancy } from '../../lib/clients/issuer.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
-import { ownSecretOf, type Cluster, type Manifest } from '../../lib/manifest/cluster.ts';
-import { credentialToken, declaredTokens, type DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
+import type { Cluster, Manifest } from '../../lib/manifest/cluster.ts';
+import {
+  declaredTokens,
+  unrotatedCredentials,
+  type DeclaredToken,
+} from '../../lib/manifest/declared-tokens.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
 import { select } from '../../lib/manifest/selection.ts';
 import type { Run } from '../../lib/run/run.ts';
@@ -20,11 +24,8 @@ import { tokenInSecret } from '../run/token-in-secret.ts';
 import type { Globals } from '../views/terminal.ts';
 
 function findToken(manifest: Manifest, id: string): DeclaredToken {
-  const credentials = manifest.clusters.flatMap((cluster) => {
-    const secret = ownSecretOf(cluster.credential);
-    return secret && !cluster.credentialRotation ? [credentialToken(cluster, secret)] : [];
-  });
-  return select('token', id, [...declaredTokens(manifest), ...credentials], (token) => token.id);
+  const tokens = [...declaredTokens(manifest), ...unrotatedCredentials(manifest)];
+  return select('token', id, tokens, (token) => token.id);
 }
 
 /** O2: the command is about to send the token to an address that it was not minted for. */

@@ -1,10 +1,10 @@
-import { StewardError } from '../../lib/core/errors.ts';
 import { selectCluster } from '../../lib/manifest/selection.ts';
 import { checkRetirement, retire as perform, type RetireAction } from '../../lib/migration/retire.ts';
 import { withRun } from '../run/command-run.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { exportedTokens, manifestOrEnvironment } from '../run/source.ts';
-import { confirm, log, present, printable, type Globals } from '../views/terminal.ts';
+import { confirm, requireTerminal } from '../views/confirm.ts';
+import { log, present, printable, type Globals } from '../views/terminal.ts';
 
 const WORDS: Record<RetireAction, { question: string; done: string }> = {
   retire: { question: 'Take their rights away? --undo gives them back.', done: 'retired' },
@@ -18,8 +18,7 @@ export async function retire(
   accessors: readonly string[],
   flags: { undo?: boolean; delete?: boolean; yes?: boolean },
 ): Promise<void> {
-  if (!flags.yes && !process.stdin.isTTY)
-    throw new StewardError('unconfirmed', 'There is no terminal to ask on', { remedy: 'Pass --yes.' });
+  if (!flags.yes) requireTerminal('Pass --yes.');
   const action = (['undo', 'delete'] as const).find((flag) => flags[flag]) ?? 'retire';
   const { question, done } = WORDS[action];
 
@@ -33,7 +32,7 @@ export async function retire(
     if (!flags.yes) {
       for (const token of await checkRetirement(run, request))
         log.info(printable(`${token.accessor}  ${token.name}  ${token.grants.join(', ')}`));
-      if (!(await confirm(question))) throw new StewardError('declined', 'Nothing was changed.');
+      await confirm(question);
     }
     stopGracefully(run);
     return perform(run, request);

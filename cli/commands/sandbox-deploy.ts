@@ -1,14 +1,14 @@
 import { EVENT_SOURCE } from '../../events/outgoing.ts';
 import { StewardError } from '../../lib/core/errors.ts';
+import { shellQuoted } from '../../lib/core/wording.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startAccount, type Account } from '../../sandbox/account.ts';
-import { quoted } from '../../sandbox/launcher.ts';
 import { omissionsFrom } from '../../sandbox/manifest-copy.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
 
 function instructions({ functions, instances, madeUpSecrets, manifest, logs, ...account }: Account): string {
-  const run = quoted(account.run);
+  const run = shellQuoted(account.run);
   const hasTokens = functions.some((name) => name.endsWith(sweepTokens.name));
   const commands = ['plan', ...(hasTokens ? ['status', 'rotate --all'] : [])];
   const supplying = [

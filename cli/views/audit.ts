@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import type { Audit } from '../../lib/migration/audit.ts';
 import { count, paint, printable, table } from './terminal.ts';
-import { roughly } from './tokens.ts';
+import { age, roughly } from './times.ts';
 
 /** One long cell would pad every other line. CSV and JSON have them whole. */
 const WIDEST_CELL = 48;
@@ -14,17 +14,18 @@ const clipped = (text: string): string =>
 
 export function renderAudit({ tokens, logins }: Audit, now: number): string {
   if (tokens.length === 0) return '';
-  const since = (time: string): string => roughly(Math.max(0, now - Date.parse(time)));
   const rows = tokens.map((token) => [
     token.cluster,
     token.accessorId,
     clipped(token.name),
     token.class,
     clipped(token.owner ?? ''),
-    since(token.createTime),
+    age(token.createTime, now),
     token.expirationTime ? `in ${roughly(Math.max(0, Date.parse(token.expirationTime) - now))}` : 'never',
     token.findings.length > 0 ? paint('yellow', token.findings.join(' ')) : '-',
-    token.retireTime ? `retired ${since(token.retireTime)} ago` : printable(token.grants.join(', ')) || '-',
+    token.retireTime
+      ? `retired ${age(token.retireTime, now)} ago`
+      : printable(token.grants.join(', ')) || '-',
   ]);
   return [
     table(['CLUSTER', 'ACCESSOR', 'NAME', 'CLASS', 'OWNER', 'AGE', 'EXPIRES', 'FINDINGS', 'GRANTS'], rows),

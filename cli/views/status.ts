@@ -1,9 +1,10 @@
 import { groupBy } from '../../lib/core/group-by.ts';
+import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
 import type { Check } from '../../lib/status/check.ts';
 import type { Status } from '../../lib/tokens/health.ts';
 import { paint, printable, table, type Globals } from './terminal.ts';
-import { roughly } from './tokens.ts';
+import { age, relative } from './times.ts';
 
 /** How `status` was run, which is how the commands that it suggests must be run. */
 type Invocation = Globals & { readonly remote: boolean | undefined };
@@ -26,9 +27,6 @@ const DRIFT = {
   delete: { state: 'left over', reason: 'The manifest no longer needs it.' },
 };
 
-const quoted = (word: string): string =>
-  /^[\w./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
-
 /** Adds the flags by which this `status` found the manifest and the cluster. */
 function runnable(command: string, { file, name, via = [], remote }: Invocation): string {
   if (!command.startsWith('steward ')) return command;
@@ -40,7 +38,7 @@ function runnable(command: string, { file, name, via = [], remote }: Invocation)
     ...(file === 'steward.yaml' ? [] : ['-f', file]),
     ...via.flatMap((tunnel) => ['--via', tunnel]),
   ];
-  return [command, ...flags.map(quoted)].join(' ');
+  return [command, ...flags.map(shellQuoted)].join(' ');
 }
 
 /** After a restore, 200 dead tokens are one paragraph and one command. */
@@ -53,8 +51,7 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
     const [first] = alike;
     if (!first) return [];
     const subjects = alike.map(({ subject }) => subject);
-    const more = subjects.length > MAX_NAMED ? ` and ${subjects.length - MAX_NAMED} more` : '';
-    const heading = `${subjects.slice(0, MAX_NAMED).join(', ')}${more} ${alike.length > 1 ? 'are' : 'is'} ${first.state}`;
+    const heading = `${firstFew(subjects, MAX_NAMED)} ${alike.length > 1 ? 'are' : 'is'} ${first.state}`;
     const ids = alike.flatMap(({ commands = [] }) =>
       commands.filter(isOwnRotation).map((one) => one.split(' ')[2]),
     );
@@ -73,11 +70,6 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
   });
 }
 
-function relative(time: string, now: number): string {
-  const ahead = Date.parse(time) - now;
-  return ahead >= 0 ? `in ${roughly(ahead)}` : `${roughly(-ahead)} ago`;
-}
-
 const stateCell = ({ state, healthy }: Check | Status): string => paint(healthy ? 'green' : 'red', state);
 
 function tokenTable(tokens: readonly Status[], now: number): string {
@@ -88,7 +80,7 @@ function tokenTable(tokens: readonly Status[], now: number): string {
     return [
       token,
       stateCell(status),
-      createTime ? roughly(Math.max(0, now - Date.parse(createTime))) : '-',
+      createTime ? age(createTime, now) : '-',
       expirationTime ? relative(expirationTime, now) : createTime ? 'never' : '-',
       nextRotationTime ? relative(nextRotationTime, now) : '-',
       ...(hasOwners ? [printable(owner ?? '-')] : []),

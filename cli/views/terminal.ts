@@ -1,10 +1,9 @@
-import { createInterface } from 'node:readline/promises';
 import { stripVTControlCharacters, styleText } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
 import type { Log } from '../../lib/core/log.ts';
 import { Waits } from './waiting.ts';
 
-const { env, stdin, stdout, stderr } = process;
+const { env, stdout, stderr } = process;
 
 // A reader that has gone, as `head` does, or a closed terminal, must not end the work halfway.
 for (const stream of [stdout, stderr]) {
@@ -99,11 +98,4 @@ export function present<Result extends { warnings?: readonly string[]; failures?
   const undone = failures.flatMap(({ code, subject }) => (code === 'interrupted' ? subject : []));
   if (undone.length > 0) log.error(`Interrupted before it came to ${undone.join(', ')}. Run it again.`);
   if (failures.length > 0) process.exitCode = 1;
-}
-
-export async function confirm(question: string): Promise<boolean> {
-  const prompt = createInterface({ input: stdin, output: stderr });
-  const answer = await prompt.question(`${question} [y/N] `).catch(() => '');
-  prompt.close();
-  return /^y(es)?$/i.test(answer.trim());
 }

@@ -1,13 +1,5 @@
-import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
 import type { Outcome } from '../../lib/tokens/outcome.ts';
 import { count, paint } from './terminal.ts';
-
-/** To two units at most, which is all that a glance needs. */
-export function roughly(ms: number): string {
-  const [days, hours, minutes] = [ms / DAY, (ms % DAY) / HOUR, (ms % HOUR) / MINUTE].map(Math.floor);
-  if (days) return `${days}d${hours ? ` ${hours}h` : ''}`;
-  return hours ? `${hours}h${minutes ? ` ${minutes}m` : ''}` : `${minutes}m`;
-}
 
 export function renderWork({ rotated, revoked, failures }: Outcome): string {
   return [

@@ -1,4 +1,3 @@
-import { groupBy } from '../core/group-by.ts';
 import type { Kind } from '../kinds/kind.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
@@ -6,7 +5,7 @@ import type { Change } from '../reconcile/plan.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { displayName, planRules } from './binding-rules.ts';
 import { declaredIn, handOverExclusive } from './declared.ts';
-import { keyOf, methodKeyOf, rulesIn, type AclInventory } from './inventory.ts';
+import { keyOf, rulesByMethod, type AclInventory } from './inventory.ts';
 import { Order } from './order.ts';
 import { undeclaredIn } from './plan.ts';
 import { planDeletion, type AclStep } from './steps.ts';
@@ -61,7 +60,7 @@ export function diffAcl(
   for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
 
   const order = new Order(inventory, named);
-  const existing = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
+  const existing = rulesByMethod(inventory);
   const ruleSteps = [...declared.values()].flatMap(({ key, rules }) =>
     rules
       ? planRules(inventory, rules, existing.get(key) ?? [], {

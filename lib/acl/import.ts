@@ -1,5 +1,5 @@
 import { isEmpty } from '../core/empty.ts';
-import { StewardError } from '../core/errors.ts';
+import { throwIfFailed } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { grantOf, type BindingRule } from '../kinds/binding-rule.ts';
@@ -9,12 +9,11 @@ import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import { unknownSettingsOf } from './compare.ts';
 import {
-  methodKeyOf,
   objectsOf,
   otherOwnerOf,
   readInFull,
   readInventory,
-  rulesIn,
+  rulesByMethod,
   type Existing,
 } from './inventory.ts';
 
@@ -54,8 +53,8 @@ export async function importAcl(
   const inventory = await readInventory(run, cluster);
   const { failures } = await readInFull(inventory, [...inventory.objects.values()]);
   // A manifest that lacked one of a method's rules would delete it.
-  if (failures[0]) throw new StewardError(failures[0].code, failures[0].message);
-  const rules = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
+  throwIfFailed(failures);
+  const rules = rulesByMethod(inventory);
 
   /** Nothing, for an object that the cluster took and a manifest would not. */
   function declarationOf(

@@ -1,5 +1,7 @@
 import type { HttpClient } from '../clients/http/client.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
+import { groupBy } from '../core/group-by.ts';
+import { memoize } from '../core/memoize.ts';
 import type { BindingRule } from '../kinds/binding-rule.ts';
 import type { ClusterObject, Collection, KindContext } from '../kinds/collection.ts';
 import type { Kind } from '../kinds/kind.ts';
@@ -46,7 +48,7 @@ export function emptyInventory(run: Run, cluster: Cluster, client: HttpClient): 
   const sections = sectionsOf(cluster);
   const methods = sections.find(({ kind }) => kind.rules)?.kind;
   if (!methods?.rules) throw new Error(`No kind of ${cluster.type} has binding rules.`);
-  const collections = new Map<Kind, Collection>();
+
   return {
     ...context,
     run,
@@ -54,11 +56,7 @@ export function emptyInventory(run: Run, cluster: Cluster, client: HttpClient): 
     sections,
     methods,
     rules: methods.rules,
-    collectionOf(kind) {
-      const collection = collections.get(kind) ?? kind.collection(context);
-      collections.set(kind, collection);
-      return collection;
-    },
+    collectionOf: memoize((kind: Kind) => kind.collection(context)),
     findDelivery: deliveryFinder(run.manifest, cluster),
     ledger: undefined,
     objects: new Map(),
@@ -97,6 +95,10 @@ export const rulesIn = (inventory: AclInventory): Existing<BindingRule>[] =>
 
 export const methodKeyOf = (inventory: AclInventory, rule: BindingRule): string =>
   keyOf(inventory, inventory.methods, rule.authMethod ?? '');
+
+/** The cluster's binding rules, by the key of their auth method. */
+export const rulesByMethod = (inventory: AclInventory): Map<string, Existing<BindingRule>[]> =>
+  groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
 
 export const isOurs = ({ owner }: AclInventory, object: Existing): boolean => object.owner === owner;
 

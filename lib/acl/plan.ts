@@ -1,4 +1,3 @@
-import { groupBy } from '../core/group-by.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
@@ -20,6 +19,7 @@ import {
   otherOwnerOf,
   readInFull,
   readInventory,
+  rulesByMethod,
   rulesIn,
   type AclInventory,
   type Existing,
@@ -91,7 +91,7 @@ function planAllRules(
   unread: ReadonlySet<string>,
   order: Order,
 ): AclStep[] {
-  const existing = groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
+  const existing = rulesByMethod(inventory);
   const options = {
     deduplicate: twinRemover(inventory),
     isEditable: (rule: Existing) => !order.leadsToChange(rule),

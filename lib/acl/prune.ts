@@ -1,5 +1,7 @@
 import { StewardError } from '../core/errors.ts';
+import { throwIfFailed } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
+import { firstFew } from '../core/wording.ts';
 import { displayName } from './binding-rules.ts';
 import { isOurs, readInFull, readInventory, rulesIn, type AclInventory, type Existing } from './inventory.ts';
 import { barrier, block, planDeletion, type AclStep } from './steps.ts';
@@ -9,9 +11,8 @@ const USERS_NAMED = 3;
 
 function stillUsed(uses: readonly Use[]): string | undefined {
   if (uses.length === 0) return undefined;
-  const named = uses.slice(0, USERS_NAMED).map(({ user }) => user);
-  const more = uses.length > USERS_NAMED ? ` and ${uses.length - USERS_NAMED} more` : '';
-  return `It is still used by ${named.join(', ')}${more}. End that use, or declare it again.`;
+  const users = uses.map(({ user }) => user);
+  return `It is still used by ${firstFew(users, USERS_NAMED)}. End that use, or declare it again.`;
 }
 
 /** A plan may wait long for its approval, so the cluster is read again. Gives why each of these must stay after all. */
@@ -20,8 +21,7 @@ async function findLateObstacles(
   deletions: readonly AclStep[],
 ): Promise<(object: Existing) => string | undefined> {
   const inventory = await readInventory(run, cluster);
-  const [failure] = (await readInFull(inventory, rulesIn(inventory))).failures;
-  if (failure) throw new StewardError(failure.code, failure.message);
+  throwIfFailed((await readInFull(inventory, rulesIn(inventory))).failures);
   const found = await findUses(
     inventory,
     deletions.flatMap(({ current }) => current ?? []),

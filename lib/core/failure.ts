@@ -29,3 +29,8 @@ export function failureOf(log: Log, subject: Subject, error: unknown): Failure {
     log.warn(`Steward did not expect this error. Please report it.\n${error.stack}`);
   return { ...subject, code: codeOf(error), message: messageOf(error) };
 }
+
+/** For work that is of no use unless all of it succeeded. */
+export function throwIfFailed([first]: readonly Failure[]): void {
+  if (first) throw new StewardError(first.code, first.message);
+}

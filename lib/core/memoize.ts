@@ -1,8 +1,12 @@
-/** Does `work` once for each key. Callers share its promise, and so its failure too. */
-export function memoize<Key, Result>(work: (key: Key) => Promise<Result>): (key: Key) => Promise<Result> {
-  const results = new Map<Key, Promise<Result>>();
-  return (key) => {
-    const result = results.get(key) ?? work(key);
+/** Does `work` once for each input, or for each `keyOf` one. Callers share a promise, and so its failure too. */
+export function memoize<Input, Result>(
+  work: (input: Input) => Result,
+  keyOf: (input: Input) => unknown = (input) => input,
+): (input: Input) => Result {
+  const results = new Map<unknown, Result>();
+  return (input) => {
+    const key = keyOf(input);
+    const result = results.get(key) ?? work(input);
     results.set(key, result);
     return result;
   };

@@ -8,6 +8,10 @@ export class Semaphore {
     this.#free = limit;
   }
 
+  get isFull(): boolean {
+    return this.#free === 0;
+  }
+
   /** Urgent work goes before all that is not. */
   async acquire({ isUrgent = false } = {}): Promise<void> {
     if (this.#free > 0) this.#free--;

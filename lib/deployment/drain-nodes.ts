@@ -1,6 +1,7 @@
 import { lifecycleActionPattern, terminationPattern } from '../../events/auto-scaling.ts';
 import { ec2TerminationPattern, spotWarningPattern } from '../../events/ec2.ts';
 import { NODE_QUEUE } from '../../events/node-events.ts';
+import { credentialAt } from '../manifest/cluster.ts';
 import { clustersWithNodes } from '../nodes/clusters.ts';
 import { lifecycleHookOf } from '../nodes/deadlines.ts';
 import { silenceAlarm, type FunctionDescription, type RuleDescription } from './description.ts';
@@ -15,7 +16,7 @@ export const drainNodes: FunctionDescription = {
   timeoutSeconds: 45,
   isNeeded: (manifest) => clustersWithNodes(manifest).length > 0,
   clusters: clustersWithNodes,
-  credential: (cluster) => (cluster.type === 'nomad' ? cluster.nodeCredential : undefined),
+  credential: (cluster) => credentialAt(cluster, 'nodeCredential'),
   awsAccess(manifest, { autoScalingGroupNames: groups = [] }) {
     if (groups.length === 0) return [];
     const service = 'autoscaling';

@@ -1,5 +1,6 @@
 import type { Failure } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
+import { firstFew } from '../core/wording.ts';
 
 /**
  * CloudFormation takes an answer of 4,096 bytes. The CDK's Trigger puts the message in it twice, once in the error's
@@ -25,9 +26,8 @@ function shorten(text: string, maxBytes: number): string {
 
 /** The first of like failures speaks for them all. */
 function lineOf([first, ...others]: readonly Failure[]): string {
-  const named = others.slice(0, SUBJECTS_NAMED).map(({ subject }) => subject);
-  const more = others.length > named.length ? ` and ${others.length - named.length} more` : '';
-  const likewise = others.length > 0 ? ` Likewise ${named.join(', ')}${more}.` : '';
+  const subjects = others.map(({ subject }) => subject);
+  const likewise = others.length > 0 ? ` Likewise ${firstFew(subjects, SUBJECTS_NAMED)}.` : '';
   return `${first?.subject}: ${first?.message}${likewise}`;
 }
 

@@ -3,6 +3,7 @@ import { ec2Pattern } from '../../events/ec2.ts';
 import { nodePurgedPattern } from '../../events/node-purged.ts';
 import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { volumeRequestPattern } from '../../events/volume-requests.ts';
+import { credentialAt } from '../manifest/cluster.ts';
 import { volumeSecrets } from '../manifest/volumes.ts';
 import { clustersWithVolumes, needsVolumes } from '../volumes/plan.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
@@ -17,7 +18,7 @@ export const provisionVolumes: FunctionDescription = {
   timeoutSeconds: 120,
   isNeeded: needsVolumes,
   clusters: clustersWithVolumes,
-  credential: (cluster) => (cluster.type === 'nomad' ? cluster.volumeCredential : undefined),
+  credential: (cluster) => credentialAt(cluster, 'volumeCredential'),
   secrets: (manifest) => clustersWithVolumes(manifest).flatMap(volumeSecrets),
   // A volume needs its namespace, and the volume credential may be one of the tokens.
   runsAfter: [syncAcl, sweepTokens],

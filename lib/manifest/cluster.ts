@@ -97,3 +97,12 @@ export interface Manifest {
   readonly name: string;
   readonly clusters: readonly Cluster[];
 }
+
+/** The keys that name a token which Steward itself acts as. */
+export const CREDENTIAL_KEYS = ['credential', 'volumeCredential', 'nodeCredential'] as const;
+export type CredentialKey = (typeof CREDENTIAL_KEYS)[number];
+
+export function credentialAt(cluster: Cluster, key: CredentialKey): Reference | undefined {
+  if (key === 'credential') return cluster.credential;
+  return cluster.type === 'nomad' ? cluster[key] : undefined;
+}

@@ -1,6 +1,6 @@
 import type { Subject } from '../core/failure.ts';
 import { inSecretsManager } from '../values/references.ts';
-import type { Cluster, ConsulCluster, Manifest } from './cluster.ts';
+import { ownSecretOf, type Cluster, type ConsulCluster, type Manifest } from './cluster.ts';
 import { DEFAULT_ROTATION } from './rotation.ts';
 import type { ConsulToken, NomadToken } from './tokens.ts';
 
@@ -77,3 +77,10 @@ export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
     return [...tokens, credentialToken(cluster, credential.secret)];
   });
 }
+
+/** The credentials that have a secret of their own and no `credentialRotation`, which `declaredTokens` leaves out. */
+export const unrotatedCredentials = ({ clusters }: Manifest): DeclaredToken[] =>
+  clusters.flatMap((cluster) => {
+    const secret = ownSecretOf(cluster.credential);
+    return secret && !cluster.credentialRotation ? [credentialToken(cluster, secret)] : [];
+  });

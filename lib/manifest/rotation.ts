@@ -1,6 +1,7 @@
 import { Cron } from 'croner';
 import * as z from 'zod';
 import { DAY, HOUR, MINUTE } from '../core/clock.ts';
+import { memoize } from '../core/memoize.ts';
 import { duration, formatDuration } from '../values/durations.ts';
 import { refuse, text } from '../values/text.ts';
 
@@ -85,16 +86,14 @@ function cronCadence(schedule: string): Cadence | string {
   return { schedule, sweepDriven: false, interval, longestWindow: Math.min(...between, DAY - last) };
 }
 
-const cronCadences = new Map<string, Cadence | string>();
+/** Walking the calendar takes milliseconds, and hundreds of tokens may share a schedule. */
+const cachedCronCadence = memoize(cronCadence);
 
 function scheduleCadence(written: string): Cadence | string {
   const [, count, unit] = /^rate\((\d+) +(hour|day)s?\)$/i.exec(written) ?? [];
   if (unit) return everyCadence(Number(count) * (unit.toLowerCase() === 'day' ? DAY : HOUR));
   const schedule = written.toUpperCase().replace('CRON', 'cron').replaceAll(/\s+/g, ' ');
-  // Walking the calendar takes milliseconds, and hundreds of tokens may share a schedule.
-  const cadence = cronCadences.get(schedule) ?? cronCadence(schedule);
-  cronCadences.set(schedule, cadence);
-  return cadence;
+  return cachedCronCadence(schedule);
 }
 
 export const rotation = z

@@ -4,8 +4,8 @@ import type { TokenEntry } from '../clients/token-directory.ts';
 import { StewardError } from '../core/errors.ts';
 import { failureSchema, inCluster } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
-import { ownSecretOf, type Cluster, type Manifest } from '../manifest/cluster.ts';
-import { credentialToken, declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import { declaredTokens, unrotatedCredentials, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
@@ -41,11 +41,8 @@ export type Audit = z.output<typeof auditSchema>;
 
 /** By the name of its secret. A credential is declared whether or not it is rotated. */
 function declarationsIn(manifest: Manifest): Map<string, DeclaredToken> {
-  const credentials = manifest.clusters.flatMap((cluster) => {
-    const secret = ownSecretOf(cluster.credential);
-    return secret ? [credentialToken(cluster, secret)] : [];
-  });
-  return new Map([...credentials, ...declaredTokens(manifest)].map((one) => [secretNameOf(one.secret), one]));
+  const tokens = [...unrotatedCredentials(manifest), ...declaredTokens(manifest)];
+  return new Map(tokens.map((one) => [secretNameOf(one.secret), one]));
 }
 
 /** What the manifest asks for has been reviewed there, and is no finding. */

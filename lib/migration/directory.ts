@@ -3,7 +3,7 @@ import { nomadDirectory } from '../clients/nomad/token-directory.ts';
 import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';
 import { hasCode } from '../core/errors.ts';
 import type { Sensitive } from '../core/sensitive.ts';
-import type { Cluster } from '../manifest/cluster.ts';
+import { CREDENTIAL_KEYS, credentialAt, type Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import { readMarker } from '../tokens/marker.ts';
 import type { Reference } from '../values/references.ts';
@@ -23,12 +23,8 @@ export function classOf({ manifest }: Run, token: TokenEntry): TokenClass {
   return token.authMethod ? 'login' : 'hand-made';
 }
 
-/** Each token that a cluster of the manifest is called as. */
-export const credentialsOf = (cluster: Cluster): Reference[] =>
-  [
-    cluster.credential,
-    ...(cluster.type === 'nomad' ? [cluster.volumeCredential, cluster.nodeCredential] : []),
-  ].flatMap((credential) => credential ?? []);
+const credentialsOf = (cluster: Cluster): Reference[] =>
+  CREDENTIAL_KEYS.flatMap((key) => credentialAt(cluster, key) ?? []);
 
 /** Tells whether Steward or its operator acts as a token. They are compared here, so none is sent to another's cluster. */
 export async function inUseChecker(

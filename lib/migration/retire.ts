@@ -4,6 +4,7 @@ import type { TokenEntry } from '../clients/token-directory.ts';
 import { messageOf, StewardError } from '../core/errors.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
 import type { Sensitive } from '../core/sensitive.ts';
+import { shortId } from '../core/wording.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { deliveriesOf } from '../manifest/deliveries.ts';
@@ -100,7 +101,7 @@ export async function checkRetirement(run: Run, request: RetireRequest): Promise
       const token = named.get(accessor);
       // Shortened, in case it is a secret that was given by mistake.
       if (!token)
-        return `No token has the accessor ${accessor.slice(0, 8)}... \`steward audit\` lists them in full.`;
+        return `No token has the accessor ${shortId(accessor)}... \`steward audit\` lists them in full.`;
       const refusal = await refusalOf(token);
       return refusal && `${token.accessor} ${refusal}`;
     }),

@@ -1,4 +1,5 @@
 import { listLiveAllocations, startDrain, type LiveAllocation } from '../clients/nomad/drains.ts';
+import { firstFew } from '../core/wording.ts';
 import { drainDeadline, type Departure } from './deadlines.ts';
 import type { NodeApi, InstanceNode } from './node-api.ts';
 import { merge, type NodeReport } from './report.ts';
@@ -58,8 +59,7 @@ async function sendDrain(nodes: NodeApi, node: InstanceNode, departure: Departur
 
 function jobsOf(allocations: readonly LiveAllocation[]): string {
   const jobs = [...new Set(allocations.map(({ job }) => job))].toSorted();
-  const more = jobs.length - MAX_JOBS_NAMED;
-  return jobs.slice(0, MAX_JOBS_NAMED).join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return firstFew(jobs, MAX_JOBS_NAMED);
 }
 
 /**

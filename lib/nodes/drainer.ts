@@ -1,7 +1,8 @@
 import { noticeOf, type Notice, type Terminated, type Termination } from '../../events/node-events.ts';
 import type { AutoScaling } from '../clients/aws/auto-scaling.ts';
 import { MINUTE } from '../core/clock.ts';
-import { failureOf, inCluster, type Failure } from '../core/failure.ts';
+import { failureOf, inCluster, type Failure, type Subject } from '../core/failure.ts';
+import { memoize } from '../core/memoize.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { clustersWithNodes, type ClusterWithNodes } from './clusters.ts';
@@ -22,12 +23,12 @@ export interface Answer {
 
 /** The work of one invocation of `drain-nodes`. It never waits: the queue brings an unfinished event again. */
 export class Drainer {
+  readonly connect = memoize((cluster: ClusterWithNodes) => NodeApi.connect(this.#run, cluster));
   readonly #run: Run;
   readonly #autoScaling: AutoScaling;
   readonly #dryRun: boolean;
-  readonly #connections = new Map<ClusterWithNodes, Promise<NodeApi>>();
   /** So that the copies of an event in one batch do not race each other. */
-  readonly #answers = new Map<string, Promise<Answer>>();
+  readonly #answerOnce = memoize((notice: Notice) => this.#answerNotice(notice), JSON.stringify);
 
   constructor(run: Run, autoScaling: AutoScaling, dryRun = false) {
     this.#run = run;
@@ -38,11 +39,7 @@ export class Drainer {
   /** Gives one try to an EventBridge event. It never throws: an error is a failure in the report. */
   async answer(event: unknown, sentAt: number): Promise<Answer> {
     try {
-      const notice = noticeOf(event, sentAt);
-      const key = JSON.stringify(notice);
-      const answer = this.#answers.get(key) ?? this.#answerNotice(notice);
-      this.#answers.set(key, answer);
-      return await answer;
+      return await this.#answerOnce(noticeOf(event, sentAt));
     } catch (error) {
       const failures = [failureOf(this.#run.log, { subject: 'event' }, error)];
       this.#publishFailures(failures);
@@ -54,12 +51,6 @@ export class Drainer {
   async resume(termination: Termination): Promise<NodeReport> {
     const drained = await this.#drain(termination, false);
     return merge(drained, await this.#endOrExtendHook(termination, isSettled(drained)));
-  }
-
-  connect(cluster: ClusterWithNodes): Promise<NodeApi> {
-    const connecting = this.#connections.get(cluster) ?? NodeApi.connect(this.#run, cluster);
-    this.#connections.set(cluster, connecting);
-    return connecting;
   }
 
   async #answerNotice(notice: Notice): Promise<Answer> {
@@ -125,8 +116,7 @@ export class Drainer {
     clusters: readonly ClusterWithNodes[],
     work: (nodes: NodeApi, node: InstanceNode) => Promise<NodeReport>,
   ): Promise<{ reports: NodeReport[]; unreachable: Failure[] }> {
-    const subjectOf = (cluster: ClusterWithNodes): Pick<Failure, 'cluster' | 'subject'> =>
-      inCluster(cluster, `instance ${instanceId}`);
+    const subjectOf = (cluster: ClusterWithNodes): Subject => inCluster(cluster, `instance ${instanceId}`);
     const { results, failures } = await attemptEach(this.#run, clusters, subjectOf, async (cluster) => {
       const nodes = await this.connect(cluster);
       const failed = (error: unknown): NodeReport =>

@@ -7,6 +7,7 @@ import {
 } from '../clients/nomad/drains.ts';
 import { findNodes, readProperties } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
+import { shortId } from '../core/wording.ts';
 import type { Run } from '../run/run.ts';
 import type { ClusterWithNodes } from './clusters.ts';
 
@@ -82,6 +83,6 @@ export class NodeApi {
 
   /** Node names are not unique, so the short id is shown too. */
   describe({ id, name }: InstanceNode): string {
-    return `${this.cluster.name}: node ${name} (${id.slice(0, 8)})`;
+    return `${this.cluster.name}: node ${name} (${shortId(id)})`;
   }
 }

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { StewardError } from '../core/errors.ts';
 import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import type { Log } from '../core/log.ts';
+import { memoize } from '../core/memoize.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
 
@@ -58,14 +59,9 @@ export const preview = (plan: Plan): Report => report(plan, [], []);
 
 /** The writes that wait for a deletion which has begun, such as a method's new rules, and all else that they need. */
 function replacementsOf(plan: Plan, begun: ReadonlySet<Step>): Set<Step> {
-  const follows = new Map<Step, boolean>();
-  function followsDeletion(step: Step): boolean {
-    const does =
-      follows.get(step) ??
-      ((begun.has(step) && step.change.action === 'delete') || step.needs.some(followsDeletion));
-    follows.set(step, does);
-    return does;
-  }
+  const followsDeletion: (step: Step) => boolean = memoize(
+    (step) => (begun.has(step) && step.change.action === 'delete') || step.needs.some(followsDeletion),
+  );
   const owed = new Set(plan.steps.filter((step) => step.change.action !== 'delete' && followsDeletion(step)));
   for (const { needs } of owed) for (const need of needs) owed.add(need);
   return owed;
@@ -85,9 +81,8 @@ export async function applyPlan(
   { stopping, concurrency = Infinity }: ApplyOptions = {},
 ): Promise<Report> {
   const failures: Failure[] = [];
-  const outcomes = new Map<Step, Promise<Outcome>>();
   const begun = new Set<Step>();
-  const turns = new Map<string, Semaphore>();
+  const semaphoreOf = memoize((_cluster: string) => new Semaphore(concurrency));
   let owed: ReadonlySet<Step> | undefined;
   let done = 0;
 
@@ -103,25 +98,17 @@ export async function applyPlan(
     }
   }
 
-  function writeInTurn(step: Step): Promise<Outcome> {
-    const semaphore = turns.get(step.change.cluster) ?? new Semaphore(concurrency);
-    turns.set(step.change.cluster, semaphore);
-    return semaphore.run(() => write(step));
-  }
-
   async function make(step: Step): Promise<Outcome> {
     if (step.change.blocked) return 'blocked';
     const needs = await Promise.all(step.needs.map(outcomeOf));
     if (needs.includes('cancelled')) return 'cancelled';
-    return needs.every((outcome) => outcome === 'applied') ? writeInTurn(step) : 'skipped';
+    if (needs.some((outcome) => outcome !== 'applied')) return 'skipped';
+    return semaphoreOf(step.change.cluster).run(() => write(step));
   }
 
-  function outcomeOf(step: Step): Promise<Outcome> {
-    const outcome =
-      outcomes.get(step) ?? make(step).finally(() => log.progress?.('Applying', ++done, plan.steps.length));
-    outcomes.set(step, outcome);
-    return outcome;
-  }
+  const outcomeOf = memoize((step: Step) =>
+    make(step).finally(() => log.progress?.('Applying', ++done, plan.steps.length)),
+  );
 
   return report(plan, await Promise.all(plan.steps.map(outcomeOf)), failures);
 }

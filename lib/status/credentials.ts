@@ -1,5 +1,5 @@
 import { messageOf } from '../core/errors.ts';
-import type { Cluster } from '../manifest/cluster.ts';
+import { CREDENTIAL_KEYS, credentialAt, type Cluster, type CredentialKey } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { selectClusters } from '../manifest/selection.ts';
 import type { Run } from '../run/run.ts';
@@ -8,16 +8,10 @@ import { inSecretsManager, type Reference } from '../values/references.ts';
 import type { Check } from './check.ts';
 import { checkExpiry } from './expiry.ts';
 
-const KEYS = ['credential', 'volumeCredential', 'nodeCredential'] as const;
-type Key = (typeof KEYS)[number];
-
-const referenceOf = (cluster: Cluster, key: Key): Reference | undefined =>
-  key === 'credential' ? cluster.credential : cluster.type === 'nomad' ? cluster[key] : undefined;
-
 async function healthOf(
   run: Run,
   cluster: Cluster,
-  key: Key,
+  key: CredentialKey,
   credential: Reference,
 ): Promise<Omit<Check, 'cluster' | 'name'>> {
   const secret = inSecretsManager(credential) ? credential.secret : undefined;
@@ -49,11 +43,11 @@ async function healthOf(
 export function checkCredentials(
   run: Run,
   only: string | undefined,
-  keys: readonly Key[] = KEYS,
+  keys: readonly CredentialKey[] = CREDENTIAL_KEYS,
 ): Promise<Check[]> {
   const checks = selectClusters(run.manifest, only).flatMap((cluster) =>
     keys.flatMap((key) => {
-      const credential = referenceOf(cluster, key);
+      const credential = credentialAt(cluster, key);
       if (!credential) return [];
       return healthOf(run, cluster, key, credential)
         .catch((error: unknown) => ({ state: 'unknown', healthy: false, reason: messageOf(error) }))

@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { firstFew } from '../core/wording.ts';
 
 const MAX_LISTED = 30;
 
@@ -21,6 +22,5 @@ export function suggest(name: string, known: readonly string[]): string {
   if (known.length === 0) return 'There is none to choose from.';
   const meant = nearest(name, known);
   if (meant) return `Did you mean "${meant}"?`;
-  const more = known.length > MAX_LISTED ? ` and ${known.length - MAX_LISTED} more` : '';
-  return `Choose from: ${known.slice(0, MAX_LISTED).join(', ')}${more}.`;
+  return `Choose from: ${firstFew(known, MAX_LISTED)}.`;
 }

@@ -1,3 +1,5 @@
+import { shortId } from '../core/wording.ts';
+
 /** Both products make their tokens as UUIDs. */
 const TOKEN = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi;
 
@@ -9,4 +11,4 @@ export const isTokenShaped = (text: string): boolean =>
 
 /** Shortens each such part to its first group, which still tells an id from another. */
 export const withoutTokenShapes = (text: string): string =>
-  text.replaceAll(TOKEN, (token) => `${token.slice(0, 8)}...`);
+  text.replaceAll(TOKEN, (token) => `${shortId(token)}...`);

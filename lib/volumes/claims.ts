@@ -6,6 +6,7 @@ import {
   type StickyClaim,
 } from '../clients/nomad/host-volumes.ts';
 import { messageOf, StewardError } from '../core/errors.ts';
+import { shortId } from '../core/wording.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
 import type { VolumeInventory } from './inventory.ts';
@@ -28,7 +29,7 @@ function freeStep(
   lost: HostVolume | undefined,
 ): VolumeStep {
   const { run, cluster, nomad } = inventory;
-  const name = `of ${qualified(claim.namespace, claim.job)} on ${claim.volumeName} (${claim.volumeId.slice(0, 8)})`;
+  const name = `of ${qualified(claim.namespace, claim.job)} on ${claim.volumeName} (${shortId(claim.volumeId)})`;
   return {
     identity: { cluster: cluster.name, volume: key, nodeId: lost?.nodeId },
     change: { cluster: cluster.name, kind: 'sticky claim', name, action: 'delete', fields: [] },

@@ -10,6 +10,7 @@ import type { Node } from '../clients/nomad/nodes.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { retry } from '../core/retry.ts';
+import { shortId } from '../core/wording.ts';
 import { differences, type Change } from '../reconcile/plan.ts';
 import { mayBeRegistered, onPathOf, type Adoption } from './adoption.ts';
 import { wasCreatedFor, type DesiredVolume } from './desired.ts';
@@ -42,7 +43,7 @@ function describeVolume(
   const name = qualified(spec.namespace, spec.name);
   if (nodeId === undefined) return name;
   const node = allNodes.get(nodeId);
-  return `${name} on ${node ? describeNode(node) : `lost node ${nodeId.slice(0, 8)}`}`;
+  return `${name} on ${node ? describeNode(node) : `lost node ${shortId(nodeId)}`}`;
 }
 
 export const warningFor = (

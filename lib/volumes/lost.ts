@@ -1,6 +1,7 @@
 import { deleteHostVolume, type HostVolume } from '../clients/nomad/host-volumes.ts';
 import { readProperties } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
+import { shortId } from '../core/wording.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
 import { desiredVolume, wasCreatedFor, type DesiredVolume } from './desired.ts';
@@ -110,7 +111,7 @@ export function planLost(
         : 'a new volume, with whatever its path holds,';
       const told = successorNodeId
         ? warn(
-            `has gone with its data, and ${newVolume} takes its place on the node ${successorNodeId.slice(0, 8)}.`,
+            `has gone with its data, and ${newVolume} takes its place on the node ${shortId(successorNodeId)}.`,
           )
         : [];
 

@@ -10,34 +10,10 @@ import {
 } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
+import { shortId } from '../core/wording.ts';
 import { isProperty, type Constraint } from '../manifest/constraints.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
-import { inOrder, parseRange } from '../values/versions.ts';
-
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-
-/** As numbers when both are, and otherwise as text. */
-const order = (left: string, right: string): number =>
-  NUMBER.test(left) && NUMBER.test(right)
-    ? Number(left) - Number(right)
-    : Buffer.compare(Buffer.from(left), Buffer.from(right));
-
-const members = (set: string): string[] => set.split(',').map((member) => member.trim());
-
-/** Steward chooses the node, so the rules of Nomad's scheduler are repeated here. */
-function satisfies(node: Properties, { attribute, operator, value }: Constraint): boolean {
-  const left = node.get(attribute);
-  const right = isProperty(value) ? node.get(value) : value;
-  if (operator === 'is_set' || operator === 'is_not_set')
-    return (left !== undefined) === (operator === 'is_set');
-  if (operator === '!=' || operator === 'not') return (left ?? '') !== (right ?? '');
-  if (left === undefined || right === undefined) return false;
-  if (operator === '=' || operator === '==' || operator === 'is') return left === right;
-  if (operator === 'version' || operator === 'semver') return parseRange(operator, right)?.(left) ?? false;
-  if (!operator.startsWith('set_contains')) return inOrder(operator, order(left, right));
-  const held = new Set(members(left));
-  return members(right)[operator === 'set_contains_any' ? 'some' : 'every']((member) => held.has(member));
-}
+import { filterFor, satisfies } from './constraints.ts';
 
 /** Whether a node, or the record of one, is in the pool and has the id that a declaration asks for. */
 export const matchesPoolAndId = (
@@ -48,7 +24,7 @@ export const matchesPoolAndId = (
 export const isUp = ({ status }: Node): boolean => status === 'ready' || status === 'initializing';
 
 /** Node names are not unique, so the short id is shown too. */
-export const describeNode = ({ name, id }: Node): string => `${name} (${id.slice(0, 8)})`;
+export const describeNode = ({ name, id }: Node): string => `${name} (${shortId(id)})`;
 
 /** The properties that the list of nodes has. */
 const listedProperties = ({ id, name, pool }: Node): Properties =>
@@ -57,25 +33,6 @@ const listedProperties = ({ id, name, pool }: Node): Properties =>
     ['${node.unique.name}', name],
     ['${node.pool}', pool],
   ]);
-
-/** A filter that passes every node that meets a constraint and, if it is exact, no other. */
-function filterFor({ attribute, operator, value }: Constraint): { filter?: NodeFilter; isExact: boolean } {
-  const filter = (test: NodeFilter['operator'], operand = value): NodeFilter => ({
-    attribute,
-    operator: test,
-    value: operand,
-  });
-  // Go's regular expressions are not JavaScript's, so only the server runs them.
-  if (operator === 'regexp') return { filter: filter('matches'), isExact: true };
-  if (isProperty(value)) return { isExact: false };
-  if (['=', '==', 'is'].includes(operator)) return { filter: filter('=='), isExact: true };
-  if (['!=', 'not'].includes(operator)) return { filter: filter('!='), isExact: true };
-  if (attribute.startsWith('${node.')) return { isExact: false };
-  if (operator === 'is_set' || operator === 'is_not_set') return { filter: filter(operator), isExact: true };
-  if (!operator.startsWith('set_contains')) return { filter: filter('is_set'), isExact: false };
-  const anyMember = members(value).map((member) => member.replaceAll(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return { filter: filter('matches', anyMember.join('|')), isExact: false };
-}
 
 interface Selection {
   readonly candidates: ReadonlySet<Node>;
@@ -90,7 +47,11 @@ export class ClusterNodes {
   readonly #byId: ReadonlyMap<string, Node>;
   readonly #properties = memoize((id: string) => readProperties(this.#nomad, id));
   readonly #selection = memoize((declaration: HostVolumeDeclaration) => this.#select(declaration));
-  readonly #filtered = new Map<string, Promise<Set<string>>>();
+  /** Many declarations have the same filters, such as that for a plugin. */
+  readonly #idsThatPass = memoize(
+    async (filters: readonly NodeFilter[]) => new Set(await filterNodeIds(this.#nomad, filters)),
+    JSON.stringify,
+  );
 
   constructor(nomad: HttpClient, nodes: readonly Node[]) {
     this.all = nodes;
@@ -131,14 +92,6 @@ export class ClusterNodes {
       candidates: new Set(nodes.filter(({ id }) => passed?.has(id) ?? true)),
       unsettled: constraints.filter((constraint) => !filterFor(constraint).isExact),
     };
-  }
-
-  /** Many declarations ask for the same, such as a plugin. */
-  #idsThatPass(filters: readonly NodeFilter[]): Promise<Set<string>> {
-    const key = JSON.stringify(filters);
-    const ids = this.#filtered.get(key) ?? filterNodeIds(this.#nomad, filters).then((all) => new Set(all));
-    this.#filtered.set(key, ids);
-    return ids;
   }
 
   async #meets(node: Node, constraints: readonly Constraint[]): Promise<boolean> {

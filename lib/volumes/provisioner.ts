@@ -61,13 +61,17 @@ const ignored = (warning: string): Outcome => outcomeOf({ changes: [], warnings:
 /** The work of one invocation of `provision-volumes`. Give it all the events of a batch at once. */
 export class Provisioner {
   readonly #run: Run;
-  /** However many instances a batch names, a cluster is reconciled once. */
-  readonly #reconciliations = new Map<NomadCluster, Promise<Outcome>>();
   /** The function's role may not read `credential` when there is a narrower one. */
   readonly #connect = memoize((cluster: NomadCluster) =>
     openCluster(this.#run, cluster, cluster.volumeCredential ?? cluster.credential),
   );
   readonly #lookUps: Promise<unknown>[] = [];
+  /** A batch reconciles a cluster once, after all its instances have been looked up, so that the plan covers them all. */
+  readonly #reconcileOnce = memoize(async (cluster: NomadCluster) => {
+    await setImmediate();
+    await Promise.all(this.#lookUps);
+    return this.#planAndApply(cluster, planHostVolumes);
+  });
   /** The last request for each volume, which the next one waits for. */
   readonly #lastRequests = new Map<string, Promise<unknown>>();
 
@@ -120,15 +124,8 @@ export class Provisioner {
     return outcomeOfPlan(cluster, plan, dryRun ? preview(plan) : await applyPlan(plan, this.#run.log));
   }
 
-  /** Waits until the batch's instances have been looked up, so that the plan covers all their nodes. */
-  #reconcileOnce(cluster: NomadCluster): Promise<Outcome> {
-    const outcome =
-      this.#reconciliations.get(cluster) ??
-      setImmediate()
-        .then(() => Promise.all(this.#lookUps))
-        .then(() => this.#planAndApply(cluster, planHostVolumes));
-    this.#reconciliations.set(cluster, outcome);
-    return outcome;
+  async #reconcileAll(clusters: Iterable<NomadCluster>): Promise<Outcome> {
+    return merge(await Promise.all([...clusters].map(this.#reconcileOnce)));
   }
 
   /** V2: the event is only a reason to look. What is made follows from the manifest and the cluster. */
@@ -144,9 +141,7 @@ export class Provisioner {
     if (nodes.length === 0)
       return { ...ignored(`The instance ${instanceId} is not a ready node.`), isEarly: true };
     const clusters = new Set(nodes.map(({ cluster }) => cluster));
-    const { report, volumeFailures } = merge(
-      await Promise.all([...clusters].map((cluster) => this.#reconcileOnce(cluster))),
-    );
+    const { report, volumeFailures } = await this.#reconcileAll(clusters);
     const concerns = ({ volume, nodeId, error }: VolumeFailure): boolean =>
       (volume ?? nodeId) === undefined ||
       error.code === 'held' ||
@@ -156,18 +151,14 @@ export class Provisioner {
 
   /** Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm. */
   async #terminated(): Promise<Outcome> {
-    const { report } = merge(
-      await Promise.all(this.#hostClusters.map((cluster) => this.#reconcileOnce(cluster))),
-    );
+    const { report } = await this.#reconcileAll(this.#hostClusters);
     return { report, volumeFailures: [] };
   }
 
   /** A lost volume's place is free from now on. That no node can take it yet is usual, and raises no alarm. */
   async #purged(clusterName: string): Promise<Outcome> {
     const clusters = this.#hostClusters.filter(({ name }) => name === clusterName);
-    const { report, volumeFailures } = merge(
-      await Promise.all(clusters.map((cluster) => this.#reconcileOnce(cluster))),
-    );
+    const { report, volumeFailures } = await this.#reconcileAll(clusters);
     const isShortage = ({ nodeId, error }: VolumeFailure): boolean => error.code === 'blocked' && !nodeId;
     return { report, volumeFailures: volumeFailures.filter((failure) => !isShortage(failure)) };
   }

@@ -3,6 +3,7 @@ import { listHostVolumes, readHostVolume, type HostVolumeStub } from '../clients
 import { SECOND } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Timing } from '../core/retry.ts';
+import { shortId } from '../core/wording.ts';
 
 /** A node reports a new volume within some ten seconds. */
 export const READY_TIMEOUT = 60 * SECOND;
@@ -24,7 +25,7 @@ export class Readiness {
     const { clock, signal, log } = this.#timing;
     const end = clock.now() + READY_TIMEOUT;
     const endWait = log?.waiting?.(
-      `${this.#nomad.cluster}: host volume ${volume.name} to be ready on the node ${volume.nodeId.slice(0, 8)}`,
+      `${this.#nomad.cluster}: host volume ${volume.name} to be ready on the node ${shortId(volume.nodeId)}`,
     );
     let state = 'pending';
     try {

@@ -1,6 +1,7 @@
 import type { NodeChoice, VolumeRequest } from '../../events/volume-requests.ts';
 import { findNodes, type Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
+import { throwIfFailed } from '../core/failure.ts';
 import { select } from '../manifest/selection.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
 import { mergePlans } from '../reconcile/plan.ts';
@@ -67,8 +68,7 @@ export async function inventoryFor(
   name: string,
 ): Promise<VolumeInventory> {
   const inventory = await readInventory(context, [declaration], name);
-  const [failure] = inventory.failures;
-  if (failure) throw new StewardError(failure.code, failure.message);
+  throwIfFailed(inventory.failures);
   return inventory;
 }
 

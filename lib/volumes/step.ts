@@ -1,4 +1,5 @@
 import type { Capability } from '../clients/nomad/volume-fields.ts';
+import { shortId } from '../core/wording.ts';
 import type { Plan, Step } from '../reconcile/plan.ts';
 import { formatSize } from '../values/sizes.ts';
 
@@ -36,4 +37,4 @@ export const tooLarge = (capacity = 0, capacityMax = 0): string | undefined =>
     : undefined;
 
 export const claimedBy = (allocations: readonly string[]): string =>
-  `It is claimed by the allocation ${allocations.map((id) => id.slice(0, 8)).join(', ')}.`;
+  `It is claimed by the allocation ${allocations.map(shortId).join(', ')}.`;

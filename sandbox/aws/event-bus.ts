@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import type { EventPattern } from '../../events/parse.ts';
+import { parseJson } from '../../lib/core/parse-json.ts';
 import { validate } from './fault.ts';
 
 const PutEvents = z.object({ Entries: z.array(z.unknown()).min(1).max(10) });
@@ -8,7 +9,10 @@ const PutEvents = z.object({ Entries: z.array(z.unknown()).min(1).max(10) });
 const Entry = z.object({
   Source: z.string().regex(/^(?!aws\.)./, 'must not be empty or start with "aws."'),
   DetailType: z.string().min(1),
-  Detail: z.string().transform(parseJson).pipe(z.record(z.string(), z.unknown())),
+  Detail: z
+    .string()
+    .transform((text) => parseJson(z.unknown(), text))
+    .pipe(z.record(z.string(), z.unknown())),
   EventBusName: z.string().optional(),
   Resources: z.array(z.string()).optional(),
 });
@@ -39,12 +43,4 @@ export function putEvents(input: unknown, accept: (event: RecordedEvent) => void
     return { EventId: randomUUID() };
   });
   return { Entries, FailedEntryCount: Entries.filter(({ ErrorCode }) => ErrorCode).length };
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { MINUTE } from '../../lib/core/clock.ts';
+import { Semaphore } from '../../lib/core/semaphore.ts';
 import { cleanEnvironment, type Environment } from '../processes/environment.ts';
-import { Concurrency } from './concurrency.ts';
 import { AwsFault } from './fault.ts';
 import { failure, LambdaProcess, type Outcome } from './lambda-process.ts';
 
@@ -13,7 +13,7 @@ const REACTIVATION_TIME = 3 * MINUTE;
 /** What the functions of one account share. */
 interface Account {
   readonly env: Environment;
-  readonly concurrency: Concurrency;
+  readonly concurrency: Semaphore;
   readonly now: () => Date;
 }
 
@@ -39,7 +39,7 @@ export class LambdaFunction {
   readonly #timeoutSeconds: number;
   readonly #processes = new Set<LambdaProcess>();
   readonly #busy = new Set<LambdaProcess>();
-  readonly #turns = new Concurrency(MAX_PROCESSES);
+  readonly #turns = new Semaphore(MAX_PROCESSES);
   readonly #account: Account;
   /** When it takes invocations again. An inactive function has no such time until something invokes it. */
   #activeAt: number | undefined = -Infinity;
@@ -83,7 +83,7 @@ export class LambdaFunction {
   /** Throws what Lambda answers a synchronous caller, if the function cannot run now. */
   admit(): void {
     if (!this.#wake()) throw new AwsFault('ResourceNotReadyException', 'The function is inactive.', 502);
-    if (this.#account.concurrency.isUsedUp)
+    if (this.#account.concurrency.isFull)
       throw new AwsFault('TooManyRequestsException', 'Rate Exceeded.', 429);
   }
 

@@ -1,4 +1,5 @@
 import { randomInt, randomUUID } from 'node:crypto';
+import { DAY } from '../../lib/core/clock.ts';
 import type { Conditions } from './conditions.ts';
 import type { BusEvent } from './event-bus.ts';
 import { AwsFault, validate } from './fault.ts';
@@ -14,7 +15,6 @@ import {
   type SecretValue,
 } from './secret.ts';
 
-const DAY_MS = 86_400_000;
 const SUFFIX_LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
 
 interface Surroundings {
@@ -200,7 +200,7 @@ export class SecretsManager {
     if (force) this.#secrets.delete(secret.identity.Name);
     return {
       ...secret.identity,
-      DeletionDate: new Date(now.getTime() + (force ? 0 : (days ?? 30) * DAY_MS)),
+      DeletionDate: new Date(now.getTime() + (force ? 0 : (days ?? 30) * DAY)),
     };
   }
 

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import * as z from 'zod';
+import { Semaphore } from '../../lib/core/semaphore.ts';
 import { awsEnvironment, type Environment } from '../processes/environment.ts';
 import { listenOnLoopback } from '../processes/ports.ts';
 import { AutoScalingGroups } from './auto-scaling.ts';
-import { Concurrency } from './concurrency.ts';
 import { USUAL_CONDITIONS, type Conditions } from './conditions.ts';
 import { type BusEvent, putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
@@ -64,7 +64,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;
 
   const today = (): Date => new Date(now());
-  const concurrency = new Concurrency(conditions.lambdaConcurrency);
+  const concurrency = new Semaphore(conditions.lambdaConcurrency);
   const functions: LambdaFunction[] = [];
   const functionArn = (name: string): string => arn('lambda', 'function:', name);
   const findFunction = (id: string): LambdaFunction | undefined =>

@@ -1,6 +1,7 @@
 import { dirname, relative, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../../core/errors.ts';
+import { memoize } from '../../core/memoize.ts';
 import { readTextFile } from '../../core/text-file.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
@@ -32,20 +33,15 @@ function unwrap(schema: Schema): { core: Schema; hint: Hint } {
   return { core, hint: { ...hint, ...hints.get(schema) } };
 }
 
-const spellings = new WeakMap<z.ZodObject, Map<string, [key: string, schema: Schema]>>();
-
 /** An object's keys, by each folded name that they go by. */
-function keysOf(schema: z.ZodObject): Map<string, [key: string, schema: Schema]> {
-  const keys =
-    spellings.get(schema) ??
+const keysOf = memoize(
+  (schema: z.ZodObject): Map<string, [key: string, schema: Schema]> =>
     new Map(
       Object.entries<Schema>(schema.shape).flatMap((field) =>
         [field[0], ...(unwrap(field[1]).hint.aliases ?? [])].map((name) => [fold(name), field] as const),
       ),
-    );
-  spellings.set(schema, keys);
-  return keys;
-}
+    ),
+);
 
 function scalar(schema: Schema, text: string): unknown {
   if (schema instanceof z.ZodBoolean) return BOOLEANS.get(text.toLowerCase()) ?? text;
