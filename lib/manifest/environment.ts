@@ -59,6 +59,10 @@ export function tokenInEnvironment(env: Environment, type: Cluster['type']): Ref
   return env[variable] ? { env: variable } : undefined;
 }
 
+/** `default` is where calls go anyway, and the community edition refuses to be asked for it. */
+const unlessDefault = (name = ''): string | undefined =>
+  name === '' || name === 'default' ? undefined : name;
+
 /**
  * A manifest that gives an address may be deployed, and no function sees these variables. A shell that has them set
  * for other work must not move that manifest's tokens and policies elsewhere.
@@ -66,7 +70,7 @@ export function tokenInEnvironment(env: Environment, type: Cluster['type']): Ref
 function tenancyIn(env: Environment, cluster: ConsulCluster): Pick<ConsulCluster, 'namespace' | 'partition'> {
   if (cluster.address) return {};
   return Object.fromEntries(
-    TENANCY.map(([key, variable]) => [key, cluster[key] ?? (env[variable] || undefined)]),
+    TENANCY.map(([key, variable]) => [key, cluster[key] ?? unlessDefault(env[variable])]),
   );
 }
 
@@ -113,7 +117,7 @@ export function completeFromEnvironment(manifest: Manifest, env: Environment): M
 export function environmentWarnings(manifest: Manifest, env: Environment): string[] {
   const cluster = manifest.clusters.find((one) => one.type === 'consul');
   if (!cluster?.address || !isAlone(manifest, cluster)) return [];
-  return TENANCY.filter(([key, variable]) => !cluster[key] && (env[variable] || 'default') !== 'default').map(
+  return TENANCY.filter(([key, variable]) => !cluster[key] && unlessDefault(env[variable])).map(
     ([key, variable]) =>
       `${variable} is ignored, because the manifest gives ${cluster.name} its address. To work there, give it \`${key}\` too.`,
   );

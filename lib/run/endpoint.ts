@@ -1,5 +1,5 @@
 import type { Endpoint } from '../clients/http/connection.ts';
-import { routeTo } from '../clients/http/route.ts';
+import { routeTo, usesTls } from '../clients/http/route.ts';
 import { readPemFolder } from '../core/pem-folder.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
@@ -21,20 +21,21 @@ export async function endpointOf(
   const { tls, httpAuth, caFolder } = cluster;
   const read = async (reference: Reference): Promise<Sensitive> =>
     (await references.resolve(reference)).value;
-  const authorities = tls.ca ?? (caFolder && readPemFolder(caFolder));
-  const [ca, cert, key, login] = await Promise.all(
-    [authorities, tls.cert, tls.key, httpAuth].map(async (reference) =>
-      reference ? read(reference) : undefined,
-    ),
-  );
   const headers: Record<string, Sensitive> = {};
   for (const [header, reference] of Object.entries(cluster.headers))
     headers[header.toLowerCase()] = await read(reference);
-  if (login) headers.authorization = basicAuth(login);
+  if (httpAuth) headers.authorization = basicAuth(await read(httpAuth));
+
+  const route = routeTo(address, tls.serverName ?? headers.host?.reveal(), cluster);
+  // The folder is the shell's, which may have it set for some other cluster.
+  const authorities = tls.ca ?? (caFolder && usesTls(route) ? readPemFolder(caFolder) : undefined);
+  const [ca, cert, key] = await Promise.all(
+    [authorities, tls.cert, tls.key].map(async (reference) => (reference ? read(reference) : undefined)),
+  );
   return {
     cluster: cluster.name,
     address,
-    route: routeTo(address, tls.serverName ?? headers.host?.reveal(), cluster),
+    route,
     headers,
     tls: { ca, cert, key, skipVerify: tls.skipVerify },
   };

@@ -112,6 +112,24 @@ test('another CA is still refused, and so is a folder without one', async () => 
   expect(await plan(nomadVariables(empty))).toMatchObject(failed(/holds no certificate.*NOMAD_CAPATH/));
 });
 
+test.each([{ CONSUL_NAMESPACE: 'default', CONSUL_PARTITION: 'default' }, { CONSUL_CAPATH: '/nowhere' }])(
+  '%o is no obstacle to a community Consul without TLS',
+  async (variables) => {
+    expect(await plan(consulVariables(variables))).toMatchObject(PLANNED);
+  },
+);
+
+test('a folder of CAs must exist only where TLS is used', async () => {
+  const plain = await startNomad();
+  onTestFinished(() => plain.stop());
+  const missing = { NOMAD_CACERT: '', NOMAD_CAPATH: '/nowhere' };
+
+  expect(await plan({ NOMAD_ADDR: plain.address, NOMAD_TOKEN: plain.token, ...missing })).toMatchObject(
+    PLANNED,
+  );
+  expect(await plan(nomadVariables(missing))).toMatchObject(failed(/Cannot read \/nowhere/));
+});
+
 // Consul 1.7's own CLI lets the address win. Today's does not: see NewClient in its api/api.go.
 test.each(['variable', 'manifest'])(
   'CONSUL_HTTP_SSL keeps the token off the http address of a %s',

@@ -9,7 +9,7 @@ import { CallDeadline } from './call-deadline.ts';
 import { certificatesInUse, chainOf, type Certificate, type Chain } from './certificates.ts';
 import { diagnose } from './diagnosis.ts';
 import { MAX_CONNECTIONS, openDispatcher, sniOf } from './dispatcher.ts';
-import type { Route } from './route.ts';
+import { usesTls, type Route } from './route.ts';
 
 export { MAX_CONNECTIONS };
 
@@ -82,7 +82,7 @@ export class Connection {
   /** Those that it was given, and those that servers have presented so far. It makes no call. */
   certificates(): Certificate[] {
     const { route, tls } = this.endpoint;
-    if (!route.origin.startsWith('https:')) return [];
+    if (!usesTls(route)) return [];
     return certificatesInUse(tls.skipVerify ? { cert: tls.cert } : tls, [...this.#chains.values()]);
   }
 

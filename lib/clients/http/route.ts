@@ -30,6 +30,8 @@ export interface Route {
   readonly serverName: string;
 }
 
+export const usesTls = ({ origin }: Route): boolean => origin.startsWith('https:');
+
 const urlOf = (address: string): URL => new URL(isSocket(address) ? 'http://localhost' : address);
 const withoutLastSlash = (text: string): string => text.replace(/\/+$/, '');
 
