@@ -2,6 +2,7 @@
 
 import { SECOND } from '../../lib/core/clock.ts';
 import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
+import { isTransient } from '../../lib/core/retry.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import { functionName } from '../../lib/deployment/names.ts';
@@ -11,20 +12,30 @@ import { isDeployedIn } from './remote.ts';
 
 /** How long a command waits for an answer that can only become a warning. */
 const PATIENCE = 10 * SECOND;
+const TRIES_TO_REACH = 2;
+
+/** A host may have no route to Lambda at all. A function that is only throttled or slow has an answer worth waiting for. */
+function whileInReach(): (error: unknown) => boolean {
+  let misses = 0;
+  return (error) => (hasCode(error, 'unreachable') ? ++misses < TRIES_TO_REACH : isTransient(error));
+}
 
 type Comparison = { readonly differsIn?: string; readonly warnings: string[] };
 
 /** Each function names its manifest in the reply to a dry run. The first that answers speaks for all. */
 async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): Promise<Comparison> {
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
+  const timing = { clock: run.clock, log: run.log, signal };
   const errors: unknown[] = [];
   for (const description of [sweepTokens, syncAcl, provisionVolumes]) {
     const name = functionName(run.manifest.name, description.name);
     try {
-      const reply = await invokeFunction({ clock: run.clock, log: run.log, signal }, name, {
-        dryRun: true,
-        throwOnFailure: false,
-      });
+      const reply = await invokeFunction(
+        timing,
+        name,
+        { dryRun: true, throwOnFailure: false },
+        whileInReach(),
+      );
       return { differsIn: isDeployedIn(reply, loaded) ? undefined : name, warnings: [] };
     } catch (error) {
       if (hasCode(error, 'ResourceNotFoundException')) continue;

@@ -2,7 +2,7 @@ import { SECOND } from '../../core/clock.ts';
 import { isAwsCode } from '../../core/error-codes.ts';
 import { hasCode, messageOf, StewardError } from '../../core/errors.ts';
 import { whileWaiting } from '../../core/log.ts';
-import { retry, type Timing } from '../../core/retry.ts';
+import { isTransient, retry, type Timing } from '../../core/retry.ts';
 
 const PATIENCE = 20 * SECOND;
 const NETWORK = /^(ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH)/;
@@ -49,6 +49,7 @@ export function callAws<T>(
   timing: Timing,
   call: string,
   send: (options: { abortSignal: AbortSignal }) => Promise<T>,
+  worthRepeating = isTransient,
 ): Promise<T> {
   const attempt = (): Promise<T> =>
     send({ abortSignal: timing.signal }).catch((error: unknown) => {
@@ -57,6 +58,6 @@ export function callAws<T>(
   const isDenied = (error: unknown): boolean => hasCode(error, 'AccessDeniedException');
   const spreading = (timing.policySpreadsUntil ?? 0) - timing.clock.now();
   return whileWaiting(timing.log, call, () =>
-    retry(timing, spreading, () => retry(timing, PATIENCE, attempt), isDenied),
+    retry(timing, spreading, () => retry(timing, PATIENCE, attempt, worthRepeating), isDenied),
   );
 }

@@ -8,12 +8,20 @@ import { callAws, clientSettings } from './call.ts';
 const LONGEST_RUN = 16 * MINUTE;
 
 /** Runs a function and returns its result. Steward's functions are all safe to run twice. */
-export async function invokeFunction(timing: Timing, name: string, event: object): Promise<unknown> {
+export async function invokeFunction(
+  timing: Timing,
+  name: string,
+  event: object,
+  worthRepeating?: (error: unknown) => boolean,
+): Promise<unknown> {
   const requestHandler = { ...clientSettings.requestHandler, requestTimeout: LONGEST_RUN };
   const client = new LambdaClient({ ...clientSettings, requestHandler });
   const command = new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(event) });
-  const reply = await callAws(timing, `Lambda's Invoke of ${name}`, (options) =>
-    client.send(command, options),
+  const reply = await callAws(
+    timing,
+    `Lambda's Invoke of ${name}`,
+    (options) => client.send(command, options),
+    worthRepeating,
   ).finally(() => client.destroy());
   const result: unknown = JSON.parse(reply.Payload?.transformToString() || 'null');
   if (!reply.FunctionError) return result;
