@@ -2,7 +2,6 @@
 import { existsSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { StewardError } from '../lib/core/errors.ts';
-import { failureOf } from '../lib/core/failure.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { log, present } from './views/terminal.ts';
 
@@ -61,7 +60,7 @@ const program = new Command('steward')
   );
 
 program.hook('preAction', (_program, command) => {
-  const { file, name } = program.opts();
+  const { file, name, via } = program.opts();
   const isRemote = 'remote' in command.opts();
   if (name !== undefined && !isRemote) throw new StewardError('usage', '--name needs --remote.');
   if (isRemote && name === undefined && !existsSync(file)) {
@@ -69,6 +68,8 @@ program.hook('preAction', (_program, command) => {
       remedy: "Give the manifest with -f, or the deployment's name with --name.",
     });
   }
+  if (isRemote && via)
+    log.warn('--via has no effect with --remote: a deployed function connects to the declared address.');
 });
 
 // Each command's code loads only when it runs, which keeps `--help` quick.
@@ -262,5 +263,7 @@ program
 try {
   await program.parseAsync();
 } catch (error) {
+  // It brings zod, which `--help` can do without.
+  const { failureOf } = await import('../lib/core/failure.ts');
   present(program.opts(), { failures: [failureOf(log, { subject: '' }, error)] }, () => '');
 }

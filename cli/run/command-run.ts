@@ -44,10 +44,8 @@ export async function withRun<T>(
   const loaded = load(source);
   for (const warning of [...loaded.warnings, ...environmentWarnings(loaded.manifest, process.env)])
     log.warn(warning);
-  const manifest = withTunnels(
-    completeFromEnvironment(loaded.manifest, process.env),
-    'via' in source ? source.via : [],
-  );
+  const tunnels = 'via' in source && source.name === undefined ? source.via : [];
+  const manifest = withTunnels(completeFromEnvironment(loaded.manifest, process.env), tunnels);
   const eventBus = process.env[EVENT_BUS_VARIABLE];
   return performRun({ manifest, log: { ...log, warn: warnOnce }, timeAllowed: HOUR, eventBus }, (run) =>
     work(run, loaded).finally(() => certificateWarnings(checkCertificates(run)).forEach(warnOnce)),

@@ -36,7 +36,7 @@ function runnable(command: string, { file, name, via = [], remote }: Invocation)
     ...(isRemote ? ['--remote'] : []),
     ...(isRemote && name ? ['--name', name] : []),
     ...(file === 'steward.yaml' ? [] : ['-f', file]),
-    ...via.flatMap((tunnel) => ['--via', tunnel]),
+    ...(isRemote ? [] : via.flatMap((tunnel) => ['--via', tunnel])),
   ];
   return [command, ...flags.map(shellQuoted)].join(' ');
 }

@@ -8,6 +8,7 @@ import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn } from './est
 import { TYPES, useProducts } from './products.ts';
 
 const products = useProducts();
+const isInvocation = ({ path }) => path.includes('/functions/');
 const ROOT = { nomad: { type: 'management' }, consul: { policies: 'global-management' } };
 
 describe.each(TYPES)('on %s', (type) => {
@@ -125,14 +126,52 @@ test('O4: a caller who may not ask the deployment gets a warning, and the sweep 
   const estate = await startEstate(products.nomad);
   await estate.rotate();
   await products.nomad.remove(estate.stored().accessor_id);
-  estate.toAws.onCall = ({ path }) =>
-    path.includes('/functions/') ? awsRefusal('AccessDeniedException', 403) : 'pass';
+  estate.toAws.onCall = (call) => (isInvocation(call) ? awsRefusal('AccessDeniedException', 403) : 'pass');
 
   expect(await estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address })('sweep')).toMatchObject({
     status: 0,
     stdout: expect.stringContaining('1 token rotated'),
     stderr: expect.stringMatching(/^Warning: Steward cannot tell whether.*AccessDenied/),
   });
+});
+
+test('O4: a sweep gives up soon on a Lambda that is out of reach, and waits for one that is busy', async () => {
+  const estate = await startEstate(products.nomad);
+  await estate.rotate();
+  estate.deploy('sweep-tokens');
+  estate.declared.tokens.ci.rotation = { grace: '0s' };
+  const steward = estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address });
+  const invocations = () => estate.toAws.calls.filter(isInvocation).length;
+
+  estate.toAws.onCall = (call) => (isInvocation(call) ? 'drop' : 'pass');
+  expect(await steward('sweep')).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/^Warning: Steward cannot tell whether.*Check the network/),
+  });
+  expect(invocations()).toBe(2);
+
+  estate.resetProxies();
+  estate.toAws.onCall = () => (invocations() <= 3 ? awsRefusal('TooManyRequestsException', 429) : 'pass');
+  expect(await steward('sweep')).toMatchObject({ status: 1, stderr: expect.stringMatching(/differs from/) });
+});
+
+test('--via with --remote draws a warning, and is left out of the remote commands that status suggests', async () => {
+  const estate = await startEstate(products.nomad);
+  await estate.rotate();
+  await products.nomad.remove(estate.stored().accessor_id);
+  estate.deploy('sweep-tokens');
+
+  for (const manifest of [[], ['--name', estate.name]]) {
+    const { stdout, stderr } = await estate.cli()(
+      'status',
+      '--remote',
+      '--via=c=http://127.0.0.1:1',
+      ...manifest,
+    );
+    expect(stderr).toMatch(/^Warning: --via has no effect with --remote/);
+    expect(stdout).toMatch(/Run: +steward .*--remote/);
+    expect(stdout).not.toContain('--via');
+  }
 });
 
 test('where AWS cannot be read, the plan leaves tokens out with a warning, and --remote has the function plan them', async () => {
