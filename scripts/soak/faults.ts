@@ -5,7 +5,9 @@ import { agentApi } from '../../sandbox/agents/agent-api.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
 import { AwsFault, type Aws, type AwsCall } from '../../sandbox/aws/stand-in.ts';
 import type { Verdict } from '../../test/support/proxy.ts';
+import type { Actor } from './actors.ts';
 import type { Dice } from './dice.ts';
+import type { Stage } from './part.ts';
 
 const LOST = 0.02;
 const THROTTLED = 0.03;
@@ -16,13 +18,21 @@ const agentStats = z.object({ stats: z.object({ nomad: z.object({ leader: z.stri
 
 /** All that goes wrong in a soak, and how often it did. */
 export class Faults {
-  readonly counts = { lostReplies: 0, throttled: 0, staleAnswers: 0, killedLeaders: 0, killedHandlers: 0 };
-  isOn = false;
+  readonly counts = {
+    lostReplies: 0,
+    throttled: 0,
+    staleAnswers: 0,
+    killedLeaders: 0,
+    killedConsuls: 0,
+    killedHandlers: 0,
+  };
   readonly #dice: Dice;
+  readonly #end: AbortSignal;
   readonly #answers = new Map<string, { at: number; answer: Promise<object> }>();
 
-  constructor(dice: Dice) {
+  constructor(dice: Dice, end: AbortSignal) {
     this.#dice = dice;
+    this.#end = end;
   }
 
   onTheWire(): Verdict {
@@ -43,8 +53,18 @@ export class Faults {
     return answer;
   }
 
+  killers({ nomad, consul, functions }: Stage): Actor[] {
+    const { counts } = this;
+    const crash = (dice: Dice): Promise<void> => dice.pick(Object.values(functions)).kill();
+    return [
+      { role: 'nomad killer', pause: 30, act: () => this.#killLeader(nomad) },
+      { role: 'consul killer', pause: 60, act: () => consul.restart().then(() => counts.killedConsuls++) },
+      { role: 'function killer', pause: 8, act: (dice) => crash(dice).then(() => counts.killedHandlers++) },
+    ];
+  }
+
   /** Returns once that server is back. */
-  async killLeader({ servers, token }: Nomad): Promise<void> {
+  async #killLeader({ servers, token }: Nomad): Promise<void> {
     for (const server of servers) {
       const self = await agentApi(server.address)('GET', '/v1/agent/self', undefined, token).catch(
         () => undefined,
@@ -58,7 +78,7 @@ export class Faults {
   }
 
   #strikes(probability: number, fault: keyof Faults['counts']): boolean {
-    if (!this.isOn || !this.#dice.chance(probability)) return false;
+    if (this.#end.aborted || !this.#dice.chance(probability)) return false;
     this.counts[fault]++;
     return true;
   }

@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
+import { MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
+import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { Run } from '../../lib/run/run.ts';
+import { sweep } from '../../lib/tokens/sweep.ts';
+import { CLUSTERS, currentToken, secretOf, tryToken, type Cluster } from './clusters.ts';
+import { deliveriesOf } from './deliveries.ts';
+import type { Dice } from './dice.ts';
+import type { Part, Safeguard, Stage } from './part.ts';
+import { until } from './until.ts';
+
+const GRACE = 2 * SECOND;
+const KEYS = Array.from({ length: 25 }, (_, index) => `t${index}`);
+
+export const credentialOf = (cluster: Cluster): string => secretOf(cluster, 'own');
+const secretsOf = (cluster: Cluster): string[] => [
+  credentialOf(cluster),
+  ...KEYS.map((key) => secretOf(cluster, key)),
+];
+
+export function declareTokens(cluster: Cluster, without: Safeguard | undefined): object {
+  const rotation = { grace: `${without === 'grace' ? 0 : GRACE}ms` };
+  const grants = [{ policies: ['reader'] }, { roles: ['readers'] }];
+  const tokens = KEYS.map((key, index) => [
+    key,
+    { ...grants[index % 2], rotation, deliver: deliveriesOf(cluster, key) },
+  ]);
+  return {
+    credential: { secret: credentialOf(cluster) },
+    credentialRotation: rotation,
+    tokens: Object.fromEntries(tokens),
+  };
+}
+
+/** A sweep once the rotations have ended, and the 15 minutes that a stray is given have passed. */
+async function sweepLater({ manifest, aws: { endpoint, secrets } }: Stage): Promise<void> {
+  await secrets.idle();
+  const run = new Run({
+    manifest: loadManifest(manifest).manifest,
+    log: console,
+    timeLimit: 2 * MINUTE,
+    clock: { ...systemClock, now: () => Date.now() + 20 * MINUTE },
+    aws: { endpoint, region: 'us-east-1', credentials: { accessKeyId: 'soak', secretAccessKey: 'soak' } },
+  });
+  await sweep(run).finally(() => run.close());
+}
+
+const listedTokens = z.array(
+  z.object({ AccessorID: z.string(), Name: z.string().optional(), Description: z.string().optional() }),
+);
+
+/** The accessors of the tokens that were minted for a secret of this account. */
+async function mintedIn(stage: Stage, cluster: Cluster): Promise<string[]> {
+  return listedTokens
+    .parse(await stage[cluster].api('GET', '/v1/acl/tokens'))
+    .filter(({ Name, Description }) => (Name ?? Description)?.includes(':123456789012:'))
+    .map(({ AccessorID }) => AccessorID);
+}
+
+/** T1-T3 and T6: rotations and sweeps on both clusters, beside consumers of the tokens. */
+export function tokens(stage: Stage): Part {
+  const { aws, functions, without } = stage;
+  const work = {
+    rotations: 0,
+    nomadRotations: 0,
+    consulRotations: 0,
+    nomadCalls: 0,
+    consulCalls: 0,
+    sweeps: 0,
+    revocations: 0,
+  };
+  let mints = 0;
+  let refusedCalls = 0;
+
+  const accessorIn = (secret: string): string => currentToken(aws, secret).accessor_id;
+  const currentAccessors = (): string[] => CLUSTERS.flatMap(secretsOf).map(accessorIn);
+  const published = new Set(currentAccessors());
+  aws.secrets.onEvent = ({ detail }) => {
+    const secret = String(detail.name);
+    const cluster = CLUSTERS.find((one) => secretsOf(one).includes(secret));
+    if (!cluster) return;
+    published.add(accessorIn(secret));
+    work.rotations++;
+    work[`${cluster}Rotations`]++;
+  };
+
+  async function consume(cluster: Cluster, dice: Dice): Promise<void> {
+    const [held, readAt] = [currentToken(aws, dice.pick(secretsOf(cluster))), Date.now()];
+    await sleep(dice.below(GRACE));
+    const answer = await tryToken(stage, cluster, held.secret_id);
+    // It was current when it was read, so it is promised one grace from then, and no more.
+    if (answer === 'outage' || Date.now() - readAt >= GRACE) return;
+    work[`${cluster}Calls`]++;
+    if (answer === 'refused') refusedCalls++;
+  }
+
+  async function rotate(cluster: Cluster, dice: Dice): Promise<void> {
+    const SecretId = dice.pick(secretsOf(cluster));
+    const before = accessorIn(SecretId);
+    // Refused while an earlier rotation is incomplete, which starts that one again.
+    await (async () => aws.secrets.rotateSecret({ SecretId }))().catch(() => undefined);
+    await until(() => accessorIn(SecretId) !== before, 5 * SECOND);
+  }
+
+  return {
+    work,
+    actors: [
+      ...CLUSTERS.flatMap((cluster) => [
+        { role: `${cluster} consumer`, copies: 20, act: (dice: Dice) => consume(cluster, dice) },
+        { role: `${cluster} schedule`, copies: 2, act: (dice: Dice) => rotate(cluster, dice) },
+      ]),
+      { role: 'sweep', copies: 2, pause: 8, act: () => functions.sweeper.run({}).then(() => work.sweeps++) },
+    ],
+    onClusterCall({ method, path }) {
+      // The worst reply to lose is a new token's, and a short soak cannot leave that to chance.
+      if (/^\/v1\/acl\/token(\?|$)/.test(path) && mints++ % 25 === 0) return 'lose';
+      const [, revoked] = (method === 'DELETE' && /^\/v1\/acl\/token\/([\w-]+)/.exec(path)) || [];
+      if (!revoked) return undefined;
+      work.revocations++;
+      return without === 'strays' && !published.has(revoked) ? { status: 200, body: true } : undefined;
+    },
+    async settle() {
+      // The first restarts what is stuck and repairs deliveries. Only the next revokes what those replaced.
+      await sweepLater(stage);
+      await sweepLater(stage);
+    },
+    async countHarm() {
+      const wanted = currentAccessors();
+      const minted = (await Promise.all(CLUSTERS.map((cluster) => mintedIn(stage, cluster)))).flat();
+      return {
+        // A current token that its cluster no longer has would refuse the next consumer.
+        refusedCalls: refusedCalls + wanted.filter((accessor) => !minted.includes(accessor)).length,
+        leakedTokens: minted.filter((accessor) => !wanted.includes(accessor)).length,
+      };
+    },
+  };
+}
