@@ -38,8 +38,12 @@ export function writeLauncher(folder: string, { variables, manifest, programs }:
   const bin = join(folder, 'bin');
   mkdirSync(bin);
   for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
-  const steward = [process.execPath, packagePath('dist/cli/steward.js'), '--file', manifest];
-  writeScript(join(bin, 'steward'), [`exec ${steward.map(shellQuoted).join(' ')} "$@"`]);
+  const steward = [process.execPath, packagePath('dist/cli/steward.js')].map(shellQuoted).join(' ');
+  writeScript(join(bin, 'steward'), [
+    // `--name` takes the place of `--file`, and the two are refused together.
+    `for word; do case $word in --) break ;; --name | --name=*) exec ${steward} "$@" ;; esac; done`,
+    `exec ${steward} --file ${shellQuoted(manifest)} "$@"`,
+  ]);
   return writeScript(join(folder, 'run'), [
     ...shellLines(variables),
     `export PATH=${shellQuoted(bin)}:"$PATH"`,

@@ -104,6 +104,11 @@ test('it deploys every function, and leaves nothing to do', async () => {
   );
 });
 
+test("--name takes the manifest's place, unless it belongs to the command of `exec`", async () => {
+  expect(await run('steward', 'status', '--remote', '--name', 'prod')).toMatch(/mesh\/web +healthy/);
+  expect(await run('steward', 'exec', 'apps/ci', '--', 'echo', '--name')).toBe('--name\n');
+});
+
 test('a rotation by the function reaches the places that the token is delivered to', async () => {
   const secrets = new SecretsManager(standIn());
   const read = async (SecretId) => JSON.parse((await secrets.getSecretValue({ SecretId })).SecretString!);
