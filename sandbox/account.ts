@@ -104,8 +104,7 @@ export async function startAccount(
     onProgress('Deploying...');
     const { deployed, failures } = await deployFunctions(aws, manifest, onEvent);
     keepLogs(logs, deployed);
-    // The first version of the AWS CLI reads no other.
-    const variables = { ...variablesOf(clusters), ...aws.env, AWS_DEFAULT_REGION: aws.env.AWS_REGION ?? '' };
+    const variables = { ...variablesOf(clusters), ...aws.env };
     const run = writeLauncher(folder, { variables, manifest, programs });
     return {
       run,

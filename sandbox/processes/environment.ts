@@ -18,6 +18,7 @@ export function awsEnvironment(endpoint: string, region: string): Environment {
     AWS_ACCESS_KEY_ID: 'sandbox',
     AWS_SECRET_ACCESS_KEY: 'sandbox',
     AWS_REGION: region,
+    AWS_DEFAULT_REGION: region, // The first version of the AWS CLI reads no other.
     AWS_ENDPOINT_URL: endpoint,
     AWS_EC2_METADATA_DISABLED: 'true',
     AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',

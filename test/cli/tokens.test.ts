@@ -195,6 +195,7 @@ test('the sandbox prints variables that work, and Ctrl-C leaves nothing of it', 
   child.stdout.on('data', (chunk) => (output += chunk));
   const { variables: printed, manifest } = await vi.waitFor(() => JSON.parse(output), { timeout: 90_000 });
   const steward = cliIn({}, printed);
+  expect(printed.AWS_DEFAULT_REGION).toBe(printed.AWS_REGION);
 
   for (const command of ['apply --yes', 'rotate --all --create', 'status'])
     expect(await steward('-f', manifest, ...command.split(' '))).toMatchObject({ status: 0 });
