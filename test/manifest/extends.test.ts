@@ -104,7 +104,12 @@ it.each([
     'a.yaml',
     /a\.yaml:1: extends leads back to .*steward\.yaml/,
   ],
-  ['a file that is missing', {}, 'a.yaml', /steward\.yaml:1: extends cannot be loaded/],
+  [
+    'a file that is missing',
+    {},
+    'a.yaml',
+    /steward\.yaml:1: extends cannot be loaded.*a\.yaml: it does not exist/,
+  ],
   ['a base that is a list', { 'a.yaml': '- a' }, 'a.yaml', /a\.yaml: must hold keys and values/],
   ['a map as a path', {}, { file: 'a.yaml' }, /must be the path of a file/],
   ['a long chain', numbered(20, (index) => ({ extends: `${index + 1}.yaml` })), '0.yaml', /limit of 8 files/],
