@@ -36,6 +36,8 @@ const bundles = await Promise.all([
     external: ['aws-cdk-lib', 'constructs'],
     // Construct trees and stack traces show class names.
     keepNames: true,
+    // Above an uncaught error, such as a fault in the manifest, Node prints the whole line that threw it.
+    lineLimit: 100,
   }),
   // Split, so that a command loads only its own code.
   build({
