@@ -1,3 +1,4 @@
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { messageOf } from '../core/errors.ts';
 import { CREDENTIAL_KEYS, credentialAt, type Cluster, type CredentialKey } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
@@ -14,7 +15,7 @@ async function healthOf(
   key: CredentialKey,
   credential: Reference,
 ): Promise<Omit<Check, 'cluster' | 'name'>> {
-  const secret = inSecretsManager(credential) ? credential.secret : undefined;
+  const secret = inSecretsManager(credential) ? secretNameOf(credential.secret) : undefined;
   const rotated = declaredTokens(run.manifest).find(
     (token) => token.secret === secret && !token.isCredential,
   );

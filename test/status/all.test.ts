@@ -5,6 +5,20 @@ import { api, aws, directory, manifestWith, nomad, until, useCluster } from '../
 
 useCluster([{ name: 'db' }]);
 
+test('a credential that Steward rotates is not "expiring" when the manifest names it by its ARN', async () => {
+  const keys = { tokens: { volumes: { type: 'management' } } };
+  const rotated = await cliIn({ 'steward.yaml': manifestWith(keys) }, aws.env)('rotate', '--all', '--create');
+  expect(rotated.status).toBe(0);
+
+  const { ARN } = aws.secrets.describeSecret({ SecretId: 'prod/apps/volumes' });
+  const manifest = manifestWith({ ...keys, volumeCredential: { secret: ARN } });
+  const { stdout } = await cliIn({ 'steward.yaml': manifest }, aws.env)('--json', 'status', '--all');
+  expect(JSON.parse(stdout).credentials).toMatchObject([
+    { name: 'credential', state: 'healthy' },
+    { name: 'volumeCredential', state: 'healthy' },
+  ]);
+});
+
 test("--all sees drift, a refused credential and the database's node down, here and through the functions", async () => {
   const keys = {
     policies: { reader: { rules: 'node { policy = "read" }' } },
