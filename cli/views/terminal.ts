@@ -74,7 +74,9 @@ export function warnOnce(message: string): void {
 export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
   const lines = [header.map((title) => paint('bold', title)), ...rows];
   const widthOf = (cell = ''): number => stripVTControlCharacters(cell).length;
-  const widths = header.map((_, column) => Math.max(...lines.map((line) => widthOf(line[column]))));
+  const widths = header.map((_, column) =>
+    lines.reduce((widest, line) => Math.max(widest, widthOf(line[column])), 0),
+  );
   const padded = (cell: string, column: number): string =>
     cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell));
   return lines.map((line) => line.map(padded).join('  ').trimEnd()).join('\n');
