@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { identifier, type EventPattern } from './parse.ts';
+import { eventTime, identifier, type EventPattern } from './parse.ts';
 
 export const AUTO_SCALING = {
   source: 'aws.autoscaling',
@@ -32,7 +32,7 @@ export const lifecycleActionPattern = (groupNames: readonly string[], hookName: 
 
 export const lifecycleActionEvent = z.object({
   'detail-type': z.literal(AUTO_SCALING.terminating),
-  time: z.iso.datetime({ offset: true }).optional(),
+  time: eventTime,
   detail: z.object({
     EC2InstanceId: identifier,
     AutoScalingGroupName: identifier,

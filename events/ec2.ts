@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { identifier, type EventPattern } from './parse.ts';
+import { eventTime, identifier, type EventPattern } from './parse.ts';
 
 export const EC2_STATE_CHANGE = 'EC2 Instance State-change Notification';
 export const SPOT_WARNING = 'EC2 Spot Instance Interruption Warning';
@@ -26,6 +26,6 @@ export const spotWarningPattern: EventPattern = {
 
 export const spotWarningEvent = z.object({
   'detail-type': z.literal(SPOT_WARNING),
-  time: z.iso.datetime({ offset: true }).optional(),
+  time: eventTime,
   detail: z.object({ 'instance-id': identifier }),
 });

@@ -12,6 +12,9 @@ export interface EventPattern {
 /** A name or an id in an event. */
 export const identifier = z.string().min(1).max(256);
 
+/** EventBridge always sets it, but an event that is written by hand may not. */
+export const eventTime = z.iso.datetime({ offset: true }).optional();
+
 /** Tells the kinds of a function's input apart, before one is parsed. */
 export const has = (event: unknown, key: string): boolean =>
   typeof event === 'object' && event !== null && key in event;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { size } from '../lib/values/sizes.ts';
 import { matching } from '../lib/values/text.ts';
-import { identifier, type EventPattern } from './parse.ts';
+import { eventTime, identifier, type EventPattern } from './parse.ts';
 
 export const VOLUME_REQUESTED = 'Volume Requested';
 export const VOLUME_RELEASED = 'Volume Released';
@@ -39,7 +39,7 @@ const request = z.strictObject({
 
 export const volumeRequestEvent = z.object({
   'detail-type': z.enum([VOLUME_REQUESTED, VOLUME_RELEASED]),
-  time: z.iso.datetime({ offset: true }).optional(),
+  time: eventTime,
   detail: request,
 });
 

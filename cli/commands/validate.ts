@@ -11,7 +11,10 @@ export function validate(globals: Globals): void {
     tokens: declaredTokens(manifest).map(({ id }) => id),
     warnings: [...warnings, ...manifest.clusters.flatMap(aclWarnings)],
   };
-  present(globals, summary, ({ clusters, tokens }) => {
-    return `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`;
-  });
+  present(
+    globals,
+    summary,
+    ({ clusters, tokens }) =>
+      `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`,
+  );
 }

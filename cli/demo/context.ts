@@ -1,4 +1,5 @@
 import { StewardError } from '../../lib/core/errors.ts';
+import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import type { Consul } from '../../sandbox/agents/consul.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
 import type { Aws } from '../../sandbox/aws/stand-in.ts';
@@ -21,3 +22,10 @@ export function verify(context: DemoContext, holds: boolean, claim: string): voi
   if (!holds) throw new StewardError('demo', `The demo expected, and did not see: ${claim}`);
   context.show(claim);
 }
+
+/** Whether an agent accepts a token for a call. */
+export const accepts = (api: AgentApi, path: string, token: string): Promise<boolean> =>
+  api('GET', path, undefined, token).then(
+    () => true,
+    () => false,
+  );

@@ -7,7 +7,7 @@ import { retire } from '../../lib/migration/retire.ts';
 import { performRun } from '../../lib/run/lifecycle.ts';
 import { deployRotation } from '../../sandbox/deployment.ts';
 import { log } from '../views/terminal.ts';
-import { verify, type DemoContext } from './context.ts';
+import { accepts, verify, type DemoContext } from './context.ts';
 
 const SECRET = 'terraform/monitoring';
 const minted = z.object({ AccessorID: z.string(), SecretID: z.string() });
@@ -15,11 +15,7 @@ const shared = z.object({ nomad_token: z.string(), pager_key: z.string() });
 
 export async function showMovingIn(context: DemoContext): Promise<void> {
   const { nomad, aws, clusters, say } = context;
-  const works = (token: string): Promise<boolean> =>
-    nomad.api('GET', '/v1/nodes', undefined, token).then(
-      () => true,
-      () => false,
-    );
+  const works = (token: string): Promise<boolean> => accepts(nomad.api, '/v1/nodes', token);
 
   say(`Someone once made a token by hand, and put it in one field of the secret ${SECRET}.`);
   await nomad.api('POST', '/v1/acl/policy/monitoring', {

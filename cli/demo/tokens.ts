@@ -4,7 +4,7 @@ import { Sensitive } from '../../lib/core/sensitive.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
-import { verify, type DemoContext } from './context.ts';
+import { accepts, verify, type DemoContext } from './context.ts';
 
 const GRACE = 5 * SECOND;
 
@@ -24,11 +24,7 @@ function readToken(
   const stored = parseStoredToken(new Sensitive(SecretString));
   return {
     name: `${id} ${stored?.accessor_id.slice(0, 8)}, GET ${path}`,
-    call: () =>
-      api('GET', path, undefined, stored?.secret_id.reveal() ?? '').then(
-        () => true,
-        () => false,
-      ),
+    call: () => accepts(api, path, stored?.secret_id.reveal() ?? ''),
   };
 }
 

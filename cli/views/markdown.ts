@@ -2,7 +2,7 @@ import { stripVTControlCharacters } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
 import { subjectOf } from '../../lib/reconcile/apply.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
-import { renderChange } from './plan.ts';
+import { ACTIONS, renderChange } from './plan.ts';
 import { count, printable } from './terminal.ts';
 
 /** GitHub takes a comment of 65,536 characters. */
@@ -44,7 +44,7 @@ export function renderMarkdown({ changes, tokens, warnings, failures = [] }: Rev
     const fields = change.fields.flatMap(({ field, widens }) => (widens ? field : []));
     return fields.length > 0 ? printable(`${subjectOf(change).subject}: ${fields.join(', ')}`) : [];
   });
-  const totals = (['create', 'update', 'delete'] as const).map(
+  const totals = ACTIONS.map(
     (action) => `${all.filter((change) => change.action === action).length} to ${action}`,
   );
   const summary = [

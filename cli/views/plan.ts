@@ -10,7 +10,7 @@ const LOOKS = {
   update: { sign: '~', colour: 'yellow', done: 'updated' },
   delete: { sign: '-', colour: 'red', done: 'deleted' },
 } as const;
-const ACTIONS = ['create', 'update', 'delete'] as const;
+export const ACTIONS = ['create', 'update', 'delete'] as const;
 
 /** Unchanged lines that are shown on each side of a changed one. */
 const CONTEXT = 2;

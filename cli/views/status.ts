@@ -1,5 +1,6 @@
 import { groupBy } from '../../lib/core/group-by.ts';
 import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
+import { subjectOf } from '../../lib/reconcile/apply.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
 import type { Check } from '../../lib/status/check.ts';
 import type { Status } from '../../lib/tokens/health.ts';
@@ -47,9 +48,8 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
   const groups = groupBy(problems, ({ state, owner, reason, commands = [] }) =>
     JSON.stringify([state, owner, reason, commands.map((command) => isOwnRotation(command) || command)]),
   );
-  return [...groups.values()].flatMap((alike) => {
+  return [...groups.values()].map((alike) => {
     const [first] = alike;
-    if (!first) return [];
     const subjects = alike.map(({ subject }) => subject);
     const heading = `${firstFew(subjects, MAX_NAMED)} ${alike.length > 1 ? 'are' : 'is'} ${first.state}`;
     const ids = alike.flatMap(({ commands = [] }) =>
@@ -89,11 +89,11 @@ function tokenTable(tokens: readonly Status[], now: number): string {
   return table(['TOKEN', 'STATE', 'AGE', 'EXPIRES', 'NEXT ROTATION', ...(hasOwners ? ['OWNER'] : [])], rows);
 }
 
-const subjectOf = ({ cluster, name }: Check): string => `${cluster}: ${name}`;
+const nameOf = ({ cluster, name }: Check): string => `${cluster}: ${name}`;
 
 function checkTable(checks: readonly Check[], now: number): string[] {
   const rows = checks.map((check) => [
-    printable(subjectOf(check)),
+    printable(nameOf(check)),
     stateCell(check),
     check.expirationTime ? relative(check.expirationTime, now) : '-',
   ]);
@@ -107,8 +107,9 @@ const problemsOfTokens = (tokens: readonly Status[]): Problem[] =>
     .toSorted((a, b) => Number(b.state === 'dead') - Number(a.state === 'dead'))
     .map((status) => ({ ...status, subject: status.token }));
 
-function problemOfChange({ cluster, kind, name, action, blocked }: Change): Problem {
-  const subject = `${cluster}: ${kind} ${name}`;
+function problemOfChange(change: Change): Problem {
+  const { cluster, action, blocked } = change;
+  const { subject } = subjectOf(change);
   if (blocked) return { subject, state: 'blocked', reason: blocked };
   const commands = ['plan', 'apply'].map((command) => `steward ${command} --cluster ${cluster}`);
   return { subject, ...DRIFT[action], commands };
@@ -128,7 +129,7 @@ export function renderFullStatus(status: FullStatus, invocation: Invocation, now
   const checks = [...credentials, ...certificates, ...volumes];
   const problems = [
     ...problemsOfTokens(tokens),
-    ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: subjectOf(check) })),
+    ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: nameOf(check) })),
     ...changes.map(problemOfChange),
   ];
   return [

@@ -19,21 +19,21 @@ export const unknownSettingsOf = (spec: object | undefined): Map<string, Unknown
   );
 
 /**
- * The fields in which two specs differ, with each secret masked, and what it replaces too (S1). A secret that the
- * cluster hides differs unless it `isKnown` to be the declared one.
+ * The fields in which two specs differ. Where either side is a secret, the old value is masked too (S1). A secret
+ * that the cluster hides counts as different, unless the caller knows that `secretsMatch`.
  */
 export function compare(
   kind: Pick<Kind, 'comparable' | 'hidesFields'>,
   before?: object,
   after?: object,
-  isKnown = false,
+  secretsMatch = false,
 ): FieldChange[] {
   const [was = {}, is = {}] = [before, after].map((spec) => spec && (kind.comparable?.(spec, after) ?? spec));
   const [wasSecret, isSecret] = [new Set(secretFieldsOf(was)), new Set(secretFieldsOf(is))];
   return differences(revealed(was), revealed(is)).flatMap((difference) => {
     const { field, before: old, after: next } = difference;
     if (!wasSecret.has(field) && !isSecret.has(field)) return [difference];
-    if (isKnown && kind.hidesFields && old === REDACTED && next) return [];
+    if (secretsMatch && kind.hidesFields && old === REDACTED && next) return [];
     const masked = maskedChange(field, Boolean(old), Boolean(next));
     return [isSecret.has(field) ? masked : { ...masked, after: next }];
   });

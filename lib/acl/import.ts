@@ -40,7 +40,7 @@ function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
     ({ spec }) => grantOf(spec),
   );
   return [...twins.values()].map(([oldest]) => {
-    const { authMethod: _method, ...rule }: BindingRule = oldest?.spec ?? {};
+    const { authMethod: _method, ...rule }: BindingRule = oldest.spec;
     return asWritten(rule, () => undefined);
   });
 }

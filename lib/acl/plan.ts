@@ -70,11 +70,8 @@ async function planNamed(
     [...declared.values()].map(async (one) => {
       if (!unread.has(one.key)) return { ...one, ...(await planDeclared(inventory, one)) };
       // The plan has it as a failure. This step is never shown, and only holds back what depends on it.
-      return {
-        ...one,
-        step: stepOf(inventory, { ...one, current: undefined }, { blocked: 'unread' }),
-        warnings: [],
-      };
+      const step = stepOf(inventory, { ...one, current: undefined }, { blocked: 'unread' });
+      return { ...one, step, removal: undefined, warnings: [] };
     }),
   );
   for (const plan of plans) {
@@ -82,7 +79,7 @@ async function planNamed(
     warnings.push(...plan.warnings);
   }
   for (const { kind } of inventory.sections) handOverExclusive(inventory, kind, named);
-  return { named, removals: plans.flatMap((plan) => ('removal' in plan && plan.removal) || []), warnings };
+  return { named, removals: plans.flatMap(({ removal }) => removal ?? []), warnings };
 }
 
 function planAllRules(

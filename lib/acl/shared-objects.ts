@@ -34,6 +34,5 @@ export function withoutParts(
   current: Existing,
   parts = ownedParts(inventory, current),
 ): object | undefined {
-  const { shared } = current.kind;
-  return shared?.removing(current.spec, parts);
+  return current.kind.shared?.removing(current.spec, parts);
 }

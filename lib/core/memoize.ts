@@ -1,4 +1,4 @@
-/** Does `work` once for each input, or for each `keyOf` one. Callers share a promise, and so its failure too. */
+/** Caches what `work` returns, by its input or by `keyOf` that. A rejected promise is cached like any other. */
 export function memoize<Input, Result>(
   work: (input: Input) => Result,
   keyOf: (input: Input) => unknown = (input) => input,

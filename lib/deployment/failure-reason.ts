@@ -1,5 +1,5 @@
 import type { Failure } from '../core/failure.ts';
-import { groupBy } from '../core/group-by.ts';
+import { groupBy, type Group } from '../core/group-by.ts';
 import { firstFew } from '../core/wording.ts';
 
 /**
@@ -25,10 +25,10 @@ function shorten(text: string, maxBytes: number): string {
 }
 
 /** The first of like failures speaks for them all. */
-function lineOf([first, ...others]: readonly Failure[]): string {
+function lineOf([first, ...others]: Group<Failure>): string {
   const subjects = others.map(({ subject }) => subject);
   const likewise = others.length > 0 ? ` Likewise ${firstFew(subjects, SUBJECTS_NAMED)}.` : '';
-  return `${first?.subject}: ${first?.message}${likewise}`;
+  return `${first.subject}: ${first.message}${likewise}`;
 }
 
 /** Why a deployment's run failed, short enough to reach the person who deploys. */

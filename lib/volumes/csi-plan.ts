@@ -5,6 +5,7 @@ import {
   type CsiVolumeSpec,
   type CsiVolumeWrite,
 } from '../clients/nomad/csi-volumes.ts';
+import { isEmpty } from '../core/empty.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { inCluster } from '../core/failure.ts';
 import { retry } from '../core/retry.ts';
@@ -21,8 +22,6 @@ import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type Volume
 const KIND = 'CSI volume';
 const IMMUTABLE = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
 
-const isGiven = (values: object): boolean => Object.keys(values).length > 0;
-
 /** Only what `declared` gives is compared of the fields that a plugin fills in, or that Nomad cannot clear. */
 function comparable(spec: CsiVolumeSpec, declared: CsiVolumeSpec): object {
   const isSized = Boolean(declared.capacityMin || declared.capacityMax);
@@ -35,8 +34,8 @@ function comparable(spec: CsiVolumeSpec, declared: CsiVolumeSpec): object {
     ...(isSized && { capacityMin: showSize(spec.capacityMin), capacityMax: showSize(spec.capacityMax) }),
     capabilities: showCapabilities(spec.capabilities),
     mountOptions: { fsType: spec.mountOptions.fsType },
-    ...(isGiven(declared.parameters) && { parameters: spec.parameters }),
-    ...(isGiven(declared.context) && { context: spec.context }),
+    ...(!isEmpty(declared.parameters) && { parameters: spec.parameters }),
+    ...(!isEmpty(declared.context) && { context: spec.context }),
     topologyRequest: spec.topologyRequest,
   };
 }
@@ -73,7 +72,7 @@ function whyBlocked(
   return tooLarge(volume.capacity, declaration.capacityMax);
 }
 
-function publishEvent(
+function announceReady(
   { run, cluster }: ClusterContext,
   { key, id, name, namespace }: CsiVolumeDeclaration,
 ): void {
@@ -128,7 +127,7 @@ async function planCsiVolume(
       await hidden.remember();
     }
     await retry(run, READY_TIMEOUT, () => checkSchedulable(context, declaration));
-    publishEvent(context, declaration);
+    announceReady(context, declaration);
   }
   const identity = { cluster: cluster.name, volume: declaration.key };
   return mergePlans([{ steps: [{ identity, change, needs: [], write }], warnings }]);
@@ -149,6 +148,6 @@ export async function planCsiRequest(
   declaration: CsiVolumeDeclaration,
 ): Promise<VolumePlan> {
   const plan = await planCsiVolume(context, declaration);
-  if (plan.steps.length === 0) publishEvent(context, declaration);
+  if (plan.steps.length === 0) announceReady(context, declaration);
   return plan;
 }

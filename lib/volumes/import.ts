@@ -117,20 +117,12 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
   );
   const keyFor = keyMaker();
   return Object.fromEntries(
-    [...alike.values()].flatMap(([first, ...rest]) => {
-      if (!first) return [];
+    [...alike.values()].map((group) => {
+      const [first] = group;
       const key = keyFor(markOf(first)?.volume ?? first.name);
-      const nodeIds = [...new Set([first, ...rest].map(({ nodeId }) => nodeId))];
-      return [
-        [
-          key,
-          withoutEmpty({
-            name: key !== first.name ? first.name : undefined,
-            ...hostKeys(first),
-            ...pinnedTo(nodeIds),
-          }),
-        ],
-      ];
+      const nodeIds = [...new Set(group.map(({ nodeId }) => nodeId))];
+      const name = key === first.name ? undefined : first.name;
+      return [key, withoutEmpty({ name, ...hostKeys(first), ...pinnedTo(nodeIds) })];
     }),
   );
 }

@@ -32,7 +32,8 @@ export function ownerOf(inventory: VolumeInventory, volume: HostVolume): HostVol
   return inventory.cluster.volumes.find(made) ?? inventory.cluster.volumes.find(adopted);
 }
 
-const namesakes = ({ volumes }: VolumeInventory, { spec }: DesiredVolume): HostVolume[] =>
+/** The volumes that have its name and namespace, on any node. */
+export const namesakes = ({ volumes }: VolumeInventory, { spec }: DesiredVolume): HostVolume[] =>
   (volumes.get(spec.name) ?? []).filter(({ namespace }) => namespace === spec.namespace);
 
 const lostNamesakes = (inventory: VolumeInventory, desired: DesiredVolume): HostVolume[] =>

@@ -3,7 +3,7 @@ import type * as z from 'zod';
 import type { outgoingEvents } from '../../events/outgoing.ts';
 import { triggerOf } from '../../events/volume-events.ts';
 import { aboutEvent, type VolumeRequest } from '../../events/volume-requests.ts';
-import { failureOf, inCluster } from '../core/failure.ts';
+import { failureOf, inCluster, type Failure } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
@@ -21,7 +21,7 @@ import type { VolumePlan } from './step.ts';
 /** The detail of a `Volume Failed`. */
 export type VolumeFailure = z.output<(typeof outgoingEvents)['Volume Failed']>;
 
-export interface Outcome {
+export interface VolumeOutcome {
   readonly report: Report;
   /** The failures that concern the event. Reconciling for one node also reports other nodes' failures. */
   readonly volumeFailures: readonly VolumeFailure[];
@@ -29,21 +29,26 @@ export interface Outcome {
   readonly isEarly?: boolean;
 }
 
-const merge = (outcomes: readonly Outcome[]): Outcome => ({
+const merge = (outcomes: readonly VolumeOutcome[]): VolumeOutcome => ({
   report: mergeReports(outcomes.map(({ report }) => report)),
   volumeFailures: outcomes.flatMap(({ volumeFailures }) => volumeFailures),
 });
 
-const outcomeOf = (report: Report, identity: Omit<VolumeFailure, 'error'> = {}): Outcome => ({
-  report,
-  volumeFailures: report.failures.map(({ subject, code, message }) => ({
+/** For an event that failed before there was a plan. */
+const failed = (failures: Failure[], identity: Omit<VolumeFailure, 'error'> = {}): VolumeOutcome => ({
+  report: { changes: [], warnings: [], failures },
+  volumeFailures: failures.map(({ subject, code, message }) => ({
     ...identity,
     error: { code, message: `${subject}: ${message}` },
   })),
 });
 
 /** Names the volume of each step that failed. */
-function outcomeOfPlan({ name: cluster }: NomadCluster, { steps }: VolumePlan, report: Report): Outcome {
+function outcomeOfPlan(
+  { name: cluster }: NomadCluster,
+  { steps }: VolumePlan,
+  report: Report,
+): VolumeOutcome {
   const bySubject = new Map(steps.map((step) => [subjectOf(step.change).subject, step]));
   const volumeFailures = report.failures.map(({ subject, code, message }): VolumeFailure => {
     const step = bySubject.get(subject);
@@ -56,7 +61,10 @@ function outcomeOfPlan({ name: cluster }: NomadCluster, { steps }: VolumePlan, r
   return { report, volumeFailures };
 }
 
-const ignored = (warning: string): Outcome => outcomeOf({ changes: [], warnings: [warning], failures: [] });
+const ignored = (warning: string): VolumeOutcome => ({
+  report: { changes: [], warnings: [warning], failures: [] },
+  volumeFailures: [],
+});
 
 /** The work of one invocation of `provision-volumes`. Give it all the events of a batch at once. */
 export class Provisioner {
@@ -80,13 +88,19 @@ export class Provisioner {
   }
 
   /** The usual run, on the schedule or by hand. */
-  async reconcile({ cluster, dryRun }: { cluster?: string | undefined; dryRun: boolean }): Promise<Outcome> {
+  async reconcile({
+    cluster,
+    dryRun,
+  }: {
+    cluster?: string | undefined;
+    dryRun: boolean;
+  }): Promise<VolumeOutcome> {
     const clusters = clustersWithVolumes(this.#run.manifest, cluster);
     return merge(await Promise.all(clusters.map((one) => this.#planAndApply(one, planCluster, dryRun))));
   }
 
   /** Handles one EventBridge event. It never throws: an error is a failure in the outcome. */
-  async answer(event: unknown, sentAt = this.#run.clock.now()): Promise<Outcome> {
+  async answer(event: unknown, sentAt = this.#run.clock.now()): Promise<VolumeOutcome> {
     try {
       const trigger = triggerOf(event, this.#run.manifest.name, sentAt);
       switch (trigger.kind) {
@@ -106,8 +120,7 @@ export class Provisioner {
           return ignored(trigger.reason);
       }
     } catch (error) {
-      const failures = [failureOf(this.#run.log, { subject: 'event' }, error)];
-      return outcomeOf({ changes: [], warnings: [], failures }, aboutEvent(event));
+      return failed([failureOf(this.#run.log, { subject: 'event' }, error)], aboutEvent(event));
     }
   }
 
@@ -119,17 +132,17 @@ export class Provisioner {
     cluster: NomadCluster,
     planner: (context: ClusterContext) => Promise<VolumePlan>,
     dryRun = false,
-  ): Promise<Outcome> {
+  ): Promise<VolumeOutcome> {
     const plan = await planEach(this.#run, [cluster], async () => planner(await this.#connect(cluster)));
     return outcomeOfPlan(cluster, plan, dryRun ? preview(plan) : await applyPlan(plan, this.#run.log));
   }
 
-  async #reconcileAll(clusters: Iterable<NomadCluster>): Promise<Outcome> {
+  async #reconcileAll(clusters: Iterable<NomadCluster>): Promise<VolumeOutcome> {
     return merge(await Promise.all([...clusters].map(this.#reconcileOnce)));
   }
 
   /** V2: the event is only a reason to look. What is made follows from the manifest and the cluster. */
-  async #launched(instanceId: string): Promise<Outcome> {
+  async #launched(instanceId: string): Promise<VolumeOutcome> {
     const lookUp = attemptEach(this.#run, this.#hostClusters, inCluster, async (cluster) => {
       const nodes = await nodesChosenBy(await this.#connect(cluster), { instanceId });
       return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster, nodeId: id }));
@@ -137,7 +150,7 @@ export class Provisioner {
     this.#lookUps.push(lookUp);
     const { results, failures } = await lookUp;
     const nodes = results.flat();
-    if (nodes.length === 0 && failures.length > 0) return outcomeOf({ changes: [], warnings: [], failures });
+    if (nodes.length === 0 && failures.length > 0) return failed(failures);
     if (nodes.length === 0)
       return { ...ignored(`The instance ${instanceId} is not a ready node.`), isEarly: true };
     const clusters = new Set(nodes.map(({ cluster }) => cluster));
@@ -150,13 +163,13 @@ export class Provisioner {
   }
 
   /** Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm. */
-  async #terminated(): Promise<Outcome> {
+  async #terminated(): Promise<VolumeOutcome> {
     const { report } = await this.#reconcileAll(this.#hostClusters);
     return { report, volumeFailures: [] };
   }
 
   /** A lost volume's place is free from now on. That no node can take it yet is usual, and raises no alarm. */
-  async #purged(clusterName: string): Promise<Outcome> {
+  async #purged(clusterName: string): Promise<VolumeOutcome> {
     const clusters = this.#hostClusters.filter(({ name }) => name === clusterName);
     const { report, volumeFailures } = await this.#reconcileAll(clusters);
     const isShortage = ({ nodeId, error }: VolumeFailure): boolean => error.code === 'blocked' && !nodeId;
@@ -166,7 +179,7 @@ export class Provisioner {
   async #answerInOrder(
     request: VolumeRequest,
     planner: (context: ClusterContext, request: VolumeRequest) => Promise<VolumePlan>,
-  ): Promise<Outcome> {
+  ): Promise<VolumeOutcome> {
     const { volume, id } = request;
     const clusters = clustersWithVolumes(this.#run.manifest);
     const cluster = select('cluster with volumes', request.cluster, clusters, ({ name }) => name);

@@ -5,7 +5,7 @@ import { SECOND } from '../core/clock.ts';
 import { retryOf } from '../core/error-codes.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Run } from '../run/run.ts';
-import { Provisioner, type Outcome, type VolumeFailure } from './provisioner.ts';
+import { Provisioner, type VolumeOutcome, type VolumeFailure } from './provisioner.ts';
 
 /** Without a route to SQS, the batch's other answers must not wait long. */
 const HASTENING_TIMEOUT = 3 * SECOND;
@@ -15,11 +15,11 @@ export function publishFailures(run: Run, volumeFailures: readonly VolumeFailure
   for (const detail of distinct.values()) run.publish({ type: 'Volume Failed', detail });
 }
 
-const shouldRedeliver = ({ isEarly = false, volumeFailures }: Outcome): boolean =>
+const shouldRedeliver = ({ isEarly = false, volumeFailures }: VolumeOutcome): boolean =>
   isEarly || volumeFailures.some(({ error }) => retryOf(error.code) !== 'never');
 
 /** Whether it waits for what takes seconds, and is cheap to look for: a node to join, or another run to finish. */
-const isImminent = ({ isEarly = false, volumeFailures }: Outcome): boolean =>
+const isImminent = ({ isEarly = false, volumeFailures }: VolumeOutcome): boolean =>
   isEarly || volumeFailures.some(({ error }) => error.code === 'no-node' || error.code === 'conflict');
 
 /** The message waits in the queue and not in the function, of which only two run at a time. */

@@ -2,6 +2,7 @@ import type { HttpClient } from '../clients/http/client.ts';
 import { listHostVolumes, readHostVolume, type HostVolumeStub } from '../clients/nomad/host-volumes.ts';
 import { SECOND } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
+import { whileWaiting } from '../core/log.ts';
 import type { Timing } from '../core/retry.ts';
 import { shortId } from '../core/wording.ts';
 
@@ -22,23 +23,25 @@ export class Readiness {
 
   /** V5: a write only ever answers `pending`. */
   async waitFor(volume: HostVolumeStub): Promise<void> {
-    const { clock, signal, log } = this.#timing;
+    const what = `${this.#nomad.cluster}: host volume ${volume.name} to be ready on the node ${shortId(volume.nodeId)}`;
+    const state = await whileWaiting(this.#timing.log, what, () => this.#finalState(volume));
+    if (state === 'ready') return;
+    throw new StewardError('not-ready', `The volume is ${state}, not ready`, {
+      remedy: "Look at the log of the node's Nomad agent.",
+    });
+  }
+
+  /** Still `pending`, if the time runs out first. */
+  async #finalState(volume: HostVolumeStub): Promise<string> {
+    const { clock, signal } = this.#timing;
     const end = clock.now() + READY_TIMEOUT;
-    const endWait = log?.waiting?.(
-      `${this.#nomad.cluster}: host volume ${volume.name} to be ready on the node ${shortId(volume.nodeId)}`,
-    );
     let state = 'pending';
     try {
       while (state === 'pending' && clock.now() < end) state = await this.#nextState(volume);
     } catch (error) {
       if (!signal.aborted) throw error;
-    } finally {
-      endWait?.();
     }
-    if (state === 'ready') return;
-    throw new StewardError('not-ready', `The volume is ${state}, not ready`, {
-      remedy: "Look at the log of the node's Nomad agent.",
-    });
+    return state;
   }
 
   async #nextState(volume: HostVolumeStub): Promise<string> {

@@ -6,7 +6,7 @@ import { mergePlans } from '../reconcile/plan.ts';
 import { wasCreatedFor, desiredVolume, type DesiredVolume } from './desired.ts';
 import { announceRemoved, stepOf } from './host-steps.ts';
 import type { ClusterContext, VolumeInventory } from './inventory.ts';
-import { forgetStep } from './lost.ts';
+import { forgetStep, namesakes } from './lost.ts';
 import { readNotes } from './notes.ts';
 import { lastRequestTime, releaseVolume } from './release-guard.ts';
 import { declarationFor, forbidden, inventoryFor, nodesChosenBy } from './requests.ts';
@@ -49,10 +49,10 @@ export async function planRelease(context: ClusterContext, request: VolumeReques
 
   const declaration = declarationFor(context, request);
   const desired = desiredVolume(context, declaration, id === undefined ? undefined : { id });
-  const { name, namespace } = desired.spec;
+  const { name } = desired.spec;
   const asked = request.node && new Set((await nodesChosenBy(context, request.node)).map((node) => node.id));
   const inventory = await inventoryFor(context, declaration, name);
-  const existing = (inventory.volumes.get(name) ?? []).filter((volume) => volume.namespace === namespace);
+  const existing = namesakes(inventory, desired);
   const volumes = existing.filter(({ nodeId }) => asked?.has(nodeId) ?? true);
   if (volumes.length === 0 && existing.length > 0)
     throw forbidden(`${name} is not on that node`, 'Name the node that has it, or none.');
