@@ -4,14 +4,9 @@ import { clustersToSync } from '../manifest/selection.ts';
 import { planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Run } from '../run/run.ts';
 import { displayName, planRules, twinRemover } from './binding-rules.ts';
-import {
-  checkLinks,
-  danglingLinks,
-  declaredIn,
-  handOverExclusive,
-  planDeclared,
-  type Declarations,
-} from './declared.ts';
+import { checkLinks, danglingLinks } from './dangling-links.ts';
+import { declaredIn, planDeclared, type Declarations } from './declared.ts';
+import { handOverExclusive } from './exclusive.ts';
 import {
   isOurs,
   methodKeyOf,

@@ -1,5 +1,3 @@
-import { groupBy } from '../core/group-by.ts';
-
 /**
  * Enough of a policy's HCL to catch slips and to see what a change grants. A full parser takes longer to load than a
  * plan takes to run, and the servers have the last word anyway.
@@ -66,49 +64,4 @@ export function parseRules(text: string): ParsedRules | undefined {
     rules,
     fault: unclosed && { line: unclosed.line, message: `this ${unclosed.mark} is never closed` },
   };
-}
-
-/** The levels that each one includes. */
-const INCLUDES = new Map(
-  Object.entries({
-    write: ['write', 'scale', 'list', 'read', 'deny'],
-    scale: ['scale', 'deny'],
-    list: ['list', 'deny'],
-    read: ['read', 'deny'],
-  }),
-);
-const includes = (had: string, value: string): boolean =>
-  had === value || value === 'deny' || Boolean(INCLUDES.get(had)?.includes(value));
-
-const placeOf = ({ blocks, key }: Rule): string => JSON.stringify([blocks, key]);
-/** Consul's `key` and `key_prefix` rules compete for the same keys. */
-const resourceOf = ({ blocks, key }: Rule): string => (blocks[0]?.[0] ?? key).replace(/_prefix$/, '');
-
-/** Whether the new rules may grant what the old ones did not. In doubt, as for rules that are masked, they may. */
-export function mayGrantMore(before: unknown, after: unknown): boolean {
-  const [was, is] = [before ?? '', after ?? ''].map((text) =>
-    typeof text === 'string' ? parseRules(text)?.rules : undefined,
-  );
-  if (!was || !is) return true;
-  const [old, next] = [groupBy(was, placeOf), groupBy(is, placeOf)];
-  const resources = groupBy(is, resourceOf);
-  const isGained = (rule: Rule): boolean =>
-    rule.value !== 'deny' && !old.get(placeOf(rule))?.some(({ value }) => includes(value, rule.value));
-  // A narrow rule may have been holding back a broad one, here or, if it denied, in another policy.
-  function wasHoldingBack(rule: Rule): boolean {
-    const kept = next.get(placeOf(rule));
-    if (rule.value === 'deny') return !kept?.some(({ value }) => value === 'deny');
-    return (
-      !kept &&
-      Boolean(
-        resources
-          .get(resourceOf(rule))
-          ?.some(
-            (other) =>
-              String(other.blocks[0]) !== String(rule.blocks[0]) && !includes(rule.value, other.value),
-          ),
-      )
-    );
-  }
-  return is.some(isGained) || was.some(wasHoldingBack);
 }

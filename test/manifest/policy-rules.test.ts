@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { mayGrantMore } from '../../lib/kinds/policy-rules.ts';
+import { mayGrantMore } from '../../lib/kinds/policy-widening.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';

@@ -4,7 +4,7 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { matching, text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
-import { mayGrantMore } from '../policy-rules.ts';
+import { mayGrantMore } from '../policy-widening.ts';
 import { unknownField } from '../unknown-settings.ts';
 import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';

@@ -3,7 +3,7 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
-import { mayGrantMore } from '../policy-rules.ts';
+import { mayGrantMore } from '../policy-widening.ts';
 import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';

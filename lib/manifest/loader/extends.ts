@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path';
 import { hasCode, messageOf, type StewardError } from '../../core/errors.ts';
 import { fold } from '../../values/spelling.ts';
 import { Overlay, type Layer } from './overlay.ts';
-import { isMapping } from './place.ts';
-import { readSource, type Source } from './source.ts';
+import { isMapping, type Source } from './place.ts';
+import { readSource } from './source.ts';
 import { syntaxError } from './syntax-error.ts';
 
 const MAX_DEPTH = 8;

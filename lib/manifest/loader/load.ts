@@ -7,9 +7,9 @@ import { scheduleDoubtsIn } from '../schedule-doubts.ts';
 import { manifestSchema } from '../schema.ts';
 import { withBases } from './extends.ts';
 import { Normaliser, type Remark } from './normalise.ts';
-import { shownPath, type Place } from './place.ts';
+import { shownPath, type Place, type Path, type Source } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
-import { readSource, type Path, type Source } from './source.ts';
+import { readSource } from './source.ts';
 
 const MAX_ERRORS_SHOWN = 100;
 const KINDS: Record<string, string> = {

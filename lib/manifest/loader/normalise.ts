@@ -6,8 +6,8 @@ import { readTextFile } from '../../core/text-file.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
 import { layersOf, mergedEntries, Overlay, topmost, type Layer } from './overlay.ts';
-import { inside, isMapping, type Place } from './place.ts';
-import { readSource, type Path, type Source } from './source.ts';
+import { inside, isMapping, type Place, type Path, type Source } from './place.ts';
+import { readSource } from './source.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
 const MAX_EXPANDED_BYTES = 32 * 2 ** 20;

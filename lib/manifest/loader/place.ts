@@ -1,6 +1,17 @@
 import { relative } from 'node:path';
 import type { Mapping } from '../../values/hints.ts';
-import type { Path, Source } from './source.ts';
+
+export type Path = readonly PropertyKey[];
+
+/** Data as someone wrote it, with every scalar still text. */
+export interface Source {
+  readonly file: string;
+  readonly data: unknown;
+  /** It is merged over earlier files, so a `null` in it is meant to remove something. */
+  readonly isOverlay?: boolean;
+  /** The line of the nearest thing to `path` that was written. */
+  lineOf(path: Path): number | undefined;
+}
 
 /** A value's place in the schema, and where it was written. */
 export interface Place {

@@ -1,8 +1,7 @@
 import { parseRules, type Rule } from '../../kinds/policy-rules.ts';
 import { nearest } from '../../values/spelling.ts';
 import type { Manifest } from '../cluster.ts';
-import { shownPath } from './place.ts';
-import type { Path } from './source.ts';
+import { shownPath, type Path } from './place.ts';
 
 /** A policy fails only when it is written, which is after its review. So its slips are looked for on loading. */
 
