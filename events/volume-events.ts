@@ -14,12 +14,12 @@ import {
 export const VOLUME_QUEUE = {
   /** The pause between two tries of a message. It must exceed the function's timeout. */
   visibilityTimeout: 150,
-  /** The pause for a message that waits for its node, in its first `quickTries`. They span a slow boot. */
+  /** A shorter pause for the first `quickTries` of a message that waits for its node. They span a slow boot. */
   quickPause: 8,
   quickTries: 40,
   /** How long after it was sent a message is given up on. */
-  patience: 15 * 60,
-  /** More tries than fit in `patience`, so that only a message that the function cannot answer is a dead letter. */
+  giveUpAfter: 15 * 60,
+  /** More tries than fit in `giveUpAfter`, so a dead letter always means that the function did not answer. */
   maxReceiveCount: 50,
 } as const;
 
@@ -65,7 +65,7 @@ export function triggerOf(event: unknown, steward: string, sentAt: number): Trig
       const { detail, time = sent } = parsed;
       if (parsed['detail-type'] === VOLUME_REQUESTED)
         return { kind: 'requested', request: { ...detail, time } };
-      // V6: a sender's clock or time zone that is ahead must not let a release outrank the requests that follow it.
+      // V6: a release is never dated after it was sent, or a fast clock would let it override later requests.
       return { kind: 'released', request: { ...detail, time: Date.parse(time) > sentAt ? sent : time } };
     }
   }

@@ -49,5 +49,5 @@ export type VolumeRequest = z.output<typeof request> & { readonly time: string }
 const hint = identifier.optional().catch(undefined);
 const about = z.object({ detail: z.object({ cluster: hint, volume: hint, id: hint }) }).catch({ detail: {} });
 
-/** Whatever names the volume in a request, however malformed, so that its sender can recognise the refusal. */
+/** Reads the cluster, volume and id from even a malformed request, so that its sender can recognise the refusal. */
 export const aboutEvent = (event: unknown): z.output<typeof about>['detail'] => about.parse(event).detail;

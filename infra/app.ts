@@ -24,7 +24,7 @@ const contextSchema = z.object({
   alarmEmail: z.email().optional(),
 });
 
-/** Among subnets of every type: a filter would see the private ones alone, and pass over an id that it lacks. */
+/** `SubnetFilter.byIds` would see only private subnets, and would ignore an unknown id. */
 function subnetsNamed(ids: readonly string[], vpc: IVpc | undefined): SubnetSelection {
   // Until the CDK has looked the VPC up, it runs the app on a dummy.
   if (!vpc || vpc.selectSubnets().isPendingLookup) return {};

@@ -17,12 +17,12 @@ export function addLifecycleHooks(
   if (!hook || groupNames.length === 0) return;
   const stack = Stack.of(scope);
   target.handler.addEnvironment(GROUPS_VARIABLE, stack.toJsonString(groupNames));
-  target.excuseWildcard(
+  target.acknowledgeWildcard(
     "Auto Scaling's Describe actions take no resource, and a group's ARN holds an id that its name does not tell.",
   );
 
   for (const name of groupNames) {
-    // By name and not by position: a hook that moved to another id would be put again, and then deleted.
+    // The id follows the group's name: under a new id, CloudFormation would put the same hook and then delete it.
     const added = new CfnLifecycleHook(scope, `${target.node.id}Hook${digest(stack.resolve(name))}`, {
       autoScalingGroupName: name,
       lifecycleHookName: hook.name,

@@ -17,7 +17,7 @@ import type { StewardFunction } from './steward-function.ts';
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
 const DASHBOARD_WIDTH = 24;
-/** Where data is missing, CloudWatch looks back over a few more periods than an alarm has. So they are short. */
+/** Short, because CloudWatch looks back over a few extra periods when data is missing. */
 const PERIOD_MINUTES = 5;
 
 interface AlarmCondition extends AlarmDescription {

@@ -7,7 +7,7 @@ const INLINE_ROOM = 9000;
 const MANAGED_ROOM = 6144 - '{"Statement":[],"Version":"2012-10-17"}'.length;
 /** A role's quota, unless AWS was asked to raise it. */
 const MAX_MANAGED_POLICIES = 10;
-/** What the CDK counts for an ARN when it decides to split a policy. It cannot split a statement, so it must not. */
+/** What the CDK counts for an ARN. The inline policy must fit by its count too, since it cannot split a statement. */
 const CDK_ARN_SIZE = 153;
 /** For an ARN that is known only at deploy time. */
 const UNKNOWN_SIZE = 300;

@@ -45,7 +45,7 @@ export const throughService = (
   StringEquals: { 'kms:ViaService': `${service}.${Stack.of(scope).region}.amazonaws.com` },
 });
 
-/** What a service asks of a customer key, in the name of whoever calls these. An advanced parameter takes a data key. */
+/** The KMS actions that each call needs on a customer key. An advanced parameter is encrypted with a data key. */
 const KEY_ACTIONS = new Map([
   ['secretsmanager:PutSecretValue', ['kms:GenerateDataKey']],
   ['ssm:GetParameter', ['kms:Decrypt']],

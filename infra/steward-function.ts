@@ -75,7 +75,7 @@ export class StewardFunction extends Construct {
     this.name = functionName(manifest.name, description.name);
     this.#deployment = deployment;
 
-    // Kept after a rollback, whose reason is in them. A fixed name would then block the next attempt.
+    // The logs outlive a rollback, to show its reason. They have no fixed name, which would block the next attempt.
     this.logs = new LogGroup(this, 'Logs', {
       retention: props.logRetention ?? RetentionDays.THREE_MONTHS,
       removalPolicy:
@@ -130,7 +130,7 @@ export class StewardFunction extends Construct {
   }
 
   /** Tells cdk-nag why a grant has a wildcard. */
-  excuseWildcard(reason: string): void {
+  acknowledgeWildcard(reason: string): void {
     Validations.of(this.role).acknowledge({ id: 'AwsSolutions-IAM5', reason });
   }
 
@@ -148,7 +148,7 @@ export class StewardFunction extends Construct {
     this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logs.logGroupArn]);
     if (network) {
       this.allow(VPC_ACTIONS, ['*']);
-      this.excuseWildcard('Lambda requires the EC2 actions on every resource, for a function in a VPC.');
+      this.acknowledgeWildcard('Lambda requires the EC2 actions on every resource, for a function in a VPC.');
     }
   }
 
@@ -179,8 +179,8 @@ export class StewardFunction extends Construct {
   #addSchedule({ deploymentWaits }: { deploymentWaits: boolean }): void {
     const { document, props, runEvery } = this.#deployment;
     const waits = deploymentWaits && props.waitForClusters !== false;
-    // A change makes a new trigger, and none runs on an update. So a rollback only deletes one, and cannot itself fail
-    // on the cluster that failed the deployment.
+    // Each change makes a new trigger, which runs only when it is created. A rollback just deletes it, and so cannot
+    // fail on the cluster that failed the deployment.
     const change = digest([document, Stack.of(this).resolve(props.addresses ?? {})]);
     this.deploymentRun = new DeploymentTrigger(this, `Run${change}`, {
       handler: this.handler,
@@ -212,7 +212,7 @@ export class StewardFunction extends Construct {
     const polling = this.handler.addEventSourceMapping('Events', {
       eventSourceArn: this.queue.queueArn,
       reportBatchItemFailures: true,
-      // The least there is. A batch's messages are handled side by side, and more runs would only repeat one another.
+      // Lambda's minimum. One run handles a batch's messages concurrently, and more runs would repeat its work.
       maxConcurrency: 2,
     });
     if (this.deploymentRun) polling.node.addDependency(this.deploymentRun);

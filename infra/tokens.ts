@@ -58,7 +58,7 @@ export class Tokens extends Construct {
 
     for (const token of this.#tokens) {
       // Logical ids follow the secret's name. A construct's id cannot hold a slash, nor a secret's name a colon.
-      // An ARN with no suffix stands whole, as it always has: a new id would turn its rotation off.
+      // An ARN with no suffix is used whole. Do not shorten it: a new logical id would turn its rotation off.
       const name = parseSecretArn(token.secret)?.name ?? token.secret;
       const tokenScope = new Construct(this, name.replaceAll('/', ':'));
       const secret = token.isCredential
@@ -105,7 +105,7 @@ export class Tokens extends Construct {
   #allowOnTokens(grantee: StewardFunction, actions: string[], conditions = {}): void {
     const owned = { StringEquals: { [`aws:ResourceTag/${OWNER_TAG}`]: this.#steward } };
     grantee.allow(actions.map(qualified), [secretArn(this, '*')], { ...owned, ...conditions });
-    grantee.excuseWildcard("A secret's value and labels are limited by the manifest's tag.");
+    grantee.acknowledgeWildcard("A secret's value and labels are limited by the manifest's tag.");
   }
 
   /** The tokens, and the credentials under rotation, whose secrets are not the stack's to tag. */

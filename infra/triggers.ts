@@ -6,7 +6,7 @@ import type { Construct, IConstruct } from 'constructs';
 
 /** The function that the CDK makes for all of a stack's triggers. */
 const PROVIDER_ID = 'AWSCDK.TriggerCustomResourceProviderCustomResourceProvider';
-/** The SDK's usual three are over in seconds. These take about a minute, and fit beside the longest run. */
+/** The SDK's default three attempts last seconds. Twelve last about a minute, and leave time for the longest run. */
 const INVOKE_ATTEMPTS = 12;
 
 function resourceIn(construct: IConstruct): CfnResource {

@@ -1,4 +1,4 @@
-// A user's manifest, with the sandbox's own in place of everything that leads out of this machine.
+// Copies a user's manifest, and points everything in it that would leave this machine at the sandbox.
 
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';

@@ -12,7 +12,7 @@ import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan, WHO_MINTS } from '../views/plan.ts';
 import { count, log, present, print, type Globals } from '../views/terminal.ts';
 
-/** What `apply` leaves undone, and what a deployment will undo (O4). */
+/** Warns that tokens are still to be minted, and that a deployed manifest which differs will undo this (O4). */
 async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<string[]> {
   const { manifest } = run;
   const usesAws =
@@ -38,7 +38,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
       warnings: [...report.warnings, ...caveats],
     });
     const report = withCaveats(prepared.report);
-    // An empty plan changes nothing, but applying it publishes its failures. A function would plan anew.
+    // An empty plan is still applied, to publish its failures. Not with --remote, where the function would plan anew.
     if (report.changes.length === 0)
       return present(globals, options.remote ? report : withCaveats(await prepared.apply()), renderPlan);
 

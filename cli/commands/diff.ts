@@ -17,8 +17,10 @@ export async function diff(
   baseFile: string,
   { format, prune = false, detailedExitcode }: DiffOptions,
 ): Promise<void> {
-  // The two lie in different checkouts, which must not make their files differ.
-  const { manifest, warnings: ofLoading } = loadManifest(globals.file, process.env, { relativePaths: true });
+  // The manifests are in different checkouts, so absolute paths would show as changes.
+  const { manifest, warnings: loadWarnings } = loadManifest(globals.file, process.env, {
+    relativePaths: true,
+  });
   // A change that mends a broken policy must be reviewable too.
   const base = loadManifest(baseFile, process.env, { checksPolicies: false, relativePaths: true }).manifest;
   const { changes, tokens, warnings } = await diffManifests(base, manifest, prune, log);
@@ -29,7 +31,7 @@ export async function diff(
   const result = {
     changes,
     tokens,
-    warnings: [...ofLoading, ...introduced, ...warnings],
+    warnings: [...loadWarnings, ...introduced, ...warnings],
     failures: blockedFailures(changes),
   };
   present(

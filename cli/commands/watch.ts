@@ -47,7 +47,7 @@ export async function watch(globals: Globals, command: readonly string[], flags:
       command: command.length > 0 ? () => runCommand(command) : undefined,
     });
     if (flags.once) {
-      // A command that an earlier run owes is run even while AWS is down.
+      // If an earlier run changed the file and its command failed, the command runs even while AWS is down.
       const changed = await watcher.refresh().finally(() => watcher.notify());
       return present(globals, { file: flags.to, changed, failures: [] }, () => '');
     }

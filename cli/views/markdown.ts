@@ -13,7 +13,7 @@ function fenced(language: string, blocks: readonly string[], budget: number): st
   let room = budget;
   const shown = blocks.filter((block) => block.length < room && (room -= block.length + 1) >= 0);
   const text = shown.join('\n');
-  // A longer run of backticks than this is broken up, since it could end the fence.
+  // Four backticks in the text would end the fence, so a zero-width space breaks them up.
   const fence = `\`\`\`\`${language}\n${text.replaceAll(/`{3}(?=`)/g, '$&\u200B')}\n\`\`\`\``;
   if (shown.length === blocks.length) return fence;
   return `${fence}\n\n**${blocks.length - shown.length} more did not fit.** Run the command without \`--format markdown\` to see all.`;

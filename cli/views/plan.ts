@@ -22,7 +22,7 @@ const line = (action: Change['action'], text: string): string =>
 
 const indent = (lines: readonly string[]): string[] => lines.map((text) => `    ${text}`);
 
-/** The same for a value and for what JSON has made of it, as in a report from a function. */
+/** A mask has no quotes, whether it is a `Sensitive` or the text that a function's report has in its place. */
 const inline = (value: unknown): string => JSON.stringify(value).replaceAll(`"${MASK}"`, MASK);
 
 const isLong = (value: unknown): boolean =>

@@ -31,7 +31,7 @@ const DRIFT = {
 /** Adds the flags by which this `status` found the manifest and the cluster. */
 function runnable(command: string, { file, name, via = [], remote }: Invocation): string {
   if (!command.startsWith('steward ')) return command;
-  // No function can do it, since it takes the person's own token.
+  // `init` has no --remote, since it needs the operator's own token.
   const isRemote = remote && !command.startsWith('steward init ');
   const flags = [
     ...(isRemote ? ['--remote'] : []),
@@ -42,7 +42,7 @@ function runnable(command: string, { file, name, via = [], remote }: Invocation)
   return [command, ...flags.map(shellQuoted)].join(' ');
 }
 
-/** After a restore, 200 dead tokens are one paragraph and one command. */
+/** Groups like problems, so that 200 dead tokens after a restore are one paragraph and one command. */
 function renderProblems(problems: readonly Problem[], invocation: Invocation): string[] {
   const isOwnRotation = (command: string): boolean => command.startsWith('steward rotate ');
   const groups = groupBy(problems, ({ state, owner, reason, commands = [] }) =>

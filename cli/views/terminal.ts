@@ -37,14 +37,14 @@ export const printable = (text: string): string =>
 const STYLE_OR_CONTROL = /(\n|\x1b\[(?:[12]|22|3[1-69])m)|\p{Cc}/gu;
 
 /** Lets through only line breaks, bold, dim and colours. */
-const harmless = (text: string): string =>
+const sanitised = (text: string): string =>
   text.replaceAll(STYLE_OR_CONTROL, (control, style?: string) => style ?? printable(control));
 
-export const print = (text: string): void => void stdout.write(`${harmless(text)}\n`);
+export const print = (text: string): void => void stdout.write(`${sanitised(text)}\n`);
 
 /** Writes over a line of progress, if there is one. */
 function note(text: string): void {
-  stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${harmless(text)}`);
+  stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${sanitised(text)}`);
 }
 
 const waits = stderr.isTTY

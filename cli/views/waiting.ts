@@ -20,14 +20,14 @@ export class Waits {
   readonly #show: (line: string) => void;
   #shown: { readonly wait: Wait; readonly at: number } | undefined;
 
-  /** `show` gets an empty line once what it was last given is over. */
+  /** `show` is given an empty line when the wait that it shows has ended. */
   constructor(output: keyof typeof PACE, show: (line: string) => void) {
     this.#pace = PACE[output];
     this.#show = show;
     setInterval(() => this.#tick(), TICK).unref();
   }
 
-  /** Returns what ends the wait. */
+  /** Returns a function that ends the wait. */
   begin(what: string): () => void {
     const wait = { what, since: Date.now() };
     this.#open.add(wait);

@@ -6,7 +6,7 @@ import { methodKeyOf, rulesIn, type AclInventory, type Existing } from './invent
 import { planDeletion, type AclStep } from './steps.ts';
 import { planWrite, type Deduplicate } from './write.ts';
 
-/** Binding rules have no names, and a cluster takes the same one any number of times. So they are told by content. */
+/** Binding rules have no names, and a cluster takes the same one any number of times. So their content names them. */
 
 export const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: BindingRule): string =>
   `${authMethod} -> ${bindType} ${bindName}`.trim();
@@ -15,7 +15,7 @@ export const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: Bind
 export const displayName = ({ rules }: AclInventory, { kind, name, spec }: Existing): string =>
   kind === rules ? ruleName(spec) : name;
 
-/** Of twins, every run keeps the same one, so runs side by side never delete them all. */
+/** Every run keeps the oldest of identical rules, so concurrent runs never delete them all. */
 const oldestFirst = (a: ClusterObject, b: ClusterObject): number => a.created - b.created;
 
 /** After each write of a rule, deletes the twins that other runs, or a lost reply, have made of it. */
@@ -54,8 +54,8 @@ const RESEMBLANCES: readonly ((rule: BindingRule) => string)[] = [
 ];
 
 /**
- * The steps that make `declared` a method's whole list. An edit is one write, so nobody is left without a rule on
- * the way, but only a rule that `isEditable` can have one.
+ * The steps that make `declared` a method's whole list. A rule that `isEditable` is updated in place, so that no login
+ * falls between a delete and a create. Any other is replaced.
  */
 export function planRules(
   inventory: AclInventory,

@@ -4,7 +4,7 @@ import type { AclInventory } from './inventory.ts';
 import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
 import { block, type AclStep } from './steps.ts';
 
-/** Neither server checks that a binding rule names anything, and a rule that does not never binds. */
+/** Both servers accept a binding rule whose role or policy does not exist. Such a rule never binds. */
 export const danglingLinks = (inventory: AclInventory, declared: Declarations, object: Linking): Link[] =>
   linksOf(inventory, object).filter(
     (link) => !isTemplate(link) && !declared.has(link.key) && !inventory.objects.has(link.key),

@@ -2,7 +2,7 @@ import type { NamedKind } from '../kinds/kind.ts';
 import { isOurs, objectsOf, type AclInventory } from './inventory.ts';
 import { block, stepOf, type AclStep } from './steps.ts';
 
-/** Where only one object may have a switch on, the one that has it turns it off before its successor is written. */
+/** Only one auth method can be the default. Such a switch is turned off on its holder before another gets it. */
 export function handOverExclusive(
   inventory: AclInventory,
   kind: NamedKind,

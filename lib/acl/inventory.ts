@@ -63,7 +63,7 @@ export function emptyInventory(run: Run, cluster: Cluster, client: HttpClient): 
   };
 }
 
-/** Fails unless every list was given, which also proves that the credential sees everything. */
+/** Fails if any list is refused, so success proves that the credential sees everything. */
 export async function readInventory(run: Run, cluster: Cluster): Promise<AclInventory> {
   const inventory = emptyInventory(run, cluster, await run.connect(cluster));
   const { client, owner, sections, rules, collectionOf } = inventory;

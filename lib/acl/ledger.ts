@@ -15,11 +15,11 @@ const PAGES = '0123456789abcdef'.split('');
 const CAPACITY = PAGES.length * 64 * 1024 * 0.8;
 /** A binding rule's key, and an entry without its owner, take no more than this. */
 const ENTRY_BYTES = 90;
-const PATIENCE = 20 * SECOND;
+const CONFLICT_TIMEOUT = 20 * SECOND;
 
 const entry = z.object({
   owner: z.string(),
-  /** An object that someone made anew under the same name has another, and the entry says nothing about it. */
+  /** The object's `CreateIndex`, so that the entry does not apply to a later object of the same name. */
   created: z.number(),
   /** Of an auth method: its revision after our last write, and digests of its settings and its secrets' versions. */
   sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
@@ -45,7 +45,7 @@ export class Ledger {
   readonly #nomad: HttpClient;
   readonly #timing: Timing;
   readonly #owner: string;
-  /** As the run found them. */
+  /** The entries as JSON, by key, as they were when the run read them. */
   readonly #lines: ReadonlyMap<string, string>;
   readonly #stale = new Set<string>();
   readonly #pages = new Map(
@@ -79,7 +79,7 @@ export class Ledger {
     );
   }
 
-  /** Our entries for any other objects go when their page is next written. */
+  /** Marks our entries whose object is gone. They are removed when their page is next written. */
   retain(exists: (key: string) => boolean): void {
     for (const [key, line] of this.#lines)
       if (!exists(key) && parse(line)?.owner === this.#owner) this.#stale.add(key);
@@ -140,6 +140,6 @@ export class Ledger {
       await writeRecord(this.#nomad, pathOf(page), { items: lines, index });
       return otherOwners;
     };
-    return retry(this.#timing, PATIENCE, attempt, (error) => hasCode(error, 'conflict'));
+    return retry(this.#timing, CONFLICT_TIMEOUT, attempt, (error) => hasCode(error, 'conflict'));
   }
 }

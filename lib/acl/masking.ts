@@ -3,7 +3,7 @@ import { Sensitive } from '../core/sensitive.ts';
 import type { ClusterObject } from '../kinds/collection.ts';
 
 /**
- * S1: a cluster gives back in the clear a policy's rules that came from a secret. So the owner's record names such
+ * S1: a cluster returns a policy's rules in the clear, even if they came from a secret. The owner's record names such
  * fields, and they stay masked when the manifest no longer says where they came from.
  */
 

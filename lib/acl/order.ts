@@ -8,7 +8,7 @@ import { barrier, type AclStep } from './steps.ts';
 
 /**
  * A2 in two rules. A link is made only once what it leads to is as declared, and a link is cut before what it led to
- * changes. So nobody holds, on the way, what a policy, role or method gives only before or only after the sync.
+ * changes. So a new holder of a policy or role never gets its old rights, nor a former holder its new ones.
  */
 
 /** The first step, among this one and all that it waits for, to pass the test. */
@@ -108,8 +108,8 @@ export class Order {
     const writes = siblings.filter(({ spec }) => spec);
     const [first] = deletions;
     if (!first) return;
-    // While the new list cannot be written, the old one stays, so that nobody is locked out. A rule that was slipped
-    // into a method of ours was never part of that list.
+    // While the new list cannot be written, the old one stays, so that nobody is locked out. A rule that someone
+    // else added to a method of ours was never part of that list, and is deleted anyway.
     const isNewToUs = !this.#inventory.objects.get(method)?.owner;
     const seen = new Set<Step>();
     const obstacle = [this.#altering.get(method) ?? [], writes]

@@ -15,7 +15,7 @@ function stillUsed(uses: readonly Use[]): string | undefined {
   return `It is still used by ${firstFew(users, USERS_NAMED)}. End that use, or declare it again.`;
 }
 
-/** A plan may wait long for its approval, so the cluster is read again. Gives why each of these must stay after all. */
+/** Reads the cluster again, since a plan may wait long for approval. The result says why an object must now stay. */
 async function findLateObstacles(
   { run, cluster }: AclInventory,
   deletions: readonly AclStep[],
@@ -32,7 +32,7 @@ async function findLateObstacles(
     const now = inventory.objects.get(key);
     if (now && (now.created !== created || !isOurs(inventory, now)))
       return 'Someone else has made or taken it since the plan. Plan again.';
-    return stillUsed(uses.get(key) ?? []) ?? found.doubts.get(key);
+    return stillUsed(uses.get(key) ?? []) ?? found.unverified.get(key);
   };
 }
 
@@ -48,7 +48,7 @@ export async function planPruning(
   if (undeclared.length === 0) return [...removals];
   const found = await findUses(inventory, undeclared, steps);
   const uses = groupBy(found.uses, ({ key }) => key);
-  // Each before what it may refer to.
+  // An object is deleted before those that it may link to.
   const kinds = [...inventory.sections.map(({ kind }) => kind), inventory.rules].toReversed();
   const planned = new Map<string | undefined, AclStep>();
   let lateObstacles: ReturnType<typeof findLateObstacles> | undefined;
@@ -65,7 +65,7 @@ export async function planPruning(
   for (const object of kinds.flatMap((kind) => undeclared.filter((one) => one.kind === kind))) {
     const users = (uses.get(object.key) ?? []).map((use) => ({ ...use, step: planned.get(use.userKey) }));
     const staying = users.filter(({ step }) => !step || step.change.blocked);
-    const obstacle = stillUsed(staying) ?? found.doubts.get(object.key);
+    const obstacle = stillUsed(staying) ?? found.unverified.get(object.key);
     const deletion = planDeletion(inventory, object, displayName(inventory, object));
     const step = block({ ...deletion, write: () => deleteIfStillUnused(object, deletion) }, obstacle);
     step.needs.push(...allWritten, ...users.flatMap((user) => user.step ?? []));

@@ -37,7 +37,7 @@ export function stepOf(
 export const block = (step: AclStep, blocked: string | undefined): AclStep =>
   blocked ? { ...step, change: { ...step.change, blocked } } : step;
 
-/** Stands for many steps, so that many others can wait for them all without each naming each. */
+/** An empty step that waits for `needs`, so that M steps can wait for N others with M + N edges, not M × N. */
 export const barrier = (like: Step, needs: readonly Step[]): Step => ({
   change: { ...like.change, blocked: undefined },
   needs,

@@ -107,7 +107,7 @@ async function usesInPlace(
 export interface Uses {
   readonly uses: readonly Use[];
   /** By key, why not all of an object's users could be seen. */
-  readonly doubts: ReadonlyMap<string, string>;
+  readonly unverified: ReadonlyMap<string, string>;
 }
 
 /** A federation shares its policies and roles, so every region or datacenter may use them. */
@@ -117,17 +117,17 @@ async function usesInFederation(
   known: ReadonlySet<string>,
 ): Promise<Uses> {
   const { run, cluster, client, methods, rules } = inventory;
-  const doubts = new Map<string, string>();
+  const unverified = new Map<string, string>();
   const shared = objects.filter(({ kind }) => kind !== methods && kind !== rules);
   const listPlaces = cluster.type === 'nomad' ? listRegions : listDatacenters;
   const places = shared.length > 0 ? await listPlaces(client) : [];
-  if (places.length <= 1) return { uses: [], doubts };
+  if (places.length <= 1) return { uses: [], unverified };
 
   const live = await Promise.all(
     places.map((place) =>
       usesInPlace(inventory, shared, place, known).catch((error: unknown) => {
         for (const { key } of shared)
-          doubts.set(key, `It may be used in ${place}, which cannot be read. ${messageOf(error)}`);
+          unverified.set(key, `It may be used in ${place}, which cannot be read. ${messageOf(error)}`);
         return [];
       }),
     ),
@@ -137,7 +137,7 @@ async function usesInFederation(
   );
   const keys = new Set(shared.map(({ key }) => key));
   const uses = [...live.flat(), ...entries.flatMap((entry) => usesByEntry(inventory, entry))];
-  return { uses: uses.filter(({ key }) => keys.has(key)), doubts };
+  return { uses: uses.filter(({ key }) => keys.has(key)), unverified };
 }
 
 /** Who will still use `objects` once `steps` are made. */
@@ -147,11 +147,11 @@ export async function findUses(
   steps: readonly AclStep[],
 ): Promise<Uses> {
   const byTokens = await usesByLiveTokens(inventory, objects);
-  const { uses, doubts } = await usesInFederation(
+  const { uses, unverified } = await usesInFederation(
     inventory,
     objects,
     new Set(byTokens.map(({ user }) => user)),
   );
   const byDeclared = usesByDeclaredTokens(inventory, inventory.cluster);
-  return { uses: [...usesByObjects(inventory, steps), ...byDeclared, ...byTokens, ...uses], doubts };
+  return { uses: [...usesByObjects(inventory, steps), ...byDeclared, ...byTokens, ...uses], unverified };
 }

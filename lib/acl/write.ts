@@ -25,13 +25,13 @@ export interface Desired {
 export interface ObjectPlan {
   /** If there is anything to do. */
   readonly step?: AclStep | undefined;
-  /** What a prune would do besides. */
+  /** Removes a shared object's undeclared parts. It is made only when pruning. */
   readonly removal?: AclStep | undefined;
   /** The fields that the server was sent already and did not keep. */
   readonly ignored: readonly FieldChange[];
 }
 
-/** Says which object a write turned out to stand for, where it may have made a twin. */
+/** Removes the duplicates that a write may have made, and returns the object that is kept. */
 export type Deduplicate = (written: ClusterObject) => Promise<ClusterObject>;
 
 /** The differences that call for a write, and the unknown settings that one would drop on the way. */

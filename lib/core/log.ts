@@ -3,7 +3,7 @@ export interface Log {
   warn(message: string): void;
   /** How far a long piece of work has come. */
   progress?(what: string, done: number, total: number): void;
-  /** Is told what a run waits for, and returns what to call once that is over. */
+  /** Starts to show what a run waits for, and returns a function that ends the wait. */
   waiting?(what: string): () => void;
 }
 

@@ -19,14 +19,14 @@ export const isTransient = (error: unknown): boolean =>
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 2 * SECOND;
 
-/** Repeats `attempt`, with jittered backoff, until it succeeds or `patience` ms are over. Throws its last error. */
+/** Repeats `attempt`, with jittered backoff, until it succeeds or `timeout` ms are over. Throws its last error. */
 export async function retry<T>(
   { clock, signal, log }: Timing,
-  patience: number,
+  timeout: number,
   attempt: () => Promise<T>,
   worthRepeating: (error: unknown) => boolean = isTransient,
 ): Promise<T> {
-  const end = clock.now() + patience;
+  const end = clock.now() + timeout;
   let endWait: (() => void) | undefined;
   try {
     for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {

@@ -7,6 +7,6 @@ export function firstFew(names: readonly string[], max: number): string {
 /** The start of a UUID, as Nomad's CLI shows it. */
 export const shortId = (id: string): string => id.slice(0, 8);
 
-/** A word as a POSIX shell takes it literally. */
+/** Quotes a word for a POSIX shell, if it needs that. */
 export const shellQuoted = (word: string): string =>
   /^[\w./:=@+-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;

@@ -3,8 +3,8 @@ import type { EventPattern } from '../../events/parse.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import type { Reference, SecretSource } from '../values/references.ts';
 
-/** The construct's props that a description may follow. */
-export interface FunctionOptions {
+/** The construct's props that choose which of AWS's events a function gets. */
+export interface EventSourceProps {
   readonly autoScalingGroupNames?: readonly string[];
   readonly ec2StateChanges?: boolean;
   readonly spotInterruptions?: boolean;
@@ -47,20 +47,20 @@ export interface FunctionDescription {
   readonly timeoutSeconds: number;
   readonly isNeeded: (manifest: Manifest) => boolean;
 
-  /** The clusters that it may call, chosen by the code that its job uses. It may read what connecting to them takes. */
+  /** The clusters that its job may call. It is granted their credentials, certificates and headers. */
   readonly clusters: (manifest: Manifest) => readonly Cluster[];
   /** What it acts as, where that is not the cluster's `credential`. */
   readonly credential?: (cluster: Cluster) => Reference | undefined;
   /** The other secrets that it may read. */
   readonly secrets?: (manifest: Manifest) => readonly SecretSource[];
-  readonly awsAccess?: (manifest: Manifest, options: FunctionOptions) => readonly Grant[];
+  readonly awsAccess?: (manifest: Manifest, options: EventSourceProps) => readonly Grant[];
 
   /** In a deployment, it first runs after these have run, if the manifest needs them. */
   readonly runsAfter?: readonly FunctionDescription[];
   /** Runs it in each deployment that changes the manifest or an address, and then every `runEvery`. */
   readonly schedule?: { readonly deploymentWaits: boolean };
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
-  readonly rules?: (manifest: Manifest, options: FunctionOptions) => readonly RuleDescription[];
+  readonly rules?: (manifest: Manifest, options: EventSourceProps) => readonly RuleDescription[];
   readonly queue?: {
     readonly visibilityTimeout: number;
     readonly maxReceiveCount: number;

@@ -9,7 +9,7 @@ import { firstFew } from '../core/wording.ts';
 const MAX_BYTES = 1200;
 const SUBJECTS_NAMED = 3;
 
-/** As the answer holds it. */
+/** With the escapes that JSON adds in the answer. */
 const bytesOf = (text: string): number => Buffer.byteLength(JSON.stringify(text));
 
 /** Takes from the middle, since a message begins with its cause and ends with its remedy. */
@@ -24,7 +24,7 @@ function shorten(text: string, maxBytes: number): string {
   return short;
 }
 
-/** The first of like failures speaks for them all. */
+/** Gives the first failure's message, and only the subjects of the others. */
 function lineOf([first, ...others]: Group<Failure>): string {
   const subjects = others.map(({ subject }) => subject);
   const likewise = others.length > 0 ? ` Likewise ${firstFew(subjects, SUBJECTS_NAMED)}.` : '';

@@ -32,8 +32,8 @@ export interface ClusterObject<Spec = object> {
 /** A cluster's objects of one kind. */
 export interface Collection<Spec = object> {
   /**
-   * Where there is a `read`, their specs are not complete. `wanted` names those that are declared or might be pruned,
-   * and a kind that nothing links to and `import` leaves out need list no others.
+   * If the collection has `read`, the listed specs are incomplete. `wanted` names the objects that are declared or
+   * might be pruned. A kind may list only those, if nothing links to it and `import` leaves it out.
    */
   list(this: void, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
   /** Nothing, only if the cluster says that the object is gone. */

@@ -27,8 +27,8 @@ export function mayGrantMore(before: unknown, after: unknown): boolean {
   const resources = groupBy(is, resourceOf);
   const isGained = (rule: Rule): boolean =>
     rule.value !== 'deny' && !old.get(placeOf(rule))?.some(({ value }) => includes(value, rule.value));
-  // A narrow rule may have been holding back a broad one, here or, if it denied, in another policy.
-  function wasHoldingBack(rule: Rule): boolean {
+  // Removing a narrow rule may let a broader one apply. After a deny, that one may even be in another policy.
+  function liftsRestriction(rule: Rule): boolean {
     const kept = next.get(placeOf(rule));
     if (rule.value === 'deny') return !kept?.some(({ value }) => value === 'deny');
     return (
@@ -43,5 +43,5 @@ export function mayGrantMore(before: unknown, after: unknown): boolean {
       )
     );
   }
-  return is.some(isGained) || was.some(wasHoldingBack);
+  return is.some(isGained) || was.some(liftsRestriction);
 }

@@ -1,18 +1,18 @@
 import { createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
-import { referenceTo, type Check } from '../values/references.ts';
+import { referenceTo, type Validator } from '../values/references.ts';
 
 /** The keys, certificates and secrets of auth methods, and what each must hold. */
 
 /** What Nomad shows in place of a secret. Sent back, that word would become the secret. */
 export const REDACTED = 'redacted';
 
-const notRedacted: Check = (text) =>
+const notRedacted: Validator = (text) =>
   ['', REDACTED].includes(text.trim().toLowerCase())
     ? `is empty or the word "${REDACTED}", which Nomad shows in place of a secret. Give the real one.`
     : undefined;
 
 const pem =
-  (what: string, parse: (text: string) => unknown): Check =>
+  (what: string, parse: (text: string) => unknown): Validator =>
   (text) => {
     try {
       if (parse(text)) return undefined;

@@ -83,14 +83,14 @@ export const clusterSchema = z
   });
 
 /** A cluster's key in the manifest, and what only the CLI's flags and variables can give it. */
-interface Undeclared extends Detours {
+interface ClusterExtras extends Detours {
   readonly name: string;
-  /** A folder of certificates, for want of `tls.ca`. */
+  /** A folder of CA certificates, used when there is no `tls.ca`. */
   readonly caFolder?: string | undefined;
 }
 
-export type NomadCluster = z.output<typeof nomadCluster> & Undeclared;
-export type ConsulCluster = z.output<typeof consulCluster> & Undeclared;
+export type NomadCluster = z.output<typeof nomadCluster> & ClusterExtras;
+export type ConsulCluster = z.output<typeof consulCluster> & ClusterExtras;
 export type Cluster = NomadCluster | ConsulCluster;
 
 export interface Manifest {

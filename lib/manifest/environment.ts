@@ -102,7 +102,7 @@ function complete(cluster: Cluster, env: Environment): Cluster {
 const isAlone = ({ clusters }: Manifest, { type }: Cluster): boolean =>
   clusters.filter((other) => other.type === type).length === 1;
 
-/** Fills in what the only cluster of a type omits: with two, the variables could belong to either. A proxy serves all. */
+/** Only a type's sole cluster is completed: with two, the variables could mean either. Proxies apply to all. */
 export function completeFromEnvironment(manifest: Manifest, env: Environment): Manifest {
   return {
     ...manifest,

@@ -11,7 +11,7 @@ import { locate } from './deliveries.ts';
 /** A token's marker holds its secret's name, and Nomad gives a token's name 256 bytes. */
 const LONGEST_SECRET_NAME = 100;
 
-/** Which token writes to each part of each place. No part stands for the whole. */
+/** Which token writes to each part of each place. An undefined part means the whole place. */
 type Writers = Map<string, Map<string | undefined, string>>;
 
 /** Records a token as a place's writer, and returns any earlier one that it would overwrite. */

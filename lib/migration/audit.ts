@@ -45,7 +45,7 @@ function declarationsIn(manifest: Manifest): Map<string, DeclaredToken> {
   return new Map(tokens.map((one) => [secretNameOf(one.secret), one]));
 }
 
-/** What the manifest asks for has been reviewed there, and is no finding. */
+/** A declared token may be a management token or never expire: that was reviewed in the manifest. */
 function findingsOf(token: TokenEntry, isDeclared: boolean): string[] {
   const findings = {
     'never-expires': token.expiresAt === undefined && !isDeclared && !token.isBuiltIn,

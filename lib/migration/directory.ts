@@ -32,7 +32,7 @@ export async function inUseChecker(
   exported: readonly Reference[],
 ): Promise<(secret: Sensitive) => boolean> {
   const all = [...manifest.clusters.flatMap(credentialsOf), ...exported];
-  // One that holds no token yet is nobody.
+  // A credential whose secret holds no token yet cannot be in use.
   const isAbsent = (error: unknown): undefined | Promise<never> =>
     hasCode(error, 'unresolved') ? undefined : Promise.reject(error);
   const tokens = await Promise.all(all.map((one) => references.token(one).catch(isAbsent)));

@@ -41,7 +41,7 @@ const NOT_HAND_MADE: Partial<Record<TokenClass, string>> = {
   login: 'came from a login. Change the binding rules of its auth method.',
 };
 
-/** One that expires would only put the lockout off, and a local one is of no use in another region. */
+/** A management token that expires only delays the lockout, and a local one is of no use in another region. */
 const canStandInFor = (other: TokenEntry, token: TokenEntry): boolean =>
   other.isManagement && other.expiresAt === undefined && (other.isGlobal || !token.isGlobal);
 

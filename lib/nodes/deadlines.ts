@@ -3,7 +3,7 @@ import { HOUR, MINUTE, SECOND } from '../core/clock.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersWithNodes, type ClusterWithNodes } from './clusters.ts';
 
-/** Word that an instance is about to end. */
+/** A notice that an instance is about to end. */
 export type Departure = Termination | SpotInterruption;
 
 /** A drain's deadline only tells tasks to stop. Each then has its `shutdown_delay` and its `kill_timeout`. */

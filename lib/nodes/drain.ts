@@ -26,11 +26,11 @@ function ownDrain(
 async function needsDrain(nodes: NodeApi, node: InstanceNode, departure: Departure): Promise<boolean> {
   const ours = ownDrain(nodes, node);
   if (node.isDraining) {
-    // Only a Spot interruption cannot wait for a drain of ours.
+    // A running drain is replaced only if it is ours and would outlast a Spot interruption.
     const isTooSlow = ours !== undefined && ours.deadline > drainDeadline(nodes.cluster, departure);
     return departure.kind === 'spot-interruption' && isTooSlow;
   }
-  // Ours has ended, or a person has cancelled it. An older one was for an earlier departure, as to a warm pool.
+  // Our drain for this departure has ended or was cancelled. One for an earlier departure does not count.
   if (ours !== undefined && ours.notice >= departure.time) return false;
   if (!node.isDrained) return true;
   const allocations = await listLiveAllocations(nodes.nomad, node.id);

@@ -13,7 +13,7 @@ import { purgeOnceDown } from './purge.ts';
 import { isSettled, merge, type NodeReport } from './report.ts';
 
 /** How long a terminated instance's node is given to go down. After that, it is left to the schedule. */
-const PURGE_PATIENCE = 15 * MINUTE;
+const PURGE_TIMEOUT = 15 * MINUTE;
 
 export interface Answer {
   readonly report: NodeReport;
@@ -90,7 +90,7 @@ export class Drainer {
       purgeOnceDown(nodes, node, this.#dryRun),
     );
     const report = merge(...reports, { failures: unreachable });
-    return { report, isUnfinished: !isSettled(report) && this.#run.clock.now() < time + PURGE_PATIENCE };
+    return { report, isUnfinished: !isSettled(report) && this.#run.clock.now() < time + PURGE_TIMEOUT };
   }
 
   async #drain(departure: Departure, isStale: boolean): Promise<NodeReport> {

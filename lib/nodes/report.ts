@@ -12,7 +12,7 @@ export interface NodeChange {
 /** What one look at some instances did and found. It is also the function's summary. */
 export interface NodeReport {
   readonly changes: readonly NodeChange[];
-  /** What only time can bring, in words. */
+  /** What is still being waited for, as sentences. */
   readonly waiting: readonly string[];
   readonly warnings: readonly string[];
   readonly failures: readonly Failure[];

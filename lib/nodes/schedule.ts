@@ -44,7 +44,7 @@ async function historyOf(run: Run, autoScaling: AutoScaling, groupName: string):
   };
 }
 
-/** N2: it takes Auto Scaling's word that it terminated the instance. One that is merely in no group may be alive. */
+/** N2: only if Auto Scaling records that it terminated the instance. One that is merely in no group may be alive. */
 async function purgeTerminated(
   nodes: NodeApi,
   autoScaling: AutoScaling,

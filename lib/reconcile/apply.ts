@@ -62,13 +62,15 @@ function replacementsOf(plan: Plan, begun: ReadonlySet<Step>): Set<Step> {
   const followsDeletion: (step: Step) => boolean = memoize(
     (step) => (begun.has(step) && step.change.action === 'delete') || step.needs.some(followsDeletion),
   );
-  const owed = new Set(plan.steps.filter((step) => step.change.action !== 'delete' && followsDeletion(step)));
-  for (const { needs } of owed) for (const need of needs) owed.add(need);
-  return owed;
+  const replacements = new Set(
+    plan.steps.filter((step) => step.change.action !== 'delete' && followsDeletion(step)),
+  );
+  for (const { needs } of replacements) for (const need of needs) replacements.add(need);
+  return replacements;
 }
 
 interface ApplyOptions {
-  /** Once it aborts, only the replacements of what was deleted are still begun, so that nobody stays locked out. */
+  /** Once it aborts, no step starts unless it replaces something already deleted, so that nobody stays locked out. */
   readonly stopping?: AbortSignal;
   /** For each cluster, so that a slow one holds up no other (S2). */
   readonly concurrency?: number;
@@ -83,11 +85,11 @@ export async function applyPlan(
   const failures: Failure[] = [];
   const begun = new Set<Step>();
   const semaphoreOf = memoize((_cluster: string) => new Semaphore(concurrency));
-  let owed: ReadonlySet<Step> | undefined;
+  let replacements: ReadonlySet<Step> | undefined;
   let done = 0;
 
   async function write(step: Step): Promise<Outcome> {
-    if (stopping?.aborted && !(owed ??= replacementsOf(plan, begun)).has(step)) return 'cancelled';
+    if (stopping?.aborted && !(replacements ??= replacementsOf(plan, begun)).has(step)) return 'cancelled';
     begun.add(step);
     try {
       await step.write();

@@ -33,7 +33,7 @@ const source = z
   );
 
 /** What is wrong with the text that a reference stands for, if anything. It never quotes the text. */
-export type Check = (text: string) => string | undefined;
+export type Validator = (text: string) => string | undefined;
 export type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
 
 /** Each reference that a schema has parsed. A user's own map with a key named `secret` is not among them. */
@@ -47,7 +47,7 @@ function locate({ secret, field, file, env = '' }: z.output<typeof source>): Exc
 /** Text that is at hand is checked at once, and any other when it is read. */
 export function referenceTo(
   kind: NonNullable<Hint['reference']>,
-  check: Check = () => undefined,
+  check: Validator = () => undefined,
 ): ReferenceSchema {
   return z
     .union([z.string(), source], {
@@ -74,7 +74,7 @@ export interface FoundReference {
   /** The keys that lead to it, such as `config` and `oidcClientSecret`. */
   readonly path: readonly string[];
   readonly reference: Reference;
-  readonly check: Check;
+  readonly check: Validator;
   /** Its key is one for a secret, and not for plain text that may be kept in one. */
   readonly isSecret: boolean;
 }

@@ -12,7 +12,7 @@ import { markOf } from './mark.ts';
 export const isRegistered = ({ id, pluginId, hostPath }: HostVolume): boolean =>
   !pluginId || (pluginId === 'mkdir' && !hostPath?.endsWith(id));
 
-/** Whether someone else gave the volume a plugin of which it cannot be told whether it chose the path. */
+/** For a volume that Steward did not make, with a plugin other than `mkdir`, nothing shows who chose the path. */
 export const mayBeRegistered = (volume: HostVolume): boolean =>
   Boolean(volume.pluginId) && volume.pluginId !== 'mkdir' && !markOf(volume);
 

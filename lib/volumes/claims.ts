@@ -22,7 +22,7 @@ const evaluateCommand = ({ namespace, job }: StickyClaim): string =>
  * It does not wait for the replacement. A node that reports a new volume wakes the jobs that are blocked, so the job
  * then gets going even with a credential that may not evaluate it.
  */
-function freeStep(
+function deleteClaimStep(
   inventory: VolumeInventory,
   { key }: HostVolumeDeclaration,
   claim: StickyClaim,
@@ -63,7 +63,7 @@ export function planStrandedClaims(inventory: VolumeInventory): VolumePlan {
       const declaration = volume ? ownerOf(inventory, volume) : declarationOf(claim);
       const isHeld = volume && declaration?.whenNodeLost === 'hold';
       if (declaration && cluster.forgetLostNodes && !isHeld)
-        return { steps: [freeStep(inventory, declaration, claim, volume)] };
+        return { steps: [deleteClaimStep(inventory, declaration, claim, volume)] };
       const warning =
         `${cluster.name}: the job ${claim.job} has a sticky claim on a host volume ${claim.volumeName} that is gone. ` +
         `Run \`nomad volume claim delete -namespace ${claim.namespace} ${claim.id}\` and ${evaluateCommand(claim)} to let it use another.`;

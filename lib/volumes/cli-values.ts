@@ -7,7 +7,7 @@ function asCliStores(written: string): string {
   return /^-?\d+\.\d*$/.test(written) ? String(Number(written)) : written;
 }
 
-/** V7: the declared values, but for those that the volume has in the form that Nomad's CLI gave them. */
+/** V7: the declared values. Where the volume has what Nomad's CLI makes of one, such as 1 for true, that is kept. */
 export function keepCliValues(
   field: string,
   declared: Strings,

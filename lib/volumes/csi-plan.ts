@@ -22,7 +22,7 @@ import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type Volume
 const KIND = 'CSI volume';
 const IMMUTABLE = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
 
-/** Only what `declared` gives is compared of the fields that a plugin fills in, or that Nomad cannot clear. */
+/** A field that a plugin fills in, or that Nomad cannot clear, is compared only if it is declared. */
 function comparable(spec: CsiVolumeSpec, declared: CsiVolumeSpec): object {
   const isSized = Boolean(declared.capacityMin || declared.capacityMax);
   return {

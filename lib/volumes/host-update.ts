@@ -52,7 +52,7 @@ export function updateStep(
   { current, wanted }: Adoption,
 ): VolumeStep | undefined {
   const { spec, declaration } = desired;
-  // Nomad still says `ready` of a missing volume that was its node's last.
+  // When a node's only volume goes missing, Nomad still reports it as `ready`.
   const state = volume.state === 'ready' && !node.volumes.has(spec.name) ? 'unavailable' : volume.state;
   const place = { namespace: volume.namespace, nodeId: node.id, nodePool: node.pool };
   const { namespace, nodeId = '', nodePool = node.pool } = declaration;

@@ -94,7 +94,7 @@ export interface Succession {
   readonly unplaced?: readonly HostVolume[];
 }
 
-/** Warns of a declaration's lost volumes or, with `forgetLostNodes`, deletes each record that has told its loss. */
+/** Warns of a declaration's lost volumes or, with `forgetLostNodes`, deletes each record that awaits no successor. */
 export function planLost(
   inventory: VolumeInventory,
   desired: DesiredVolume,
@@ -104,30 +104,35 @@ export function planLost(
   const all = namesakes(inventory, desired);
   return mergePlans(
     lostNamesakes(inventory, desired).map((volume): Partial<VolumePlan> => {
-      const making = planned?.get(volume);
-      const successorNodeId = making?.identity.nodeId ?? successorAmong(all, volume)?.nodeId;
+      const successorStep = planned?.get(volume);
+      const successorNodeId = successorStep?.identity.nodeId ?? successorAmong(all, volume)?.nodeId;
       const warn = (text: string): string[] => [warningFor(inventory, desired, text, volume.nodeId)];
       const newVolume = desired.spec.pluginId
         ? 'a new, empty volume'
         : 'a new volume, with whatever its path holds,';
-      const told = successorNodeId
+      const lossWarnings = successorNodeId
         ? warn(
             `has gone with its data, and ${newVolume} takes its place on the node ${shortId(successorNodeId)}.`,
           )
         : [];
 
-      if (ownerOf(inventory, volume) !== declaration) return { warnings: making ? told : [] };
+      if (ownerOf(inventory, volume) !== declaration) return { warnings: successorStep ? lossWarnings : [] };
       if (declaration.whenNodeLost === 'hold')
         return {
-          warnings: [...told, ...warn(`is only a record now. Run ${deleteCommand(volume)} to drop it.`)],
+          warnings: [
+            ...lossWarnings,
+            ...warn(`is only a record now. Run ${deleteCommand(volume)} to drop it.`),
+          ],
         };
       if (!inventory.cluster.forgetLostNodes)
-        return { warnings: [...told, ...warn('is only a record now. Set `forgetLostNodes` to drop it.')] };
+        return {
+          warnings: [...lossWarnings, ...warn('is only a record now. Set `forgetLostNodes` to drop it.')],
+        };
       if (unplaced.includes(volume))
         return { warnings: warn('stays on record until another takes its place.') };
       return {
-        steps: [{ ...forgetStep(inventory, desired, volume), needs: making ? [making] : [] }],
-        warnings: told,
+        steps: [{ ...forgetStep(inventory, desired, volume), needs: successorStep ? [successorStep] : [] }],
+        warnings: lossWarnings,
       };
     }),
   );

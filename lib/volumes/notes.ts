@@ -10,17 +10,17 @@ import { hasCode, messageOf, StewardError } from '../core/errors.ts';
 import type { ClusterContext } from './inventory.ts';
 
 /**
- * What has happened to a releasable volume since it was made. The volume cannot say: its mark is fixed, and Nomad
- * updates no volume in use. All that the volume credential can write is host volumes, so a note is one more of
- * those: a registration of the null device, whose name says it all. One list then reads every note at one moment.
+ * Records a request or a release of a releasable volume. The volume cannot hold that itself: its mark is fixed, and
+ * Nomad updates no volume in use. The volume credential can write only host volumes, so a note is one too. It registers
+ * the null device, and has all its data in its name. One list call then reads all of a volume's notes atomically.
  */
 export interface Note {
   readonly volumeId: string;
-  /** `requested` at `time`. A release may be `deleting` it until `time`, unless a twin says that it was `spared`. */
+  /** `requested` at `time`, or `deleting` until `time`. A `spared` note cancels the `deleting` one with its nonce. */
   readonly kind: (typeof KINDS)[number];
   /** Milliseconds since the epoch. */
   readonly time: number;
-  /** Tells apart the notes of runs that say the same. */
+  /** Keeps apart the otherwise equal notes of two runs. */
   readonly nonce: string;
 }
 
@@ -28,7 +28,7 @@ export interface StoredNote extends Note {
   readonly record: HostVolumeStub;
 }
 
-/** In the order in which they are removed: none goes while one remains that it qualifies. */
+/** In the order of removal: a `spared` note must outlast the `deleting` one that it cancels. */
 const KINDS = ['requested', 'deleting', 'spared'] as const;
 const PREFIX = 'nomad-steward.';
 const NAME = /^nomad-steward\.([\da-f-]{36})\.(\w+)\.(-?\d+)\.(\w+)$/;
@@ -84,6 +84,8 @@ export async function removeNotes(
     for (const { record } of KINDS.flatMap((kind) => notes.filter((note) => note.kind === kind)))
       await deleteHostVolume(nomad, record, { force: false });
   } catch (error) {
-    run.log.warn(`A note that has served stays for now: ${messageOf(error)}`);
+    run.log.warn(
+      `An obsolete volume note could not be removed, and a later run will try again: ${messageOf(error)}`,
+    );
   }
 }

@@ -8,7 +8,7 @@ import type { Run } from '../run/run.ts';
 import { Provisioner, type VolumeOutcome, type VolumeFailure } from './provisioner.ts';
 
 /** Without a route to SQS, the batch's other answers must not wait long. */
-const HASTENING_TIMEOUT = 3 * SECOND;
+const SQS_TIMEOUT = 3 * SECOND;
 
 export function publishFailures(run: Run, volumeFailures: readonly VolumeFailure[]): void {
   const distinct = new Map(volumeFailures.map((detail) => [JSON.stringify(detail), detail]));
@@ -19,20 +19,20 @@ const shouldRedeliver = ({ isEarly = false, volumeFailures }: VolumeOutcome): bo
   isEarly || volumeFailures.some(({ error }) => retryOf(error.code) !== 'never');
 
 /** Whether it waits for what takes seconds, and is cheap to look for: a node to join, or another run to finish. */
-const isImminent = ({ isEarly = false, volumeFailures }: VolumeOutcome): boolean =>
+const isWorthQuickRetry = ({ isEarly = false, volumeFailures }: VolumeOutcome): boolean =>
   isEarly || volumeFailures.some(({ error }) => error.code === 'no-node' || error.code === 'conflict');
 
 /** The message waits in the queue and not in the function, of which only two run at a time. */
-async function hasten(run: Run, messages: readonly QueuedEvent[]): Promise<void> {
+async function redeliverSoon(run: Run, messages: readonly QueuedEvent[]): Promise<void> {
   const { quickPause, quickTries, visibilityTimeout } = VOLUME_QUEUE;
   const receipts = messages.flatMap(({ receipt, receiveCount }) =>
     receipt && receiveCount <= quickTries ? receipt : [],
   );
   if (receipts.length === 0) return;
-  const timing = { clock: run.clock, signal: AbortSignal.timeout(HASTENING_TIMEOUT) };
+  const timing = { clock: run.clock, signal: AbortSignal.timeout(SQS_TIMEOUT) };
   await redeliverIn(timing, receipts, quickPause).catch((error: unknown) =>
     run.log.warn(
-      `The next try comes only in ${visibilityTimeout} seconds, for want of SQS. ${messageOf(error)}`,
+      `SQS could not bring the next try forward, so it comes only in ${visibilityTimeout} seconds. ${messageOf(error)}`,
     ),
   );
 }
@@ -53,7 +53,7 @@ export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Prom
   const warnings = new Set<string>();
   for (const answer of answers) {
     const { sentAt, outcome } = answer;
-    if (shouldRedeliver(outcome) && run.clock.now() - sentAt < VOLUME_QUEUE.patience * SECOND)
+    if (shouldRedeliver(outcome) && run.clock.now() - sentAt < VOLUME_QUEUE.giveUpAfter * SECOND)
       again.push(answer);
     else givenUp.push(...outcome.volumeFailures);
     for (const warning of outcome.report.warnings) warnings.add(warning);
@@ -61,9 +61,9 @@ export async function answerBatch(run: Run, batch: readonly QueuedEvent[]): Prom
   }
   for (const warning of warnings) run.log.warn(warning);
   publishFailures(run, givenUp);
-  await hasten(
+  await redeliverSoon(
     run,
-    again.filter(({ outcome }) => isImminent(outcome)),
+    again.filter(({ outcome }) => isWorthQuickRetry(outcome)),
   );
   return again.map(({ messageId }) => messageId);
 }

@@ -31,7 +31,7 @@ const deletionsUnderWay = ({ run }: ClusterContext, notes: readonly StoredNote[]
       !notes.some((other) => other.kind === 'spared' && other.nonce === nonce),
   );
 
-function removeSpentNotes(
+function removeObsoleteNotes(
   context: ClusterContext,
   volume: HostVolume,
   notes: readonly StoredNote[],
@@ -40,8 +40,8 @@ function removeSpentNotes(
   const underWay = deletionsUnderWay(context, notes);
   const isNeeded = (note: StoredNote): boolean =>
     note.kind === 'requested' ? note.time === latest : underWay.includes(note);
-  const spent = notes.filter((note) => !isNeeded(note));
-  return removeNotes(context, spent);
+  const obsolete = notes.filter((note) => !isNeeded(note));
+  return removeNotes(context, obsolete);
 }
 
 /** Once this has returned, only a release that is later than the request can delete the volume. */
@@ -62,7 +62,7 @@ export async function recordRequest(
       remedy: 'Request it again in a few minutes.',
     });
   }
-  await removeSpentNotes(context, volume, notes);
+  await removeObsoleteNotes(context, volume, notes);
 }
 
 /** Whether a delete that failed like this, or an earlier try of it, may yet take effect. */
@@ -86,9 +86,9 @@ export async function releaseVolume(
     await removeNotes(context, notes);
   } catch (error) {
     if (wasSent && isInDoubt(error)) throw error;
-    // A write, since what refused to delete the volume may refuse to delete a note. Failing that, the note runs out.
+    // The note is cancelled by adding another, since deletes may be what fails. If that fails too, it expires.
     const spared = await addNote(context, volume, { ...deleting, kind: 'spared' }).catch(() => []);
-    await removeSpentNotes(context, volume, spared);
+    await removeObsoleteNotes(context, volume, spared);
     throw error;
   }
 }

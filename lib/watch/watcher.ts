@@ -25,8 +25,8 @@ export class Watcher {
   readonly #secrets: SecretStore;
   readonly #log: Log;
   readonly #options: WatchOptions;
-  /** Exists from before a change until a command has succeeded after it, so that no restart loses the command. */
-  readonly #reminder: string;
+  /** Made before each change and removed once the command has succeeded, so that a restart never skips the command. */
+  readonly #pendingFile: string;
   #changes = 0;
   #isWriting = false;
 
@@ -39,7 +39,7 @@ export class Watcher {
     this.#secrets = secrets;
     this.#log = log;
     this.#options = options;
-    this.#reminder = siblingOf(options.to, 'pending');
+    this.#pendingFile = siblingOf(options.to, 'pending');
   }
 
   /** Returns whether the file changed. */
@@ -49,7 +49,7 @@ export class Watcher {
     try {
       if (await holdsPrivately(to, content)) return false;
       this.#isWriting = true;
-      if (command && !existsSync(this.#reminder)) writeFileSync(this.#reminder, '', { flag: 'wx' });
+      if (command && !existsSync(this.#pendingFile)) writeFileSync(this.#pendingFile, '', { flag: 'wx' });
       await writePrivately(to, content);
       this.#changes++;
     } catch (error) {
@@ -66,10 +66,10 @@ export class Watcher {
   /** Runs the command, unless it has succeeded since the last change. */
   async notify(): Promise<void> {
     const { command } = this.#options;
-    if (!command || !existsSync(this.#reminder)) return;
+    if (!command || !existsSync(this.#pendingFile)) return;
     const seen = this.#changes;
     await command();
-    if (seen === this.#changes && !this.#isWriting) rmSync(this.#reminder, { force: true });
+    if (seen === this.#changes && !this.#isWriting) rmSync(this.#pendingFile, { force: true });
   }
 
   /** Goes on until the signal aborts. No failure ends it, and a slow command does not hold up the file. */

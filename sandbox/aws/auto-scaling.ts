@@ -86,7 +86,7 @@ export class AutoScalingGroups {
     this.#send(AUTO_SCALING.terminated, groupName, instanceId);
   }
 
-  /** Hooks time out only by this. */
+  /** Counts the hooks' timeouts down. Real time does not. */
   passTime(seconds: number): void {
     for (const action of this.#waiting.keys()) {
       action.secondsLeft -= seconds;

@@ -10,11 +10,11 @@ export interface Conditions {
   readonly lambdaConcurrency: number;
   /** How many versions a secret holds. */
   readonly versionQuota: number;
-  /** What the delays pass on, and what dates each reply. */
+  /** Times the delays, and dates each reply. */
   readonly clock: Clock;
 }
 
-export const USUAL_CONDITIONS: Conditions = {
+export const DEFAULT_CONDITIONS: Conditions = {
   rotationDelay: 0,
   retryDelay: 100,
   lambdaConcurrency: 1000,

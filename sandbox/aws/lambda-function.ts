@@ -39,7 +39,7 @@ export class LambdaFunction {
   readonly #timeoutSeconds: number;
   readonly #processes = new Set<LambdaProcess>();
   readonly #busy = new Set<LambdaProcess>();
-  readonly #turns = new Semaphore(MAX_PROCESSES);
+  readonly #processSlots = new Semaphore(MAX_PROCESSES);
   readonly #account: Account;
   /** When it takes invocations again. An inactive function has no such time until something invokes it. */
   #activeAt: number | undefined = -Infinity;
@@ -77,7 +77,7 @@ export class LambdaFunction {
   /** As `invoke`, with a failure as data. It waits for its turn, as an asynchronous invocation does. */
   async run(event: unknown): Promise<Outcome> {
     if (!this.#wake()) return failure('ResourceNotReadyException', 'The function is inactive.');
-    return this.#turns.run(() => this.#account.concurrency.run(() => this.#serve(event)));
+    return this.#processSlots.run(() => this.#account.concurrency.run(() => this.#serve(event)));
   }
 
   /** Throws what Lambda answers a synchronous caller, if the function cannot run now. */

@@ -5,7 +5,7 @@ import { Semaphore } from '../../lib/core/semaphore.ts';
 import { awsEnvironment, type Environment } from '../processes/environment.ts';
 import { listenOnLoopback } from '../processes/ports.ts';
 import { AutoScalingGroups } from './auto-scaling.ts';
-import { USUAL_CONDITIONS, type Conditions } from './conditions.ts';
+import { DEFAULT_CONDITIONS, type Conditions } from './conditions.ts';
 import { type BusEvent, putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
@@ -58,7 +58,7 @@ const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string(
 
 /** A stand-in for the parts of AWS that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
-  const conditions = { ...USUAL_CONDITIONS, ...options.conditions };
+  const conditions = { ...DEFAULT_CONDITIONS, ...options.conditions };
   const { account = '123456789012', region = 'us-east-1', now = () => conditions.clock.now() } = options;
   const arn = (service: string, type: string, name: string): string =>
     name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;

@@ -139,8 +139,8 @@ describe.concurrent('instance events', () => {
     expect(await steward.deliver(events, 14 * MINUTE)).toEqual([0, 1, 2]);
     expect(await steward.deliver(events, LATE)).toEqual([]);
     expect(steward.published('Failed')).toEqual([]);
-    const { visibilityTimeout, maxReceiveCount, quickTries, patience } = VOLUME_QUEUE;
-    expect(visibilityTimeout * (maxReceiveCount - quickTries - 1)).toBeGreaterThan(patience);
+    const { visibilityTimeout, maxReceiveCount, quickTries, giveUpAfter } = VOLUME_QUEUE;
+    expect(visibilityTimeout * (maxReceiveCount - quickTries - 1)).toBeGreaterThan(giveUpAfter);
   });
 
   test('V2: an event that waits for its node comes again soon, until its quick tries are spent', async () => {

@@ -83,7 +83,7 @@ const RESTRICTIONS = [
   'notBeforeLeeway',
 ];
 
-/** Nomad drops a key that it does not know. That lets in more people than was meant, if the key is near one of those. */
+/** Nomad drops an unknown key. If that key is a misspelt restriction, more people can log in than was meant. */
 const isHarmless = (key: string): boolean => !fold(key).startsWith('bound') && !nearest(key, RESTRICTIONS);
 
 const config = z

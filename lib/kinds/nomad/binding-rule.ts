@@ -29,7 +29,7 @@ const fields = wire.struct(ruleFields, unknownField);
 export const ruleKind: Kind<BindingRule> = {
   name: 'binding rule',
   collection(context) {
-    // To a client token Nomad lists only that token's own policies and roles. Only this list is refused to it.
+    // Only this list fails for a client token. Of policies and roles, Nomad silently lists just the token's own.
     const { list, read, remove, reply, route } = endpoints(
       context,
       '/v1/acl/binding-rule',

@@ -11,7 +11,7 @@ import type { Struct, TableStruct } from '../wire.ts';
 /** Matched by text: a proxy's bare 404 says nothing about the object. */
 const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) not found/i;
 /** How long a write may take to come back from the authoritative region. */
-const REPLICATION = 3 * SECOND;
+const REPLICATION_TIMEOUT = 3 * SECOND;
 
 /** The calls that are alike for Nomad's kinds. */
 export interface Endpoints<Spec> extends Required<Collection<Spec>> {
@@ -19,8 +19,8 @@ export interface Endpoints<Spec> extends Required<Collection<Spec>> {
   readonly route: (id: string | undefined) => string;
   readonly post: (id: string | undefined, body: object) => Promise<ClusterObject<Spec> | undefined>;
   /**
-   * The object as this region numbers it, once it has arrived. If another write has overtaken ours, the reply to
-   * ours stands for it, so that the other is never taken for our own.
+   * Waits for a write to replicate, and returns the object with this region's indexes. If someone else has changed
+   * it since, `written` is returned instead, so that their write is never recorded as ours.
    */
   readonly readBack: (id: string, written?: ClusterObject<Spec>) => Promise<ClusterObject<Spec>>;
 }
@@ -51,7 +51,7 @@ export function endpoints<Spec>(
         },
       );
     }
-    return retry(timing, REPLICATION, look, (error) => hasCode(error, 'unreplicated')).catch(
+    return retry(timing, REPLICATION_TIMEOUT, look, (error) => hasCode(error, 'unreplicated')).catch(
       (error: unknown) => written ?? Promise.reject(error),
     );
   }

@@ -10,7 +10,7 @@ import * as wire from '../wire.ts';
 const ROUTE = '/v1/operator/scheduler/configuration';
 /** A region has one, so it needs no name in the manifest. */
 const NAME = 'default';
-const PATIENCE = 10 * SECOND;
+const CONFLICT_TIMEOUT = 10 * SECOND;
 
 const setting = z.boolean().optional();
 
@@ -77,7 +77,7 @@ function collection({ client, timing }: KindContext): Collection<Config> {
 
   return {
     list: async (wanted) => (wanted.length > 0 ? [await read()] : []),
-    write: (_name, spec) => retry(timing, PATIENCE, () => update(spec)).then(read),
+    write: (_name, spec) => retry(timing, CONFLICT_TIMEOUT, () => update(spec)).then(read),
     remove: () => Promise.reject(new Error('The scheduler configuration cannot be deleted.')),
   };
 }

@@ -26,7 +26,7 @@ import { name as namespaceName } from './keys.ts';
 import { namespaces } from './namespace.ts';
 
 /** How long a write is tried again beside another writer. */
-const PATIENCE = 10 * SECOND;
+const CONFLICT_TIMEOUT = 10 * SECOND;
 /** The ledger keeps the names of the items that Steward wrote, beside those of other variables. */
 const MAX_NAME_BYTES = 4096;
 
@@ -122,7 +122,7 @@ function collection({ client, timing }: KindContext): Collection<Variable> {
       const current = await readVariable(client, spec);
       if (!holdsItems(current, changes)) await writeItems(client, spec, current, changes);
     }
-    return retry(timing, PATIENCE, attempt, (error) => hasCode(error, 'conflict'));
+    return retry(timing, CONFLICT_TIMEOUT, attempt, (error) => hasCode(error, 'conflict'));
   }
 
   return {

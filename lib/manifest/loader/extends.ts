@@ -28,7 +28,7 @@ function readBase(source: Source, key: string, file: string): Source {
   }
 }
 
-/** A manifest over all that it extends. A file that is reached twice counts once, or it would undo what came between. */
+/** A manifest over all that it extends. A base that is reached twice is merged once, or it would undo later ones. */
 export function withBases(manifest: Source): unknown {
   const layers: Layer[] = [];
   const seen = new Set<string>();

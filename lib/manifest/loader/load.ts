@@ -3,11 +3,11 @@ import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
 import type { Manifest } from '../cluster.ts';
-import { scheduleDoubtsIn } from '../schedule-doubts.ts';
+import { scheduleWarningsIn } from '../schedule-warnings.ts';
 import { manifestSchema } from '../schema.ts';
 import { withBases } from './extends.ts';
-import { Normaliser, type Remark } from './normalise.ts';
-import { shownPath, type Place, type Path, type Source } from './place.ts';
+import { Normaliser, type Diagnostic } from './normalise.ts';
+import { shownPath, type Path, type Place, type Source } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
 import { readSource } from './source.ts';
 
@@ -31,7 +31,7 @@ export interface LoadedManifest {
   readonly localSecrets: readonly string[];
 }
 
-/** Messages for what no schema words itself. None quotes the value, which may be a secret. */
+/** Messages for the issues that have none in their schema. None quotes the value, which may be a secret. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return 'is missing. Add it.';
   if (issue.code === 'invalid_type') return `must be ${KINDS[issue.expected] ?? issue.expected}.`;
@@ -42,7 +42,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   return undefined;
 }
 
-function sentence({ place: { path, source, written }, message }: Remark): string {
+function formatDiagnostic({ place: { path, source, written }, message }: Diagnostic): string {
   const line = source.lineOf(written);
   return `${shownPath(source.file)}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
 }
@@ -78,7 +78,7 @@ export function loadManifest(
   const document = normaliser.normalise(manifestSchema, withBases(source), root);
   const parsed = manifestSchema.safeParse(document, { error: explain });
   const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));
-  const located = ({ path, message }: { path: Path; message: string }): Remark => ({
+  const located = ({ path, message }: { path: Path; message: string }): Diagnostic => ({
     place: normaliser.placeOf(path) ?? root,
     message,
   });
@@ -93,18 +93,20 @@ export function loadManifest(
     ...[...issues, ...findings.filter(({ isCertain }) => isCertain)].map(located),
   ];
   if (!parsed.success || errors.length > 0) {
-    const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(sentence);
+    const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(formatDiagnostic);
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));
   }
-  const doubts = [...anonymousTokensIn(parsed.data), ...scheduleDoubtsIn(parsed.data), ...findings];
+  const warnings = [...anonymousTokensIn(parsed.data), ...scheduleWarningsIn(parsed.data), ...findings];
   const message = 'is a secret, and would be written into the deployment. Give it as { secret: NAME }.';
   return {
     manifest: parsed.data,
     document,
-    warnings: [...normaliser.warnings, ...doubts.map(located)].slice(0, MAX_ERRORS_SHOWN).map(sentence),
+    warnings: [...normaliser.warnings, ...warnings.map(located)]
+      .slice(0, MAX_ERRORS_SHOWN)
+      .map(formatDiagnostic),
     localSecrets: normaliser.localSecrets
       .slice(0, MAX_ERRORS_SHOWN)
-      .map((place) => sentence({ place, message })),
+      .map((place) => formatDiagnostic({ place, message })),
   };
 }

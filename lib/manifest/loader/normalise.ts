@@ -19,7 +19,7 @@ const BOOLEANS = new Map(
 type Schema = z.core.$ZodType;
 type Keys = ReadonlyMap<string, unknown>;
 
-export interface Remark {
+export interface Diagnostic {
   readonly place: Place;
   readonly message: string;
 }
@@ -75,11 +75,11 @@ function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined {
  * that it names. What does not fit is left as it is, for the schema to refuse.
  */
 export class Normaliser {
-  readonly errors: Remark[] = [];
-  readonly warnings: Remark[] = [];
+  readonly errors: Diagnostic[] = [];
+  readonly warnings: Diagnostic[] = [];
   /** Secrets that are not in Secrets Manager. */
   readonly localSecrets: Place[] = [];
-  /** Objects that lack the keys of a file which could not be loaded, so that their other faults mean nothing. */
+  /** Objects whose `from` file could not be loaded. Their other faults may follow from that, and are not shown. */
   readonly incomplete: Path[] = [];
   readonly #places = new Map<string, Place>();
   /** The file that each `{ file: PATH }` was replaced from. */
@@ -90,7 +90,7 @@ export class Normaliser {
   readonly #folder: string | undefined;
   #bytes = 0;
 
-  /** With `folder`, a file that holds a secret is named as from there. */
+  /** With `folder`, the paths of secrets' files are made relative to it. */
   constructor(env: NodeJS.ProcessEnv, folder?: string) {
     this.#env = env;
     this.#folder = folder;
@@ -171,7 +171,7 @@ export class Normaliser {
     else this.errors.push({ place, message: `is not a known key. ${remedy}` });
   }
 
-  /** With `beside`, the mapping is an included file's, and gives way to those keys. */
+  /** For an included file, `beside` has the keys written next to its `from`, which override the file's. */
   #object(schema: z.ZodObject, layers: readonly Layer[], beside?: Keys): Mapping {
     const known = (name: string): [key: string, schema: Schema] | undefined => keysOf(schema).get(fold(name));
     const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();

@@ -9,7 +9,7 @@ const MAX_ALIASES = 10_000;
 const MAX_LEXEMES = 500_000;
 
 /** The YAML library's message, up to where it starts to quote the file. */
-const unquoting = (message: string): string => message.replace(/: .*|".*/s, '');
+const withoutExcerpt = (message: string): string => message.replace(/: .*|".*/s, '');
 
 function checkJson(file: string, text: string): void {
   const onError: Parameters<typeof visitJson>[1]['onError'] = (code, _offset, _length, line, column) => {
@@ -69,7 +69,7 @@ export function parseYaml(file: string, text: string, isJson: boolean): Source {
     // Text copied from a web page has these, and they look like any other space.
     if (text.includes('\u00a0'))
       fail(text.indexOf('\u00a0'), 'not valid YAML: this is a no-break space. Replace it with a plain one.');
-    fail(pos[0], `not valid YAML: ${unquoting(message)}. Check the indentation and the quotes.`);
+    fail(pos[0], `not valid YAML: ${withoutExcerpt(message)}. Check the indentation and the quotes.`);
   }
   if (second) fail(startOf(second), 'a second YAML document starts here. Keep one manifest to a file.');
   let aliases = 0;
@@ -99,7 +99,7 @@ export function parseYaml(file: string, text: string, isJson: boolean): Source {
     throw syntaxError(
       file,
       undefined,
-      `its aliases cannot be expanded (the limit is ${MAX_ALIASES}): ${unquoting(messageOf(error))}. Quote a value that starts with *.`,
+      `its aliases cannot be expanded (the limit is ${MAX_ALIASES}): ${withoutExcerpt(messageOf(error))}. Quote a value that starts with *.`,
     );
   }
 }

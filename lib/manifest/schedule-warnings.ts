@@ -13,7 +13,7 @@ const DOCUMENTED_FORMS = [
   { field: 'weekday', form: /^([?*]|\w+[/#]\d|\w+([,-]\w+)*)$/, examples: 'MON-FRI, 1,4, 1/2 or TUE#3' },
 ];
 
-function doubtAbout({ schedule, window }: RotationSchedule): string | undefined {
+function warningAbout({ schedule, window }: RotationSchedule): string | undefined {
   const written = CRON.exec(schedule)?.slice(1) ?? [];
   for (const [index, { field, form, examples }] of DOCUMENTED_FORMS.entries()) {
     const value = written[index];
@@ -28,9 +28,9 @@ function doubtAbout({ schedule, window }: RotationSchedule): string | undefined 
   return `has a window that can cross midnight UTC, which Secrets Manager may refuse. Make it ${lastWindow / HOUR}h or less.`;
 }
 
-export const scheduleDoubtsIn = (manifest: Manifest): { path: string[]; message: string }[] =>
+export const scheduleWarningsIn = (manifest: Manifest): { path: string[]; message: string }[] =>
   declaredTokens(manifest).flatMap(({ cluster, key, isCredential, spec }) => {
-    const message = doubtAbout(spec.rotation);
+    const message = warningAbout(spec.rotation);
     const keys = isCredential ? ['credentialRotation'] : ['tokens', key, 'rotation'];
     return message ? [{ path: ['clusters', cluster.name, ...keys], message }] : [];
   });
