@@ -25,8 +25,10 @@ export class Semaphore {
     else this.#free++;
   }
 
+  /** With a slot free, `work` starts before this returns, so the caller can cancel it at once. */
   async run<T>(work: () => Promise<T>): Promise<T> {
-    await this.acquire();
+    if (this.isFull) await this.acquire();
+    else this.#free--;
     try {
       return await work();
     } finally {
