@@ -1,5 +1,5 @@
 import { Lambda } from '@aws-sdk/client-lambda';
-import { afterEach, beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { type Aws, type FunctionOptions, startAws } from '../../sandbox/aws/stand-in.ts';
 import { findProgram } from '../../sandbox/processes/programs.ts';
@@ -37,7 +37,8 @@ test('a burst is queued for eight processes, which are reused', async () => {
 test('a timeout or a kill fails the invocation, and the next one starts cold', async () => {
   await expect(deploy({ timeoutSeconds: 0.2 }).invoke({ wait: 60_000 })).rejects.toThrow('Task timed out');
   const probe = deploy();
-  await Promise.all([expect(probe.invoke({ wait: 60_000 })).rejects.toThrow('SIGKILL'), probe.kill()]);
+  const killOnceRunning = vi.waitFor(() => expect(probe.running).toBe(1)).then(() => probe.kill());
+  await Promise.all([expect(probe.invoke({ wait: 60_000 })).rejects.toThrow('SIGKILL'), killOnceRunning]);
   await expect(probe.invoke({})).resolves.toHaveProperty('pid');
 });
 
