@@ -111,6 +111,16 @@ describe('when AWS fails', () => {
     expect(aws.calls).toHaveLength(tries);
   });
 
+  test('a call that gets no answer ends at the deadline, also when it is not the first of its kind', async () => {
+    const aws = await failing();
+    const deadline = new AbortController();
+    const secrets = new SecretStore({ clock: hastyClock(), signal: deadline.signal });
+    await secrets.describe('any');
+    aws.intercept = () => new Promise(() => deadline.abort());
+
+    await expect(secrets.describe('any')).rejects.toMatchObject({ code: 'deadline' });
+  });
+
   test('only the events that failed inside a 200 are sent again', async () => {
     const aws = await failing();
     aws.intercept = () =>

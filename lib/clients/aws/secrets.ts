@@ -57,16 +57,17 @@ export class SecretStore {
   #skew = 0;
 
   constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
-    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, ...settings });
+    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, cacheMiddleware: true, ...settings });
     this.#timing = timing;
+    // The SDK reuses its middleware only for calls with no options, and to build it is a sixth of a rotation's work.
+    // So the deadline is given here, in the innermost step, where an error's reply is seen too.
     this.#client.middlewareStack.add(
-      (next) => async (call) => {
+      () => async ({ request }) => {
         const sentAt = Date.now();
-        const result = await next(call);
+        const result = await this.#client.config.requestHandler.handle(request, { abortSignal: timing.signal });
         this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
         return result;
       },
-      // Innermost, where an error's reply is seen too.
       { step: 'deserialize', priority: 'low' },
     );
   }
@@ -77,8 +78,8 @@ export class SecretStore {
   }
 
   async describe(id: string): Promise<Secret | undefined> {
-    const reply = await this.#call('DescribeSecret', id, (options) =>
-      this.#client.send(new sdk.DescribeSecretCommand({ SecretId: id }), options),
+    const reply = await this.#call('DescribeSecret', id, () =>
+      this.#client.send(new sdk.DescribeSecretCommand({ SecretId: id })),
     ).catch(absent);
     if (!reply) return undefined;
     const versions = Object.entries(reply.VersionIdsToStages ?? {});
@@ -102,8 +103,8 @@ export class SecretStore {
   /** The current version unless another is named. Nothing, if there is no such secret or that version has no value yet. */
   async read(id: string, version?: string): Promise<SecretVersion | undefined> {
     const which = version ? { VersionId: version } : { VersionStage: CURRENT };
-    const reply = await this.#call('GetSecretValue', id, (options) =>
-      this.#client.send(new sdk.GetSecretValueCommand({ SecretId: id, ...which }), options),
+    const reply = await this.#call('GetSecretValue', id, () =>
+      this.#client.send(new sdk.GetSecretValueCommand({ SecretId: id, ...which })),
     ).catch(absent);
     const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
     if (!reply || text === undefined) return undefined;
@@ -118,8 +119,8 @@ export class SecretStore {
     let NextToken: string | undefined;
     do {
       const command = new sdk.ListSecretsCommand({ Filters, MaxResults: 100, NextToken });
-      const page = await this.#call('ListSecrets', `${prefix}*`, (options) =>
-        this.#client.send(command, options),
+      const page = await this.#call('ListSecrets', `${prefix}*`, () =>
+        this.#client.send(command),
       );
       names.push(...(page.SecretList ?? []).flatMap(({ Name }) => (Name?.startsWith(prefix) ? Name : [])));
       NextToken = page.NextToken;
@@ -130,8 +131,8 @@ export class SecretStore {
   /** Does nothing if the secret exists. */
   async create(name: string, description: string, value: string): Promise<void> {
     const input = { Name: name, Description: description, SecretString: value };
-    await this.#call('CreateSecret', name, (options) =>
-      this.#client.send(new sdk.CreateSecretCommand(input), options),
+    await this.#call('CreateSecret', name, () =>
+      this.#client.send(new sdk.CreateSecretCommand(input)),
     ).catch((error: unknown) => {
       if (!hasCode(error, 'ResourceExistsException')) throw error;
     });
@@ -151,8 +152,8 @@ export class SecretStore {
       RotationToken: rotationToken?.reveal(),
     };
     try {
-      await this.#call('PutSecretValue', arn, (options) =>
-        this.#client.send(new sdk.PutSecretValueCommand(input), options),
+      await this.#call('PutSecretValue', arn, () =>
+        this.#client.send(new sdk.PutSecretValueCommand(input)),
       );
       return true;
     } catch (error) {
@@ -183,8 +184,8 @@ export class SecretStore {
   /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
   async startRotation(arn: string, version: string = randomUUID()): Promise<void> {
     const input = { SecretId: arn, ClientRequestToken: version };
-    await this.#call('RotateSecret', arn, (options) =>
-      this.#client.send(new sdk.RotateSecretCommand(input), options),
+    await this.#call('RotateSecret', arn, () =>
+      this.#client.send(new sdk.RotateSecretCommand(input)),
     ).catch((error: unknown) => {
       if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
     });
@@ -197,8 +198,8 @@ export class SecretStore {
   async #tryMove(arn: string, label: string, { from, to }: LabelMove): Promise<boolean> {
     const input = { SecretId: arn, VersionStage: label, RemoveFromVersionId: from, MoveToVersionId: to };
     try {
-      await this.#call('UpdateSecretVersionStage', arn, (options) =>
-        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input), options),
+      await this.#call('UpdateSecretVersionStage', arn, () =>
+        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input)),
       );
       return true;
     } catch (error) {
@@ -207,7 +208,7 @@ export class SecretStore {
     }
   }
 
-  #call<T>(action: string, id: string, send: Parameters<typeof callAws<T>>[2]): Promise<T> {
+  #call<T>(action: string, id: string, send: () => Promise<T>): Promise<T> {
     return callAws(this.#timing, `Secrets Manager's ${action} of ${id}`, send);
   }
 }
