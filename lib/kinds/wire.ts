@@ -51,14 +51,18 @@ export function struct<Fields extends Record<string, Field<unknown>>>(
         return key ? [key, value] : [name, readUnknown?.(name, value)];
       }),
     );
-  const shape = z.object(fields);
-  return {
-    table,
-    read: z
+  // Most runs read few kinds, and a function that syncs nothing reads none.
+  const read = z.lazy(() => {
+    const shape = z.object(fields);
+    return z
       .record(z.string(), z.unknown())
       .transform((reply): unknown => withoutEmpty(rename(reply)))
       .pipe(readUnknown ? shape.catchall(z.unknown()) : shape)
-      .transform(withoutEmpty),
+      .transform(withoutEmpty);
+  });
+  return {
+    table,
+    read,
     write(spec) {
       const given = new Map(Object.entries(spec));
       const entries = table.map(({ key, name, write }) => {
