@@ -1,7 +1,7 @@
 // What `--revoke-old` does once a token has been rotated, or could not be (O5).
 
 import { accountRegionOf, refersTo } from '../clients/aws/secret-arn.ts';
-import type { Secret } from '../clients/aws/secrets.ts';
+import type { Secret, SecretVersion } from '../clients/aws/secrets.ts';
 import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { failureOf } from '../core/failure.ts';
@@ -40,14 +40,14 @@ const survivorOf = ({ cluster }: DeclaredToken, stored: StoredToken): Survivor =
 });
 
 /** Newest first. Each of Steward's values names the version that it replaced, back to the one that Steward found there. */
-async function readHistory(run: Run, { arn, current }: Secret): Promise<Sensitive[]> {
-  const values: Sensitive[] = [];
-  let version = current;
+async function readHistory(run: Run, { arn, value: newest }: SecretVersion): Promise<Sensitive[]> {
+  const values = [newest];
+  let version = parseStoredToken(newest)?.replaces;
   while (version && values.length < HISTORY) {
     const value: Sensitive | undefined = (await run.secrets.read(arn, version))?.value;
     if (!value) break;
     values.push(value);
-    version = parseStoredToken(value)?.replaces ?? undefined;
+    version = parseStoredToken(value)?.replaces;
   }
   return values;
 }
@@ -57,9 +57,12 @@ async function findUnmarked(
   run: Run,
   { cluster }: DeclaredToken,
   history: readonly Sensitive[],
+  listed: readonly ListedToken[],
 ): Promise<Survivor[]> {
-  const stored = history.flatMap((value) => parseStoredToken(value) ?? []);
-  const working = await Promise.all(stored.map(({ secret_id }) => logInAs(run, cluster, secret_id)));
+  const unlisted = history
+    .flatMap((value) => parseStoredToken(value) ?? [])
+    .filter(({ accessor_id }) => !listed.some(({ accessor }) => accessor === accessor_id));
+  const working = await Promise.all(unlisted.map(({ secret_id }) => logInAs(run, cluster, secret_id)));
   return working.flatMap((self) => (self && !readMarker(self) ? { ...self, cluster } : []));
 }
 
@@ -111,7 +114,8 @@ export async function containLeak(run: Run, leak: Leak): Promise<Outcome> {
   if (version) outcome.revoked.push(...((await revokeEarlier(run, leak).catch(fail)) ?? []));
   const hasRevoked = version !== undefined && outcome.failures.length === 0;
   const revoked = new Set(outcome.revoked.map(({ accessorId }) => accessorId));
-  const left: Survivor[] = (await listEarlier(leak)).filter(({ accessor }) => !revoked.has(accessor));
+  const listed = await listEarlier(leak);
+  const left: Survivor[] = listed.filter(({ accessor }) => !revoked.has(accessor));
 
   const found = secret?.current ? await run.secrets.read(secret.arn, secret.current).catch(fail) : undefined;
   const old = found && parseStoredToken(found.value);
@@ -125,9 +129,9 @@ export async function containLeak(run: Run, leak: Leak): Promise<Outcome> {
     } else if (!hasRevoked) left.push(survivorOf(token, old));
   }
 
-  const history = (secret && (await readHistory(run, secret).catch(fail))) ?? [];
+  const history = (found && (await readHistory(run, found).catch(fail))) ?? [];
   // The newest has been dealt with above.
-  left.push(...((await findUnmarked(run, token, history.slice(1)).catch(fail)) ?? []));
+  left.push(...((await findUnmarked(run, token, history.slice(1), listed).catch(fail)) ?? []));
   const original = handMadeTokenIn(history.at(-1));
   const handMade = original && (await logInAs(run, cluster, original).catch(fail));
   outcome.warnings.push(
