@@ -27,20 +27,14 @@ async function rotateRemotely(
 }
 
 /** With no manifest at hand, the function says which tokens there are, and checks the ones that were named. */
-async function rotateByName(
+async function deployedIds(
   run: Run,
   loaded: LoadedManifest,
-  ids: readonly string[],
-  options: RotateOptions,
-): Promise<Outcome> {
-  if (ids.length > 0) return rotateRemotely(run, loaded, ids, options);
+  named: readonly string[],
+): Promise<readonly string[]> {
+  if (named.length > 0) return named;
   const { tokens } = await runRemotely(run, loaded, sweepTokens, { dryRun: true }, sweepSummarySchema);
-  return rotateRemotely(
-    run,
-    loaded,
-    tokens.map(({ token }) => token),
-    options,
-  );
+  return tokens.map(({ token }) => token);
 }
 
 export async function rotate(
@@ -55,25 +49,18 @@ export async function rotate(
     );
   }
   await withRun(globals, async (run, loaded) => {
-    if (!hasManifest(run)) return present(globals, await rotateByName(run, loaded, ids, options), renderWork);
+    const show = (outcome: Outcome): void => present(globals, outcome, renderWork);
+    if (!hasManifest(run))
+      return show(await rotateRemotely(run, loaded, await deployedIds(run, loaded, ids), options));
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
-    if (options.remote)
-      return present(
-        globals,
-        await rotateRemotely(
-          run,
-          loaded,
-          tokens.map(({ id }) => id),
-          options,
-        ),
-        renderWork,
-      );
+    const selected = tokens.map(({ id }) => id);
+    if (options.remote) return show(await rotateRemotely(run, loaded, selected, options));
     stopGracefully(run);
     // Side by side, since a leak must not wait for the deployment's answer.
     const [outcome, warnings] = await Promise.all([
       rotateTokens(run, tokens, options),
       warnIfStale(run, loaded),
     ]);
-    return present(globals, mergeOutcomes([outcome, { warnings }]), renderWork);
+    return show(mergeOutcomes([outcome, { warnings }]));
   });
 }

@@ -1,3 +1,5 @@
+import type { Tenancy } from '../clients/issuer.ts';
+import { memoize } from '../core/memoize.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Run } from '../run/run.ts';
@@ -24,24 +26,17 @@ export type FindMissingLinks = (token: DeclaredToken) => Promise<Link[]>;
 
 /** Finds what a token names and its cluster lacks (O3). It lists policies and roles at most once each. */
 export function missingLinksIn(run: Run, cluster: Cluster): FindMissingLinks {
-  const lists = new Map<string, Promise<Set<string>>>();
-
-  function namesOf(kind: Link['kind'], token: DeclaredToken): Promise<Set<string>> {
-    const key = JSON.stringify([kind, tenancyOf(token)]);
-    const list =
-      lists.get(key) ??
-      issuerOf(run, cluster)
-        .then((issuer) => issuer.names(kind, tenancyOf(token)))
-        .then((names) => new Set(names.map((name) => comparable(cluster, name))));
-    lists.set(key, list);
-    return list;
-  }
+  const namesOf = memoize(async ([kind, tenancy]: [Link['kind'], Tenancy]) => {
+    const names = await (await issuerOf(run, cluster)).names(kind, tenancy);
+    return new Set(names.map((name) => comparable(cluster, name)));
+  }, JSON.stringify);
 
   return async (token) => {
     const missing: Link[] = [];
     for (const [kind, noun] of LINKS) {
       for (const name of new Set(token.spec[kind].map((written) => comparable(cluster, written))))
-        if (!(await namesOf(kind, token)).has(name)) missing.push({ kind, name, grant: `${noun} ${name}` });
+        if (!(await namesOf([kind, tenancyOf(token)])).has(name))
+          missing.push({ kind, name, grant: `${noun} ${name}` });
     }
     return missing;
   };

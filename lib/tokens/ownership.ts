@@ -106,10 +106,7 @@ export function mintedElsewhere(cluster: Cluster, stored: StoredToken): string |
 }
 
 /** O2: why the value seems to be another cluster's token, if it does. */
-export async function findOtherCluster(
-  run: Run,
-  replacement: Replacement,
-): Promise<StewardError | undefined> {
+async function findOtherCluster(run: Run, replacement: Replacement): Promise<StewardError | undefined> {
   const { token, secret, value } = replacement;
   const { cluster } = token;
   const stored = value && parseStoredToken(value);

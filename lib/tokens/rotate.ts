@@ -4,6 +4,7 @@ import { SECOND } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { failureOf } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
+import { memoize } from '../core/memoize.ts';
 import { retry } from '../core/retry.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { subjectOfToken, type DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -13,7 +14,7 @@ import type { Run } from '../run/run.ts';
 import { inSecretsManager } from '../values/references.ts';
 import { checkBeforeRotation, rotateThroughAws, rotationIsOff } from './aws-rotation.ts';
 import { readCurrent } from './current.ts';
-import { listMarked, type ListedToken } from './issuers.ts';
+import { listMarked } from './issuers.ts';
 import { containLeak } from './leak.ts';
 import { missingLinksIn, type FindMissingLinks } from './links.ts';
 import { mergeOutcomes, type Outcome } from './outcome.ts';
@@ -114,13 +115,20 @@ async function rotate(
   return { version: await rotateThroughAws(run, token, secret, occasion), byFunction: true };
 }
 
+const nameOf = ({ name }: Cluster): string => name;
+
 /** Tokens that are rotated side by side. None waits for a delivery, or for a cluster that it does not use (O5, S2). */
 class Rotations {
   readonly #run: Run;
   readonly #tokens: readonly DeclaredToken[];
   readonly #options: RotateOptions;
-  readonly #listings = new Map<string, Promise<ListedToken[]>>();
-  readonly #links = new Map<string, FindMissingLinks>();
+  /** One list serves all of a cluster's tokens. Whoever awaits it reports its failure. */
+  readonly #list = memoize((cluster: Cluster) => {
+    const listing = listMarked(this.#run, cluster, {});
+    listing.catch(() => undefined);
+    return listing;
+  }, nameOf);
+  readonly #linksIn = memoize((cluster: Cluster) => missingLinksIn(this.#run, cluster), nameOf);
   /** The rotation of each credential, by its secret. */
   readonly #credentials = new Map<string, Promise<Outcome>>();
   readonly #deliveries: Promise<Partial<Outcome>>[] = [];
@@ -178,20 +186,6 @@ class Rotations {
       this.#deliveries.push(this.#deliver(token, new PendingVersion(run, token, secret, rotated.version)));
     run.log.progress?.('Rotating', ++this.#done, this.#tokens.length);
     return mergeOutcomes([outcome, contained ?? {}]);
-  }
-
-  #linksIn(cluster: Cluster): FindMissingLinks {
-    const findMissing = this.#links.get(cluster.name) ?? missingLinksIn(this.#run, cluster);
-    this.#links.set(cluster.name, findMissing);
-    return findMissing;
-  }
-
-  /** One list serves all of a cluster's tokens. Whoever awaits it reports its failure. */
-  #list(cluster: Cluster): Promise<ListedToken[]> {
-    const listing = this.#listings.get(cluster.name) ?? listMarked(this.#run, cluster, {});
-    this.#listings.set(cluster.name, listing);
-    listing.catch(() => undefined);
-    return listing;
   }
 
   async #deliver(token: DeclaredToken, version: PendingVersion): Promise<Partial<Outcome>> {

@@ -95,7 +95,7 @@ export async function examineToken(
 }
 
 /** The tokens that nobody can need any more. None, while the current one is in doubt (T4). */
-export function pastTheirGrace(run: Run, { token, secret, listed, health }: ExaminedToken): RevocableToken[] {
+function pastTheirGrace(run: Run, { token, secret, listed, health }: ExaminedToken): RevocableToken[] {
   const clock = { now: run.secrets.now(), grace: token.spec.rotation.grace };
   return health.current ? revocableTokens(listed, health.current, secret, clock) : [];
 }

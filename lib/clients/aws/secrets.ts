@@ -62,12 +62,15 @@ export class SecretStore {
     // The SDK reuses its middleware only for calls with no options, and to build it is a sixth of a rotation's work.
     // So the deadline is given here, in the innermost step, where an error's reply is seen too.
     this.#client.middlewareStack.add(
-      () => async ({ request }) => {
-        const sentAt = Date.now();
-        const result = await this.#client.config.requestHandler.handle(request, { abortSignal: timing.signal });
-        this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
-        return result;
-      },
+      () =>
+        async ({ request }) => {
+          const sentAt = Date.now();
+          const result = await this.#client.config.requestHandler.handle(request, {
+            abortSignal: timing.signal,
+          });
+          this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
+          return result;
+        },
       { step: 'deserialize', priority: 'low' },
     );
   }
@@ -119,9 +122,7 @@ export class SecretStore {
     let NextToken: string | undefined;
     do {
       const command = new sdk.ListSecretsCommand({ Filters, MaxResults: 100, NextToken });
-      const page = await this.#call('ListSecrets', `${prefix}*`, () =>
-        this.#client.send(command),
-      );
+      const page = await this.#call('ListSecrets', `${prefix}*`, () => this.#client.send(command));
       names.push(...(page.SecretList ?? []).flatMap(({ Name }) => (Name?.startsWith(prefix) ? Name : [])));
       NextToken = page.NextToken;
     } while (NextToken);
@@ -131,11 +132,11 @@ export class SecretStore {
   /** Does nothing if the secret exists. */
   async create(name: string, description: string, value: string): Promise<void> {
     const input = { Name: name, Description: description, SecretString: value };
-    await this.#call('CreateSecret', name, () =>
-      this.#client.send(new sdk.CreateSecretCommand(input)),
-    ).catch((error: unknown) => {
-      if (!hasCode(error, 'ResourceExistsException')) throw error;
-    });
+    await this.#call('CreateSecret', name, () => this.#client.send(new sdk.CreateSecretCommand(input))).catch(
+      (error: unknown) => {
+        if (!hasCode(error, 'ResourceExistsException')) throw error;
+      },
+    );
   }
 
   /** Returns false if the version already holds another value. */
@@ -152,9 +153,7 @@ export class SecretStore {
       RotationToken: rotationToken?.reveal(),
     };
     try {
-      await this.#call('PutSecretValue', arn, () =>
-        this.#client.send(new sdk.PutSecretValueCommand(input)),
-      );
+      await this.#call('PutSecretValue', arn, () => this.#client.send(new sdk.PutSecretValueCommand(input)));
       return true;
     } catch (error) {
       if (hasCode(error, 'ResourceExistsException')) return false;
@@ -184,11 +183,11 @@ export class SecretStore {
   /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
   async startRotation(arn: string, version: string = randomUUID()): Promise<void> {
     const input = { SecretId: arn, ClientRequestToken: version };
-    await this.#call('RotateSecret', arn, () =>
-      this.#client.send(new sdk.RotateSecretCommand(input)),
-    ).catch((error: unknown) => {
-      if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
-    });
+    await this.#call('RotateSecret', arn, () => this.#client.send(new sdk.RotateSecretCommand(input))).catch(
+      (error: unknown) => {
+        if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
+      },
+    );
   }
 
   close(): void {

@@ -31,14 +31,17 @@ const token = z.object({
   ModifyIndex: z.number().optional(),
 });
 
+const mintedToken = token.extend({ SecretID: z.string() });
+const named = z.object({ Name: z.string() });
+
 function describe(
   type: string,
   global: boolean,
   policies: readonly string[],
   roles: readonly string[],
 ): string[] {
-  const named = [...policies.map((name) => `policy ${name}`), ...roles.map((name) => `role ${name}`)];
-  return [`${global ? 'global' : 'local'} ${type}`, ...[...new Set(named)].toSorted()];
+  const grants = [...policies.map((name) => `policy ${name}`), ...roles.map((name) => `role ${name}`)];
+  return [`${global ? 'global' : 'local'} ${type}`, ...[...new Set(grants)].toSorted()];
 }
 
 /** What `IssuedToken.grants` holds for a token that is as declared. */
@@ -75,14 +78,14 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
   return {
     async check({ policies }) {
       for (const name of new Set(policies)) {
-        if (await nomad.get(path`/v1/acl/policy/${name}`, z.object({})).catch(tolerate(404))) continue;
+        if (await nomad.get(path`/v1/acl/policy/${name}`, named).catch(tolerate(404))) continue;
         throw new StewardError('missing-policy', `${nomad.cluster} has no policy named "${name}"`, {
           remedy: 'Correct its name, or declare it and run `steward apply`.',
         });
       }
     },
 
-    names: (kind) => nomad.list(`/v1/acl/${kind}`, z.object({ Name: z.string() }), ({ Name }) => Name),
+    names: (kind) => nomad.list(`/v1/acl/${kind}`, named, ({ Name }) => Name),
 
     async mint({ type, global, policies, roles, expirationTtl }, marker) {
       const body = {
@@ -94,8 +97,7 @@ export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
         ExpirationTTL: formatDuration(expirationTtl),
       };
       // Not repeatable: Nomad picks the ids, so each call that arrives makes another token.
-      const reply = token.extend({ SecretID: z.string() });
-      const minted = await nomad.send({ method: 'POST', path: '/v1/acl/token', body, reply });
+      const minted = await nomad.send({ method: 'POST', path: '/v1/acl/token', body, reply: mintedToken });
       return { token: issued(minted), secret: new Sensitive(minted.SecretID) };
     },
 
