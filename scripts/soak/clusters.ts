@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { CURRENT } from '../../lib/clients/aws/secrets.ts';
 import { messageOf } from '../../lib/core/errors.ts';
 import type { Aws } from '../../sandbox/aws/stand-in.ts';
 import type { Stage } from './part.ts';
@@ -12,8 +13,12 @@ export const secretOf = (cluster: Cluster, key: string): string => `${NAME}/${cl
 
 const storedToken = z.object({ secret_id: z.string(), accessor_id: z.string() });
 
-export const currentToken = ({ secrets }: Aws, SecretId: string): z.output<typeof storedToken> =>
-  storedToken.parse(JSON.parse(secrets.getSecretValue({ SecretId }).SecretString));
+export const tokenIn = (
+  { secrets }: Aws,
+  SecretId: string,
+  VersionStage = CURRENT,
+): z.output<typeof storedToken> =>
+  storedToken.parse(JSON.parse(secrets.getSecretValue({ SecretId, VersionStage }).SecretString));
 
 /**
  * A Consul that is still replaying its log answers most calls with a 403, whatever their token. It answers a consistent

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { SECOND } from '../../lib/core/clock.ts';
-import { CLUSTERS, currentToken, secretOf, tryToken, type Cluster } from './clusters.ts';
+import { CLUSTERS, tokenIn, secretOf, tryToken, type Cluster } from './clusters.ts';
 import type { Dice } from './dice.ts';
 import type { Part, Stage } from './part.ts';
 
@@ -9,6 +9,7 @@ const SECRETS = { 'shared/a': ['t0', 't1', 't2'], 'shared/b': ['t2', 't3', 't4']
 const DELIVERIES = Object.entries(SECRETS).flatMap(([name, keys]) =>
   CLUSTERS.flatMap((cluster) => keys.map((key) => ({ cluster, key, name, field: `${cluster}_${key}` }))),
 );
+type Delivery = (typeof DELIVERIES)[number];
 const TOKEN = /[\da-f-]{36}/g;
 
 export const deliveriesOf = (cluster: Cluster, key: string): object[] =>
@@ -38,6 +39,14 @@ export function deliveries(stage: Stage): Part {
   const read = (SecretId: string) => aws.secrets.getSecretValue({ SecretId });
   const fieldsOf = (name: string) => sharedFields.parse(JSON.parse(read(name).SecretString));
 
+  const tokenFor = ({ cluster, key }: Delivery): string => tokenIn(aws, secretOf(cluster, key)).secret_id;
+
+  /** An answer that has Steward believe that every token is delivered. */
+  function readAsIfDelivered(name: string): object {
+    const fields = Object.fromEntries(DELIVERIES.map((delivery) => [delivery.field, tokenFor(delivery)]));
+    return { ...read(name), SecretString: JSON.stringify(fields) };
+  }
+
   /** It reads and writes in one turn of the event loop, so it loses nobody's update, as a conditional writer would not. */
   function raiseSerial(SecretId: string): void {
     const SecretString = read(SecretId).SecretString.replace(/\d+/, (serial) => String(Number(serial) + 1));
@@ -61,10 +70,13 @@ export function deliveries(stage: Stage): Part {
     actors: [{ role: 'field consumer', copies: 5, act: consume }],
     onAwsCall({ action, input }) {
       const name = names.find((one) => one === input.SecretId);
-      if (!name || !action.endsWith(':UpdateSecretVersionStage')) return undefined;
+      if (!name) return undefined;
+      if (without.includes('delivery-check') && action.endsWith(':GetSecretValue'))
+        return readAsIfDelivered(name);
+      if (!action.endsWith(':UpdateSecretVersionStage')) return undefined;
       // The worst moment for another write is between Steward's read and its own.
       if (work.deliveries++ % 3 === 0) raiseSerial(name);
-      if (without !== 'conditional-write') return undefined;
+      if (!without.includes('conditional-write')) return undefined;
       const unconditional = { ...input, RemoveFromVersionId: read(name).VersionId };
       return aws.secrets.perform('UpdateSecretVersionStage', unconditional);
     },
@@ -74,10 +86,7 @@ export function deliveries(stage: Stage): Part {
       foreignFieldsChanged: names.filter(
         (name) => read(name).SecretString.replace(TOKEN, '') !== foreignText(name, fieldsOf(name).serial),
       ).length,
-      fieldsNotCurrent: DELIVERIES.filter(
-        ({ cluster, key, name, field }) =>
-          fieldsOf(name)[field] !== currentToken(aws, secretOf(cluster, key)).secret_id,
-      ).length,
+      fieldsNotCurrent: DELIVERIES.filter((one) => fieldsOf(one.name)[one.field] !== tokenFor(one)).length,
     }),
   };
 }

@@ -120,14 +120,14 @@ export async function drains(stage: Stage): Promise<Part> {
     ],
     onClusterCall({ path }) {
       const [, id = '', call] = /^\/v1\/node\/([\w-]+)\/(\w+)/.exec(path) ?? [];
-      if (call === 'allocations' && without === 'task-wait') return { status: 200, body: [] };
+      if (call === 'allocations' && without.includes('task-wait')) return { status: 200, body: [] };
       if (call !== 'purge') return undefined;
       work.purges++;
       if (!terminated.has(id)) purgedAlive.add(id);
-      return without === 'purge' ? { status: 200, body: {} } : undefined;
+      return without.includes('purge') ? { status: 200, body: {} } : undefined;
     },
     onAwsCall: ({ action }) =>
-      without === 'instance-check' && action.endsWith(':DescribeAutoScalingInstances')
+      without.includes('instance-check') && action.endsWith(':DescribeAutoScalingInstances')
         ? { AutoScalingInstances: [] }
         : undefined,
     async settle() {

@@ -57,9 +57,9 @@ export class Faults {
     const { counts } = this;
     const crash = (dice: Dice): Promise<void> => dice.pick(Object.values(functions)).kill();
     return [
-      { role: 'nomad killer', pause: 30, act: () => this.#killLeader(nomad) },
+      { role: 'nomad killer', pause: 35, act: () => this.#killLeader(nomad) },
       { role: 'consul killer', pause: 60, act: () => consul.restart().then(() => counts.killedConsuls++) },
-      { role: 'function killer', pause: 8, act: (dice) => crash(dice).then(() => counts.killedHandlers++) },
+      { role: 'function killer', pause: 10, act: (dice) => crash(dice).then(() => counts.killedHandlers++) },
     ];
   }
 

@@ -3,7 +3,7 @@ import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployRotation } from '../../sandbox/deployment.ts';
 import { JWKS_URL, RULES } from './acl.ts';
-import { CLUSTERS, currentToken, NAME, secretOf, type Cluster } from './clusters.ts';
+import { CLUSTERS, tokenIn, NAME, secretOf, type Cluster } from './clusters.ts';
 import type { Part, Stage } from './part.ts';
 
 const Name = 'by-hand';
@@ -56,7 +56,7 @@ async function plantNamesakes(stage: Stage, cluster: Cluster): Promise<string[]>
     const declared = { type: cluster, address, credential: { secret: 'credential' }, tokens };
     await deployRotation(elsewhere, { name: NAME, clusters: { [cluster]: declared } });
     return Object.keys(tokens).map(
-      (key) => `/v1/acl/token/${currentToken(elsewhere, secretOf(cluster, key)).accessor_id}`,
+      (key) => `/v1/acl/token/${tokenIn(elsewhere, secretOf(cluster, key)).accessor_id}`,
     );
   } finally {
     await elsewhere.stop();

@@ -9,6 +9,7 @@ export const SAFEGUARDS = [
   'grace',
   'strays',
   'conditional-write',
+  'delivery-check',
   'check-and-set',
   'task-wait',
   'instance-check',
@@ -26,7 +27,7 @@ export interface Stage {
   readonly aws: Aws;
   readonly manifest: object;
   readonly functions: Functions;
-  readonly without: Safeguard | undefined;
+  readonly without: readonly Safeguard[];
 }
 
 /** One of Steward's jobs, as the soak exercises and judges it. */

@@ -26,7 +26,8 @@ export interface SoakOptions {
   readonly rotations: number;
   /** It stops here even if it has not done that many. */
   readonly timeLimit: number;
-  readonly without?: Safeguard | undefined;
+  readonly without?: readonly Safeguard[];
+  readonly onProgress?: (message: string) => void;
 }
 
 export type SoakReport = Record<'work' | 'faults' | 'harm', Counts>;
@@ -55,6 +56,7 @@ async function perform(stage: Stage, proxies: Proxies, options: SoakOptions): Pr
   const actors = [...parts.flatMap((part) => part.actors), ...faults.killers(stage)];
   const countRotations = (): number => work().rotations ?? 0;
   const isOver = (): boolean => storm.signal.aborted || countRotations() >= options.rotations;
+  options.onProgress?.('Rotating, under every fault...');
   const steps = [
     runActors(actors, { seed: options.seed, countRotations, end: storm.signal }),
     until(isOver, options.timeLimit),
@@ -62,6 +64,7 @@ async function perform(stage: Stage, proxies: Proxies, options: SoakOptions): Pr
   // An actor's error ends the storm too.
   await Promise.all(steps.map((step) => step.finally(() => storm.abort())));
 
+  options.onProgress?.('Settling...');
   for (const part of parts) await part.settle?.();
   const harm = merge(await Promise.all(parts.map(async (part) => part.countHarm())));
   return { work: work(), faults: faults.counts, harm };
@@ -82,7 +85,7 @@ export async function soak(options: SoakOptions): Promise<SoakReport> {
     aws: await startProxy(aws.endpoint),
   };
   try {
-    const stage = await deploy({ nomad, consul, aws, without: options.without }, proxies);
+    const stage = await deploy({ nomad, consul, aws, without: options.without ?? [] }, proxies);
     return await perform(stage, proxies, options);
   } finally {
     await aws.stop();

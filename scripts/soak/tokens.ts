@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import { PREVIOUS } from '../../lib/clients/aws/secrets.ts';
 import { MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { Run } from '../../lib/run/run.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
-import { CLUSTERS, currentToken, secretOf, tryToken, type Cluster } from './clusters.ts';
+import { CLUSTERS, tokenIn, secretOf, tryToken, type Cluster } from './clusters.ts';
 import { deliveriesOf } from './deliveries.ts';
 import type { Dice } from './dice.ts';
 import type { Part, Safeguard, Stage } from './part.ts';
 import { until } from './until.ts';
 
-const GRACE = 2 * SECOND;
-const KEYS = Array.from({ length: 25 }, (_, index) => `t${index}`);
+const GRACE = 5 * SECOND;
+const KEYS = Array.from({ length: 15 }, (_, index) => `t${index}`);
 
 export const credentialOf = (cluster: Cluster): string => secretOf(cluster, 'own');
 const secretsOf = (cluster: Cluster): string[] => [
@@ -19,8 +20,8 @@ const secretsOf = (cluster: Cluster): string[] => [
   ...KEYS.map((key) => secretOf(cluster, key)),
 ];
 
-export function declareTokens(cluster: Cluster, without: Safeguard | undefined): object {
-  const rotation = { grace: `${without === 'grace' ? 0 : GRACE}ms` };
+export function declareTokens(cluster: Cluster, without: readonly Safeguard[]): object {
+  const rotation = { grace: `${without.includes('grace') ? 0 : GRACE}ms` };
   const grants = [{ policies: ['reader'] }, { roles: ['readers'] }];
   const tokens = KEYS.map((key, index) => [
     key,
@@ -33,9 +34,8 @@ export function declareTokens(cluster: Cluster, without: Safeguard | undefined):
   };
 }
 
-/** A sweep once the rotations have ended, and the 15 minutes that a stray is given have passed. */
-async function sweepLater({ manifest, aws: { endpoint, secrets } }: Stage): Promise<void> {
-  await secrets.idle();
+/** A sweep in which the 15 minutes that a stray is given have passed. */
+async function sweepLater({ manifest, aws: { endpoint } }: Stage): Promise<void> {
   const run = new Run({
     manifest: loadManifest(manifest).manifest,
     log: console,
@@ -73,9 +73,21 @@ export function tokens(stage: Stage): Part {
   let mints = 0;
   let refusedCalls = 0;
 
-  const accessorIn = (secret: string): string => currentToken(aws, secret).accessor_id;
+  const accessorIn = (secret: string): string => tokenIn(aws, secret).accessor_id;
   const currentAccessors = (): string[] => CLUSTERS.flatMap(secretsOf).map(accessorIn);
   const published = new Set(currentAccessors());
+  const lateCalls: Promise<void>[] = [];
+
+  /** Calls with a token that is current now, and so is promised one grace from now, and no more. */
+  async function callAfter(delay: number, cluster: Cluster, token: string): Promise<void> {
+    const readAt = Date.now();
+    await sleep(delay);
+    const answer = await tryToken(stage, cluster, token);
+    if (answer === 'outage' || Date.now() - readAt >= GRACE) return;
+    work[`${cluster}Calls`]++;
+    if (answer === 'refused') refusedCalls++;
+  }
+
   aws.secrets.onEvent = ({ detail }) => {
     const secret = String(detail.name);
     const cluster = CLUSTERS.find((one) => secretsOf(one).includes(secret));
@@ -83,17 +95,12 @@ export function tokens(stage: Stage): Part {
     published.add(accessorIn(secret));
     work.rotations++;
     work[`${cluster}Rotations`]++;
+    // The unluckiest consumer read the secret just before it changed, and calls as the grace runs out.
+    lateCalls.push(callAfter(GRACE - SECOND, cluster, tokenIn(aws, secret, PREVIOUS).secret_id));
   };
 
-  async function consume(cluster: Cluster, dice: Dice): Promise<void> {
-    const [held, readAt] = [currentToken(aws, dice.pick(secretsOf(cluster))), Date.now()];
-    await sleep(dice.below(GRACE));
-    const answer = await tryToken(stage, cluster, held.secret_id);
-    // It was current when it was read, so it is promised one grace from then, and no more.
-    if (answer === 'outage' || Date.now() - readAt >= GRACE) return;
-    work[`${cluster}Calls`]++;
-    if (answer === 'refused') refusedCalls++;
-  }
+  const consume = (cluster: Cluster, dice: Dice): Promise<void> =>
+    callAfter(dice.below(GRACE), cluster, tokenIn(aws, dice.pick(secretsOf(cluster))).secret_id);
 
   async function rotate(cluster: Cluster, dice: Dice): Promise<void> {
     const SecretId = dice.pick(secretsOf(cluster));
@@ -108,9 +115,9 @@ export function tokens(stage: Stage): Part {
     actors: [
       ...CLUSTERS.flatMap((cluster) => [
         { role: `${cluster} consumer`, copies: 20, act: (dice: Dice) => consume(cluster, dice) },
-        { role: `${cluster} schedule`, copies: 2, act: (dice: Dice) => rotate(cluster, dice) },
+        { role: `${cluster} schedule`, copies: 3, act: (dice: Dice) => rotate(cluster, dice) },
       ]),
-      { role: 'sweep', copies: 2, pause: 8, act: () => functions.sweeper.run({}).then(() => work.sweeps++) },
+      { role: 'sweep', copies: 2, pause: 12, act: () => functions.sweeper.run({}).then(() => work.sweeps++) },
     ],
     onClusterCall({ method, path }) {
       // The worst reply to lose is a new token's, and a short soak cannot leave that to chance.
@@ -118,11 +125,15 @@ export function tokens(stage: Stage): Part {
       const [, revoked] = (method === 'DELETE' && /^\/v1\/acl\/token\/([\w-]+)/.exec(path)) || [];
       if (!revoked) return undefined;
       work.revocations++;
-      return without === 'strays' && !published.has(revoked) ? { status: 200, body: true } : undefined;
+      return without.includes('strays') && !published.has(revoked) ? { status: 200, body: true } : undefined;
     },
     async settle() {
+      await aws.secrets.idle();
+      aws.secrets.onEvent = undefined;
+      await Promise.all(lateCalls);
       // The first restarts what is stuck and repairs deliveries. Only the next revokes what those replaced.
       await sweepLater(stage);
+      await aws.secrets.idle();
       await sweepLater(stage);
     },
     async countHarm() {

@@ -53,7 +53,7 @@ export async function variables({ nomad: { api }, aws, without }: Stage): Promis
           () => work.variableWritesOvertaken++,
           () => undefined,
         );
-      if (without !== 'check-and-set') return undefined;
+      if (!without.includes('check-and-set')) return undefined;
       return { status: 200, body: await api('PUT', ROUTE, JSON.parse(body)) };
     },
     async countHarm() {
