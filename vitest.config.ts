@@ -8,6 +8,8 @@ export default defineConfig({
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.
     maxWorkers: 4,
+    // A worker then loads the CDK and the AWS SDK once, and not for each file.
+    isolate: false,
     // No test may find the developer's own AWS account.
     env: {
       AWS_ACCESS_KEY_ID: 'test',

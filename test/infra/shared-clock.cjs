@@ -14,10 +14,12 @@ process.on('message', (invocation) => {
 });
 
 const sleepers = new Set();
+let ticker;
 timers.setTimeout = (ms, value, { signal }) =>
   new Promise((wake, fail) => {
     signal.throwIfAborted();
     sleepers.add({ until: Date.now() + ms, signal, wake, fail });
+    ticker ??= setInterval(tick, 5).unref();
   });
 
 // A run's deadline follows this clock. Shorter timers bound calls, which take real time.
@@ -49,8 +51,14 @@ function announce(until) {
   else rmSync(marker, { force: true });
 }
 
-setInterval(() => {
-  if (sleepers.size === 0) return announce(undefined);
+function tick() {
+  if (sleepers.size === 0) {
+    // A warm process that ticked on would spend more time on it than on its work.
+    clearInterval(ticker);
+    ticker = undefined;
+    announce(undefined);
+    return;
+  }
   const now = Date.now();
   for (const [timer, { until, callback }] of deadlines) {
     if (until > now) continue;
@@ -65,5 +73,4 @@ setInterval(() => {
     if (sleeper.signal.aborted) sleeper.fail(sleeper.signal.reason);
     else sleeper.wake();
   }
-  return undefined;
-}, 5).unref();
+}

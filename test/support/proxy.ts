@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import {
+  Agent,
   createServer,
   type IncomingHttpHeaders,
   type IncomingMessage,
@@ -43,6 +44,9 @@ export interface Proxy {
   readonly stop: () => Promise<void>;
 }
 
+/** Few connections stay open, since they count towards an agent's limit for one address. */
+const agent = new Agent({ keepAlive: true, maxFreeSockets: 4, timeout: 1000 });
+
 /** Stands before a plain HTTP server, to count its calls and make chosen ones fail. A function picks a server for each call. */
 export async function startProxy(target: string | (() => string)): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -67,7 +71,7 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
         request(
           typeof target === 'string' ? target : target(),
-          { method, path, headers, agent: false },
+          { method, path, headers, agent },
           resolve,
         )
           .on('error', reject)
