@@ -68,13 +68,13 @@ export async function drains(stage: Stage): Promise<Part> {
     readdirSync(folder).some((file) => file.startsWith(`${name}.`));
   const countWaiting = (): number => autoScaling.actions.filter(({ ending }) => !ending).length;
   const listNodes = async (): Promise<z.output<typeof listedNodes>> =>
-    listedNodes.parse(await nomad.api('GET', '/v1/nodes')).filter(({ NodePool }) => NodePool === POOL);
+    listedNodes.parse(await nomad.api('GET', '/v1/nodes')).filter(({ NodePool }) => NodePool !== 'default');
 
   /** A node is named after its instance. */
-  function launch(): Promise<NomadClient> {
+  function launch(nodePool = POOL): Promise<NomadClient> {
     const name = `i-${++launches}`;
     autoScaling.instances.set(name, GROUP);
-    return nomad.addClient({ name, nodePool: POOL, meta: { instance: name } });
+    return nomad.addClient({ name, nodePool, meta: { instance: name } });
   }
 
   /** Its node goes down and its termination is on record, but the instance lives, so it must not be purged. */
@@ -94,7 +94,8 @@ export async function drains(stage: Stage): Promise<Part> {
     terminated.add(node.nodeId);
   }
 
-  const [stopped, first] = await Promise.all([launch(), launch()]);
+  // With the job's task on it, the stopped node would be `disconnected`, and never `down`.
+  const [stopped, first] = await Promise.all([launch('warm'), launch()]);
   await returnToWarmPool(stopped);
   await nomad.api('PUT', '/v1/jobs', { Job: jobIn(folder) });
   let next: NomadClient | undefined = first;
