@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { SlowestFirst } from './test/support/slowest-first.ts';
 
 export default defineConfig({
   test: {
@@ -7,7 +8,8 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.
-    maxWorkers: 4,
+    maxWorkers: 5,
+    sequence: { sequencer: SlowestFirst },
     // A worker then loads the CDK and the AWS SDK once, and not for each file.
     isolate: false,
     // No test may find the developer's own AWS account.

@@ -169,7 +169,9 @@ test('the periodic job, on raw_exec, undoes a change to a policy and replaces a 
 
 test('another account, synthesized: the secret and the key each admit the one role', async () => {
   const CDK_OUTDIR = folderWith({});
-  await run(process.execPath, ['--import', 'tsx', 'examples/other-account/app.ts'], { env: { CDK_OUTDIR } });
+  await run(process.execPath, ['--import', 'tsx', 'examples/other-account/app.ts'], {
+    env: { CDK_OUTDIR, CDK_VALIDATION: 'false' },
+  });
   const { Resources } = JSON.parse(readFileSync(join(CDK_OUTDIR, 'Steward.template.json'), 'utf8'));
   const grants = Object.values<any>(Resources)
     .flatMap(({ Properties }) => (Properties?.KeyPolicy ?? Properties?.ResourcePolicy)?.Statement ?? [])

@@ -36,7 +36,8 @@ export class LambdaProcess {
   #settle: (outcome: Outcome) => void = () => undefined;
 
   constructor(node: string, directory: string, env: Environment, logs: string[]) {
-    const child = spawn(node, [packagePath('dist', 'lambda-runtime.cjs')], {
+    // Optimising undici's WebAssembly parser would take a fifth of a short-lived process's CPU time.
+    const child = spawn(node, ['--liftoff-only', packagePath('dist', 'lambda-runtime.cjs')], {
       cwd: directory,
       env,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

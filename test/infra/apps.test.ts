@@ -7,7 +7,7 @@ import { parse } from 'yaml';
 import * as z from 'zod';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { folderWith } from '../support/steward.ts';
-import { ACCOUNT, evaluate, FULL, MINIMAL, REGION } from './synthesize.ts';
+import { ACCOUNT, evaluate, FULL, isValidated, MINIMAL, REGION } from './synthesize.ts';
 
 /** Runs an app as the `cdk` command does, and gives a reader of the files that it wrote. */
 async function runApp(script, context = {}) {
@@ -16,6 +16,7 @@ async function runApp(script, context = {}) {
     ...process.env,
     CDK_OUTDIR: outdir,
     CDK_CONTEXT_JSON: JSON.stringify(context),
+    CDK_VALIDATION: String(isValidated(context)),
     CDK_DEFAULT_ACCOUNT: ACCOUNT,
     CDK_DEFAULT_REGION: REGION,
   };

@@ -4,6 +4,9 @@ import { SECOND } from '../../lib/core/clock.ts';
 import type { LambdaFunction } from '../../sandbox/aws/stand-in.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 
+/** It skips by whole steps, so that many sleepers wake together. */
+const STEP = 5 * SECOND;
+
 /**
  * One clock for the stand-in and for functions' processes. It keeps real time while any of them works, and skips ahead
  * while all are asleep, so minutes of waiting take moments and a slow machine changes no outcome.
@@ -68,8 +71,7 @@ export class SharedClock {
 
   #skipTo(wakings: number[]): void {
     const next = Math.min(...wakings, ...[...this.#sleepers].map(({ until }) => until));
-    // By whole seconds, so that many sleepers wake together.
-    if (next > this.now() && next < Infinity) this.skip(Math.ceil((next - this.now()) / SECOND) * SECOND);
+    if (next > this.now() && next < Infinity) this.skip(Math.ceil((next - this.now()) / STEP) * STEP);
   }
 
   /** Zero for a process that has just woken. */

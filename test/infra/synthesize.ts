@@ -20,7 +20,15 @@ export const filesUnder = (directory: string) =>
     .filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => join(parentPath, name));
 
-export const newApp = (context = {}) => new App({ outdir: scratchFolder('cdk').path, context });
+/** CloudFormation's offline checks take seconds to start, and can fail a synthesis only under this flag. */
+export const isValidated = (context) => context['@aws-cdk/core:validateAgainstDefaultRules'] === true;
+
+export const newApp = (context = {}) =>
+  new App({
+    outdir: scratchFolder('cdk').path,
+    context,
+    builtinCloudFormationValidation: isValidated(context),
+  });
 
 /** A stack with one Steward. `props` may be a function of the stack, and `extend` runs before synthesis. */
 export function synthesize(props, { app = newApp(), extend = (_steward, _stack) => {} } = {}) {

@@ -141,7 +141,8 @@ describe('a secret', () => {
 
     let count = 0;
     const faulted = new Set<string>();
-    for (let round = 0; round < 2 * length; round++) {
+    // A round faults ten neighbouring calls, one for each token, so every third round meets each call three times.
+    for (let round = 0; round < 2 * length; round += 3) {
       // Made anew, to stay within a secret's quota of versions.
       const SecretString = valueOf(estate);
       secrets.deleteSecret({ SecretId: 'theirs', ForceDeleteWithoutRecovery: true });

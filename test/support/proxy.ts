@@ -69,11 +69,7 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
       response.end(typeof verdict.body === 'string' ? verdict.body : JSON.stringify(verdict.body));
     } else {
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        request(
-          typeof target === 'string' ? target : target(),
-          { method, path, headers, agent },
-          resolve,
-        )
+        request(typeof target === 'string' ? target : target(), { method, path, headers, agent }, resolve)
           .on('error', reject)
           .end(body);
       });
