@@ -102,27 +102,6 @@ describe.concurrent('instance events', () => {
     await expectEveryCount('reversed');
   });
 
-  test.for(['lose', 'drop'] as const)('V1: each write meets a "%s" once', async (fault) => {
-    const proxy = await watch();
-    const seen = new Set<string>();
-    proxy.onCall = ({ method, path, body }) =>
-      method === 'GET' || seen.size === seen.add(path + body).size ? 'pass' : fault;
-    const { volumes } = everyCount(fault);
-    const steward = deploy(fault, { address: proxy.address, volumes: { ...volumes, [fault]: onDemand } });
-    const tenant = { volume: fault, id: 'x' };
-    expect(await steward.deliver([launch('i-a'), steward.request(tenant)])).toEqual([]);
-    await expectEveryCount(fault);
-    expect(await steward.deliver([steward.request({ ...tenant, capacity: '2GiB' })])).toEqual([]);
-    expect(await volumesNamed(`${fault}-x`)).toMatchObject([{ RequestedCapacityMinBytes: 2 * 2 ** 30 }]);
-    expect(await steward.deliver([steward.release(tenant)])).toEqual([]);
-    expect(await volumesNamed(`${fault}-x`)).toEqual([]);
-    expect([seen.size, steward.published('Removed').length, steward.published('Failed')]).toEqual([
-      13,
-      1,
-      [],
-    ]);
-  });
-
   test('an instance that is not a node is retried for 15 minutes, and raises no alarm', async () => {
     const steward = deploy('stranger', { volumes: { stranger: { pluginId: 'missing' } } });
     const state = (name: string) => ({
@@ -290,6 +269,30 @@ describe.concurrent('requests', () => {
     ]);
     expect(steward.published('Failed')[0]).toMatchObject({ cluster: 'apps', volume: 'strict', id: 'x' });
     expect(proxy.writes()).toEqual([]);
+  });
+});
+
+// One at a time: a volume goes just before its notes, and another test's run would report removing them.
+describe('releases', () => {
+  test.for(['lose', 'drop'] as const)('V1: each write meets a "%s" once', async (fault) => {
+    const proxy = await watch();
+    const seen = new Set<string>();
+    proxy.onCall = ({ method, path, body }) =>
+      method === 'GET' || seen.size === seen.add(path + body).size ? 'pass' : fault;
+    const { volumes } = everyCount(fault);
+    const steward = deploy(fault, { address: proxy.address, volumes: { ...volumes, [fault]: onDemand } });
+    const tenant = { volume: fault, id: 'x' };
+    expect(await steward.deliver([launch('i-a'), steward.request(tenant)])).toEqual([]);
+    await expectEveryCount(fault);
+    expect(await steward.deliver([steward.request({ ...tenant, capacity: '2GiB' })])).toEqual([]);
+    expect(await volumesNamed(`${fault}-x`)).toMatchObject([{ RequestedCapacityMinBytes: 2 * 2 ** 30 }]);
+    expect(await steward.deliver([steward.release(tenant)])).toEqual([]);
+    expect(await volumesNamed(`${fault}-x`)).toEqual([]);
+    expect([seen.size, steward.published('Removed').length, steward.published('Failed')]).toEqual([
+      13,
+      1,
+      [],
+    ]);
   });
 
   test('V3: a file survives all but the release of a releasable volume that nothing claims', async () => {
