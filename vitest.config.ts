@@ -12,8 +12,13 @@ export default defineConfig({
     sequence: { sequencer: SlowestFirst },
     // A worker then loads the CDK and the AWS SDK once, and not for each file.
     isolate: false,
-    // No test may find the developer's own AWS account.
+    // Most of what a worker allocates dies young, so a larger young generation saves collections.
+    execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32'],
     env: {
+      // A dozen agents share the cores, so each spends less on garbage and idle threads.
+      GOGC: '400',
+      GOMAXPROCS: '1',
+      // No test may find the developer's own AWS account.
       AWS_ACCESS_KEY_ID: 'test',
       AWS_SECRET_ACCESS_KEY: 'test',
       AWS_REGION: 'us-east-1',

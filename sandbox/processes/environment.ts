@@ -1,6 +1,6 @@
 export type Environment = Readonly<Record<string, string>>;
 
-const INHERITED = new Set(['PATH', 'HOME', 'LANG']);
+const INHERITED = new Set(['PATH', 'HOME', 'LANG', 'GOGC', 'GOMAXPROCS']);
 
 /** Enough to run a program, and none of the user's credentials, clusters or proxies. */
 export function cleanEnvironment(): Environment {

@@ -11,10 +11,13 @@ const SLOW = [
   'tokens/operator',
   'acl/faults',
   'releases/upgrade',
+  'volumes/events',
   'volumes/adoption',
   'volumes/changing-nodes',
   'status/all',
   'infra/apps',
+  'status/progress',
+  'sandbox/cleanup',
 ];
 
 /** Vitest goes by the last run's times, which a clean checkout lacks. */
