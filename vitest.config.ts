@@ -12,8 +12,8 @@ export default defineConfig({
     sequence: { sequencer: SlowestFirst },
     // A worker then loads the CDK and the AWS SDK once, and not for each file.
     isolate: false,
-    // Most of what a worker allocates dies young, so a larger young generation saves collections.
-    execArgv: ['--min-semi-space-size=32', '--max-semi-space-size=32'],
+    // Optimising the CDK's WebAssembly costs more than it saves, and most of what a worker allocates dies young.
+    execArgv: ['--liftoff-only', '--min-semi-space-size=32', '--max-semi-space-size=32'],
     env: {
       // A dozen agents share the cores, so each spends less on garbage and idle threads.
       GOGC: '400',

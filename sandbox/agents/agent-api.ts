@@ -9,9 +9,12 @@ import { StewardError } from '../../lib/core/errors.ts';
  */
 export type AgentApi = (method: string, path: string, body?: unknown, token?: string) => Promise<unknown>;
 
+/** Few connections stay open, since they count towards an agent's limit for one address. */
+export const keptAlive = new http.Agent({ keepAlive: true, maxFreeSockets: 4, timeout: 1000 });
+
 /** Shares nothing with Steward's own clients, so that tests can check those against it. */
 export function agentApi(address: string, settings: https.RequestOptions = {}): AgentApi {
-  const { request } = address.startsWith('https:') ? https : http;
+  const [{ request }, agent] = address.startsWith('https:') ? [https, false] : [http, keptAlive];
   return async (method, path, body, token) => {
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
@@ -19,17 +22,16 @@ export function agentApi(address: string, settings: https.RequestOptions = {}): 
       ...(token ? { authorization: `Bearer ${token}` } : {}),
     };
     const options = {
-      agent: false,
+      agent,
       allowPartialTrustChain: true,
       ...settings,
       method,
       headers,
-      signal: AbortSignal.timeout(60_000),
+      timeout: 60_000,
     };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      request(address + path, options, resolve)
-        .on('error', reject)
-        .end(payload);
+      const call = request(address + path, options, resolve).on('error', reject);
+      call.on('timeout', () => call.destroy(new Error(`${method} ${path} timed out`))).end(payload);
     });
     const reply = await text(response);
     const status = response.statusCode ?? 0;

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import {
-  Agent,
   createServer,
   type IncomingHttpHeaders,
   type IncomingMessage,
@@ -10,6 +9,7 @@ import {
 } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { keptAlive } from '../../sandbox/agents/agent-api.ts';
 import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
 
 export interface ProxiedCall {
@@ -44,9 +44,6 @@ export interface Proxy {
   readonly stop: () => Promise<void>;
 }
 
-/** Few connections stay open, since they count towards an agent's limit for one address. */
-const agent = new Agent({ keepAlive: true, maxFreeSockets: 4, timeout: 1000 });
-
 /** Stands before a plain HTTP server, to count its calls and make chosen ones fail. A function picks a server for each call. */
 export async function startProxy(target: string | (() => string)): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -69,7 +66,11 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
       response.end(typeof verdict.body === 'string' ? verdict.body : JSON.stringify(verdict.body));
     } else {
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        request(typeof target === 'string' ? target : target(), { method, path, headers, agent }, resolve)
+        request(
+          typeof target === 'string' ? target : target(),
+          { method, path, headers, agent: keptAlive },
+          resolve,
+        )
           .on('error', reject)
           .end(body);
       });
