@@ -202,5 +202,9 @@ test('the sandbox prints variables that work, and Ctrl-C leaves nothing of it', 
   child.kill('SIGINT');
   await once(child, 'exit');
   expect(existsSync(manifest)).toBe(false);
-  await expect(agentApi(printed.NOMAD_ADDR)('GET', '/v1/status/leader')).rejects.toThrow(/ECONNREFUSED/);
+  // An agent that is still dying resets its connections first.
+  await vi.waitFor(
+    () => expect(agentApi(printed.NOMAD_ADDR)('GET', '/v1/status/leader')).rejects.toThrow(/ECONNREFUSED/),
+    10_000,
+  );
 });

@@ -164,7 +164,8 @@ test('Ctrl-C leaves nothing, so a command from before runs nowhere', async () =>
   child.kill('SIGINT');
   await once(child, 'exit');
   expect(existsSync(account.run)).toBe(false);
-  await expect(nomad('status/leader')).rejects.toThrow(/ECONNREFUSED/);
+  // An agent that is still dying resets its connections first.
+  await vi.waitFor(() => expect(nomad('status/leader')).rejects.toThrow(/ECONNREFUSED/), 10_000);
 });
 
 test('a secret that is not in Secrets Manager is refused, as by a deployment', async () => {
