@@ -27,11 +27,12 @@ export function agentApi(address: string, settings: https.RequestOptions = {}): 
       ...settings,
       method,
       headers,
-      timeout: 60_000,
+      signal: AbortSignal.timeout(60_000),
     };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      const call = request(address + path, options, resolve).on('error', reject);
-      call.on('timeout', () => call.destroy(new Error(`${method} ${path} timed out`))).end(payload);
+      request(address + path, options, resolve)
+        .on('error', reject)
+        .end(payload);
     });
     const reply = await text(response);
     const status = response.statusCode ?? 0;
