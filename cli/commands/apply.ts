@@ -10,7 +10,7 @@ import { stopGracefully } from '../run/signals.ts';
 import { planTokens } from '../run/token-plan.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan, WHO_MINTS } from '../views/plan.ts';
-import { count, log, present, print, type Globals } from '../views/terminal.ts';
+import { count, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
 
 /** Warns that tokens are still to be minted, and that a deployed manifest which differs will undo this (O4). */
 async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<string[]> {
@@ -45,7 +45,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
     if (globals.json) log.info(renderPlan(report));
     else print(renderPlan(report));
     if (!options.yes) {
-      for (const warning of report.warnings) log.warn(warning);
+      for (const warning of report.warnings) warnOnce(warning);
       for (const { subject, message } of report.failures) log.error(`${subject}: ${message}`);
       await confirm('Apply these changes?');
     }

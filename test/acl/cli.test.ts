@@ -81,8 +81,8 @@ describe('plan and apply', () => {
     const command = [process.execPath, packagePath('dist/cli/steward.js'), 'apply'];
     const inTerminal = 'import pty, sys; pty.spawn(sys.argv[1:])';
     const child = spawn('python3', ['-c', inTerminal, ...command], {
-      cwd: cliFor({ policies }).cwd,
-      env: cleanEnvironment(),
+      cwd: cliFor({ policies, tokens: { ci: { policies: 'read' } } }).cwd,
+      env: { ...cleanEnvironment(), ...aws.env },
     });
     let screen = '';
     child.stdout.on('data', (text) => {
@@ -91,6 +91,7 @@ describe('plan and apply', () => {
     });
     await once(child, 'close');
     expect(screen).toContain('\u001B[32m+ apps: policy read');
+    expect(screen.match(/mints no token/g)).toHaveLength(1);
     expect(await namesOf('policy')).toEqual(made);
   });
 
