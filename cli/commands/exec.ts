@@ -112,7 +112,10 @@ export async function exec(
 ): Promise<void> {
   const [id = '', ...rest] = words;
   const command = secret ? words : rest;
-  if (command.length === 0 || (type && !secret)) {
+  // The parser drops `--`, so a token that is named beside `--secret` would be taken for the command.
+  const dashes = process.argv.indexOf('--');
+  const hasWordBefore = dashes >= 0 && words.length > process.argv.slice(dashes + 1).length;
+  if (command.length === 0 || (secret ? hasWordBefore : type)) {
     throw new StewardError(
       'usage',
       'Run `steward exec CLUSTER/TOKEN -- COMMAND`, or `steward exec --secret NAME [--type TYPE] -- COMMAND`.',

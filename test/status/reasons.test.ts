@@ -113,6 +113,7 @@ test.each([
   ['status --remote --name prod:1', /--name .*up to 32 letters/],
   ['status --remote', /or the deployment's name with --name/],
   ['exec --secret prod/apps/ci', /-- COMMAND/],
+  ['exec --secret prod/apps/ci apps/ci -- true', /-- COMMAND/],
 ])('%s is refused', async (command, message) => {
   expect(await cliIn({})(...command.split(' '))).toMatchObject({
     status: 1,
