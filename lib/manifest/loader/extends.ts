@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { hasCode, messageOf, type StewardError } from '../../core/errors.ts';
+import { shownPath } from '../../core/text-file.ts';
 import { fold } from '../../values/spelling.ts';
 import { Overlay, type Layer } from './overlay.ts';
 import { isMapping, type Source } from './place.ts';
@@ -15,7 +16,7 @@ const isIgnored = (key: string): boolean => /^x-/i.test(key);
 
 function refusal(source: Source, key: string, message: string): StewardError {
   const line = source.lineOf([key]);
-  return syntaxError(line ? `${source.file}:${line}` : source.file, undefined, `extends ${message}`);
+  return syntaxError(source.file, line ? { line } : undefined, `extends ${message}`);
 }
 
 function readBase(source: Source, key: string, file: string): Source {
@@ -42,7 +43,7 @@ export function withBases(manifest: Source): unknown {
           throw refusal(source, key, 'must be the path of a file, or a list of them.');
         const file = resolve(dirname(source.file), path);
         if (chain.includes(file))
-          throw refusal(source, key, `leads back to ${file}. Remove one link of that circle.`);
+          throw refusal(source, key, `leads back to ${shownPath(file)}. Remove one link of that circle.`);
         if (seen.has(file)) continue;
         if (chain.length > MAX_DEPTH)
           throw refusal(source, key, `goes deeper than the limit of ${MAX_DEPTH} files. Merge some.`);

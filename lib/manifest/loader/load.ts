@@ -2,12 +2,13 @@ import { dirname, resolve } from 'node:path';
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
+import { shownPath } from '../../core/text-file.ts';
 import type { Manifest } from '../cluster.ts';
 import { scheduleWarningsIn } from '../schedule-warnings.ts';
 import { manifestSchema } from '../schema.ts';
 import { withBases } from './extends.ts';
 import { Normaliser, type Diagnostic } from './normalise.ts';
-import { shownPath, type Path, type Place, type Source } from './place.ts';
+import type { Path, Place, Source } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
 import { readSource } from './source.ts';
 

@@ -1,4 +1,3 @@
-import { relative } from 'node:path';
 import type { Mapping } from '../../values/hints.ts';
 
 export type Path = readonly PropertyKey[];
@@ -28,9 +27,3 @@ export const inside = ({ path, source, written }: Place, key: PropertyKey, writt
   source,
   written: [...written, writtenKey],
 });
-
-/** A file as a message names it: relative to the working directory, if it is inside that. */
-export function shownPath(file: string): string {
-  const path = relative('', file);
-  return path.startsWith('..') ? file : path;
-}

@@ -1,7 +1,8 @@
+import { shownPath } from '../../core/text-file.ts';
 import { parseRules, type Rule } from '../../kinds/policy-rules.ts';
 import { nearest } from '../../values/spelling.ts';
 import type { Manifest } from '../cluster.ts';
-import { shownPath, type Path } from './place.ts';
+import type { Path } from './place.ts';
 
 /** A policy fails only when it is written, which is after its review. So its slips are looked for on loading. */
 

@@ -1,12 +1,14 @@
 import { StewardError } from '../../core/errors.ts';
+import { shownPath } from '../../core/text-file.ts';
 
 export const MAX_NESTING = 64;
 
-type Position = { line: number; col: number };
+type Position = { line: number; col?: number };
 
 /** Messages give a position and never quote the file, which may hold a secret. */
 export function syntaxError(file: string, at: Position | undefined, message: string): StewardError {
-  return new StewardError('invalid-manifest', `${file}${at ? `:${at.line}:${at.col}` : ''}: ${message}`);
+  const place = [shownPath(file), at?.line, at?.col].filter(Boolean).join(':');
+  return new StewardError('invalid-manifest', `${place}: ${message}`);
 }
 
 export const tooDeep = (file: string, at?: Position): StewardError =>
