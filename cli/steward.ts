@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { existsSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { StewardError } from '../lib/core/errors.ts';
@@ -260,10 +259,8 @@ program
       : (await import('./commands/sandbox.ts')).sandbox(program.opts()),
   );
 
-try {
-  await program.parseAsync();
-} catch (error) {
+void program.parseAsync().catch(async (error: unknown) => {
   // It brings zod, which `--help` can do without.
   const { failureOf } = await import('../lib/core/failure.ts');
   present(program.opts(), { failures: [failureOf(log, { subject: '' }, error)] }, () => '');
-}
+});

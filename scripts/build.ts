@@ -1,7 +1,8 @@
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
-import { bundle, commonJs } from './bundle-options.ts';
+import { buildCli } from './build-cli.ts';
+import { commonJs } from './bundle-options.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { bundledPackages } from './bundled-packages.ts';
 import { editorSchema } from './editor-schema.ts';
@@ -39,20 +40,8 @@ const bundles = await Promise.all([
     // Above an uncaught error, such as a fault in the manifest, Node prints the whole line that threw it.
     lineLimit: 100,
   }),
-  // Split, so that a command loads only its own code.
-  build({
-    ...bundle,
-    entryPoints: ['cli/steward.ts'],
-    alias: { undici: './scripts/undici-proxy.cjs' },
-    outdir: 'dist/cli',
-    format: 'esm',
-    splitting: true,
-    banner: {
-      js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
-    },
-  }),
+  buildCli(),
 ]);
-chmodSync('dist/cli/steward.js', 0o755);
 writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));
 
 const packages = bundledPackages(bundles.flatMap(({ metafile }) => metafile ?? []));

@@ -19,9 +19,11 @@ const ssmBeside: Plugin = {
     esbuild.onResolve({ filter: /^\.\/ssm-sdk\.ts$/ }, () => ({ path: './ssm.cjs', external: true })),
 };
 
-export const commonJs: BuildOptions = {
-  ...bundle,
+export const asCommonJs = {
   format: 'cjs',
+  // An `import()` would start Node's loader of ES modules.
+  supported: { 'dynamic-import': false },
   define: { 'import.meta.url': '__filename' },
-  plugins: [ssmBeside],
-};
+} as const;
+
+export const commonJs: BuildOptions = { ...bundle, ...asCommonJs, plugins: [ssmBeside] };
