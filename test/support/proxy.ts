@@ -7,8 +7,6 @@ import {
   request,
   type ServerResponse,
 } from 'node:http';
-import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { keptAlive } from '../../sandbox/agents/agent-api.ts';
 import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
 
@@ -44,11 +42,19 @@ export interface Proxy {
   readonly stop: () => Promise<void>;
 }
 
+/** By events, since `stream/consumers` and `pipeline` take longer than all the rest of a call. */
+const bodyOf = (message: IncomingMessage) =>
+  new Promise<Buffer>((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    message.on('data', (chunk) => chunks.push(chunk));
+    message.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
+  });
+
 /** Stands before a plain HTTP server, to count its calls and make chosen ones fail. A function picks a server for each call. */
 export async function startProxy(target: string | (() => string)): Promise<Proxy> {
   async function relay(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = 'GET', url: path = '/', headers } = incoming;
-    const body = await buffer(incoming);
+    const body = await bodyOf(incoming);
     const call = {
       method,
       path,
@@ -74,8 +80,9 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
           .on('error', reject)
           .end(body);
       });
-      if (verdict === 'lose') await buffer(reply).finally(() => response.destroy());
-      else await pipeline(reply, response.writeHead(reply.statusCode ?? 502, reply.headers));
+      const answer = await bodyOf(reply);
+      if (verdict === 'lose') response.destroy();
+      else response.writeHead(reply.statusCode ?? 502, reply.headers).end(answer);
     }
   }
 
