@@ -1,29 +1,42 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** Each waits on agents for a minute or more. One that started late would end the run alone, with the cores idle. */
-const SLOW = [
+/** The longest. One that started late would end the run alone. */
+const LONG = [
   'tokens/faults',
-  'infra/node-replacement',
   'infra/slow-account',
-  'nodes/leaving',
   'soak',
-  'migration/guide',
   'tokens/operator',
   'acl/faults',
-  'releases/upgrade',
+  'migration/guide',
+];
+
+/** These mostly wait on agents, so several at once would leave the cores idle. Longest first. */
+const WAITING = [
+  'infra/node-replacement',
   'volumes/events',
+  'nodes/leaving',
+  'infra/rehearsal',
   'volumes/adoption',
+  'releases/upgrade',
   'volumes/changing-nodes',
   'status/all',
-  'infra/apps',
+  'volumes/lost-nodes',
+  'volumes/csi',
   'status/progress',
   'sandbox/cleanup',
 ];
+/** Every third file is one that waits. */
+const SPACING = 3;
 
 /** Vitest goes by the last run's times, which a clean checkout lacks. */
 export class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const isSlow = ({ moduleId }) => SLOW.some((name) => moduleId.endsWith(`/test/${name}.test.ts`));
-    return (await super.sort(files)).toSorted((a, b) => Number(isSlow(b)) - Number(isSlow(a)));
+    const named = (name: string) =>
+      files.filter(({ moduleId }) => moduleId.endsWith(`/test/${name}.test.ts`));
+    const waiting = WAITING.flatMap(named);
+    const longestFirst = new Set([...LONG.flatMap(named), ...(await super.sort(files))]);
+    const order = [...longestFirst].filter((file) => !waiting.includes(file));
+    for (const [index, file] of waiting.entries()) order.splice(index * SPACING, 0, file);
+    return order;
   }
 }
