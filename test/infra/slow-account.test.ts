@@ -3,7 +3,6 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
 import { startProxy } from '../support/proxy.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { SharedClock } from './shared-clock.ts';
@@ -13,9 +12,9 @@ const ci = { policies: ['deploy'] };
 const tokensLike = (token, count: number) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`t${index}`, token]));
 
-let nomad, node;
+let nomad;
 beforeAll(async () => {
-  [nomad, node] = await Promise.all([startNomad(), findProgram('node24')]);
+  nomad = await startNomad();
   await nomad.api('POST', '/v1/acl/policy/deploy', { Name: 'deploy', Rules: 'node { policy = "read" }' });
 });
 afterAll(() => nomad?.stop());
@@ -38,7 +37,8 @@ async function startAccount(conditions = {}) {
     clock.stop();
   });
   aws.secrets.createSecret({ Name: 'prod/apps/credential', SecretString: nomad.token });
-  const stack = new SandboxStack(aws, node, { clock, policyDelay: 30 * SECOND });
+  // The other rehearsals cover Node 24. conda-forge's build of it starts slowly, and these tests start many functions.
+  const stack = new SandboxStack(aws, process.execPath, { clock, policyDelay: 30 * SECOND });
   const name = `m${randomUUID().slice(0, 8)}`;
   const idOf = (key: string) => ({ SecretId: `${name}/apps/${key}` });
   const stored = (key: string) => JSON.parse(aws.secrets.getSecretValue(idOf(key)).SecretString);

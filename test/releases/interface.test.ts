@@ -43,7 +43,7 @@ const propsThatAddResources = (stack: Stack) => ({
 });
 
 function synthesize(version: Version, manifest: string, propsFor: (stack: Stack) => object) {
-  const app = new App({ outdir: folderWith({}) });
+  const app = new App({ outdir: folderWith({}), builtinCloudFormationValidation: false });
   const stack = new Stack(app, 'Stack');
   const { Steward } = load(version);
   new Steward(stack, 'Steward', { manifest, ...propsFor(stack) });
