@@ -36,6 +36,16 @@ function onlyOneFile(path: string): string {
   return path;
 }
 
+/** A mistyped path must not send a command to the shell's cluster, where `retire` would not know Steward's credential. */
+function requireNamedFile(): void {
+  const { file } = program.opts();
+  if (hasFile && !existsSync(file)) {
+    throw new StewardError('unreadable-file', `Cannot read ${file}: it does not exist`, {
+      remedy: 'Check the path.',
+    });
+  }
+}
+
 const program = new Command('steward')
   .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
   .version(manifest.version)
@@ -142,6 +152,7 @@ program
   .option('--strict', 'exit with 1 if there is a finding')
   .addOption(remote)
   .addHelpText('after', examples('steward audit', 'steward audit --format csv --strict > tokens.csv'))
+  .hook('preAction', requireNamedFile)
   .action(async (options) => (await import('./commands/audit.ts')).audit(program.opts(), options));
 
 program
@@ -153,6 +164,7 @@ program
   .option('--delete', 'delete tokens that were retired')
   .option('-y, --yes', 'do not ask first; needed without a terminal')
   .addHelpText('after', examples('steward retire apps ACCESSOR', 'steward retire apps ACCESSOR --delete'))
+  .hook('preAction', requireNamedFile)
   .action(async (name, accessors, options) =>
     (await import('./commands/retire.ts')).retire(program.opts(), name, accessors, options),
   );

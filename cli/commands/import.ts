@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { asWritten, importAcl } from '../../lib/acl/import.ts';
 import { withoutEmpty } from '../../lib/core/empty.ts';
@@ -10,7 +11,7 @@ import { attemptEach } from '../../lib/run/each.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { importVolumes } from '../../lib/volumes/import.ts';
 import { withRun } from '../run/command-run.ts';
-import { exportedTokens, manifestOrEnvironment } from '../run/source.ts';
+import { exportedTokens, manifestOfEnvironment } from '../run/source.ts';
 import { present, type Globals } from '../views/terminal.ts';
 
 interface ImportFlags {
@@ -40,7 +41,9 @@ export async function importManifest(
   { cluster: only, tokens, secrets }: ImportFlags,
 ): Promise<void> {
   if (secrets !== undefined && !tokens) throw new StewardError('usage', '--secrets needs --tokens.');
-  await withRun(manifestOrEnvironment(globals), async (run, loaded) => {
+  // In `steward import > steward.yaml`, the shell has made the file, empty, by now.
+  const hasManifest = Boolean(statSync(globals.file, { throwIfNoEntry: false })?.size);
+  await withRun(hasManifest ? globals : manifestOfEnvironment(globals), async (run, loaded) => {
     const clusters = selectClusters(run.manifest, only);
     const importTokens = tokens
       ? await prepareTokenImport(run, clusters, { secrets, exported: exportedTokens() })

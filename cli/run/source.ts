@@ -1,13 +1,15 @@
-import { statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { StewardError } from '../../lib/core/errors.ts';
 import { tokenInEnvironment, VARIABLES } from '../../lib/manifest/environment.ts';
 import type { Reference } from '../../lib/values/references.ts';
 import { log, type Globals } from '../views/terminal.ts';
 
-/** For a command that needs no manifest: the file if there is one, or else the clusters that the environment names. */
-export function manifestOrEnvironment(globals: Globals): Globals | object {
-  // In `steward import > steward.yaml`, the shell has made the file, empty, by now.
-  if (statSync(globals.file, { throwIfNoEntry: false })?.size) return globals;
+/** For a command that needs no manifest. */
+export const manifestOrEnvironment = (globals: Globals): Globals | object =>
+  existsSync(globals.file) ? globals : manifestOfEnvironment(globals);
+
+/** A manifest of the clusters that the environment names. */
+export function manifestOfEnvironment({ file }: Globals): object {
   const types = Object.entries(VARIABLES).flatMap(([type, { address }]) =>
     process.env[address] ? [type] : [],
   );
@@ -16,7 +18,7 @@ export function manifestOrEnvironment(globals: Globals): Globals | object {
       remedy: 'Set NOMAD_ADDR and NOMAD_TOKEN, or CONSUL_HTTP_ADDR and CONSUL_HTTP_TOKEN.',
     });
   }
-  log.info(`There is no ${globals.file}, so the clusters are those of the environment.`);
+  log.info(`There is no ${file}, so the clusters are those of the environment.`);
   return { name: 'imported', clusters: Object.fromEntries(types.map((type) => [type, { type }])) };
 }
 

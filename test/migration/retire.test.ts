@@ -223,3 +223,24 @@ test('the command needs --yes without a terminal, and no manifest', async () => 
     'cannot be used with',
   );
 });
+
+test("a manifest that is mistyped or empty does not send retire or audit to the shell's cluster", async () => {
+  const { nomad } = products;
+  const { AccessorID, SecretID } = await nomad.mintByHand('credential');
+  const steward = cliIn(
+    { 'steward.yaml': '' },
+    { NOMAD_ADDR: nomad.agent.address, NOMAD_TOKEN: nomad.agent.token },
+  );
+
+  for (const command of [['retire', 'nomad', AccessorID, '--yes'], ['audit']]) {
+    expect(await steward('-f', 'prod.yml', ...command)).toMatchObject({
+      status: 1,
+      stderr: 'Error: Cannot read prod.yml: it does not exist. Check the path.\n',
+    });
+    expect(await steward(...command)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('is empty'),
+    });
+  }
+  expect(await nomad.works(SecretID)).toBe(true);
+});
