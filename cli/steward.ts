@@ -26,6 +26,8 @@ const format = new Option('--format <format>', 'how to print it')
   .default('text' as const);
 const detailedExitcode = new Option('--detailed-exitcode', 'exit with 2 if there are changes');
 
+const DASHES = '(the command to run, with its own flags, goes after --)';
+
 let hasFile = false;
 function onlyOneFile(path: string): string {
   if (hasFile)
@@ -207,6 +209,7 @@ program
   .description("run a command with a token in Nomad's or Consul's variables")
   .usage('[options] (<cluster/token> | --secret NAME) -- <command...>')
   .argument('[words...]')
+  .showHelpAfterError(DASHES)
   .option('--secret <name>', "the name or ARN of the token's secret; needs no manifest")
   .addOption(
     new Option(
@@ -229,6 +232,7 @@ program
   .command('watch')
   .description("keep a file on a secret's current token, and run a command after each change")
   .argument('[command...]', 'the command, after --')
+  .showHelpAfterError(DASHES)
   .requiredOption('--secret <name>', "the name or ARN of the token's secret")
   .requiredOption('--to <file>', 'the file to write')
   .option('--template <file>', "the file's text, with {{ secret_id }} for the token")

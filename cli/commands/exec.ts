@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { routeTo } from '../../lib/clients/http/route.ts';
 import type { Tenancy } from '../../lib/clients/issuer.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
+import { makeTemporaryFolder } from '../../lib/core/temporary-folder.ts';
 import type { Cluster, Manifest } from '../../lib/manifest/cluster.ts';
 import {
   declaredTokens,
@@ -21,7 +20,7 @@ import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import { runChild } from '../run/child.ts';
 import { withRun, withTunnels } from '../run/command-run.ts';
 import { tokenInSecret } from '../run/token-in-secret.ts';
-import type { Globals } from '../views/terminal.ts';
+import { log, type Globals } from '../views/terminal.ts';
 
 function findToken(manifest: Manifest, id: string): DeclaredToken {
   const tokens = [...declaredTokens(manifest), ...unrotatedCredentials(manifest)];
@@ -73,7 +72,6 @@ async function environmentOf(
 }
 
 function writeFiles(variables: Variables, folder: string): NodeJS.ProcessEnv {
-  mkdirSync(folder, { mode: 0o700 });
   const entries = Object.entries(variables).map(([name, value]) => {
     if (!(value instanceof Sensitive)) return [name, value];
     writeFileSync(join(folder, name), value.reveal(), { mode: 0o600 });
@@ -121,13 +119,20 @@ export async function exec(
       'Run `steward exec CLUSTER/TOKEN -- COMMAND`, or `steward exec --secret NAME [--type TYPE] -- COMMAND`.',
     );
   }
+  if (dashes < 0 && process.argv.slice(-command.length).join() !== command.join())
+    log.warn(
+      "A flag after the command was taken for Steward's own. To pass it on, put -- before the command.",
+    );
   const variables = await (secret
     ? environmentOfSecret(globals, secret, type)
     : environmentOfDeclared(globals, id));
-  const folder = join(tmpdir(), `steward-exec-${randomUUID()}`);
+  let folder: string | undefined;
   try {
-    process.exitCode = await runChild(command, () => writeFiles(variables, folder));
+    process.exitCode = await runChild(command, () => {
+      folder = makeTemporaryFolder('exec');
+      return writeFiles(variables, folder);
+    });
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    if (folder) rmSync(folder, { recursive: true, force: true });
   }
 }

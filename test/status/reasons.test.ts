@@ -113,6 +113,8 @@ test.each([
   ['status --remote --name prod:1', /--name .*up to 32 letters/],
   ['status --remote', /or the deployment's name with --name/],
   ['exec --secret prod/apps/ci', /-- COMMAND/],
+  ['exec apps/ci nomad status -verbose', /unknown option.*\n.*goes after --/],
+  ['exec apps/ci nomad alloc logs -f 1a2b', /was taken for Steward's own/],
   ['exec --secret prod/apps/ci apps/ci -- true', /-- COMMAND/],
 ])('%s is refused', async (command, message) => {
   expect(await cliIn({})(...command.split(' '))).toMatchObject({
