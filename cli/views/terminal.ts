@@ -11,6 +11,9 @@ for (const stream of [stdout, stderr]) {
     if (error.code !== 'EPIPE') process.exitCode ||= 1;
   });
 }
+stdout.once('error', ({ code, message }: NodeJS.ErrnoException) => {
+  if (code !== 'EPIPE') log.error(`The output is incomplete: ${message}`);
+});
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -29,12 +32,15 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = s
   return coloured ? styleText(style, text, { validateStream: false }) : text;
 }
 
-/** Shows each control character but a tab as an escape. A cluster's text could otherwise hide or forge a line. */
+/** Shows each control character but a tab as an escape. A cluster's text could otherwise hide, reorder or forge a line. */
 export const printable = (text: string): string =>
-  text.replaceAll(/[^\P{Cc}\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  text.replaceAll(/[^\P{Cc}\t]|\p{Bidi_Control}/gu, (control) => {
+    const hex = control.charCodeAt(0).toString(16);
+    return hex.length > 2 ? `\\u${hex.padStart(4, '0')}` : `\\x${hex.padStart(2, '0')}`;
+  });
 
 // oxlint-disable-next-line no-control-regex
-const STYLE_OR_CONTROL = /(\n|\x1b\[(?:[12]|22|3[1-69])m)|\p{Cc}/gu;
+const STYLE_OR_CONTROL = /(\n|\x1b\[(?:[12]|22|3[1-69])m)|[\p{Cc}\p{Bidi_Control}]/gu;
 
 /** Lets through only line breaks, bold, dim and colours. */
 const sanitised = (text: string): string =>

@@ -72,6 +72,7 @@ it('never says "No changes" of a cluster that it could not read', () => {
 
 it('shows what cannot be seen: control characters and a final line break', () => {
   expect(viewOf('a\r\n\u001B[2Kb\n', 'a\nb\n')).toContain('- a\\x0d\n        - \\x1b[2Kb');
+  expect(viewOf('a\n', 'a\u202Eb\u061C\n')).toContain('+ a\\u202eb\\u061c');
   expect(viewOf('a', 'a\n')).toContain('only the final line break differs');
 });
 
