@@ -22,11 +22,9 @@ async function consulIfPossible(log: Log): Promise<Consul | undefined> {
 export async function startPlayground(log: Log): Promise<Playground> {
   await findProgram('nomad', (message) => log.info(message));
   log.info('Starting real agents on loopback...');
-  const [nomad, consul, aws] = await Promise.all([
-    startNomad({ clients: 1 }),
-    consulIfPossible(log),
-    startAws(),
-  ]);
+  // Nomad goes first: if it fails, nothing else must be left to keep this process alive.
+  const nomad = await startNomad({ clients: 1 });
+  const [consul, aws] = await Promise.all([consulIfPossible(log), startAws()]);
 
   function reach(type: string, { address, token }: { address: string; token: string }): object {
     const secret = `demo/${type}/credential`;

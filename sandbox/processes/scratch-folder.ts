@@ -1,7 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { makeTemporaryFolder } from '../../lib/core/temporary-folder.ts';
 import { atExit } from './cleanup.ts';
 
 export interface ScratchFolder {
@@ -11,7 +10,7 @@ export interface ScratchFolder {
 
 /** A temporary folder that is gone by the time this process is. */
 export function scratchFolder(name: string): ScratchFolder {
-  const path = realpathSync(mkdtempSync(join(tmpdir(), `steward-${name}-`)));
+  const path = makeTemporaryFolder(name);
   const remove = atExit(() => {
     // A Nomad client run by root mounts a tmpfs for the secrets of each task.
     for (const mount of mountsUnder(path)) spawnSync('umount', ['--lazy', mount]);
