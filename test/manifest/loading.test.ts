@@ -261,11 +261,17 @@ describe('references', () => {
 test.each([
   ['broken.yaml', /^Error: broken\.yaml:1:\d+: not valid YAML/],
   ['circle.yaml', /^Error: circle\.yaml:1: extends leads back to circle\.yaml\./],
+  ['steward.hcl', /^Error: steward\.hcl:1: The manifest must be keys and values, in YAML or JSON/],
   ['missing.yaml', /^Error: Cannot read missing\.yaml: it does not exist/],
   ['teams', /^Error: Cannot read teams: it is a folder\. Give a file in it/],
   ['/dev/stdin', /^Error: Cannot read \/dev\/stdin: it is a pipe or a device\. Save its text/],
 ])('the CLI names %s as it was given, and says what is wrong with it', async (file, message) => {
-  const steward = cliIn({ 'broken.yaml': 'a: [', 'circle.yaml': 'extends: circle.yaml', 'teams/a.yaml': '' });
+  const steward = cliIn({
+    'broken.yaml': 'a: [',
+    'circle.yaml': 'extends: circle.yaml',
+    'steward.hcl': 'name = "prod"',
+    'teams/a.yaml': '',
+  });
   expect(await steward('-f', file, 'validate')).toMatchObject({ stderr: expect.stringMatching(message) });
 });
 

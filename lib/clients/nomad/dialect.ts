@@ -27,7 +27,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     'Quotas need Nomad Enterprise. There, make this one first. Otherwise remove `quota`.',
   ],
   [/ACL support disabled/, 'Enable ACLs on the Nomad agents, then bootstrap them.'],
-  [/No path to region/, "Check the cluster's `region`."],
+  [/No path to region/, "Check the cluster's `region`, or else NOMAD_REGION."],
   [/cannot find role/, 'Correct its name, or declare it and run `steward apply`.'],
   [/HTTP request to an HTTPS server/, 'Start the address with https.'],
   [

@@ -35,6 +35,8 @@ export interface LoadedManifest {
 /** Messages for the issues that have none in their schema. None quotes the value, which may be a secret. */
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return 'is missing. Add it.';
+  if (issue.code === 'invalid_type' && !issue.path?.length)
+    return 'must be keys and values, in YAML or JSON.';
   if (issue.code === 'invalid_type') return `must be ${KINDS[issue.expected] ?? issue.expected}.`;
   if (issue.code === 'invalid_value') return `must be one of: ${issue.values.join(', ')}.`;
   if (issue.code === 'invalid_key') return `has a name that ${issue.issues[0]?.message}`;
