@@ -1,10 +1,14 @@
 import { defineConfig } from 'vitest/config';
 import { SlowestFirst } from './test/support/slowest-first.ts';
 
-export default defineConfig({
+/** The short soak, and the check against earlier releases. CI runs them, and `npm test` does not. */
+const LONG = ['test/soak.test.ts', 'test/releases/*.test.ts'];
+
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: ['test/sandbox/install.ts', 'test/releases/releases.ts'],
+    include: mode === 'long' ? LONG : ['test/**/*.test.ts'],
+    exclude: mode === 'long' ? [] : LONG,
+    globalSetup: ['test/sandbox/install.ts', ...(mode === 'long' ? ['test/releases/releases.ts'] : [])],
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.
@@ -28,4 +32,4 @@ export default defineConfig({
       CDK_DISABLE_CLI_TELEMETRY: 'true',
     },
   },
-});
+}));

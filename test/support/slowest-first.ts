@@ -1,14 +1,7 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** The longest. One that started late would end the run alone. */
-const LONG = [
-  'tokens/faults',
-  'infra/slow-account',
-  'soak',
-  'tokens/operator',
-  'acl/faults',
-  'migration/guide',
-];
+const LONG = ['tokens/faults', 'infra/slow-account', 'tokens/operator', 'acl/faults', 'migration/guide'];
 
 /** These mostly wait on agents, so several at once would leave the cores idle. Longest first. */
 const WAITING = [
@@ -17,7 +10,6 @@ const WAITING = [
   'nodes/leaving',
   'infra/rehearsal',
   'volumes/adoption',
-  'releases/upgrade',
   'volumes/changing-nodes',
   'status/all',
   'volumes/lost-nodes',
