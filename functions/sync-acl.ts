@@ -1,7 +1,7 @@
 import { reconcileRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { secretChangeEvent } from '../events/secrets-manager.ts';
-import { syncClusters } from '../lib/acl/sync.ts';
+import { syncClusters } from '../lib/sync/sync.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (event, run) => {

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
-import { asWritten, importAcl } from '../../lib/acl/import.ts';
+import { asWritten, importAcl } from '../../lib/sync/import.ts';
 import { withoutEmpty } from '../../lib/core/empty.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { inCluster } from '../../lib/core/failure.ts';

@@ -1,5 +1,5 @@
-import { applyAcl } from '../../lib/acl/apply.ts';
-import { planAcl } from '../../lib/acl/plan.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';

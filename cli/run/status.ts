@@ -1,7 +1,7 @@
 // What `status --all` reads, here or through the deployed functions.
 
 import * as z from 'zod';
-import { planAcl } from '../../lib/acl/plan.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { failureOf, failureSchema } from '../../lib/core/failure.ts';
 import type { FunctionDescription } from '../../lib/deployment/description.ts';
 import { drainNodes, provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';

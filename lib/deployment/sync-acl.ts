@@ -1,5 +1,5 @@
 import { secretChangePatterns } from '../../events/secrets-manager.ts';
-import { needsAclSync } from '../acl/plan.ts';
+import { needsAclSync } from '../sync/plan.ts';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
 import type { Manifest } from '../manifest/cluster.ts';

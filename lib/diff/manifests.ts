@@ -1,6 +1,6 @@
-import { compare } from '../acl/compare.ts';
-import { diffAcl } from '../acl/diff.ts';
-import { emptyInventory } from '../acl/inventory.ts';
+import { compare } from '../sync/compare.ts';
+import { diffAcl } from '../sync/diff.ts';
+import { emptyInventory } from '../sync/inventory.ts';
 import type { Log } from '../core/log.ts';
 import { gainsGrant } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';

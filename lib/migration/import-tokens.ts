@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { asWritten } from '../acl/import.ts';
+import { asWritten } from '../sync/import.ts';
 import { refersTo } from '../clients/aws/secret-arn.ts';
 import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
 import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';

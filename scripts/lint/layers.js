@@ -16,7 +16,7 @@ const LAYERS = [
   ['lib/deployment'],
   // Jobs
   ['lib/diff', 'lib/migration', 'lib/status', 'lib/watch'],
-  ['lib/acl', 'lib/nodes', 'lib/tokens', 'lib/volumes'],
+  ['lib/nodes', 'lib/sync', 'lib/tokens', 'lib/volumes'],
   ['lib/reconcile'],
   ['lib/run'],
   ['lib/manifest'],

@@ -1,9 +1,9 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
-import { applyAcl } from '../../lib/acl/apply.ts';
-import { importAcl } from '../../lib/acl/import.ts';
-import { planAcl } from '../../lib/acl/plan.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { importAcl } from '../../lib/sync/import.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { preview } from '../../lib/reconcile/apply.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';

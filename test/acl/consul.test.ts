@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { importAcl } from '../../lib/acl/import.ts';
+import { importAcl } from '../../lib/sync/import.ts';
 import { startRun } from '../support/steward.ts';
 import { selfSigned } from './certificate.ts';
 import {

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { needsAclSync } from '../../lib/acl/plan.ts';
+import { needsAclSync } from '../../lib/sync/plan.ts';
 import { aclSecrets, aclWarnings } from '../../lib/manifest/acl.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { manifestSchema } from '../../lib/manifest/schema.ts';

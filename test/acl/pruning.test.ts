@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { applyAcl } from '../../lib/acl/apply.ts';
-import { planAcl } from '../../lib/acl/plan.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { startRun } from '../support/steward.ts';
 import { api, aws, manifestWith, namesOf, objectsOf, sync, useCluster } from './cluster.ts';
 

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { applyAcl } from '../../lib/acl/apply.ts';
-import { planAcl } from '../../lib/acl/plan.ts';
-import { syncClusters } from '../../lib/acl/sync.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
+import { syncClusters } from '../../lib/sync/sync.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startRun } from '../support/steward.ts';
 import { agent, clusterWith, namesOf, useCluster } from './cluster.ts';

@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, it } from 'vitest';
 import { renderPlan } from '../../cli/views/plan.ts';
-import { importAcl } from '../../lib/acl/import.ts';
+import { importAcl } from '../../lib/sync/import.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startRun } from '../support/steward.ts';
 import {

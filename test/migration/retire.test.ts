@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { applyAcl } from '../../lib/acl/apply.ts';
-import { planAcl } from '../../lib/acl/plan.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { audit } from '../../lib/migration/audit.ts';
 import { retire } from '../../lib/migration/retire.ts';
