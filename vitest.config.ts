@@ -4,11 +4,18 @@ import { SlowestFirst } from './test/support/slowest-first.ts';
 /** The short soak, and the check against earlier releases. CI runs them, and `npm test` does not. */
 const LONG = ['test/soak.test.ts', 'test/releases/*.test.ts'];
 
+const INSTALL = 'test/sandbox/install.ts';
+
+/** By `--mode`. */
+const SUITES = {
+  test: { include: ['test/**/*.test.ts'], exclude: LONG, globalSetup: [INSTALL] },
+  long: { include: LONG, globalSetup: [INSTALL, 'test/releases/releases.ts'] },
+  unit: { include: ['test/unit/**/*.test.ts'] },
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: mode === 'long' ? LONG : ['test/**/*.test.ts'],
-    exclude: mode === 'long' ? [] : LONG,
-    globalSetup: ['test/sandbox/install.ts', ...(mode === 'long' ? ['test/releases/releases.ts'] : [])],
+    ...SUITES[mode],
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most tests wait on an agent, so more files than cores run well together.

@@ -22,10 +22,10 @@ import {
 } from '../lib/deployment/names.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { manifestSchema } from '../lib/manifest/schema.ts';
+import type { Check } from '../lib/reconcile/check.ts';
 import { performRun } from '../lib/run/lifecycle.ts';
 import type { Run } from '../lib/run/run.ts';
 import { certificateWarnings, checkCertificates } from '../lib/status/certificates.ts';
-import type { Check } from '../lib/status/check.ts';
 
 const MAX_FAILURES_NAMED = 20;
 

@@ -1,6 +1,6 @@
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
-import type { Report } from '../../lib/reconcile/apply.ts';
+import type { Report } from '../../lib/reconcile/result.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';

@@ -1,7 +1,7 @@
 import { diffManifests } from '../../lib/diff/manifests.ts';
 import { aclWarnings } from '../../lib/manifest/acl.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { blockedFailures } from '../../lib/reconcile/apply.ts';
+import { blockedFailures } from '../../lib/reconcile/result.ts';
 import { renderMarkdown } from '../views/markdown.ts';
 import { renderDiff } from '../views/plan.ts';
 import { log, present, type Globals } from '../views/terminal.ts';

@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { stringify } from 'yaml';
-import { asWritten, importAcl } from '../../lib/sync/import.ts';
 import { withoutEmpty } from '../../lib/core/empty.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { inCluster } from '../../lib/core/failure.ts';
@@ -9,6 +8,7 @@ import { selectCluster, selectClusters } from '../../lib/manifest/selection.ts';
 import { prepareTokenImport } from '../../lib/migration/import-tokens.ts';
 import { attemptEach } from '../../lib/run/each.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { asWritten, importAcl } from '../../lib/sync/import.ts';
 import { importVolumes } from '../../lib/volumes/import.ts';
 import { withRun } from '../run/command-run.ts';
 import { exportedTokens, manifestOfEnvironment } from '../run/source.ts';

@@ -1,4 +1,4 @@
-import { blockedFailures } from '../../lib/reconcile/apply.ts';
+import { blockedFailures } from '../../lib/reconcile/result.ts';
 import { isDrift } from '../../lib/tokens/changes.ts';
 import { withRun } from '../run/command-run.ts';
 import { preparePlan, type PlanOptions } from '../run/reconcile.ts';

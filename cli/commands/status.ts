@@ -1,5 +1,5 @@
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { blockedFailures } from '../../lib/reconcile/apply.ts';
+import { blockedFailures } from '../../lib/reconcile/result.ts';
 import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
 import { sweep, sweepSummarySchema } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';

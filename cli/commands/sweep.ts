@@ -1,5 +1,5 @@
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { blockedFailures } from '../../lib/reconcile/apply.ts';
+import { blockedFailures } from '../../lib/reconcile/result.ts';
 import { sweep as sweepHere, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
 import { withRun } from '../run/command-run.ts';
 import { refuseIfStale, warnIfStale } from '../run/deployed-manifest.ts';

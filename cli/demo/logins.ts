@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { SignJWT } from 'jose';
 import * as z from 'zod';
 import { hasCode } from '../../lib/core/errors.ts';
-import { reportSchema } from '../../lib/reconcile/apply.ts';
+import { reportSchema } from '../../lib/reconcile/result.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { verify, type DemoContext } from './context.ts';
 

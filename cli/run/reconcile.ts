@@ -1,11 +1,12 @@
-import { applyAcl } from '../../lib/sync/apply.ts';
-import { planAcl } from '../../lib/sync/plan.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';
-import { applyPlan, mergeReports, preview, reportSchema, type Report } from '../../lib/reconcile/apply.ts';
+import { applyPlan } from '../../lib/reconcile/apply.ts';
 import type { Plan, Scope } from '../../lib/reconcile/plan.ts';
+import { mergeReports, preview, reportOf, reportSchema, type Report } from '../../lib/reconcile/result.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { sweepSummarySchema } from '../../lib/tokens/sweep.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
 import { hasManifest, runRemotely, unlessAbsent } from './remote.ts';
@@ -17,7 +18,7 @@ const JOBS = [
     name: 'volumes',
     deployedAs: provisionVolumes,
     plan: planVolumes,
-    apply: (run: Run, plan: Plan) => applyPlan(plan, run.log, { stopping: run.stopping }),
+    apply: (run: Run, plan: Plan) => applyPlan(run, plan),
   },
 ] as const;
 
@@ -52,7 +53,7 @@ export async function preparePlan(
         return report && { report, apply: () => invoke(false) };
       }
       const planned = await plan(run, { cluster, prune });
-      return { report: preview(planned), apply: () => apply(run, planned) };
+      return { report: reportOf(preview(planned)), apply: () => apply(run, planned).then(reportOf) };
     }),
   );
   const prepared = found.filter((job) => job !== undefined);

@@ -1,19 +1,19 @@
 // What `status --all` reads, here or through the deployed functions.
 
 import * as z from 'zod';
-import { planAcl } from '../../lib/sync/plan.ts';
 import { failureOf, failureSchema } from '../../lib/core/failure.ts';
 import type { FunctionDescription } from '../../lib/deployment/description.ts';
 import { drainNodes, provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';
-import { blockedFailures, preview } from '../../lib/reconcile/apply.ts';
+import { checkSchema } from '../../lib/reconcile/check.ts';
 import { changeSchema } from '../../lib/reconcile/plan.ts';
+import { blockedFailures, preview, reportOf } from '../../lib/reconcile/result.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { checkCertificates } from '../../lib/status/certificates.ts';
-import { checkSchema } from '../../lib/status/check.ts';
 import { checkCredentials } from '../../lib/status/credentials.ts';
 import { checkVolumes } from '../../lib/status/volumes.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { statusSchema } from '../../lib/tokens/health.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
@@ -58,8 +58,8 @@ export async function findHere(run: Run, cluster: string | undefined): Promise<F
   selectClusters(run.manifest, cluster);
   const parts = await Promise.all([
     sweepTokens.isNeeded(run.manifest) ? sweep(run, { cluster, dryRun: true }) : {},
-    planAcl(run, { cluster }).then(preview),
-    planVolumes(run, { cluster }).then(preview),
+    planAcl(run, { cluster }).then(preview).then(reportOf),
+    planVolumes(run, { cluster }).then(preview).then(reportOf),
     checkCredentials(run, cluster).then((credentials) => ({ credentials })),
     checkVolumes(run, cluster, (one) => one.credential ?? one.volumeCredential).then((volumes) => ({
       volumes,

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
-import { subjectOf } from '../../lib/reconcile/apply.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
+import { subjectOf } from '../../lib/reconcile/result.ts';
 import { ACTIONS, renderChange } from './plan.ts';
 import { count, printable } from './terminal.ts';
 

@@ -1,8 +1,8 @@
 import { diffArrays } from 'diff';
 import { isEmpty } from '../../lib/core/empty.ts';
 import { MASK } from '../../lib/core/sensitive.ts';
-import { subjectOf, type Report } from '../../lib/reconcile/apply.ts';
 import type { Change, FieldChange } from '../../lib/reconcile/plan.ts';
+import { subjectOf, type Report } from '../../lib/reconcile/result.ts';
 import { count, paint, printable } from './terminal.ts';
 
 const LOOKS = {

@@ -1,8 +1,8 @@
 import { groupBy } from '../../lib/core/group-by.ts';
 import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
-import { subjectOf } from '../../lib/reconcile/apply.ts';
+import type { Check } from '../../lib/reconcile/check.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
-import type { Check } from '../../lib/status/check.ts';
+import { subjectOf } from '../../lib/reconcile/result.ts';
 import type { Status } from '../../lib/tokens/health.ts';
 import { paint, printable, table, type Globals } from './terminal.ts';
 import { age, relative } from './times.ts';

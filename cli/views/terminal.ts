@@ -58,13 +58,22 @@ const waits = stderr.isTTY
     new Waits('terminal', (line) => note(printable(line).slice(0, (stderr.columns || Infinity) - 1)))
   : new Waits('log', (line) => note(line && `${printable(line)}\n`));
 
+const progress = { done: 0, total: 0 };
+
+function advance(): void {
+  progress.done++;
+  const line = `Applying ${progress.done}/${progress.total}`;
+  if (stderr.isTTY) note(progress.done < progress.total ? line : '');
+  else if (progress.done % 100 === 0) note(`${line}\n`);
+}
+
 export const log = {
   info: (message: string): void => note(`${message}\n`),
   warn: (message: string): void => note(`${paint('yellow', 'Warning:', stderr)} ${message}\n`),
   error: (message: string): void => note(`${paint('red', 'Error:', stderr)} ${message}\n`),
-  progress(what: string, done: number, total: number): void {
-    if (stderr.isTTY) note(done < total ? `${what} ${done}/${total}` : '');
-    else if (done % 100 === 0) note(`${what} ${done}/${total}\n`);
+  progress(steps: number): () => void {
+    progress.total += steps;
+    return advance;
   },
   waiting: (what: string): (() => void) => waits.begin(what),
 } satisfies Log & Record<string, unknown>;

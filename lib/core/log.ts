@@ -1,8 +1,8 @@
 export interface Log {
   info(message: string): void;
   warn(message: string): void;
-  /** How far a long piece of work has come. */
-  progress?(what: string, done: number, total: number): void;
+  /** Adds some steps to the count that a person sees, and returns a function to call as each one ends. */
+  progress?(steps: number): () => void;
   /** Starts to show what a run waits for, and returns a function that ends the wait. */
   waiting?(what: string): () => void;
 }

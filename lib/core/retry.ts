@@ -1,5 +1,5 @@
 import { SECOND, type Clock } from './clock.ts';
-import { messageOf, StewardError } from './errors.ts';
+import { hasCode, messageOf, StewardError } from './errors.ts';
 import type { Log } from './log.ts';
 
 export interface Timing {
@@ -19,27 +19,49 @@ export const isTransient = (error: unknown): boolean =>
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 2 * SECOND;
 
-/** Repeats `attempt`, with jittered backoff, until it succeeds or `timeout` ms are over. Throws its last error. */
+/** Looks, with jittered backoff, until it finds something. Gives nothing once `timeout` ms, or the run, are over. */
+export async function poll<T>(
+  { clock, signal }: Timing,
+  timeout: number,
+  look: () => Promise<T | undefined | false>,
+): Promise<T | undefined> {
+  const end = clock.now() + timeout;
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+    const found = await look();
+    if (found) return found;
+    if (clock.now() >= end) return undefined;
+    // What the caller was waiting for says more than the deadline that cut it short.
+    await clock.sleep(pause * (0.5 + Math.random() / 2), signal).catch(() => undefined);
+    if (signal.aborted) return undefined;
+  }
+}
+
+/** Repeats `attempt` until it succeeds or `timeout` ms are over. Throws its last error. */
 export async function retry<T>(
-  { clock, signal, log }: Timing,
+  timing: Timing,
   timeout: number,
   attempt: () => Promise<T>,
   worthRepeating: (error: unknown) => boolean = isTransient,
 ): Promise<T> {
-  const end = clock.now() + timeout;
+  let lastError: unknown;
   let endWait: (() => void) | undefined;
-  try {
-    for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
-      try {
-        return await attempt();
-      } catch (error) {
-        if (!worthRepeating(error) || clock.now() >= end) throw error;
-        endWait ??= log?.waiting?.(`this to pass: ${messageOf(error)}`);
-        // What kept failing says more than the deadline that cut it short.
-        await clock.sleep(pause * (0.5 + Math.random() / 2), signal).catch(() => Promise.reject(error));
-      }
+  const success = await poll(timing, timeout, async () => {
+    try {
+      return { result: await attempt() };
+    } catch (error) {
+      if (!worthRepeating(error)) throw error;
+      lastError = error;
+      endWait ??= timing.log?.waiting?.(`this to pass: ${messageOf(error)}`);
+      return undefined;
     }
-  } finally {
-    endWait?.();
-  }
+  }).finally(() => endWait?.());
+  if (!success) throw lastError;
+  return success.result;
 }
+
+/** Repeats a read and its check-and-set for as long as another writer gets in between them. */
+export const retryConflicts = <T>(
+  timing: Timing,
+  attempt: () => Promise<T>,
+  timeout = 20 * SECOND,
+): Promise<T> => retry(timing, timeout, attempt, (error) => hasCode(error, 'conflict'));

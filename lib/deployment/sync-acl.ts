@@ -1,9 +1,9 @@
 import { secretChangePatterns } from '../../events/secrets-manager.ts';
-import { needsAclSync } from '../sync/plan.ts';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
+import { needsAclSync } from '../sync/plan.ts';
 import type { SecretSource } from '../values/references.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
 import { functionName } from './names.ts';

@@ -1,5 +1,4 @@
 import pMap from 'p-map';
-import { asWritten } from '../sync/import.ts';
 import { refersTo } from '../clients/aws/secret-arn.ts';
 import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
 import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';
@@ -9,6 +8,7 @@ import type { Cluster } from '../manifest/cluster.ts';
 import { CREDENTIAL, declaredTokens } from '../manifest/declared-tokens.ts';
 import { DEFAULT_ROTATION } from '../manifest/rotation.ts';
 import type { Run } from '../run/run.ts';
+import { asWritten } from '../sync/import.ts';
 import { readMarker } from '../tokens/marker.ts';
 import { formatDuration } from '../values/durations.ts';
 import type { Reference } from '../values/references.ts';

@@ -1,6 +1,6 @@
 import { StewardError } from '../core/errors.ts';
 import { MASKED, type Sensitive } from '../core/sensitive.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader } from '../run/run.ts';
 import { referencesIn, type FoundReference } from '../values/references.ts';
 import type { FieldChange } from './plan.ts';
 
@@ -17,7 +17,7 @@ export interface HiddenValue extends FoundReference {
 
 /** Reads and checks what a declaration refers to. `salt` is for a value that has no version of its own. */
 export function readHiddenValues(
-  { references }: Run,
+  { references }: Reader,
   declaration: object,
   salt: string,
 ): Promise<HiddenValue[]> {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { isEmpty, isPlainObject } from '../core/empty.ts';
-import { inCluster, type Failure } from '../core/failure.ts';
-import type { Cluster } from '../manifest/cluster.ts';
+import type { Failure, Subject } from '../core/failure.ts';
 import { attemptEach } from '../run/each.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader, Run } from '../run/run.ts';
+import type { Check } from './check.ts';
 
 export const changeSchema = z.object({
   cluster: z.string(),
@@ -24,22 +24,31 @@ export const changeSchema = z.object({
   ),
   /** Why it cannot be made, with a remedy. */
   blocked: z.string().optional(),
+  /** Why a later run will make it, which is no failure. */
+  waiting: z.string().optional(),
 });
 
 /** One difference between the manifest and a cluster. */
 export type Change = z.output<typeof changeSchema>;
 export type FieldChange = Change['fields'][number];
 
-/** A change and the means to make it. */
+/** A change and the means to make it. A planner has no `Run`, so only `write` can change anything. */
 export interface Step {
   readonly change: Change;
   /** Steps that must have succeeded first. */
   readonly needs: readonly Step[];
-  write(): Promise<void>;
+  /** Steps that must have ended first, however they did. */
+  readonly after?: readonly Step[];
+  /** What a failure to make it is called, if not by its change. */
+  readonly subject?: Subject;
+  /** Checks at the last moment that the change is still safe, and may leave it to a later run. */
+  write(run: Run): Promise<void | { waiting: string }>;
 }
 
-export interface Plan<S extends Step = Step> {
+export interface Plan<S extends Step = Step, C = Check> {
   readonly steps: readonly S[];
+  /** The health of what is declared. A thing can be unwell although no step would help, as when its node is down. */
+  readonly checks: readonly C[];
   readonly warnings: readonly string[];
   /** What could not be planned. */
   readonly failures: readonly Failure[];
@@ -52,21 +61,21 @@ export interface Scope {
   readonly prune?: boolean | undefined;
 }
 
-export function mergePlans<S extends Step>(plans: readonly Partial<Plan<S>>[]): Plan<S> {
-  return {
-    steps: plans.flatMap(({ steps = [] }) => steps),
-    warnings: plans.flatMap(({ warnings = [] }) => warnings),
-    failures: plans.flatMap(({ failures = [] }) => failures),
-  };
-}
+export const mergePlans = <S extends Step, C = Check>(plans: readonly Partial<Plan<S, C>>[]): Plan<S, C> => ({
+  steps: plans.flatMap(({ steps = [] }) => steps),
+  checks: plans.flatMap(({ checks = [] }) => checks),
+  warnings: plans.flatMap(({ warnings = [] }) => warnings),
+  failures: plans.flatMap(({ failures = [] }) => failures),
+});
 
-/** One plan for several clusters. A cluster that cannot be read is a failure in it (S2). */
-export async function planEach<C extends Cluster, S extends Step>(
-  run: Run,
-  clusters: readonly C[],
-  plan: (cluster: C) => Promise<Plan<S>>,
-): Promise<Plan<S>> {
-  const { results, failures } = await attemptEach(run, clusters, inCluster, plan);
+/** One plan for several clusters, or other things. Whichever cannot be read is a failure in it, and stops no other (S2). */
+export async function planEach<Item, S extends Step, C = Check>(
+  reader: Reader,
+  items: readonly Item[],
+  subjectOf: (item: Item) => Subject,
+  plan: (item: Item) => Promise<Partial<Plan<S, C>>>,
+): Promise<Plan<S, C>> {
+  const { results, failures } = await attemptEach(reader, items, subjectOf, plan);
   return mergePlans([...results, { failures }]);
 }
 

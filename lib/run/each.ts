@@ -2,14 +2,14 @@ import { randomInt } from 'node:crypto';
 import pMap from 'p-map';
 import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
 import { failureOf, type Failure, type Subject } from '../core/failure.ts';
-import type { Run } from './run.ts';
+import type { Reader } from './run.ts';
 
 /**
  * Does `work` for each item, a few at a time, and lets no failure stop the others (S2). It starts at a random item,
  * so that what one run's deadline cuts off is reached by another (S3). Results keep the items' order.
  */
 export async function attemptEach<Item, Result>(
-  { log, stopping }: Run,
+  { log, stopping }: Reader,
   items: readonly Item[],
   subjectOf: (item: Item) => Subject,
   work: (item: Item) => Promise<Result>,

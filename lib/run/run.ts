@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { StewardEvent } from '../../events/outgoing.ts';
-import { SecretStore } from '../clients/aws/secrets.ts';
+import { SecretStore, type SecretReader } from '../clients/aws/secrets.ts';
 import { consulDialect } from '../clients/consul/dialect.ts';
-import { HttpClient } from '../clients/http/client.ts';
+import { HttpClient, type HttpReader } from '../clients/http/client.ts';
 import { Connection } from '../clients/http/connection.ts';
 import type { Dialect } from '../clients/http/request.ts';
 import { nomadDialect } from '../clients/nomad/dialect.ts';
@@ -40,8 +40,15 @@ const dialectOf = (cluster: Cluster): Dialect =>
     ? nomadDialect(cluster.region)
     : { ...consulDialect, query: { ns: cluster.namespace, partition: cluster.partition } };
 
+/** As much of a run as a planner gets. It has no client that can write, and publishes no event. */
+export interface Reader extends Timing, Pick<Run, 'manifest' | 'stopping' | 'references'> {
+  readonly log: Log;
+  readonly secrets: SecretReader;
+  connect(cluster: Cluster, credential?: Reference | null): Promise<HttpReader>;
+}
+
 /** One invocation or command: its manifest, its deadline, its clients and the events that it has to publish. */
-export class Run implements Timing {
+export class Run implements Reader {
   readonly manifest: Manifest;
   readonly log: Log;
   readonly clock: Clock;

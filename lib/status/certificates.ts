@@ -1,5 +1,5 @@
+import type { Check } from '../reconcile/check.ts';
 import type { Run } from '../run/run.ts';
-import type { Check } from './check.ts';
 import { checkExpiry } from './expiry.ts';
 
 const REMEDIES = {

@@ -3,10 +3,10 @@ import { messageOf } from '../core/errors.ts';
 import { CREDENTIAL_KEYS, credentialAt, type Cluster, type CredentialKey } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { selectClusters } from '../manifest/selection.ts';
+import type { Check } from '../reconcile/check.ts';
 import type { Run } from '../run/run.ts';
 import { logInAs } from '../tokens/issuers.ts';
 import { inSecretsManager, type Reference } from '../values/references.ts';
-import type { Check } from './check.ts';
 import { checkExpiry } from './expiry.ts';
 
 async function healthOf(

@@ -1,5 +1,5 @@
 import { DAY } from '../core/clock.ts';
-import type { Check } from './check.ts';
+import type { Check } from '../reconcile/check.ts';
 
 const WARN_WITHIN = 30 * DAY;
 const ALARM_WITHIN = 14 * DAY;

@@ -3,6 +3,7 @@ import { messageOf } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
+import type { Check } from '../reconcile/check.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import { openCluster, readInventory, type VolumeInventory } from '../volumes/inventory.ts';
@@ -10,7 +11,6 @@ import { ownerOf } from '../volumes/lost.ts';
 import { describeNode, isUp } from '../volumes/nodes.ts';
 import { clustersWithVolumes } from '../volumes/plan.ts';
 import { qualified } from '../volumes/step.ts';
-import type { Check } from './check.ts';
 
 const nameOf = ({ namespace, name }: Pick<HostVolume, 'namespace' | 'name'>): string =>
   `host volume ${qualified(namespace, name)}`;

@@ -1,7 +1,8 @@
 import { inBatches } from '../core/batches.ts';
 import { groupBy } from '../core/group-by.ts';
-import { applyPlan, type Report } from '../reconcile/apply.ts';
+import { applyPlan } from '../reconcile/apply.ts';
 import type { Plan } from '../reconcile/plan.ts';
+import { reportOf, type Result } from '../reconcile/result.ts';
 import type { Run } from '../run/run.ts';
 
 /** EventBridge takes ten events in a call, and 256 KB in all. */
@@ -10,8 +11,9 @@ const MAX_LIST_BYTES = 20_000;
 const CONCURRENCY = 256;
 
 /** Applies a plan of ACL objects, and publishes what changed and what failed in each cluster. */
-export async function applyAcl(run: Run, plan: Plan): Promise<Report> {
-  const report = await applyPlan(plan, run.log, { stopping: run.stopping, concurrency: CONCURRENCY });
+export async function applyAcl(run: Run, plan: Plan): Promise<Result> {
+  const result = await applyPlan(run, plan, CONCURRENCY);
+  const report = reportOf(result);
   const applied = report.changes.filter(({ outcome }) => outcome === 'applied');
   for (const [cluster, all] of groupBy(applied, (change) => change.cluster)) {
     for (const changes of inBatches(
@@ -24,5 +26,5 @@ export async function applyAcl(run: Run, plan: Plan): Promise<Report> {
     for (const failures of inBatches(all, MAX_LIST_BYTES))
       run.publish({ type: 'ACL Sync Failed', detail: { cluster, failures } });
   }
-  return report;
+  return result;
 }

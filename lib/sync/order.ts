@@ -1,7 +1,7 @@
 import { groupBy } from '../core/group-by.ts';
 import type { NamedKind } from '../kinds/kind.ts';
-import { subjectOf } from '../reconcile/apply.ts';
 import type { Step } from '../reconcile/plan.ts';
+import { subjectOf } from '../reconcile/result.ts';
 import { methodKeyOf, type AclInventory } from './inventory.ts';
 import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
 import { barrier, type AclStep } from './steps.ts';

@@ -1,3 +1,4 @@
+import { inCluster } from '../core/failure.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
@@ -120,7 +121,7 @@ function danglingWarnings(
     );
 }
 
-async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<Plan> {
+async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<Partial<Plan>> {
   const inventory = await readInventory(run, cluster);
   const declared = declaredIn(inventory);
   const { unread, failures } = await observe(inventory, declared, prune);
@@ -154,5 +155,5 @@ async function planCluster(run: Run, cluster: Cluster, prune: boolean): Promise<
 /** Reads each cluster, and writes nothing. */
 export function planAcl(run: Run, { cluster: name, prune = false }: Scope): Promise<Plan> {
   const clusters = clustersToSync(run.manifest, { cluster: name, prune });
-  return planEach(run, clusters, (cluster) => planCluster(run, cluster, prune || cluster.prune));
+  return planEach(run, clusters, inCluster, (cluster) => planCluster(run, cluster, prune || cluster.prune));
 }

@@ -59,7 +59,7 @@ export async function planPruning(
     );
     const obstacle = (await lateObstacles)(object);
     if (obstacle) throw new StewardError('blocked', obstacle);
-    await deletion.write();
+    await deletion.write(inventory.run);
   }
 
   for (const object of kinds.flatMap((kind) => undeclared.filter((one) => one.kind === kind))) {

@@ -132,7 +132,6 @@ class Rotations {
   /** The rotation of each credential, by its secret. */
   readonly #credentials = new Map<string, Promise<Outcome>>();
   readonly #deliveries: Promise<Partial<Outcome>>[] = [];
-  #done = 0;
 
   constructor(run: Run, tokens: readonly DeclaredToken[], options: RotateOptions) {
     this.#run = run;
@@ -184,7 +183,6 @@ class Rotations {
     // After a leak, the places hold a revoked token, so the run sees to them whoever rotated it.
     if (rotated && token.spec.deliver.length > 0 && (revokeOld || !rotated.byFunction))
       this.#deliveries.push(this.#deliver(token, new PendingVersion(run, token, secret, rotated.version)));
-    run.log.progress?.('Rotating', ++this.#done, this.#tokens.length);
     return mergeOutcomes([outcome, contained ?? {}]);
   }
 

@@ -67,7 +67,7 @@ export async function planUpdates(inventory: VolumeInventory, desired: DesiredVo
       ),
     );
   }
-  return { steps, warnings, failures: [], nodesWithVolume, upToDate };
+  return { steps, checks: [], warnings, failures: [], nodesWithVolume, upToDate };
 }
 
 /**

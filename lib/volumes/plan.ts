@@ -26,7 +26,7 @@ export async function planCluster(context: ClusterContext): Promise<VolumePlan> 
 
 /** For the CLI. It prefers `credential`, since a first `apply` comes before the volume credential is minted. */
 export function planVolumes(run: Run, scope: Scope): Promise<Plan> {
-  return planEach(run, clustersWithVolumes(run.manifest, scope.cluster), async (cluster) =>
+  return planEach(run, clustersWithVolumes(run.manifest, scope.cluster), inCluster, async (cluster) =>
     planCluster(await openCluster(run, cluster, cluster.credential ?? cluster.volumeCredential)),
   );
 }

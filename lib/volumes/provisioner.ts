@@ -7,8 +7,9 @@ import { failureOf, inCluster, type Failure } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
-import { applyPlan, mergeReports, preview, subjectOf, type Report } from '../reconcile/apply.ts';
+import { applyPlan } from '../reconcile/apply.ts';
 import { planEach } from '../reconcile/plan.ts';
+import { mergeReports, preview, reportOf, subjectOf, type Report } from '../reconcile/result.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
 import { planHostVolumes } from './host-plan.ts';
@@ -133,8 +134,10 @@ export class Provisioner {
     planner: (context: ClusterContext) => Promise<VolumePlan>,
     dryRun = false,
   ): Promise<VolumeOutcome> {
-    const plan = await planEach(this.#run, [cluster], async () => planner(await this.#connect(cluster)));
-    return outcomeOfPlan(cluster, plan, dryRun ? preview(plan) : await applyPlan(plan, this.#run.log));
+    const plan = await planEach(this.#run, [cluster], inCluster, async () =>
+      planner(await this.#connect(cluster)),
+    );
+    return outcomeOfPlan(cluster, plan, reportOf(dryRun ? preview(plan) : await applyPlan(this.#run, plan)));
   }
 
   async #reconcileAll(clusters: Iterable<NomadCluster>): Promise<VolumeOutcome> {

@@ -24,10 +24,10 @@ async function timeVolumes(nomad: Nomad, count: number): Promise<Cost> {
   const { manifest } = loadManifest({ name: 'bench', clusters: { apps: cluster } });
   const run = new Run({ manifest, log, timeLimit: 2 * MINUTE });
   const start = performance.now();
-  const { changes, failures } = await planVolumes(run, {})
-    .then((plan) => applyPlan(plan, log))
+  const { steps, failures } = await planVolumes(run, {})
+    .then((plan) => applyPlan(run, plan))
     .finally(() => run.close());
-  if (changes.length !== count || failures.length > 0)
+  if (steps.length !== count || failures.length > 0)
     throw new Error(`Not every volume became ready: ${JSON.stringify(failures)}`);
   return { ms: performance.now() - start };
 }

@@ -1,10 +1,10 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
+import { preview, reportOf } from '../../lib/reconcile/result.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
 import { importAcl } from '../../lib/sync/import.ts';
 import { planAcl } from '../../lib/sync/plan.ts';
-import { preview } from '../../lib/reconcile/apply.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
@@ -93,7 +93,7 @@ export const manifestWith = (keys: object, name = 'prod') => ({
 async function reconcile(keys: object, { name, prune, manifest, ...options }: any, isDry: boolean) {
   const run = startRun(manifest ?? manifestWith(keys, name), { aws, clock: hastyClock(), ...options });
   const planned = await planAcl(run, { prune });
-  const report = isDry ? preview(planned) : await applyAcl(run, planned);
+  const report = reportOf(isDry ? preview(planned) : await applyAcl(run, planned));
   await run.close();
   const outcomes = report.changes.map(
     ({ outcome, action, kind, name: of }) => `${outcome} ${action} ${kind} ${of}`,

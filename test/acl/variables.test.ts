@@ -1,7 +1,7 @@
 import { beforeEach, describe, expect, it } from 'vitest';
 import { renderPlan } from '../../cli/views/plan.ts';
-import { importAcl } from '../../lib/sync/import.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { importAcl } from '../../lib/sync/import.ts';
 import { startRun } from '../support/steward.ts';
 import {
   agent,

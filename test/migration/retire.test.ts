@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { applyAcl } from '../../lib/sync/apply.ts';
-import { planAcl } from '../../lib/sync/plan.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { audit } from '../../lib/migration/audit.ts';
 import { retire } from '../../lib/migration/retire.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
 import { cliIn } from '../support/steward.ts';
 import { startEstate, type Estate } from '../tokens/estate.ts';
 import { TYPES, useProducts } from '../tokens/products.ts';

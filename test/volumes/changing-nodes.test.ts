@@ -2,6 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { showVolumes } from '../../cli/demo/volumes.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
+import { reportOf } from '../../lib/reconcile/result.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
 import {
   api,
@@ -104,7 +105,7 @@ describe.concurrent('nodes that come and go', () => {
     const run = runOver(keys);
     const forgetting = await planVolumes(run, {});
     await node.restart();
-    expect(await applyPlan(forgetting, run.log)).toMatchObject({
+    expect(reportOf(await applyPlan(run, forgetting))).toMatchObject({
       changes: [{ action: 'delete', outcome: 'failed' }],
       failures: [{ code: 'conflict' }],
     });
@@ -156,7 +157,7 @@ describe.concurrent('nodes that come and go', () => {
     await joinPool('growing', 'second');
     const after = await planVolumes(run, {});
 
-    const reports = await Promise.all([before, after].map((one) => applyPlan(one, run.log)));
+    const reports = await Promise.all([before, after].map((one) => applyPlan(run, one).then(reportOf)));
     expect(reports.flatMap(({ failures }) => failures)).toEqual([]);
     for (const name of names) expect(await placesOf(name)).toEqual(['first']);
   });

@@ -5,7 +5,8 @@ import { afterAll, beforeAll, vi } from 'vitest';
 import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { MINUTE } from '../../lib/core/clock.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { applyPlan, preview } from '../../lib/reconcile/apply.ts';
+import { applyPlan } from '../../lib/reconcile/apply.ts';
+import { preview, reportOf } from '../../lib/reconcile/result.ts';
 import { Run } from '../../lib/run/run.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
 import type { ClientOptions } from '../../sandbox/agents/nomad-config.ts';
@@ -90,11 +91,11 @@ export function runOver(keys: object, options: object = {}, name?: string) {
   return Object.assign(run, { logs });
 }
 
-export const plan = async (keys: object) => preview(await planVolumes(runOver(keys), {}));
+export const plan = async (keys: object) => reportOf(preview(await planVolumes(runOver(keys), {})));
 
 export async function apply(keys: object, options: object = {}, name?: string) {
   const run = runOver(keys, options, name);
-  const report = await applyPlan(await planVolumes(run, { prune: true }), run.log);
+  const report = reportOf(await applyPlan(run, await planVolumes(run, { prune: true })));
   await run.close();
   return { ...report, events: run.events };
 }

@@ -233,7 +233,7 @@ describe.concurrent('host volumes', () => {
     const run = runOver({ volumes: { waited: mkdir } });
     const waiting = await planVolumes(run, {});
     await apply({ volumes: { waited: { ...mkdir, nodeId: idOf('c') } } });
-    expect((await applyPlan(waiting, run.log)).failures).toMatchObject([{ code: 'conflict' }]);
+    expect((await applyPlan(run, waiting)).failures).toMatchObject([{ code: 'conflict' }]);
     expect(await volumesNamed('waited')).toHaveLength(1);
   });
 

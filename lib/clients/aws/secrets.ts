@@ -50,6 +50,8 @@ function absent(error: unknown): undefined {
   return undefined;
 }
 
+export type SecretReader = Pick<SecretStore, 'now' | 'describe' | 'read' | 'list'>;
+
 /** The calls that Steward makes to Secrets Manager. */
 export class SecretStore {
   readonly #client: sdk.SecretsManagerClient;

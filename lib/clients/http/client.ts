@@ -43,6 +43,8 @@ function unreadable(call: string, error: unknown): unknown {
   });
 }
 
+export type HttpReader = Pick<HttpClient, 'cluster' | 'address' | 'get' | 'list'>;
+
 /** Calls one cluster as one token. */
 export class HttpClient {
   readonly #connection: Connection;
