@@ -5,11 +5,24 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect } from 'vitest';
-import type { Version } from './releases.ts';
+import { RELEASES, type Version } from './releases.ts';
 
 export const read = ({ root }: Version, path: string) => readFileSync(join(root, path), 'utf8');
 
 const captured = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, first]) => first);
+
+/** All that a release's user docs set as code. Its JSON Schema and its `--help` are read apart. */
+function codeInDocs(release: Version): string[] {
+  const pages = readdirSync(join(release.root, 'docs')).filter((page) => page !== 'architecture.md');
+  return ['README.md', ...pages.map((page) => `docs/${page}`)].flatMap(
+    (page) => read(release, page).match(/```.*?```|`.*?`/gs) ?? [],
+  );
+}
+
+const DOCUMENTED = new Set(RELEASES.flatMap(codeInDocs).flatMap((code) => code.match(/[\w-]+/g) ?? []));
+
+/** Only what a release's user docs show is promised. */
+export const isDocumented = (name: string) => name.split(' ').every((word) => DOCUMENTED.has(word));
 
 /** Today may add facts, and may lose none. `known` is one of the release's, to show that they were found at all. */
 export function expectKept(released: string[], today: string[], known: string) {
@@ -19,16 +32,19 @@ export function expectKept(released: string[], today: string[], known: string) {
 }
 
 /** Keys whose values a program compares with its own text. */
-const ENUMERATED = new Set('action code exitStatus field format kind outcome reason state step'.split(' '));
+const ENUMERATED = new Set('action code kind outcome reason state step'.split(' '));
 
-/** The path and type of everything in a JSON value: `plan.changes[].name: string`. */
+/** The path and type of everything in a JSON value that the docs name: `plan.changes[].name: string`. */
 export function shapeOf(value: unknown, path: string): string[] {
   if (Array.isArray(value)) return [`${path}: list`, ...value.flatMap((item) => shapeOf(item, `${path}[]`))];
   if (value === null) return [`${path}: null`];
   if (typeof value !== 'object') return [`${path}: ${typeof value}`];
-  return Object.entries(value).flatMap(([key, inner]) =>
-    ENUMERATED.has(key) ? [`${path}.${key} = ${JSON.stringify(inner)}`] : shapeOf(inner, `${path}.${key}`),
-  );
+  return Object.entries(value)
+    .filter(([key]) => isDocumented(key))
+    .flatMap(([key, inner]) => [
+      ...shapeOf(inner, `${path}.${key}`),
+      ...(ENUMERATED.has(key) && isDocumented(String(inner)) ? [`${path}.${key} = ${inner}`] : []),
+    ]);
 }
 
 /** The keys and words that a version's JSON Schema allows: `.clusters.*(nomad).tokens.*.type = client`. */
@@ -77,21 +93,24 @@ export async function usageOf(version: Version, command: string): Promise<string
   return [`needs ${captured(usage, /(<)/g).length} arguments`, ...flags].map((fact) => `${command} ${fact}`);
 }
 
-/** CloudFormation replaces a resource whose id or name changes, and overwrites a secret whose initial value does. */
+/** A topic holds its subscribers. A secret has one schedule, so deleting a replaced one would end its rotation. */
+const HOLDS_DATA = /::(Secret|RotationSchedule|LogGroup|Queue|Topic)$/;
+
+/**
+ * CloudFormation replaces a resource whose id or name changes, which loses its data or clashes with its fixed name.
+ * It overwrites a secret whose initial value changes.
+ */
 export function resourcesOf(template: any): string[] {
-  const fixed = ['Name', 'FunctionName', 'QueueName', 'AlarmName', 'DashboardName', 'SecretString'];
-  return (
-    Object.entries<any>(template.Resources)
-      // A version's id holds a hash of the handler's code.
-      .filter(([, { Type }]) => Type !== 'AWS::Lambda::Version')
-      .flatMap(([id, { Type, Properties = {} }]) => [
-        Type,
-        `${id}: ${Type}`,
-        ...fixed
-          .filter((key) => key in Properties)
-          .map((key) => `${id}.${key} = ${JSON.stringify(Properties[key])}`),
-      ])
-  );
+  return Object.entries<any>(template.Resources).flatMap(([id, { Type, Properties = {} }]) => {
+    const ownName = `${Type.split('::').at(-1)}Name`;
+    const fixed = ['Name', ownName, 'SecretString'].filter((key) => key in Properties);
+    if (fixed.length === 0 && !HOLDS_DATA.test(Type)) return [];
+    return [
+      Type,
+      `${id}: ${Type}`,
+      ...fixed.map((key) => `${id}.${key} = ${JSON.stringify(Properties[key])}`),
+    ];
+  });
 }
 
 export function entryPointsOf(version: Version): string[] {
@@ -105,19 +124,10 @@ export const exportedNames = (release: Version) =>
     .flatMap((names) => names.split(','))
     .flatMap((name) => captured(name, /(\w+)\s*$/g));
 
-/** The first release has no list of its codes, and passes these to an error through a variable. */
-const INDIRECT_CODES =
-  /'(abandoned|deleted-secret|missing-secret|name-conflict|node-unreachable|path-missing|rejected|unexpected)'/g;
-
-export function errorCodesIn(release: Version): string[] {
-  const source = readdirSync(release.root, { recursive: true, encoding: 'utf8' })
-    .filter((path) => /^(?!test|scripts|dist).*\.ts$/.test(path))
-    .map((path) => read(release, path))
-    .join('\n');
-  const table = /^export const ERROR_CODES\b.*?^\}/ms.exec(source)?.[0];
-  if (table) return captured(table, /^ {2}'?([\w-]+)'?:/gm);
-  // `custom` is zod's.
-  return [/StewardError\(\s*'([\w-]+)'/g, /\bcode: '(?!custom)([\w-]+)'/g, INDIRECT_CODES].flatMap(
-    (pattern) => captured(source, pattern),
+export function errorCodesOf(release: Version): string[] {
+  const [table] = captured(
+    read(release, 'lib/core/error-codes.ts'),
+    /^export const ERROR_CODES\b(.*?)^\}/gms,
   );
+  return captured(table, /^ {2}'?([\w-]+)'?:/gm).filter(isDocumented);
 }

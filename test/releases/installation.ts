@@ -16,10 +16,10 @@ import type { Version } from './releases.ts';
 export type Installation = Awaited<ReturnType<typeof startInstallation>>;
 
 /**
- * One manifest with an AWS account of its own. Its commands and functions are the built ones of `version`, which a
- * test changes to upgrade it. A test may also edit `manifest` between runs.
+ * One manifest with an AWS account of its own. Its commands and functions are the built ones of `version`: at first
+ * `release`, until a test changes it. A test may also edit `manifest` between runs.
  */
-export async function startInstallation(name: string, version: Version, nomad: Nomad, consul: Consul) {
+export async function startInstallation(name: string, release: Version, nomad: Nomad, consul: Consul) {
   const [aws, toNomad, toConsul] = await Promise.all([
     startAws(),
     startProxy(nomad.address),
@@ -43,12 +43,15 @@ export async function startInstallation(name: string, version: Version, nomad: N
       once(child, 'close'),
     ]);
     if (!stdout) throw new Error(`\`steward ${command}\` printed no result: ${stderr}`);
-    return record(command, { exitStatus, ...JSON.parse(stdout) });
+    // Without an accessor, which differs between installations.
+    const source = command.replace(/ [\da-f-]{36}/, '');
+    outputs.push(`${source} exits with ${exitStatus}`);
+    return { exitStatus, ...record(source, JSON.parse(stdout)) };
   }
 
-  function deploy(kind: string, { root } = installation.version) {
+  function deploy(kind: string) {
     const directory = mkdtempSync(join(folder.path, `${kind}-`));
-    cpSync(join(root, 'dist/functions', kind), directory, { recursive: true });
+    cpSync(join(installation.version.root, 'dist/functions', kind), directory, { recursive: true });
     writeFileSync(join(directory, 'manifest.json'), JSON.stringify(manifest));
     return aws.deploy({ name: `steward-${name}-${kind}`, directory, environment, timeoutSeconds: 120 });
   }
@@ -60,19 +63,27 @@ export async function startInstallation(name: string, version: Version, nomad: N
 
   const installation = {
     name,
-    version,
+    release,
+    version: release,
     manifest,
     aws,
     steward,
     deploy,
     invoke: async (kind: string, event: object = {}): Promise<any> =>
       record(kind, await deploy(kind).invoke(event)),
+    /** Runs `work` on the release, to store something more. */
+    beforeUpgrade: async (work: () => Promise<void>) => {
+      const { version } = installation;
+      installation.version = release;
+      await work();
+      installation.version = version;
+    },
     /** The value of a token's secret, as a consumer reads it. */
     stored: (token: string) =>
       JSON.parse(aws.secrets.getSecretValue({ SecretId: `${name}/${token}` }).SecretString!),
     /** The shape of all that was printed, returned and published. */
     shapes: () => [
-      ...outputs.map((shape) => shape.replaceAll(name, 'NAME')),
+      ...outputs,
       ...aws.events.flatMap(({ Source, DetailType, Detail }) => shapeOf(Detail, `${Source} ${DetailType}`)),
     ],
     forgetOutput() {

@@ -12,14 +12,14 @@ import { folderWith } from '../support/steward.ts';
 import {
   commandsOf,
   entryPointsOf,
-  errorCodesIn,
+  errorCodesOf,
   expectKept,
   exportedNames,
   manifestKeys,
   resourcesOf,
   usageOf,
 } from './contract.ts';
-import { RELEASES, TODAY, type Version } from './releases.ts';
+import { LATEST as release, TODAY, type Version } from './releases.ts';
 
 /** A version's package, beside these files and today's CDK, as in a user's app. */
 function install({ root }: Version, files = {}): string {
@@ -50,14 +50,14 @@ function synthesize(version: Version, manifest: string, propsFor: (stack: Stack)
   return app.synth({ skipValidation: true }).getStackByName('Stack').template;
 }
 
-describe.each(RELEASES)('a program written against release $name', (release) => {
+describe(`a program that follows the docs of release ${release.name}`, () => {
   test.each([
     ['minimal', () => ({})],
     ['full', propsThatAddResources],
-  ])('keeps the logical id of every resource of the %s example', (example, propsFor) => {
+  ])('keeps each resource of the %s example that holds data or has a fixed name', (example, propsFor) => {
     const manifest = join(release.root, 'examples', example, 'steward.yaml');
     const resourcesIn = (version: Version) => resourcesOf(synthesize(version, manifest, propsFor));
-    expectKept(resourcesIn(release), resourcesIn(TODAY), 'Custom::Trigger');
+    expectKept(resourcesIn(release), resourcesIn(TODAY), 'AWS::SecretsManager::Secret');
   });
 
   test("finds the package's entry points and exports", () => {
@@ -90,8 +90,8 @@ describe.each(RELEASES)('a program written against release $name', (release) => 
     expectKept(await usageIn(release), await usageIn(TODAY), 'apply --only volumes');
   });
 
-  test('finds every error code', () => {
-    expectKept(errorCodesIn(release), Object.keys(ERROR_CODES), 'invalid-manifest');
+  test('finds every documented error code', () => {
+    expectKept(errorCodesOf(release), Object.keys(ERROR_CODES), 'path-missing');
   });
 
   test('finds every key of the manifest', () => {

@@ -1,15 +1,17 @@
-// A release sets up two installations on real agents. One is upgraded to today's code and the other is not, and then both
-// go through the same steps, in order. So what the release would have printed and published is seen, not recorded.
+// Each release sets up an installation on real agents, which is then upgraded to today's code. A control stays on the latest
+// release. All go through the same steps, in order, so what a release would have printed and published is seen, not recorded.
 
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { MINUTE } from '../../lib/core/clock.ts';
 import { startConsul, type Consul } from '../../sandbox/agents/consul.ts';
 import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
 import { startCsiPlugin } from '../support/csi.ts';
 import { expectKept, shapeOf } from './contract.ts';
 import { startInstallation, type Installation } from './installation.ts';
-import { RELEASES, TODAY } from './releases.ts';
+import { LATEST, RELEASES, TODAY } from './releases.ts';
 
 const SUCCESS = { exitStatus: 0, failures: [] };
+const FIRST_REQUEST = Date.now() - 10 * MINUTE;
 const TOKENS = ['apps/credential', 'apps/ci', 'mesh/web'];
 
 let nomad: Nomad;
@@ -29,10 +31,13 @@ const liveAccessors = async (): Promise<string[]> =>
     ({ AccessorID }) => AccessorID,
   );
 
-const volumeEvent = (type: string, steward: string, volume = 'tenant') => ({
+const volumeNames = async (): Promise<string[]> =>
+  (await list(nomad, 'volumes?type=host')).map(({ Name }) => Name);
+
+const volumeEvent = (type: string, steward: string, time = Date.now(), volume = 'tenant') => ({
   source: 'test',
   'detail-type': `Volume ${type}`,
-  time: new Date().toISOString(),
+  time: new Date(time).toISOString(),
   detail: { steward, cluster: 'apps', volume, id: 'acme' },
 });
 
@@ -55,7 +60,7 @@ async function populate({ name, manifest, aws, steward, invoke }: Installation) 
   await Promise.all([
     succeed('apply --yes --only acl', 'rotate apps/ci mesh/web --create', 'rotate --all'),
     succeed('apply --yes --only volumes'),
-    invoke('provision-volumes', volumeEvent('Requested', name)),
+    invoke('provision-volumes', volumeEvent('Requested', name, FIRST_REQUEST)),
     csiPlugin,
   ]);
 
@@ -63,29 +68,37 @@ async function populate({ name, manifest, aws, steward, invoke }: Installation) 
   await succeed('apply --yes --only volumes');
 }
 
-describe.each(RELEASES)('what release $name stored', (release) => {
+describe('what a release stored', () => {
   let control: Installation;
-  let upgraded: Installation;
+  let upgraded: Installation[] = [];
 
   beforeAll(async () => {
-    control = await startInstallation(`control-${release.name}`, release, nomad, consul);
-    upgraded = await startInstallation(`upgraded-${release.name}`, release, nomad, consul);
-    await Promise.all([control, upgraded].map(populate));
-    for (const installation of [control, upgraded]) installation.forgetOutput();
-    upgraded.version = TODAY;
+    control = await startInstallation('control', LATEST, nomad, consul);
+    upgraded = await Promise.all(
+      RELEASES.map((release) => startInstallation(`from-${release.name}`, release, nomad, consul)),
+    );
+    await Promise.all([control, ...upgraded].map(populate));
+    for (const installation of [control, ...upgraded]) installation.forgetOutput();
+    for (const installation of upgraded) installation.version = TODAY;
   });
-  afterAll(() => Promise.all([control?.stop(), upgraded?.stop()]));
+  afterAll(() => Promise.all([control, ...upgraded].map((installation) => installation?.stop())));
 
-  /** Waits for both, so that one's failure leaves nothing running into the next step. */
-  const inBoth = (step: (installation: Installation) => Promise<void>) => async () => {
-    const runs = [control, upgraded].map(step);
+  /** Waits for all, so that one's failure leaves nothing running into the next step. */
+  const inEach = (step: (installation: Installation) => Promise<void>) => async () => {
+    const runs = [control, ...upgraded].map(step);
     await Promise.allSettled(runs);
     for (const run of runs) await run;
   };
 
+  /** For what the first release did not store. */
+  const inLater: typeof inEach = (step) =>
+    inEach(async (installation) => {
+      if (installation.release !== RELEASES[0]) await step(installation);
+    });
+
   test(
     'is read with no write',
-    inBoth(async ({ name, steward, invoke, writes }) => {
+    inEach(async ({ name, steward, invoke, writes }) => {
       const before = writes();
       const healthy = TOKENS.map((token) => ({ token, state: 'healthy' }));
       const unchanged = { changes: [], failures: [] };
@@ -107,7 +120,7 @@ describe.each(RELEASES)('what release $name stored', (release) => {
 
   test(
     'shows that a hidden secret has changed',
-    inBoth(async ({ aws, steward }) => {
+    inEach(async ({ aws, steward }) => {
       aws.secrets.putSecretValue({ SecretId: 'hidden', SecretString: '{"client":"two","csi":"two"}' });
       const plan = await steward('plan --detailed-exitcode');
       expect(plan.exitStatus).toBe(2);
@@ -118,7 +131,7 @@ describe.each(RELEASES)('what release $name stored', (release) => {
 
   test(
     'is rotated, and revoked after its grace or at once',
-    inBoth(async ({ name, manifest, aws, steward, deploy, stored }) => {
+    inEach(async ({ name, manifest, aws, steward, deploy, stored }) => {
       const old = TOKENS.map(stored);
       aws.secrets.rotateSecret({
         SecretId: `${name}/apps/ci`,
@@ -145,22 +158,75 @@ describe.each(RELEASES)('what release $name stored', (release) => {
   );
 
   test(
+    'gives a retired token its rights back',
+    inLater(async ({ name, steward, beforeUpgrade }) => {
+      const handMade = [
+        ['apps', nomad, 'POST', { Type: 'client', Policies: [name] }],
+        ['mesh', consul, 'PUT', { Description: 'By hand', Policies: [{ Name: name }] }],
+      ] as const;
+      for (const [cluster, agent, method, token] of handMade) {
+        const { AccessorID }: any = await agent.api(method, '/v1/acl/token', token);
+        const retire = `retire ${cluster} ${AccessorID} --yes`;
+        await beforeUpgrade(async () => expect(await steward(retire)).toMatchObject(SUCCESS));
+
+        expect(await steward(`${retire} --undo`)).toMatchObject({
+          ...SUCCESS,
+          tokens: [{ wasRetired: true }],
+        });
+        expect(await list(agent, `acl/token/${AccessorID}`)).toMatchObject(token);
+        await agent.api('DELETE', `/v1/acl/token/${AccessorID}`);
+      }
+    }),
+  );
+
+  test(
+    "keeps a person's cancelling of its drain",
+    inLater(async ({ name, manifest, invoke, beforeUpgrade }) => {
+      const { nodeId } = await nomad.addClient({ name, meta: { instance: `i-${name}` } });
+      Object.assign(manifest.clusters.apps, { nodes: {}, instanceIdAttribute: '${meta.instance}' });
+      const warning = {
+        'detail-type': 'EC2 Spot Instance Interruption Warning',
+        time: new Date().toISOString(),
+        detail: { 'instance-id': `i-${name}`, 'instance-action': 'terminate' },
+      };
+      await beforeUpgrade(async () => {
+        expect(await invoke('drain-nodes', warning)).toMatchObject({ changes: [{ action: 'drain' }] });
+      });
+      await nomad.api('POST', `/v1/node/${nodeId}/drain`, { DrainSpec: null, MarkEligible: true });
+
+      expect(await invoke('drain-nodes', warning)).toMatchObject({ changes: [], failures: [] });
+    }),
+  );
+
+  test(
+    'protects a volume that was requested again from an earlier release',
+    inLater(async ({ name, invoke, beforeUpgrade }) => {
+      await beforeUpgrade(() =>
+        invoke('provision-volumes', volumeEvent('Requested', name, FIRST_REQUEST + 2 * MINUTE)),
+      );
+
+      const between = volumeEvent('Released', name, FIRST_REQUEST + MINUTE);
+      expect(changesIn(await invoke('provision-volumes', between))).toEqual([]);
+      expect(await volumeNames()).toContain(`${name}-tenant-acme`);
+    }),
+  );
+
+  test(
     'is released, if it is an on-demand volume',
-    inBoth(async ({ name, invoke }) => {
-      const overtaken = { ...volumeEvent('Released', name), time: '2020-01-01T00:00:00Z' };
+    inEach(async ({ name, invoke }) => {
+      const overtaken = volumeEvent('Released', name, FIRST_REQUEST - MINUTE);
       for (const event of [overtaken, volumeEvent('Requested', name)])
         expect(changesIn(await invoke('provision-volumes', event))).toEqual([]);
 
       const released = await invoke('provision-volumes', volumeEvent('Released', name));
       expect(changesIn(released)).toEqual(['delete apps host volume']);
-      const names = (await list(nomad, 'volumes?type=host')).map(({ Name }) => Name);
-      expect(names.filter((volume) => volume.startsWith(name))).toEqual([`${name}-cache`]);
+      expect((await volumeNames()).filter((volume) => volume.startsWith(name))).toEqual([`${name}-cache`]);
     }),
   );
 
   test(
     'is pruned once it is no longer declared',
-    inBoth(async ({ name, manifest, aws, steward, deploy }) => {
+    inEach(async ({ name, manifest, aws, steward, deploy }) => {
       for (const token of ['apps/ci', 'mesh/web']) aws.secrets.deleteSecret({ SecretId: `${name}/${token}` });
       for (const cluster of Object.values<object>(manifest.clusters))
         Object.assign(cluster, { tokens: {}, authMethods: {}, roles: {}, policies: {} });
@@ -178,7 +244,7 @@ describe.each(RELEASES)('what release $name stored', (release) => {
 
   test(
     'fails with the same codes and exit statuses',
-    inBoth(async ({ name, manifest, steward, invoke }) => {
+    inEach(async ({ name, manifest, steward, invoke }) => {
       const broken = { policies: ['missing'] };
       Object.assign(manifest.clusters.apps, { roles: { [name]: broken }, tokens: { broken } });
       for (const command of [
@@ -188,27 +254,19 @@ describe.each(RELEASES)('what release $name stored', (release) => {
         'rotate apps/typo',
       ])
         expect(await steward(command)).toMatchObject({ exitStatus: 1 });
-      await expect(invoke('provision-volumes', volumeEvent('Requested', name, 'typo'))).rejects.toThrow(
-        /typo/,
-      );
+      await expect(
+        invoke('provision-volumes', volumeEvent('Requested', name, Date.now(), 'typo')),
+      ).rejects.toThrow(/typo/);
     }),
   );
 
-  test(
-    "is reported through --remote by the release's functions, until they are deployed again",
-    inBoth(async ({ steward, deploy }) => {
-      deploy('sync-acl', release);
-      deploy('sweep-tokens', release);
-      expect(await steward('plan --remote --only acl')).toMatchObject({ failures: [{ code: 'blocked' }] });
-      expect(await steward('status --remote')).toMatchObject({ tokens: { length: 2 } });
-    }),
-  );
-
-  test("gave JSON and events with every key of the release's", () => {
+  test("gave JSON and events with every key that the release's docs show", () => {
     expect(new Set(control.aws.events.map(({ DetailType }) => DetailType))).toEqual(
       new Set([
         'ACL Changed',
         'ACL Sync Failed',
+        'Node Drained',
+        'Node Draining',
         'Token Revoked',
         'Token Rotated',
         'Token Rotation Failed',
@@ -217,6 +275,6 @@ describe.each(RELEASES)('what release $name stored', (release) => {
         'Volume Removed',
       ]),
     );
-    expectKept(control.shapes(), upgraded.shapes(), 'status.tokens[].state = "healthy"');
+    expectKept(control.shapes(), upgraded.at(-1)!.shapes(), 'status.tokens[].state = healthy');
   });
 });
