@@ -5,7 +5,6 @@ import { parseEvent } from './parse.ts';
 
 /** The queue that brings these events to `drain-nodes`. A message stays in it for as long as its drain lasts. */
 export const NODE_QUEUE = {
-  /** Seconds between two looks at a node. It must exceed the function's timeout. */
   visibilityTimeout: 50,
   /** The most that SQS allows, which is enough for the longest drain. */
   maxReceiveCount: 1000,

@@ -1,13 +1,27 @@
 import * as z from 'zod';
 import { parseJson } from '../lib/core/parse-json.ts';
 
-/** Names one delivery of a message. */
-export interface Receipt {
-  readonly queueArn: string;
-  readonly handle: string;
+/** Times are in seconds. */
+export interface QueueSettings {
+  /** The pause between two tries of a message. It must exceed the function's timeout. */
+  readonly visibilityTimeout: number;
+  readonly maxReceiveCount: number;
+  /** With this, the function may have a message delivered again sooner. */
+  readonly quickPause?: number;
 }
 
-const queuedEvent = z
+export interface Message {
+  readonly messageId: string;
+  readonly event: unknown;
+  readonly sentAt: number;
+  readonly receiveCount: number;
+  readonly receipt?: Receipt | undefined;
+}
+
+/** Names one delivery of a message. */
+export type Receipt = Record<'queueArn' | 'handle', string>;
+
+const message = z
   .object({
     messageId: z.string(),
     body: z.string(),
@@ -24,9 +38,7 @@ const queuedEvent = z
     event: parseJson(z.unknown(), body) ?? body,
     sentAt: attributes.SentTimestamp,
     receiveCount: attributes.ApproximateReceiveCount,
-    receipt: handle && queueArn ? ({ queueArn, handle } satisfies Receipt) : undefined,
+    receipt: handle && queueArn ? { queueArn, handle } : undefined,
   }));
 
-export type QueuedEvent = z.output<typeof queuedEvent>;
-
-export const queueBatch = z.object({ Records: z.array(queuedEvent) });
+export const queueBatch = z.object({ Records: z.array(message) });

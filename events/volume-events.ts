@@ -12,7 +12,6 @@ import {
 
 /** The queue that brings these events to `provision-volumes`. Times are in seconds. */
 export const VOLUME_QUEUE = {
-  /** The pause between two tries of a message. It must exceed the function's timeout. */
   visibilityTimeout: 150,
   /** A shorter pause for the first `quickTries` of a message that waits for its node. They span a slow boot. */
   quickPause: 8,

@@ -1,29 +1,28 @@
-import type { SQSBatchResponse } from 'aws-lambda';
 import { reconcileRequest } from '../events/by-hand.ts';
 import { has, parseEvent } from '../events/parse.ts';
-import { queueBatch } from '../events/sqs.ts';
-import { checkVolumes } from '../lib/status/volumes.ts';
-import { Provisioner } from '../lib/volumes/provisioner.ts';
-import { answerBatch, publishFailures } from '../lib/volumes/queue.ts';
+import { VOLUME_QUEUE } from '../events/volume-events.ts';
+import { applyPlan } from '../lib/reconcile/apply.ts';
+import { mergePlans } from '../lib/reconcile/plan.ts';
+import { answerOnce, answerQueue, raise } from '../lib/reconcile/queue.ts';
+import { preview, reportOf } from '../lib/reconcile/result.ts';
+import { alarmsOf } from '../lib/volumes/alarms.ts';
+import { clustersWithVolumes, planVolumes } from '../lib/volumes/plan.ts';
+import { answerTriggers } from '../lib/volumes/provisioner.ts';
 import { reportOutcome, stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (event, run) => {
-  if (has(event, 'Records')) {
-    const again = await answerBatch(run, parseEvent(queueBatch, event).Records);
-    return { batchItemFailures: again.map((id) => ({ itemIdentifier: id })) } satisfies SQSBatchResponse;
-  }
+  if (has(event, 'Records')) return answerQueue(run, event, VOLUME_QUEUE, answerTriggers);
+  if (has(event, 'detail-type'))
+    return reportOutcome(run, await answerOnce(run, event, answerTriggers), parseEvent(reconcileRequest, {}));
 
-  // An EventBridge event that comes without the queue, as from the console, gets one try.
-  const isEvent = has(event, 'detail-type');
-  const request = parseEvent(reconcileRequest, isEvent ? {} : event);
-  const provisioner = new Provisioner(run);
-  const [{ report, volumeFailures }, volumes] = await Promise.all([
-    isEvent ? provisioner.answer(event) : provisioner.reconcile(request),
-    // For `status --all`.
-    request.dryRun
-      ? checkVolumes(run, request.cluster, (one) => one.volumeCredential ?? one.credential)
-      : undefined,
-  ]);
-  if (!request.dryRun) publishFailures(run, volumeFailures);
-  return reportOutcome(run, { ...report, volumes }, request);
+  const request = parseEvent(reconcileRequest, event);
+  // Each cluster by itself, so that a slow one holds up no other (S2).
+  const results = clustersWithVolumes(run.manifest, request.cluster).map(async ({ name }) => {
+    const plan = await planVolumes(run, { cluster: name, isFunction: true });
+    return request.dryRun ? preview(plan) : applyPlan(run, plan);
+  });
+  const result = mergePlans(await Promise.all(results));
+  if (request.dryRun) return reportOutcome(run, { ...reportOf(result), volumes: result.checks }, request);
+  raise(run, alarmsOf(result));
+  return reportOutcome(run, reportOf(result), request);
 });

@@ -12,7 +12,6 @@ import { blockedFailures, preview, reportOf } from '../../lib/reconcile/result.t
 import type { Run } from '../../lib/run/run.ts';
 import { checkCertificates } from '../../lib/status/certificates.ts';
 import { checkCredentials } from '../../lib/status/credentials.ts';
-import { checkVolumes } from '../../lib/status/volumes.ts';
 import { planAcl } from '../../lib/sync/plan.ts';
 import { statusSchema } from '../../lib/tokens/health.ts';
 import { sweep } from '../../lib/tokens/sweep.ts';
@@ -59,11 +58,8 @@ export async function findHere(run: Run, cluster: string | undefined): Promise<F
   const parts = await Promise.all([
     sweepTokens.isNeeded(run.manifest) ? sweep(run, { cluster, dryRun: true }) : {},
     planAcl(run, { cluster }).then(preview).then(reportOf),
-    planVolumes(run, { cluster }).then(preview).then(reportOf),
+    planVolumes(run, { cluster }).then((plan) => ({ ...reportOf(preview(plan)), volumes: [...plan.checks] })),
     checkCredentials(run, cluster).then((credentials) => ({ credentials })),
-    checkVolumes(run, cluster, (one) => one.credential ?? one.volumeCredential).then((volumes) => ({
-      volumes,
-    })),
   ]);
   return merge([...parts, { certificates: checkCertificates(run) }]);
 }

@@ -3,6 +3,13 @@
 
 namespace "*" {
   capabilities = ["host-volume-write"]
+
+  # Only for `releasable` volumes. Put your manifest's name in place of "prod".
+  variables {
+    path "nomad-steward/prod/host-volumes/*" {
+      capabilities = ["read", "write", "destroy"]
+    }
+  }
 }
 
 node {

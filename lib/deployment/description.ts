@@ -1,5 +1,6 @@
 import type { EventType } from '../../events/outgoing.ts';
 import type { EventPattern } from '../../events/parse.ts';
+import type { QueueSettings } from '../../events/sqs.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import type { Reference, SecretSource } from '../values/references.ts';
 
@@ -61,12 +62,7 @@ export interface FunctionDescription {
   readonly schedule?: { readonly deploymentWaits: boolean };
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
   readonly rules?: (manifest: Manifest, options: EventSourceProps) => readonly RuleDescription[];
-  readonly queue?: {
-    readonly visibilityTimeout: number;
-    readonly maxReceiveCount: number;
-    /** With this, the function may have a message delivered again sooner. */
-    readonly quickPause?: number;
-  };
+  readonly queue?: QueueSettings;
   /** A termination hook, for each of `autoScalingGroupNames`. */
   readonly lifecycleHook?: (manifest: Manifest) => { readonly name: string; readonly timeoutSeconds: number };
 

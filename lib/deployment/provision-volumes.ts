@@ -5,7 +5,7 @@ import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { volumeRequestPattern } from '../../events/volume-requests.ts';
 import { credentialAt } from '../manifest/cluster.ts';
 import { volumeSecrets } from '../manifest/volumes.ts';
-import { clustersWithVolumes, needsVolumes } from '../volumes/plan.ts';
+import { clustersWithVolumes } from '../volumes/plan.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
 import { functionName, metricOfEvent } from './names.ts';
 import { sweepTokens } from './sweep-tokens.ts';
@@ -16,7 +16,7 @@ export const provisionVolumes: FunctionDescription = {
   constructId: 'ProvisionVolumes',
   purpose: 'Provisions volumes',
   timeoutSeconds: 120,
-  isNeeded: needsVolumes,
+  isNeeded: (manifest) => clustersWithVolumes(manifest).length > 0,
   clusters: clustersWithVolumes,
   credential: (cluster) => credentialAt(cluster, 'volumeCredential'),
   secrets: (manifest) => clustersWithVolumes(manifest).flatMap(volumeSecrets),

@@ -14,7 +14,7 @@ import { emptyInventory } from '../sync/inventory.ts';
 import { compareTerms, declaredTerms } from '../tokens/terms.ts';
 import { formatDuration } from '../values/durations.ts';
 import { withReferencesAsText } from '../values/references.ts';
-import { showSize } from '../volumes/step.ts';
+import { showSize } from '../volumes/common/step.ts';
 
 export interface Diff {
   readonly changes: Change[];

@@ -14,6 +14,7 @@ const SPOT_DEADLINE = SPOT_NOTICE - 40 * SECOND;
 /** Room for one more look at the node, so that Steward ends a wait, and reports it, before the hook times out. */
 const LAST_LOOK = 2 * MINUTE;
 const LONGEST_HOOK_TIMEOUT = 2 * HOUR;
+const PURGE_TIMEOUT = 15 * MINUTE;
 
 /** When Nomad is to stop whatever is left on the node. */
 export function drainDeadline({ nodes }: ClusterWithNodes, { kind, time }: Departure): number {
@@ -25,11 +26,15 @@ export function drainDeadline({ nodes }: ClusterWithNodes, { kind, time }: Depar
 const longestWait = (manifest: Manifest): number =>
   Math.max(...clustersWithNodes(manifest).map(({ nodes }) => nodes.drain.deadline)) + TIME_TO_STOP;
 
-/** When Steward stops waiting for the node's tasks. */
-export const endOfWait = (manifest: Manifest, { kind, time }: Departure): number =>
-  time + (kind === 'spot-interruption' ? SPOT_NOTICE : longestWait(manifest));
+/** Whether Steward has stopped waiting for the node's tasks. */
+export const isLate = (manifest: Manifest, { kind, time }: Departure, now: number): boolean =>
+  now >= time + (kind === 'spot-interruption' ? SPOT_NOTICE : longestWait(manifest));
 
-export interface LifecycleHook {
+/** Whether a terminated instance's node has had its time to go down. It is then left to the schedule. */
+export const isPurgeOverdue = (terminatedAt: number, now: number): boolean =>
+  now >= terminatedAt + PURGE_TIMEOUT;
+
+interface LifecycleHook {
   readonly name: string;
   /** After this long with no word from Steward, the termination goes on (N1). */
   readonly timeoutSeconds: number;

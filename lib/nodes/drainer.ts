@@ -1,154 +1,144 @@
-import { noticeOf, type Notice, type Terminated, type Termination } from '../../events/node-events.ts';
-import type { AutoScaling } from '../clients/aws/auto-scaling.ts';
-import { MINUTE } from '../core/clock.ts';
+import { noticeOf, type Notice } from '../../events/node-events.ts';
+import type { Message } from '../../events/sqs.ts';
 import { failureOf, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
+import { applyPlan } from '../reconcile/apply.ts';
+import { mergePlans, planEach, type Plan } from '../reconcile/plan.ts';
+import type { Answer } from '../reconcile/queue.ts';
+import type { Result } from '../reconcile/result.ts';
 import { attemptEach } from '../run/each.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader, Run } from '../run/run.ts';
 import { clustersWithNodes, type ClusterWithNodes } from './clusters.ts';
-import { endOfWait, lifecycleHookOf, type Departure } from './deadlines.ts';
-import { drainNode } from './drain.ts';
-import { NodeApi, type InstanceNode } from './node-api.ts';
-import { purgeOnceDown } from './purge.ts';
-import { isSettled, merge, type NodeReport } from './report.ts';
+import { isLate, isPurgeOverdue, lifecycleHookOf, type Departure } from './deadlines.ts';
+import { nodesOn, openCluster, type InstanceNode, type NodeContext } from './inventory.ts';
+import {
+  hookStep,
+  isFinished,
+  planDrain,
+  planPurge,
+  summaryOf,
+  type NodePlan,
+  type NodeStep,
+  type NodeSummary,
+} from './plan.ts';
+import { hookAction } from './rules.ts';
 
-/** How long a terminated instance's node is given to go down. After that, it is left to the schedule. */
-const PURGE_TIMEOUT = 15 * MINUTE;
+type NodeResult = Result<NodeStep>;
+type NodeAnswer = Omit<Answer<NodeSummary>, 'message'>;
 
-export interface Answer {
-  readonly report: NodeReport;
-  /** Another look at the same event could do more. */
-  readonly isUnfinished: boolean;
+/** One invocation of `drain-nodes`. It never waits: the queue brings an unfinished event again. */
+export interface Drainer {
+  readonly reader: Reader;
+  readonly open: (cluster: ClusterWithNodes) => Promise<NodeContext>;
+  /** Applies a plan, or only shows it. */
+  readonly settle: (plan: Plan<NodeStep>) => NodeResult | Promise<NodeResult>;
 }
 
-/** The work of one invocation of `drain-nodes`. It never waits: the queue brings an unfinished event again. */
-export class Drainer {
-  readonly connect = memoize((cluster: ClusterWithNodes) => NodeApi.connect(this.#run, cluster));
-  readonly #run: Run;
-  readonly #autoScaling: AutoScaling;
-  readonly #dryRun: boolean;
-  /** So that the copies of an event in one batch do not race each other. */
-  readonly #answerOnce = memoize((notice: Notice) => this.#answerNotice(notice), JSON.stringify);
+export const drainerOf = (reader: Reader, settle: Drainer['settle']): Drainer => ({
+  reader,
+  open: memoize((cluster) => openCluster(reader, cluster)),
+  settle,
+});
 
-  constructor(run: Run, autoScaling: AutoScaling, dryRun = false) {
-    this.#run = run;
-    this.#autoScaling = autoScaling;
-    this.#dryRun = dryRun;
-  }
-
-  /** Gives one try to an EventBridge event. It never throws: an error is a failure in the report. */
-  async answer(event: unknown, sentAt: number): Promise<Answer> {
-    try {
-      return await this.#answerOnce(noticeOf(event, sentAt));
-    } catch (error) {
-      const failures = [failureOf(this.#run.log, { subject: 'event' }, error)];
-      this.#publishFailures(failures);
-      return { report: merge({ failures }), isUnfinished: false };
-    }
-  }
-
-  /** For an instance that is known to wait at a hook right now. Only the hook's own timeout gives up on it. */
-  async resume(termination: Termination): Promise<NodeReport> {
-    const drained = await this.#drain(termination, false);
-    return merge(drained, await this.#endOrExtendHook(termination, isSettled(drained)));
-  }
-
-  async #answerNotice(notice: Notice): Promise<Answer> {
-    const ignore = (reason: string): Answer => ({
-      report: merge({ warnings: [reason] }),
-      isUnfinished: false,
-    });
-    if (notice.kind === 'ignored') return ignore(notice.reason);
-    if (notice.kind === 'terminated') return this.#terminated(notice);
-    if (notice.kind === 'termination' && notice.hookName !== lifecycleHookOf(this.#run.manifest).name)
-      return ignore(`The lifecycle hook ${notice.hookName} is not this manifest's.`);
-    return this.#departing(notice);
-  }
-
-  async #departing(departure: Departure): Promise<Answer> {
-    const isLate = this.#isLate(departure);
-    const drained = await this.#drain(departure, isLate);
-    const report =
-      departure.kind === 'termination'
-        ? merge(drained, await this.#endOrExtendHook(departure, isLate || isSettled(drained)))
-        : drained;
-    if (!isLate) return { report, isUnfinished: !isSettled(report) };
-
-    const unstopped = report.waiting.map((what): Failure => ({
-      subject: departure.instanceId,
-      code: 'not-drained',
-      message: `The time is over, and ${what} Check its jobs' \`kill_timeout\`, and whether a person changed the drain.`,
-    }));
-    const failures = [...report.failures, ...unstopped];
-    this.#publishFailures(failures, departure.instanceId);
-    return { report: { ...report, waiting: [], failures }, isUnfinished: false };
-  }
-
-  async #terminated({ instanceId, time }: Terminated): Promise<Answer> {
-    const clusters = clustersWithNodes(this.#run.manifest).filter(({ nodes }) => nodes.purge);
-    const { reports, unreachable } = await this.#onNodesOf(instanceId, clusters, (nodes, node) =>
-      purgeOnceDown(nodes, node, this.#dryRun),
+/** Gives a result for each cluster that knows the instance, and a failure for each that could not be asked. */
+async function settleNodesOf(
+  { reader, open, settle }: Drainer,
+  instanceId: string,
+  clusters: readonly ClusterWithNodes[],
+  plan: (context: NodeContext, node: InstanceNode) => NodePlan | Promise<NodePlan>,
+): Promise<{ results: NodeResult[]; failures: Failure[] }> {
+  const subjectOf = (cluster: ClusterWithNodes): Subject => inCluster(cluster, `instance ${instanceId}`);
+  const { results, failures } = await attemptEach(reader, clusters, subjectOf, async (cluster) => {
+    const context = await open(cluster);
+    const nodes = await nodesOn(context, instanceId);
+    if (nodes.length === 0) return [];
+    return settle(
+      await planEach(
+        reader,
+        nodes,
+        () => subjectOf(cluster),
+        async (node) => plan(context, node),
+      ),
     );
-    const report = merge(...reports, { failures: unreachable });
-    return { report, isUnfinished: !isSettled(report) && this.#run.clock.now() < time + PURGE_TIMEOUT };
-  }
+  });
+  return { results: results.flat(), failures };
+}
 
-  async #drain(departure: Departure, isStale: boolean): Promise<NodeReport> {
-    const { instanceId } = departure;
-    const { reports, unreachable } = await this.#onNodesOf(
-      instanceId,
-      clustersWithNodes(this.#run.manifest),
-      (nodes, node) => drainNode(nodes, node, departure, { dryRun: this.#dryRun, isStale }),
-    );
-    // S2: an instance that one cluster knows does not wait for another that is down.
-    if (reports.length > 0) return merge(...reports);
-    if (unreachable.length > 0) return merge({ failures: unreachable });
-    // A Spot warning comes for every instance of the region, but a group with our hook should hold only nodes.
-    if (departure.kind === 'spot-interruption') return merge();
-    return merge({
-      warnings: [`The instance ${instanceId} is not a node. If it was, check \`instanceIdAttribute\`.`],
-    });
-  }
+async function drain(drainer: Drainer, departure: Departure, isOver: boolean): Promise<NodeResult> {
+  const { kind, instanceId } = departure;
+  const clusters = clustersWithNodes(drainer.reader.manifest);
+  const { results, failures } = await settleNodesOf(drainer, instanceId, clusters, (context, node) =>
+    planDrain(context, node, departure, isOver),
+  );
+  // An instance that one cluster knows does not wait for another that is down (S2).
+  if (results.length > 0) return mergePlans(results);
+  // A Spot warning comes for every instance of the region, but a group with our hook should hold only nodes.
+  if (failures.length > 0 || kind === 'spot-interruption') return mergePlans([{ failures }]);
+  const warning = `The instance ${instanceId} is not a node. If it was, check \`instanceIdAttribute\`.`;
+  return mergePlans([{ warnings: [warning] }]);
+}
 
-  /** Gives a report for each of an instance's nodes, and a failure for each cluster that could not be asked. */
-  async #onNodesOf(
-    instanceId: string,
-    clusters: readonly ClusterWithNodes[],
-    work: (nodes: NodeApi, node: InstanceNode) => Promise<NodeReport>,
-  ): Promise<{ reports: NodeReport[]; unreachable: Failure[] }> {
-    const subjectOf = (cluster: ClusterWithNodes): Subject => inCluster(cluster, `instance ${instanceId}`);
-    const { results, failures } = await attemptEach(this.#run, clusters, subjectOf, async (cluster) => {
-      const nodes = await this.connect(cluster);
-      const failed = (error: unknown): NodeReport =>
-        merge({ failures: [failureOf(this.#run.log, subjectOf(cluster), error)] });
-      return Promise.all((await nodes.on(instanceId)).map((node) => work(nodes, node).catch(failed)));
-    });
-    return { reports: results.flat(), unreachable: failures };
-  }
+/** Drains the instance's nodes, and then decides about its hook from what came of that. */
+export async function depart(drainer: Drainer, departure: Departure, isOver: boolean): Promise<NodeResult> {
+  const { reader, settle } = drainer;
+  const drained = await drain(drainer, departure, isOver);
+  if (departure.kind !== 'termination') return drained;
+  const action = hookAction({
+    isDrained: isFinished(summaryOf(drained)),
+    isOver,
+    isLate: isLate(reader.manifest, departure, reader.clock.now()),
+    needsHeartbeats: lifecycleHookOf(reader.manifest).needsHeartbeats,
+  });
+  const steps = action ? [hookStep(departure, action)] : [];
+  return mergePlans([drained, await settle(mergePlans([{ steps }]))]);
+}
 
-  async #endOrExtendHook(termination: Termination, mayEnd: boolean): Promise<Partial<NodeReport>> {
-    const { instanceId } = termination;
-    const mayExtend = lifecycleHookOf(this.#run.manifest).needsHeartbeats && !this.#isLate(termination);
-    const report = mayEnd ? { changes: [{ action: 'continue' as const, instanceId }] } : {};
-    if (this.#dryRun) return report;
+function answerWith(result: Partial<NodeResult>, mayWait = true): NodeAnswer {
+  const summary = summaryOf(result);
+  return { summary, alarms: [], nextTry: mayWait && !isFinished(summary) ? 'later' : undefined };
+}
+
+/** The last answer to an event. Whatever it still waits for has failed. */
+function giveUp(result: Partial<NodeResult>, instanceId?: string): NodeAnswer {
+  const summary = summaryOf(result);
+  const unstopped = summary.waiting.map((what): Failure => ({
+    subject: instanceId ?? 'event',
+    code: 'not-drained',
+    message: `The time is over, and ${what} Check its jobs' \`kill_timeout\`, and whether a person changed the drain.`,
+  }));
+  const failures = [...summary.failures, ...unstopped];
+  const alarms = failures.map(({ cluster, code, message }) => ({
+    type: 'Node Drain Failed' as const,
+    detail: { cluster, instanceId, error: { code, message } },
+  }));
+  return { summary: { ...summary, waiting: [], failures }, alarms };
+}
+
+async function answerNotice(drainer: Drainer, notice: Notice): Promise<NodeAnswer> {
+  const { manifest, clock } = drainer.reader;
+  if (notice.kind === 'ignored') return answerWith({ warnings: [notice.reason] });
+  if (notice.kind === 'terminated') {
+    const clusters = clustersWithNodes(manifest).filter(({ nodes }) => nodes.purge);
+    const { results, failures } = await settleNodesOf(drainer, notice.instanceId, clusters, planPurge);
+    return answerWith(mergePlans([...results, { failures }]), !isPurgeOverdue(notice.time, clock.now()));
+  }
+  if (notice.kind === 'termination' && notice.hookName !== lifecycleHookOf(manifest).name)
+    return answerWith({ warnings: [`The lifecycle hook ${notice.hookName} is not this manifest's.`] });
+  const isOver = isLate(manifest, notice, clock.now());
+  const result = await depart(drainer, notice, isOver);
+  return isOver ? giveUp(result, notice.instanceId) : answerWith(result);
+}
+
+export function answerNotices(run: Run, batch: readonly Message[]): Promise<Answer<NodeSummary>[]> {
+  const drainer = drainerOf(run, (plan) => applyPlan(run, plan));
+  // So that the copies of an event in one batch do not race each other.
+  const answerOnce = memoize((notice: Notice) => answerNotice(drainer, notice), JSON.stringify);
+  const answers = batch.map(async (message) => {
     try {
-      if (mayEnd) await this.#autoScaling.completeHook(termination);
-      else if (mayExtend) await this.#autoScaling.extendHook(termination);
-      return report;
+      return { message, ...(await answerOnce(noticeOf(message.event, message.sentAt))) };
     } catch (error) {
-      return { failures: [failureOf(this.#run.log, { subject: instanceId }, error)] };
+      return { message, ...giveUp({ failures: [failureOf(run.log, { subject: 'event' }, error)] }) };
     }
-  }
-
-  #isLate(departure: Departure): boolean {
-    return this.#run.clock.now() >= endOfWait(this.#run.manifest, departure);
-  }
-
-  #publishFailures(failures: readonly Failure[], instanceId?: string): void {
-    for (const { cluster, code, message } of failures)
-      this.#run.publish({
-        type: 'Node Drain Failed',
-        detail: { cluster, instanceId, error: { code, message } },
-      });
-  }
+  });
+  return Promise.all(answers);
 }

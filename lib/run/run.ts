@@ -25,7 +25,10 @@ export interface RunOptions {
   readonly hasNewPolicy?: boolean | undefined;
   readonly clock?: Clock;
   readonly env?: NodeJS.ProcessEnv;
-  readonly aws?: ConstructorParameters<typeof SecretStore>[1];
+  readonly aws?: Pick<
+    NonNullable<ConstructorParameters<typeof SecretStore>[1]>,
+    'endpoint' | 'region' | 'credentials'
+  >;
 }
 
 function omitted(cluster: Cluster, key: 'address' | 'credential'): StewardError {
@@ -57,6 +60,8 @@ export class Run implements Reader {
   readonly stopping: AbortSignal;
   readonly policySpreadsUntil: number | undefined;
   readonly secrets: SecretStore;
+  /** For the clients of AWS that only one job makes. */
+  readonly aws: RunOptions['aws'];
   readonly references: References;
   readonly events: StewardEvent[] = [];
   /** One for each cluster that has been called. */
@@ -87,6 +92,7 @@ export class Run implements Reader {
     this.signal = this.#controller.signal;
     this.stopping = this.#stopper.signal;
     setMaxListeners(0, this.signal);
+    this.aws = aws;
     this.secrets = new SecretStore(this, aws);
     this.references = new References(this.secrets, env);
   }

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { HttpClient } from '../clients/http/client.ts';
+import type { HttpReader } from '../clients/http/client.ts';
 import { listCsiVolumes, readCsiVolume, type CsiVolume } from '../clients/nomad/csi-volumes.ts';
 import {
   listHostVolumes,
@@ -14,11 +14,11 @@ import { groupBy } from '../core/group-by.ts';
 import { memoize } from '../core/memoize.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import { csiVolume, hostVolume, isAddressable } from '../manifest/volumes.ts';
-import type { Run } from '../run/run.ts';
-import { isRegistered } from './adoption.ts';
-import { markOf } from './mark.ts';
-import { noteIn } from './notes.ts';
-import { qualified, showSize } from './step.ts';
+import type { Reader } from '../run/run.ts';
+import { qualified, showSize } from './common/step.ts';
+import { isRegistered } from './host/adoption.ts';
+import { markOf } from './host/ownership.ts';
+import { noteIn } from './requests/history.ts';
 
 type Declarations = Record<string, object>;
 
@@ -62,7 +62,7 @@ function pinnedTo(nodeIds: readonly string[]): object {
 }
 
 /** Nomad takes some volumes that a manifest does not, and one of those would make the whole import invalid. */
-function onlyValid({ log }: Run, subject: string, schema: z.ZodType, all: Declarations): Declarations {
+function onlyValid({ log }: Reader, subject: string, schema: z.ZodType, all: Declarations): Declarations {
   return Object.fromEntries(
     Object.entries(all).filter(([key, declaration]) => {
       const [issue] = schema.safeParse(declaration).error?.issues ?? [];
@@ -73,7 +73,7 @@ function onlyValid({ log }: Run, subject: string, schema: z.ZodType, all: Declar
 }
 
 /** A volume that names a plugin which its node lacks cannot have been made by it. */
-function withoutAbsentPlugins(nomad: HttpClient, volumes: readonly HostVolume[]): Promise<HostVolume[]> {
+function withoutAbsentPlugins(nomad: HttpReader, volumes: readonly HostVolume[]): Promise<HostVolume[]> {
   const nodesWith = memoize(async (pluginId: string) => {
     const filter = { attribute: pluginProperty(pluginId), operator: 'is_set', value: '' } as const;
     return new Set(await filterNodeIds(nomad, [filter]));
@@ -97,7 +97,7 @@ function keyMaker(): (name: string) => string {
   };
 }
 
-async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
+async function importHostVolumes({ log }: Reader, nomad: HttpReader): Promise<Declarations> {
   // Without permission this answers 403, while the list of volumes is just empty.
   await listStickyClaims(nomad, '*');
   const all = await readHostVolumes(
@@ -127,7 +127,7 @@ async function importHostVolumes({ log }: Run, nomad: HttpClient): Promise<Decla
   );
 }
 
-async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declarations> {
+async function importCsiVolumes({ log }: Reader, nomad: HttpReader): Promise<Declarations> {
   const listed = await listCsiVolumes(nomad);
   for (const { id } of listed.filter((one) => !isAddressable(one.id)))
     log.warn(`${nomad.cluster}: CSI volume ${id} is left out: Nomad cannot look up its id.`);
@@ -153,18 +153,18 @@ async function importCsiVolumes({ log }: Run, nomad: HttpClient): Promise<Declar
 
 /** The manifest keys that declare the volumes which a cluster holds now. */
 export async function importVolumes(
-  run: Run,
+  reader: Reader,
   cluster: NomadCluster,
 ): Promise<{ volumes: Declarations; csiVolumes: Declarations }> {
-  const nomad = await run.connect(cluster, cluster.credential ?? cluster.volumeCredential);
-  const host = await importHostVolumes(run, nomad).catch((error: unknown) => {
+  const nomad = await reader.connect(cluster, cluster.credential ?? cluster.volumeCredential);
+  const host = await importHostVolumes(reader, nomad).catch((error: unknown) => {
     if (!hasCode(error, 'unsupported')) throw error;
-    run.log.info(`${cluster.name}: no host volume is imported, since they came with Nomad 1.10.`);
+    reader.log.info(`${cluster.name}: no host volume is imported, since they came with Nomad 1.10.`);
     return {};
   });
-  const csi = await importCsiVolumes(run, nomad);
+  const csi = await importCsiVolumes(reader, nomad);
   return {
-    volumes: onlyValid(run, `${cluster.name}: host volume`, hostVolume, host),
-    csiVolumes: onlyValid(run, `${cluster.name}: CSI volume`, csiVolume, csi),
+    volumes: onlyValid(reader, `${cluster.name}: host volume`, hostVolume, host),
+    csiVolumes: onlyValid(reader, `${cluster.name}: CSI volume`, csiVolume, csi),
   };
 }

@@ -1,197 +1,145 @@
-import { setImmediate } from 'node:timers/promises';
-import type * as z from 'zod';
-import type { outgoingEvents } from '../../events/outgoing.ts';
-import { triggerOf } from '../../events/volume-events.ts';
+import type { Message } from '../../events/sqs.ts';
+import { triggerOf, type Trigger } from '../../events/volume-events.ts';
 import { aboutEvent, type VolumeRequest } from '../../events/volume-requests.ts';
 import { failureOf, inCluster, type Failure } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
-import type { NomadCluster } from '../manifest/cluster.ts';
 import { select } from '../manifest/selection.ts';
 import { applyPlan } from '../reconcile/apply.ts';
-import { planEach } from '../reconcile/plan.ts';
-import { mergeReports, preview, reportOf, subjectOf, type Report } from '../reconcile/result.ts';
+import { mergePlans, planEach } from '../reconcile/plan.ts';
+import type { Answer } from '../reconcile/queue.ts';
+import { reportOf, type Report, type Result } from '../reconcile/result.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Run } from '../run/run.ts';
-import { planHostVolumes } from './host-plan.ts';
-import { openCluster, type ClusterContext } from './inventory.ts';
-import { clustersWithVolumes, planCluster } from './plan.ts';
-import { planRelease } from './releases.ts';
-import { nodesChosenBy, planRequest } from './requests.ts';
-import type { VolumePlan } from './step.ts';
+import { alarmsOf, concernsLaunch, concernsPurge, nextTryOf, type Alarm } from './alarms.ts';
+import type { VolumePlan, VolumeStep } from './common/step.ts';
+import { readInventory, type HostContext } from './host/inventory.ts';
+import { planHostVolumes } from './host/plan.ts';
+import { clustersWithVolumes, hasHostVolumes, openCluster } from './plan.ts';
+import { planRelease } from './requests/release.ts';
+import { nodesChosenBy, planRequest } from './requests/request.ts';
 
-/** The detail of a `Volume Failed`. */
-export type VolumeFailure = z.output<(typeof outgoingEvents)['Volume Failed']>;
+type VolumeResult = Result<VolumeStep>;
+type Parsed = Message & { readonly trigger: Trigger | { kind: 'invalid'; failure: Failure } };
 
-export interface VolumeOutcome {
-  readonly report: Report;
-  /** The failures that concern the event. Reconciling for one node also reports other nodes' failures. */
-  readonly volumeFailures: readonly VolumeFailure[];
-  /** The event's instance is not a node, or not yet. */
+interface Try {
+  readonly result: VolumeResult;
+  /** For the failures that concern the event. */
+  readonly alarms: Alarm[];
   readonly isEarly?: boolean;
 }
 
-const merge = (outcomes: readonly VolumeOutcome[]): VolumeOutcome => ({
-  report: mergeReports(outcomes.map(({ report }) => report)),
-  volumeFailures: outcomes.flatMap(({ volumeFailures }) => volumeFailures),
-});
-
-/** For an event that failed before there was a plan. */
-const failed = (failures: Failure[], identity: Omit<VolumeFailure, 'error'> = {}): VolumeOutcome => ({
-  report: { changes: [], warnings: [], failures },
-  volumeFailures: failures.map(({ subject, code, message }) => ({
-    ...identity,
-    error: { code, message: `${subject}: ${message}` },
-  })),
-});
-
-/** Names the volume of each step that failed. */
-function outcomeOfPlan(
-  { name: cluster }: NomadCluster,
-  { steps }: VolumePlan,
-  report: Report,
-): VolumeOutcome {
-  const bySubject = new Map(steps.map((step) => [subjectOf(step.change).subject, step]));
-  const volumeFailures = report.failures.map(({ subject, code, message }): VolumeFailure => {
-    const step = bySubject.get(subject);
-    return {
-      cluster,
-      ...step?.identity,
-      error: { code: step?.isHeld ? 'held' : code, message: `${subject}: ${message}` },
-    };
-  });
-  return { report, volumeFailures };
+function withAlarms(part: Partial<VolumeResult>, about?: object): Try {
+  const result = mergePlans([part]);
+  return { result, alarms: alarmsOf(result, about) };
 }
 
-const ignored = (warning: string): VolumeOutcome => ({
-  report: { changes: [], warnings: [warning], failures: [] },
-  volumeFailures: [],
-});
+function parse({ manifest, log }: Run, message: Message): Parsed {
+  try {
+    return { ...message, trigger: triggerOf(message.event, manifest.name, message.sentAt) };
+  } catch (error) {
+    return { ...message, trigger: { kind: 'invalid', failure: failureOf(log, { subject: 'event' }, error) } };
+  }
+}
 
-/** The work of one invocation of `provision-volumes`. Give it all the events of a batch at once. */
-export class Provisioner {
-  readonly #run: Run;
-  /** The function's role may not read `credential` when there is a narrower one. */
-  readonly #connect = memoize((cluster: NomadCluster) =>
-    openCluster(this.#run, cluster, cluster.volumeCredential ?? cluster.credential),
+/** As they were sent, but with the releases last, so that each knows of all the batch's requests (V6). */
+export function inOrder(batch: readonly Parsed[]): Parsed[] {
+  const rank = ({ trigger }: Parsed): number => (trigger.kind === 'released' ? 1 : 0);
+  return batch.toSorted((a, b) => rank(a) - rank(b) || a.sentAt - b.sentAt);
+}
+
+/** Answers the events of one batch, side by side. */
+export function answerTriggers(run: Run, messages: readonly Message[]): Promise<Answer<Report>[]> {
+  const batch = inOrder(messages.map((message) => parse(run, message)));
+  const clusters = clustersWithVolumes(run.manifest);
+  const hostClusters = clusters.filter(hasHostVolumes);
+  const open = memoize((name: string) =>
+    openCluster(
+      run,
+      select('cluster with volumes', name, clusters, (one) => one.name),
+      true,
+    ),
   );
-  readonly #lookUps: Promise<unknown>[] = [];
-  /** A batch reconciles a cluster once, after all its instances have been looked up, so that the plan covers them all. */
-  readonly #reconcileOnce = memoize(async (cluster: NomadCluster) => {
-    await setImmediate();
-    await Promise.all(this.#lookUps);
-    return this.#planAndApply(cluster, planHostVolumes);
+
+  async function apply(
+    name: string,
+    planner: (context: HostContext) => Promise<VolumePlan>,
+  ): Promise<VolumeResult> {
+    return applyPlan(run, await planEach(run, [{ name }], inCluster, async () => planner(await open(name))));
+  }
+
+  const readyNodesOn = memoize((instanceId: string) =>
+    attemptEach(run, hostClusters, inCluster, async ({ name }) => {
+      const nodes = await nodesChosenBy(await open(name), { instanceId });
+      return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster: name, id }));
+    }),
+  );
+  const lookUps = batch.flatMap(({ trigger }) =>
+    trigger.kind === 'launched' ? readyNodesOn(trigger.instanceId) : [],
+  );
+
+  /** A cluster is reconciled once, after all the instances have been looked up, so that the plan covers them all. */
+  const reconcileOnce = memoize(async (name: string) => {
+    await Promise.all(lookUps);
+    return apply(name, async (context) => planHostVolumes(await readInventory(context)));
   });
-  /** The last request for each volume, which the next one waits for. */
-  readonly #lastRequests = new Map<string, Promise<unknown>>();
 
-  constructor(run: Run) {
-    this.#run = run;
+  async function reconcile(names: readonly string[], concerns: (alarm: Alarm) => boolean): Promise<Try> {
+    const result = mergePlans(await Promise.all([...new Set(names)].map(reconcileOnce)));
+    return { result, alarms: alarmsOf(result).filter(concerns) };
   }
 
-  /** The usual run, on the schedule or by hand. */
-  async reconcile({
-    cluster,
-    dryRun,
-  }: {
-    cluster?: string | undefined;
-    dryRun: boolean;
-  }): Promise<VolumeOutcome> {
-    const clusters = clustersWithVolumes(this.#run.manifest, cluster);
-    return merge(await Promise.all(clusters.map((one) => this.#planAndApply(one, planCluster, dryRun))));
+  /** The event is only a reason to look. What is made follows from the manifest and the cluster (V2). */
+  async function launched(instanceId: string): Promise<Try> {
+    const { results, failures } = await readyNodesOn(instanceId);
+    const nodes = results.flat();
+    const nodeIds = nodes.map(({ id }) => id);
+    const names = nodes.map(({ cluster }) => cluster);
+    if (nodes.length > 0) return reconcile(names, (alarm) => concernsLaunch(alarm, nodeIds));
+    if (failures.length > 0) return withAlarms({ failures });
+    return {
+      ...withAlarms({ warnings: [`The instance ${instanceId} is not a ready node.`] }),
+      isEarly: true,
+    };
   }
 
-  /** Handles one EventBridge event. It never throws: an error is a failure in the outcome. */
-  async answer(event: unknown, sentAt = this.#run.clock.now()): Promise<VolumeOutcome> {
-    try {
-      const trigger = triggerOf(event, this.#run.manifest.name, sentAt);
-      switch (trigger.kind) {
-        case 'launched':
-          return await this.#launched(trigger.instanceId);
-        case 'terminated':
-          return await this.#terminated();
-        case 'purged':
-          return await this.#purged(trigger.cluster);
-        case 'requested':
-          return await this.#answerInOrder(trigger.request, planRequest);
-        case 'released':
-          // V6: the batch's requests go first, so that a release knows of them all.
-          await setImmediate();
-          return await this.#answerInOrder(trigger.request, planRelease);
-        case 'ignored':
-          return ignored(trigger.reason);
-      }
-    } catch (error) {
-      return failed([failureOf(this.#run.log, { subject: 'event' }, error)], aboutEvent(event));
+  /** The last request or release for each volume, which the next one waits for. */
+  const lastInLine = new Map<string, Promise<unknown>>();
+
+  async function inTurn(request: VolumeRequest, planner: typeof planRequest): Promise<Try> {
+    const { cluster, volume, id } = request;
+    const key = JSON.stringify([cluster, volume, id]);
+    const turn = Promise.resolve(lastInLine.get(key));
+    const result = turn.then(() => apply(cluster, (context) => planner(context, request)));
+    lastInLine.set(key, result);
+    return withAlarms(await result, { volume, id });
+  }
+
+  function attempt({ trigger, event }: Parsed): Try | Promise<Try> {
+    const names = hostClusters.map(({ name }) => name);
+    switch (trigger.kind) {
+      case 'launched':
+        return launched(trigger.instanceId);
+      case 'terminated':
+        // Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm.
+        return reconcile(names, () => false);
+      case 'purged':
+        return reconcile(names.includes(trigger.cluster) ? [trigger.cluster] : [], concernsPurge);
+      case 'requested':
+        return inTurn(trigger.request, planRequest);
+      case 'released':
+        return inTurn(trigger.request, planRelease);
+      case 'ignored':
+        return withAlarms({ warnings: [trigger.reason] });
+      case 'invalid':
+        return withAlarms({ failures: [trigger.failure] }, aboutEvent(event));
     }
   }
 
-  get #hostClusters(): NomadCluster[] {
-    return clustersWithVolumes(this.#run.manifest).filter(({ volumes }) => volumes.length > 0);
-  }
-
-  async #planAndApply(
-    cluster: NomadCluster,
-    planner: (context: ClusterContext) => Promise<VolumePlan>,
-    dryRun = false,
-  ): Promise<VolumeOutcome> {
-    const plan = await planEach(this.#run, [cluster], inCluster, async () =>
-      planner(await this.#connect(cluster)),
-    );
-    return outcomeOfPlan(cluster, plan, reportOf(dryRun ? preview(plan) : await applyPlan(this.#run, plan)));
-  }
-
-  async #reconcileAll(clusters: Iterable<NomadCluster>): Promise<VolumeOutcome> {
-    return merge(await Promise.all([...clusters].map(this.#reconcileOnce)));
-  }
-
-  /** V2: the event is only a reason to look. What is made follows from the manifest and the cluster. */
-  async #launched(instanceId: string): Promise<VolumeOutcome> {
-    const lookUp = attemptEach(this.#run, this.#hostClusters, inCluster, async (cluster) => {
-      const nodes = await nodesChosenBy(await this.#connect(cluster), { instanceId });
-      return nodes.filter(({ status }) => status === 'ready').map(({ id }) => ({ cluster, nodeId: id }));
-    });
-    this.#lookUps.push(lookUp);
-    const { results, failures } = await lookUp;
-    const nodes = results.flat();
-    if (nodes.length === 0 && failures.length > 0) return failed(failures);
-    if (nodes.length === 0)
-      return { ...ignored(`The instance ${instanceId} is not a ready node.`), isEarly: true };
-    const clusters = new Set(nodes.map(({ cluster }) => cluster));
-    const { report, volumeFailures } = await this.#reconcileAll(clusters);
-    const concerns = ({ volume, nodeId, error }: VolumeFailure): boolean =>
-      (volume ?? nodeId) === undefined ||
-      error.code === 'held' ||
-      nodes.some((node) => node.nodeId === nodeId);
-    return { report, volumeFailures: volumeFailures.filter(concerns) };
-  }
-
-  /** Nothing waits on a termination, and its instance may never have been a node, so it raises no alarm. */
-  async #terminated(): Promise<VolumeOutcome> {
-    const { report } = await this.#reconcileAll(this.#hostClusters);
-    return { report, volumeFailures: [] };
-  }
-
-  /** A lost volume's place is free from now on. That no node can take it yet is usual, and raises no alarm. */
-  async #purged(clusterName: string): Promise<VolumeOutcome> {
-    const clusters = this.#hostClusters.filter(({ name }) => name === clusterName);
-    const { report, volumeFailures } = await this.#reconcileAll(clusters);
-    const isShortage = ({ nodeId, error }: VolumeFailure): boolean => error.code === 'blocked' && !nodeId;
-    return { report, volumeFailures: volumeFailures.filter((failure) => !isShortage(failure)) };
-  }
-
-  async #answerInOrder(
-    request: VolumeRequest,
-    planner: (context: ClusterContext, request: VolumeRequest) => Promise<VolumePlan>,
-  ): Promise<VolumeOutcome> {
-    const { volume, id } = request;
-    const clusters = clustersWithVolumes(this.#run.manifest);
-    const cluster = select('cluster with volumes', request.cluster, clusters, ({ name }) => name);
-    const key = JSON.stringify([cluster.name, volume, id]);
-    const outcome = Promise.resolve(this.#lastRequests.get(key)).then(() =>
-      this.#planAndApply(cluster, (context) => planner(context, request)),
-    );
-    this.#lastRequests.set(key, outcome);
-    const { report, volumeFailures } = await outcome;
-    return { report, volumeFailures: volumeFailures.map((failure) => ({ ...failure, volume, id })) };
-  }
+  return Promise.all(
+    batch.map(async (message) => {
+      const { result, alarms, isEarly } = await attempt(message);
+      const summary = reportOf({ ...result, steps: result.steps.filter(({ isUnlisted }) => !isUnlisted) });
+      return { message, summary, alarms, nextTry: nextTryOf(message, { alarms, isEarly }, run.clock.now()) };
+    }),
+  );
 }

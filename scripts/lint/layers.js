@@ -17,6 +17,9 @@ const LAYERS = [
   // Jobs
   ['lib/diff', 'lib/migration', 'lib/status', 'lib/watch'],
   ['lib/nodes', 'lib/sync', 'lib/tokens', 'lib/volumes'],
+  ['lib/volumes/requests'],
+  ['lib/volumes/csi', 'lib/volumes/host'],
+  ['lib/volumes/common'],
   ['lib/reconcile'],
   ['lib/run'],
   ['lib/manifest'],

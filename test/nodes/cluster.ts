@@ -1,9 +1,14 @@
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { NODE_QUEUE } from '../../events/node-events.ts';
 import { AutoScaling } from '../../lib/clients/aws/auto-scaling.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { lifecycleHookOf } from '../../lib/nodes/deadlines.ts';
-import { answerNodeBatch } from '../../lib/nodes/queue.ts';
+import { answerNotices, drainerOf } from '../../lib/nodes/drainer.ts';
+import { summaryOf } from '../../lib/nodes/plan.ts';
 import { catchUp } from '../../lib/nodes/schedule.ts';
+import { applyPlan } from '../../lib/reconcile/apply.ts';
+import { answerQueue } from '../../lib/reconcile/queue.ts';
+import { preview } from '../../lib/reconcile/result.ts';
 import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
 import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
@@ -112,10 +117,13 @@ export function newSteward(keys: object = {}, otherClusters: Record<string, obje
 
   /** Delivers a batch, `age` ms after it was sent. Gives the indexes of the messages that stay in the queue. */
   async function deliver(batch: unknown[], age = 0) {
-    const messages = batch.map((event, index) => ({ messageId: String(index), event, sentAt: Date.now() }));
-    return (await withRun(age, (run, autoScaling) => answerNodeBatch(run, autoScaling, messages))).map(
-      Number,
-    );
+    const Records = batch.map((event, index) => ({
+      messageId: String(index),
+      body: typeof event === 'string' ? event : JSON.stringify(event),
+      attributes: { SentTimestamp: Date.now() },
+    }));
+    const reply = await withRun(age, (run) => answerQueue(run, { Records }, NODE_QUEUE, answerNotices));
+    return reply.batchItemFailures.map(({ itemIdentifier }) => Number(itemIdentifier));
   }
 
   return {
@@ -124,10 +132,11 @@ export function newSteward(keys: object = {}, otherClusters: Record<string, obje
     deliver,
     /** Delivers an event again and again, as the queue would. */
     finish: (event: unknown) => until(async () => expect(await deliver([event])).toEqual([])),
-    schedule: (request = {}) =>
-      withRun(0, (run, autoScaling) =>
-        catchUp(run, autoScaling, { groupNames: [name], dryRun: false, ...request }),
-      ),
+    schedule: ({ dryRun = false } = {}) =>
+      withRun(0, async (run, autoScaling) => {
+        const drainer = drainerOf(run, dryRun ? preview : (plan) => applyPlan(run, plan));
+        return summaryOf(await catchUp(drainer, autoScaling, { groupNames: [name] }));
+      }),
     published: (type: string) => events.filter((event) => event.type === type).map(({ detail }) => detail),
     /** Has the group terminate an instance, and gives its wait at the hook. */
     terminate(instanceId: string) {

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, vi } from 'vitest';
 import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { MINUTE } from '../../lib/core/clock.ts';
+import { packagePath } from '../../lib/core/package-root.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { preview, reportOf } from '../../lib/reconcile/result.ts';
@@ -170,9 +171,13 @@ export const purged = (steward: string) => ({
   detail: { steward, cluster: 'apps' },
 });
 
-/** A token with the policy that the first release documented, which must stay enough. */
-export const volumeCredential = () =>
-  tokenWith('namespace "*" { capabilities = ["host-volume-write"] }\nnode { policy = "read" }');
+/** A token with the least that volumes need, and with `rule` in its `namespace` block. */
+export const volumeCredential = (rule = '') =>
+  tokenWith(`namespace "*" {\ncapabilities = ["host-volume-write"]\n${rule}\n}\nnode { policy = "read" }`);
+
+/** The policy of the manual, for a manifest of this name. */
+export const documentedCredential = (steward: string) =>
+  tokenWith(readFileSync(packagePath('examples/policies/volumes.hcl'), 'utf8').replaceAll('prod', steward));
 
 /** The bundled function, for a manifest of this name. */
 export function deploy(steward: string, keys: object) {

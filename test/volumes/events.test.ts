@@ -13,13 +13,13 @@ import {
   createByHand,
   deploy,
   directory,
+  documentedCredential,
   fileIn,
   launch,
   nomad,
   pathFor,
   placesOf,
   terminate,
-  tokenWith,
   until,
   useCluster,
   volumesNamed,
@@ -272,8 +272,7 @@ describe.concurrent('requests', () => {
   });
 });
 
-// One at a time: a volume goes just before its notes, and another test's run would report removing them.
-describe('releases', () => {
+describe.concurrent('releases', () => {
   test.for(['lose', 'drop'] as const)('V1: each write meets a "%s" once', async (fault) => {
     const proxy = await watch();
     const seen = new Set<string>();
@@ -289,7 +288,7 @@ describe('releases', () => {
     expect(await steward.deliver([steward.release(tenant)])).toEqual([]);
     expect(await volumesNamed(`${fault}-x`)).toEqual([]);
     expect([seen.size, steward.published('Removed').length, steward.published('Failed')]).toEqual([
-      13,
+      12,
       1,
       [],
     ]);
@@ -336,7 +335,7 @@ describe('releases', () => {
   });
 
   test('S1: the documented policy is enough, and the management token is never read', async () => {
-    const token = await tokenWith(readFileSync(packagePath('examples/policies/volumes.hcl'), 'utf8'));
+    const token = await documentedCredential('narrow');
     aws.secrets.createSecret({ Name: 'narrow', SecretString: token });
     const homes = { hostPath: pathFor('homes/{id}'), onDemand: true, releasable: true };
     const volumes = { narrow: { ...mkdir, count: 'all' }, homes };

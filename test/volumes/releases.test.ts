@@ -4,8 +4,9 @@ import { setTimeout } from 'node:timers/promises';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { MINUTE } from '../../lib/core/clock.ts';
+import { answerOnce } from '../../lib/reconcile/queue.ts';
 import { importVolumes } from '../../lib/volumes/import.ts';
-import { Provisioner } from '../../lib/volumes/provisioner.ts';
+import { answerTriggers } from '../../lib/volumes/provisioner.ts';
 import { hastyClock } from '../support/steward.ts';
 import {
   api,
@@ -13,8 +14,10 @@ import {
   aws,
   claim,
   deploy,
+  documentedCredential,
   fileIn,
   leapingClock,
+  plan,
   runOver,
   until,
   useCluster,
@@ -26,7 +29,7 @@ import {
 useCluster([{ name: 'a' }]);
 
 beforeAll(async () => {
-  aws.secrets.createSecret({ Name: 'narrow', SecretString: await volumeCredential() });
+  aws.secrets.createSecret({ Name: 'narrow', SecretString: await documentedCredential('*') });
 });
 
 const keys = {
@@ -40,16 +43,30 @@ async function answer(type: 'Requested' | 'Released', id: string, second: number
   const run = runOver({ ...keys, ...(address && { address }) }, options);
   const detail = { steward: 'prod', cluster: 'apps', volume: 'tenant', id };
   const event = { 'detail-type': `Volume ${type}`, time: at(second), detail };
-  const { volumeFailures } = await new Provisioner(run).answer(event);
+  const { failures } = await answerOnce(run, event, answerTriggers);
   await run.close();
   const ready: any = run.events.find((one) => one.type === 'Volume Ready')?.detail;
-  return { codes: volumeFailures.map(({ error }) => error.code), volumeId: ready?.volumeId };
+  return { codes: failures.map(({ code }) => code), volumeId: ready?.volumeId };
 }
 
-async function notesOn(volumeId: string): Promise<string[]> {
-  const records = await api('GET', `/v1/volumes?type=host&prefix=nomad-steward.${volumeId}`);
-  return records.map(({ Name }): string => Name.split('.')[2]);
+/** The items of a volume's variable, besides its format. */
+async function historyOf(volumeId: string): Promise<string[]> {
+  const found = (await api('GET', '/v1/vars')).find(({ Path }) => Path.endsWith(`/host-volumes/${volumeId}`));
+  const { format: _, ...items } = found ? (await api('GET', `/v1/var/${found.Path}`)).Items : ({} as any);
+  return Object.keys(items);
 }
+
+const notesOn = (volumeId: string) => api('GET', `/v1/volumes?type=host&prefix=nomad-steward.${volumeId}`);
+
+/** A request at `second`, as a note of the first format. */
+const addNote = ({ ID, NodeID }, second: number) =>
+  api('PUT', '/v1/volume/host/register', {
+    Volume: {
+      Name: `nomad-steward.${ID}.requested.${Date.parse(at(second))}.0a1b2c3d`,
+      NodeID,
+      HostPath: '/dev/null',
+    },
+  });
 
 const READY = { codes: [], volumeId: expect.any(String) };
 
@@ -68,9 +85,9 @@ describe.concurrent('a release and a request', () => {
     expect(await steward.deliver([1, 2].map((second) => steward.release(tenant, at(second))))).toEqual([]);
     expect(existsSync(file)).toBe(true);
     const [, { volumeId }] = steward.published('Ready');
-    expect(await notesOn(volumeId)).toEqual(['requested']);
+    expect(await historyOf(volumeId)).toEqual(['requested']);
     await steward.deliver([steward.release(tenant, at(3))]);
-    expect([existsSync(file), await notesOn(volumeId)]).toEqual([false, []]);
+    expect([existsSync(file), await historyOf(volumeId)]).toEqual([false, []]);
   });
 
   test('V6: in one second and one batch, the request wins though it was sent last', async () => {
@@ -138,7 +155,57 @@ describe.concurrent('a release and a request', () => {
     expect(await answer('Requested', 'doubted', 2, undefined, { clock: hastyClock(4 * MINUTE) })).toEqual(
       READY,
     );
-    expect(await notesOn(volumeId)).toEqual(['requested']);
+    expect(await historyOf(volumeId)).toEqual(['requested']);
+  });
+
+  test('a credential that lacks the rule for variables is told it, and deletes nothing', async () => {
+    const withRule = async (Name: string, rule?: string) => {
+      aws.secrets.createSecret({ Name, SecretString: await volumeCredential(rule) });
+      return deploy('lacking', { ...keys, volumeCredential: { secret: Name } });
+    };
+    const steward = await withRule('lacking');
+    const tenant = { volume: 'tenant', id: 'lacking' };
+    await steward.deliver([steward.request(tenant, at(0))]);
+    const file = await fileIn('tenant-lacking');
+    const [volume] = await volumesNamed('tenant-lacking');
+    await addNote(volume, 1);
+
+    const rule =
+      'variables { path "nomad-steward/lacking/host-volumes/*" { capabilities = ["read", "write", "destroy"] } }';
+    const reading = await withRule('reading', rule.replace(', "write", "destroy"', ''));
+    for (const one of [steward, reading]) {
+      for (const event of [{}, one.request(tenant, at(2)), one.release(tenant, at(3))])
+        await expect(one.invoke(event)).rejects.toThrow(rule);
+    }
+    expect([existsSync(file), await notesOn(volume.ID)]).toMatchObject([true, { length: 1 }]);
+
+    await (await withRule('mended', rule)).invoke(steward.release(tenant, at(3)));
+    expect([existsSync(file), await notesOn(volume.ID), await historyOf(volume.ID)]).toEqual([false, [], []]);
+  });
+
+  test('V6: a note is moved into the variable between any two calls of a release, and still counts', async () => {
+    const proxy = await watch();
+    const steward = deploy('moved', keys);
+    const slowed = deploy('moved', { ...keys, address: proxy.address });
+    const tenant = { volume: 'tenant', id: 'moved' };
+    await steward.deliver([steward.request(tenant, at(0))]);
+    const [volume] = await volumesNamed('tenant-moved');
+    for (let second = 1, hasMoved = true; hasMoved; second++) {
+      await addNote(volume, second);
+      let calls = 0;
+      hasMoved = false;
+      proxy.onCall = async ({ path }) => {
+        if (!path.includes(volume.ID) || ++calls !== second) return 'pass' as const;
+        await steward.invoke({});
+        hasMoved = true;
+        return 'pass' as const;
+      };
+      await slowed.invoke(slowed.release(tenant, at(second)));
+      expect([await volumesNamed('tenant-moved'), await notesOn(volume.ID)]).toMatchObject([
+        { length: 1 },
+        [],
+      ]);
+    }
   });
 });
 
@@ -196,11 +263,19 @@ test('V6: data written after a Volume Ready survives every release that is not l
   expect(Math.min(tally.kept, tally.deleted)).toBeGreaterThan(10);
 });
 
-test('notes are not imported, and go once their volume has', async () => {
-  const [{ ID }] = await volumesNamed('tenant-used');
+test('notes are not imported, the CLI moves none, and nothing is left of a volume that has gone', async () => {
+  const [volume] = await volumesNamed('tenant-used');
+  await addNote(volume, 3);
   const run = runOver({});
   expect((await importVolumes(run, run.manifest.clusters[0] as any)).volumes).toEqual({});
-  await until(() => api('DELETE', `/v1/volume/host/${ID}`));
+  expect((await plan(keys)).changes.filter(({ kind }) => kind === 'volume note')).toEqual([]);
+
+  expect(await historyOf(volume.ID)).toEqual(['requested']);
+  await until(() => api('DELETE', `/v1/volume/host/${volume.ID}`));
   expect((await apply(keys)).changes).toContainEqual(expect.objectContaining({ kind: 'volume note' }));
-  expect(await notesOn(ID)).toEqual([]);
+  expect(await notesOn(volume.ID)).toEqual([]);
+  const living = (await api('GET', '/v1/volumes?type=host')).map(({ ID }) => ID);
+  const histories = await api('GET', '/v1/vars?prefix=nomad-steward/prod/');
+  expect(living).toEqual(expect.arrayContaining(histories.map(({ Path }) => Path.split('/').at(-1))));
+  expect(histories).not.toEqual([]);
 });

@@ -6,10 +6,7 @@ import type { Timing } from '../../core/retry.ts';
 import { callAws, clientSettings } from './call.ts';
 
 /** A scaling activity that ends an instance. */
-export interface TerminationActivity {
-  readonly instanceId: string;
-  /** To the second, as in an event. */
-  readonly startedAt: number;
+interface TerminationActivity extends Pick<Termination, 'instanceId' | 'groupName' | 'time'> {
   /** `waiting` is at a lifecycle hook, though not necessarily ours. */
   readonly state: 'waiting' | 'terminated';
 }
@@ -18,12 +15,14 @@ export interface TerminationActivity {
 const AT_A_HOOK = new Set(['MidLifecycleAction', 'MidTerminatingLifecycleAction']);
 
 /** An activity names its instance only in its description. */
-function terminationIn({ Description = '', StartTime, StatusCode }: sdk.Activity): TerminationActivity[] {
+function terminationIn(groupName: string, activity: sdk.Activity): TerminationActivity[] {
+  const { Description = '', StartTime, StatusCode } = activity;
   const [, instanceId] = /^Terminating EC2 instance[\w ]*: (\S+)/.exec(Description) ?? [];
   if (!instanceId || !StartTime || !StatusCode) return [];
-  const startedAt = Math.floor(StartTime.getTime() / SECOND) * SECOND;
-  if (StatusCode === 'Successful') return [{ instanceId, startedAt, state: 'terminated' }];
-  return AT_A_HOOK.has(StatusCode) ? [{ instanceId, startedAt, state: 'waiting' }] : [];
+  // To the second, as in an event.
+  const time = Math.floor(StartTime.getTime() / SECOND) * SECOND;
+  if (StatusCode === 'Successful') return [{ instanceId, groupName, time, state: 'terminated' }];
+  return AT_A_HOOK.has(StatusCode) ? [{ instanceId, groupName, time, state: 'waiting' }] : [];
 }
 
 /** The hook has timed out, or an earlier call completed it. */
@@ -32,17 +31,14 @@ function alreadyOver(error: unknown): void {
     throw error;
 }
 
-const actionOf = ({
-  groupName,
-  hookName,
-  instanceId,
-  token,
-}: Termination): sdk.RecordLifecycleActionHeartbeatType => ({
+const actionOf = ({ groupName, hookName, instanceId, token }: Termination) => ({
   AutoScalingGroupName: groupName,
   LifecycleHookName: hookName,
   InstanceId: instanceId,
   LifecycleActionToken: token,
 });
+
+export type AutoScalingReader = Pick<AutoScaling, 'terminationsSince' | 'hasInstance'>;
 
 /** The calls that Steward makes to EC2 Auto Scaling. Its connections close with the run. */
 export class AutoScaling {
@@ -79,7 +75,7 @@ export class AutoScaling {
       const page = await callAws(this.#timing, "Auto Scaling's DescribeScalingActivities", (options) =>
         this.#client.send(new sdk.DescribeScalingActivitiesCommand(input), options),
       );
-      terminations.push(...(page.Activities ?? []).flatMap(terminationIn));
+      terminations.push(...(page.Activities ?? []).flatMap((activity) => terminationIn(groupName, activity)));
       NextToken = page.NextToken;
     } while (NextToken);
     return terminations;
@@ -87,15 +83,10 @@ export class AutoScaling {
 
   /** Whether any group, or its warm pool, still has the instance. */
   async hasInstance(instanceId: string): Promise<boolean> {
-    const { AutoScalingInstances = [] } = await callAws(
-      this.#timing,
-      "Auto Scaling's DescribeAutoScalingInstances",
-      (options) =>
-        this.#client.send(
-          new sdk.DescribeAutoScalingInstancesCommand({ InstanceIds: [instanceId] }),
-          options,
-        ),
+    const input = { InstanceIds: [instanceId] };
+    const found = await callAws(this.#timing, "Auto Scaling's DescribeAutoScalingInstances", (options) =>
+      this.#client.send(new sdk.DescribeAutoScalingInstancesCommand(input), options),
     );
-    return AutoScalingInstances.length > 0;
+    return Boolean(found.AutoScalingInstances?.length);
   }
 }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { answered, path, tolerate } from '../http/request.ts';
 import {
@@ -13,6 +13,7 @@ import {
   optionalText,
   strings,
   type Capability,
+  type VolumeId,
 } from './volume-fields.ts';
 
 /** There is no call to delete a CSI volume here, because Steward never does. */
@@ -26,12 +27,7 @@ const PLUGIN_NOT_READY =
 type Strings = Readonly<Record<string, string>>;
 type Topologies = readonly { readonly segments: Strings }[];
 
-export interface CsiVolumeId {
-  readonly id: string;
-  readonly namespace: string;
-}
-
-export interface CsiVolumeSpec extends CsiVolumeId {
+export interface CsiVolumeSpec extends VolumeId {
   readonly name: string;
   readonly pluginId: string;
   readonly externalId?: string | undefined;
@@ -103,14 +99,14 @@ const volume = z
 
 const volumeId = z
   .object({ ID: z.string(), Namespace: z.string() })
-  .transform(({ ID, Namespace }): CsiVolumeId => ({ id: ID, namespace: Namespace }));
+  .transform(({ ID, Namespace }): VolumeId => ({ id: ID, namespace: Namespace }));
 
-export const listCsiVolumes = (nomad: HttpClient): Promise<CsiVolumeId[]> =>
+export const listCsiVolumes = (nomad: HttpReader): Promise<VolumeId[]> =>
   nomad.get('/v1/volumes', listOf(volumeId), { type: 'csi', namespace: '*' });
 
 export const readCsiVolume = (
-  nomad: HttpClient,
-  { id, namespace }: CsiVolumeId,
+  nomad: HttpReader,
+  { id, namespace }: VolumeId,
 ): Promise<CsiVolume | undefined> =>
   nomad.get(path`/v1/volume/csi/${id}`, volume, { namespace }).catch(tolerate(/volume not found/));
 

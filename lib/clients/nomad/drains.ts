@@ -1,21 +1,12 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
-import { answered, path, tolerate } from '../http/request.ts';
+import { path, tolerate } from '../http/request.ts';
 
 const NANOSECONDS_PER_MS = 1e6;
 
 /** A node, as far as draining and purging it go. */
-export interface DrainableNode {
-  readonly id: string;
-  readonly name: string;
-  readonly status: string;
-  readonly isDraining: boolean;
-  /** Its last drain ran to its end, and nobody has made it eligible since. */
-  readonly isDrained: boolean;
-  /** What the last drain was sent with. It outlasts the drain. */
-  readonly drainMeta: Readonly<Record<string, string>>;
-}
+export type DrainableNode = z.output<typeof drainableNode>;
 
 /** An allocation whose tasks may be running. */
 export interface LiveAllocation {
@@ -34,12 +25,14 @@ const drainableNode = z
     SchedulingEligibility: z.string(),
     LastDrain: z.object({ Status: z.string(), Meta: z.record(z.string(), z.string()).nullish() }).nullish(),
   })
-  .transform((wire): DrainableNode => ({
+  .transform((wire) => ({
     id: wire.ID,
     name: wire.Name,
     status: wire.Status,
     isDraining: wire.Drain,
+    /** Its last drain ran to its end, and nobody has made it eligible since. */
     isDrained: wire.LastDrain?.Status === 'complete' && wire.SchedulingEligibility !== 'eligible',
+    /** What the last drain was sent with. It outlasts the drain. */
     drainMeta: wire.LastDrain?.Meta ?? {},
   }));
 
@@ -54,14 +47,14 @@ const allocation = z.object({
 const ENDED = new Set(['complete', 'failed', 'lost']);
 
 /** Nothing, for a node that Nomad does not know. */
-export const readDrainableNode = (nomad: HttpClient, id: string): Promise<DrainableNode | undefined> =>
+export const readDrainableNode = (nomad: HttpReader, id: string): Promise<DrainableNode | undefined> =>
   nomad.get(path`/v1/node/${id}`, drainableNode).catch(tolerate(/node not found/));
 
-export const listDownNodes = (nomad: HttpClient): Promise<DrainableNode[]> =>
+export const listDownNodes = (nomad: HttpReader): Promise<DrainableNode[]> =>
   nomad.get('/v1/nodes', listOf(drainableNode), { filter: 'Status == "down"' });
 
 /** Nomad leaves out, without a word, those of a namespace whose jobs the token may not read. */
-export const listLiveAllocations = (nomad: HttpClient, nodeId: string): Promise<LiveAllocation[]> =>
+export const listLiveAllocations = (nomad: HttpReader, nodeId: string): Promise<LiveAllocation[]> =>
   nomad.list(path`/v1/node/${nodeId}/allocations`, allocation, (wire) => {
     if (ENDED.has(wire.ClientStatus)) return undefined;
     const isStopping = wire.DesiredStatus !== 'run' || wire.DesiredTransition?.Migrate === true;
@@ -69,18 +62,13 @@ export const listLiveAllocations = (nomad: HttpClient, nodeId: string): Promise<
   });
 
 /** Only those in which the token has some right. */
-export const listNamespaceNames = (nomad: HttpClient): Promise<string[]> =>
+export const listNamespaceNames = (nomad: HttpReader): Promise<string[]> =>
   nomad.list('/v1/namespaces', z.object({ Name: z.string() }), ({ Name }) => Name);
 
 /** Nomad checks the right first, so neither the namespace nor the job need exist. */
-export async function mayReadJobs(nomad: HttpClient, namespace: string): Promise<boolean> {
-  try {
-    await nomad.send({ method: 'GET', path: '/v1/job/nomad-steward/allocations', query: { namespace } });
-    return true;
-  } catch (error) {
-    if (answered(error, 403)) return false;
-    throw error;
-  }
+export async function mayReadJobs(nomad: HttpReader, namespace: string): Promise<boolean> {
+  const allocations = nomad.get('/v1/job/nomad-steward/allocations', z.unknown(), { namespace });
+  return (await allocations.catch(tolerate(403))) !== undefined;
 }
 
 export interface Drain {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
 import type { ErrorCode } from '../../core/error-codes.ts';
 import { StewardError } from '../../core/errors.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { answered, path, tolerate } from '../http/request.ts';
 import {
@@ -13,6 +13,7 @@ import {
   optionalText,
   strings,
   type Capability,
+  type VolumeId,
 } from './volume-fields.ts';
 
 /** Nomad gives a plugin a minute. */
@@ -39,15 +40,7 @@ export interface HostVolumeSpec {
   readonly constraints: readonly VolumeConstraint[];
 }
 
-export interface HostVolumeStub {
-  readonly id: string;
-  readonly name: string;
-  readonly namespace: string;
-  readonly nodeId: string;
-  readonly nodePool: string;
-  /** `pending`, `ready` or `unavailable`. */
-  readonly state: string;
-}
+export type HostVolumeStub = Readonly<ReturnType<typeof stubOf>>;
 
 export interface HostVolume extends HostVolumeSpec, HostVolumeStub {
   /** Milliseconds since the epoch, by the server's clock. */
@@ -56,13 +49,7 @@ export interface HostVolume extends HostVolumeSpec, HostVolumeStub {
 }
 
 /** Ties a task group with a `sticky` volume to one volume, even while it does not run. */
-export interface StickyClaim {
-  readonly id: string;
-  readonly namespace: string;
-  readonly job: string;
-  readonly volumeId: string;
-  readonly volumeName: string;
-}
+export type StickyClaim = z.output<typeof stickyClaim>;
 
 const stubFields = z.object({
   ID: z.string(),
@@ -73,12 +60,13 @@ const stubFields = z.object({
   State: z.string(),
 });
 
-const stubOf = (wire: z.output<typeof stubFields>): HostVolumeStub => ({
+const stubOf = (wire: z.output<typeof stubFields>) => ({
   id: wire.ID,
   name: wire.Name,
   namespace: wire.Namespace,
   nodeId: wire.NodeID,
   nodePool: wire.NodePool,
+  /** `pending`, `ready` or `unavailable`. */
   state: wire.State,
 });
 
@@ -123,7 +111,7 @@ const stickyClaim = z
     VolumeID: z.string(),
     VolumeName: z.string(),
   })
-  .transform((wire): StickyClaim => ({
+  .transform((wire) => ({
     id: wire.ID,
     namespace: wire.Namespace,
     job: wire.JobID,
@@ -161,13 +149,13 @@ function explain(error: unknown): never {
 
 /** Empty, with no error, for a token that may not read volumes. `prefix` is the start of a name or an id. */
 export const listHostVolumes = (
-  nomad: HttpClient,
+  nomad: HttpReader,
   namespace: string,
   prefix?: string,
 ): Promise<HostVolumeStub[]> => nomad.get('/v1/volumes', listOf(stub), { type: 'host', namespace, prefix });
 
 /** Unlike the list of volumes, this is denied to a token that may not read them. */
-export const listStickyClaims = (nomad: HttpClient, namespace: string): Promise<StickyClaim[]> =>
+export const listStickyClaims = (nomad: HttpReader, namespace: string): Promise<StickyClaim[]> =>
   nomad.get('/v1/volumes/claims', listOf(stickyClaim), { namespace }).catch((error: unknown) => {
     if (!answered(error, 404)) throw error;
     throw new StewardError('unsupported', `${nomad.cluster}: host volumes need Nomad 1.10`, {
@@ -187,14 +175,14 @@ export const evaluateJob = (nomad: HttpClient, { job, namespace }: StickyClaim):
     .catch(tolerate(/job not found/));
 
 export const readHostVolume = (
-  nomad: HttpClient,
-  { id, namespace }: HostVolumeStub,
+  nomad: HttpReader,
+  { id, namespace }: VolumeId,
 ): Promise<HostVolume | undefined> =>
   nomad.get(path`/v1/volume/host/${id}`, volume, { namespace }).catch(tolerate(/volume not found/));
 
 /** Leaves out those that have been deleted since they were listed. */
 export async function readHostVolumes(
-  nomad: HttpClient,
+  nomad: HttpReader,
   stubs: readonly HostVolumeStub[],
 ): Promise<HostVolume[]> {
   const volumes = await Promise.all(stubs.map((one) => readHostVolume(nomad, one)));

@@ -1,21 +1,14 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import { shortId } from '../../core/wording.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
+import { strings } from './volume-fields.ts';
 
-export interface Node {
-  readonly id: string;
-  readonly name: string;
-  readonly pool: string;
-  /** `initializing`, `ready`, `disconnected` or `down`. */
-  readonly status: string;
-  /** Draining, or drained and not yet back in service. */
-  readonly drained: boolean;
-  /** Lower for a node that joined earlier. */
-  readonly seniority: number;
-  /** The host volumes that the node itself reports, by name. A static one is in its agent's configuration. */
-  readonly volumes: ReadonlyMap<string, 'static' | 'dynamic'>;
-}
+export type Node = z.output<typeof node>;
+
+/** Node names are not unique, so the short id is shown too. */
+export const describeNode = ({ name, id }: Pick<Node, 'name' | 'id'>): string => `${name} (${shortId(id)})`;
 
 /** What a constraint can read of a node, by names such as `${meta.rack}`. */
 export type Properties = ReadonlyMap<string, string>;
@@ -31,20 +24,34 @@ const node = z
     CreateIndex: z.number(),
     HostVolumes: z.record(z.string(), z.object({ ID: z.string().nullish() })).nullish(),
   })
-  .transform((wire): Node => ({
+  .transform((wire) => ({
     id: wire.ID,
     name: wire.Name,
     pool: wire.NodePool,
+    /** `initializing`, `ready`, `disconnected` or `down`. */
     status: wire.Status,
+    /** Draining, or drained and not yet back in service. */
     drained: Boolean(wire.LastDrain) && wire.SchedulingEligibility !== 'eligible',
+    /** Lower for a node that joined earlier. */
     seniority: wire.CreateIndex,
+    /** The host volumes that the node itself reports, by name. A static one is in its agent's configuration. */
     volumes: new Map(
-      Object.entries(wire.HostVolumes ?? {}).map(([name, { ID }]) => [name, ID ? 'dynamic' : 'static']),
+      Object.entries(wire.HostVolumes ?? {}).map(
+        ([name, { ID }]) => [name, ID ? 'dynamic' : 'static'] as const,
+      ),
     ),
   }));
 
-const prefixed = (prefix: string, values: Record<string, string> | null | undefined): [string, string][] =>
-  Object.entries(values ?? {}).map(([key, value]) => [`\${${prefix}.${key}}`, value]);
+const SELECTORS = new Map<string, 'ID' | 'Name' | 'NodePool' | 'Datacenter' | 'NodeClass'>([
+  ['${node.unique.id}', 'ID'],
+  ['${node.unique.name}', 'Name'],
+  ['${node.pool}', 'NodePool'],
+  ['${node.datacenter}', 'Datacenter'],
+  ['${node.class}', 'NodeClass'],
+]);
+
+const prefixed = (prefix: string, values: Record<string, string>): [string, string][] =>
+  Object.entries(values).map(([key, value]) => [`\${${prefix}.${key}}`, value]);
 
 const properties = z
   .object({
@@ -53,29 +60,17 @@ const properties = z
     NodePool: z.string(),
     Datacenter: z.string(),
     NodeClass: z.string(),
-    Attributes: z.record(z.string(), z.string()).nullish(),
-    Meta: z.record(z.string(), z.string()).nullish(),
+    Attributes: strings,
+    Meta: strings,
   })
   .transform(
     (wire): Properties =>
       new Map([
-        ['${node.unique.id}', wire.ID],
-        ['${node.unique.name}', wire.Name],
-        ['${node.pool}', wire.NodePool],
-        ['${node.datacenter}', wire.Datacenter],
-        ['${node.class}', wire.NodeClass],
+        ...[...SELECTORS].map(([property, field]) => [property, wire[field]] as const),
         ...prefixed('attr', wire.Attributes),
         ...prefixed('meta', wire.Meta),
       ]),
   );
-
-const SELECTORS = new Map([
-  ['${node.unique.id}', 'ID'],
-  ['${node.unique.name}', 'Name'],
-  ['${node.pool}', 'NodePool'],
-  ['${node.datacenter}', 'Datacenter'],
-  ['${node.class}', 'NodeClass'],
-]);
 
 /** A filter's parser drops a leading slash and cannot read `\"`, so every byte that could matter is escaped. */
 const quote = (text: string): string =>
@@ -97,25 +92,20 @@ function expressionOf({ attribute, operator, value }: NodeFilter): string {
   return `${SELECTORS.get(attribute) ?? `${map}[${quote(key)}]`} ${operator} ${quote(value)}`;
 }
 
-export const listNodes = (nomad: HttpClient): Promise<Node[]> => nomad.list('/v1/nodes', node, (one) => one);
+export const listNodes = (nomad: HttpReader): Promise<Node[]> => nomad.list('/v1/nodes', node, (one) => one);
 
-/** The nodes whose property equals a text, or matches a regular expression of Go's. */
-export const findNodes = (
-  nomad: HttpClient,
-  attribute: string,
-  operator: '==' | 'matches',
-  value: string,
-): Promise<Node[]> =>
-  nomad.get('/v1/nodes', listOf(node), { filter: expressionOf({ attribute, operator, value }) });
+/** The nodes whose property has this value. */
+export const findNodes = (nomad: HttpReader, attribute: string, value: string): Promise<Node[]> =>
+  nomad.get('/v1/nodes', listOf(node), { filter: expressionOf({ attribute, operator: '==', value }) });
 
 /** The ids of the nodes that pass every filter. */
-export const filterNodeIds = (nomad: HttpClient, filters: readonly NodeFilter[]): Promise<string[]> =>
+export const filterNodeIds = (nomad: HttpReader, filters: readonly NodeFilter[]): Promise<string[]> =>
   nomad.list('/v1/nodes', z.object({ ID: z.string() }), ({ ID }) => ID, {
     filter: filters.map(expressionOf).join(' and '),
   });
 
 /** Nothing, for a node that Nomad does not know. */
-export const readProperties = (nomad: HttpClient, id: string): Promise<Properties | undefined> =>
+export const readProperties = (nomad: HttpReader, id: string): Promise<Properties | undefined> =>
   nomad.get(path`/v1/node/${id}`, properties).catch(tolerate(/node not found/));
 
 /** The attribute that a node has for each host volume plugin that it can run. */

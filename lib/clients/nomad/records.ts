@@ -1,7 +1,8 @@
+import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import type { HttpClient } from '../http/client.ts';
-import { readVariable, writeVariable, type VariablePath } from './variables.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
+import { readVariable, variableRoute, writeVariable, type VariablePath } from './variables.ts';
 
 const FORMAT = '1';
 
@@ -12,7 +13,7 @@ export interface StateRecord {
   readonly index: number;
 }
 
-export async function readRecord(nomad: HttpClient, at: VariablePath): Promise<StateRecord> {
+export async function readRecord(nomad: HttpReader, at: VariablePath): Promise<StateRecord> {
   const {
     items: { format, ...items },
     index,
@@ -34,3 +35,10 @@ export function writeRecord(
   const all = [['format', FORMAT] as const, ...items].map(([key, value]) => [key, new Sensitive(value)]);
   return writeVariable(nomad, at, { items: Object.fromEntries(all), index });
 }
+
+/** The paths that start with this one. Empty, with no error, for a token that may not list them. */
+export const listRecords = (nomad: HttpReader, { namespace, path }: VariablePath): Promise<string[]> =>
+  nomad.list('/v1/vars', z.object({ Path: z.string() }), ({ Path }) => Path, { namespace, prefix: path });
+
+export const deleteRecord = (nomad: HttpClient, at: VariablePath): Promise<void> =>
+  nomad.send({ method: 'DELETE', path: variableRoute(at), query: { namespace: at.namespace } });

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { matching } from '../../values/text.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { answered, path, tolerate } from '../http/request.ts';
 
 /** Of its items' names and values together. */
@@ -54,7 +54,7 @@ export const variableRoute = (at: VariablePath): string =>
     .map((segment) => path`/${segment}`)
     .join('')}`;
 
-export async function readVariable(nomad: HttpClient, at: VariablePath): Promise<Variable> {
+export async function readVariable(nomad: HttpReader, at: VariablePath): Promise<Variable> {
   const found = await nomad
     .get(variableRoute(at), variable, { namespace: at.namespace })
     .catch(tolerate(/variable not found/));

@@ -3,6 +3,11 @@ import { listOf } from '../http/reply.ts';
 
 /** What host volumes and CSI volumes have in common on the wire. */
 
+export interface VolumeId {
+  readonly id: string;
+  readonly namespace: string;
+}
+
 export interface Capability {
   readonly accessMode: string;
   readonly attachmentMode: string;

@@ -1,14 +1,14 @@
 import * as z from 'zod';
-import type { CsiVolume } from '../clients/nomad/csi-volumes.ts';
-import { readRecord, writeRecord } from '../clients/nomad/records.ts';
-import { digest } from '../core/digest.ts';
-import { hasCode } from '../core/errors.ts';
-import { parseJson } from '../core/parse-json.ts';
-import type { Sensitive } from '../core/sensitive.ts';
-import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { maskedChange, readHiddenValues, type HiddenValue } from '../reconcile/hidden-values.ts';
-import type { FieldChange } from '../reconcile/plan.ts';
-import type { ClusterContext } from './inventory.ts';
+import type { CsiVolume } from '../../clients/nomad/csi-volumes.ts';
+import { readRecord, writeRecord } from '../../clients/nomad/records.ts';
+import { digest } from '../../core/digest.ts';
+import { hasCode } from '../../core/errors.ts';
+import { parseJson } from '../../core/parse-json.ts';
+import type { Sensitive } from '../../core/sensitive.ts';
+import type { CsiVolumeDeclaration } from '../../manifest/volumes.ts';
+import { maskedChange, readHiddenValues, type HiddenValue } from '../../reconcile/hidden-values.ts';
+import type { FieldChange } from '../../reconcile/plan.ts';
+import type { ClusterContext, Writer } from '../common/step.ts';
 
 /** The secrets and mount flags of a CSI volume. Nomad hides both, so a variable tells what was last sent. */
 export interface HiddenFields {
@@ -22,7 +22,7 @@ export interface HiddenFields {
   /** The volume has flags that someone else gave it, and the declaration has none. */
   readonly hasUnknownFlags: boolean;
   /** Records that the declared ones have been sent. */
-  remember(): Promise<void>;
+  remember(writer: Writer): Promise<void>;
 }
 
 const NONE = 'none';
@@ -31,15 +31,15 @@ const byKey = (values: readonly HiddenValue[]): Record<string, Sensitive> =>
   Object.fromEntries(values.map(({ path, value }) => [path[0], value]));
 
 export async function readHiddenFields(
-  { run, nomad }: ClusterContext,
+  { reader, steward, nomad }: ClusterContext,
   declaration: CsiVolumeDeclaration,
   volume: CsiVolume | undefined,
 ): Promise<HiddenFields> {
   const { namespace, id, mountOptions } = declaration;
-  const at = { namespace, path: `nomad-steward/${run.manifest.name}/csi-volumes/${digest(id, 32)}` };
-  const resolved = await readHiddenValues(run, declaration.secrets, at.path);
+  const at = { namespace, path: `nomad-steward/${steward}/csi-volumes/${digest(id, 32)}` };
+  const resolved = await readHiddenValues(reader, declaration.secrets, at.path);
   const versions = resolved.map(({ path, version }) => JSON.stringify([...path, version])).toSorted();
-  const secretContext = byKey(await readHiddenValues(run, declaration.context ?? {}, at.path));
+  const secretContext = byKey(await readHiddenValues(reader, declaration.context ?? {}, at.path));
   const secretKeys = Object.keys(secretContext);
   const hasFlags = mountOptions.mountFlags.length > 0;
   const secrets = versions.length > 0 ? digest(versions) : NONE;
@@ -63,12 +63,12 @@ export async function readHiddenFields(
     // Flags that were never recorded may well be the declared ones, which Nomad accepts of a volume in use.
     changesFlags: changesFlags && (sent('mountFlags') !== NONE || !hadFlags),
     hasUnknownFlags: hadFlags && !hasFlags && sent('mountFlags') === NONE,
-    async remember() {
+    async remember(writer) {
       if (index === 0 && secrets === NONE && !hasFlags && secretKeys.length === 0) return;
       const record = new Map(Object.entries({ id, secrets, mountFlags }));
       if (secretKeys.length > 0) record.set('secretContextKeys', JSON.stringify(secretKeys));
       // After a conflict the record is another run's, and the next plan compares with that.
-      await writeRecord(nomad, at, { items: record, index }).catch((error: unknown) => {
+      await writeRecord(writer.nomad, at, { items: record, index }).catch((error: unknown) => {
         if (!hasCode(error, 'conflict')) throw error;
       });
     },

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { CsiVolume, CsiVolumeWrite } from '../clients/nomad/csi-volumes.ts';
-import { isEmpty } from '../core/empty.ts';
-import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { keepCliValues } from './cli-values.ts';
-import type { HiddenFields } from './csi-hidden.ts';
+import type { CsiVolume, CsiVolumeWrite } from '../../clients/nomad/csi-volumes.ts';
+import { isEmpty } from '../../core/empty.ts';
+import type { CsiVolumeDeclaration } from '../../manifest/volumes.ts';
+import { keepCliValues } from '../common/cli-values.ts';
+import type { HiddenFields } from './hidden.ts';
 
 /** What to write for a declaration. V7: where Nomad's CLI stored less than a spec says, the volume stays as it is. */
 export function wantedCsiVolume(

@@ -1,5 +1,5 @@
-import type { HttpClient } from '../clients/http/client.ts';
-import { MAX_CONNECTIONS } from '../clients/http/connection.ts';
+import type { HttpReader } from '../../clients/http/client.ts';
+import { MAX_CONNECTIONS } from '../../clients/http/connection.ts';
 import {
   filterNodeIds,
   pluginProperty,
@@ -7,12 +7,11 @@ import {
   type Node,
   type NodeFilter,
   type Properties,
-} from '../clients/nomad/nodes.ts';
-import { StewardError } from '../core/errors.ts';
-import { memoize } from '../core/memoize.ts';
-import { shortId } from '../core/wording.ts';
-import { isProperty, type Constraint } from '../manifest/constraints.ts';
-import type { HostVolumeDeclaration } from '../manifest/volumes.ts';
+} from '../../clients/nomad/nodes.ts';
+import { StewardError } from '../../core/errors.ts';
+import { memoize } from '../../core/memoize.ts';
+import { isProperty, type Constraint } from '../../manifest/constraints.ts';
+import type { HostVolumeDeclaration } from '../../manifest/volumes.ts';
 import { filterFor, satisfies } from './constraints.ts';
 
 /** Whether a node, or the record of one, is in the pool and has the id that a declaration asks for. */
@@ -22,9 +21,6 @@ export const matchesPoolAndId = (
 ): boolean => node.id.startsWith(nodeId) && (nodePool ?? node.pool) === node.pool;
 
 export const isUp = ({ status }: Node): boolean => status === 'ready' || status === 'initializing';
-
-/** Node names are not unique, so the short id is shown too. */
-export const describeNode = ({ name, id }: Node): string => `${name} (${shortId(id)})`;
 
 /** The properties that the list of nodes has. */
 const listedProperties = ({ id, name, pool }: Node): Properties =>
@@ -43,7 +39,7 @@ interface Selection {
 /** The nodes of a cluster, as they were listed once. */
 export class ClusterNodes {
   readonly all: readonly Node[];
-  readonly #nomad: HttpClient;
+  readonly #nomad: HttpReader;
   readonly #byId: ReadonlyMap<string, Node>;
   readonly #properties = memoize((id: string) => readProperties(this.#nomad, id));
   readonly #selection = memoize((declaration: HostVolumeDeclaration) => this.#select(declaration));
@@ -53,7 +49,7 @@ export class ClusterNodes {
     JSON.stringify,
   );
 
-  constructor(nomad: HttpClient, nodes: readonly Node[]) {
+  constructor(nomad: HttpReader, nodes: readonly Node[]) {
     this.all = nodes;
     this.#nomad = nomad;
     this.#byId = new Map(nodes.map((node) => [node.id, node]));

@@ -1,7 +1,7 @@
-import type { HostVolume, HostVolumeSpec } from '../clients/nomad/host-volumes.ts';
-import { keepCliValues } from './cli-values.ts';
+import type { HostVolume, HostVolumeSpec } from '../../clients/nomad/host-volumes.ts';
+import { keepCliValues } from '../common/cli-values.ts';
 import type { DesiredVolume } from './desired.ts';
-import { markOf } from './mark.ts';
+import { markOf } from './ownership.ts';
 
 /**
  * V7. A spec may have both `host_path` and `plugin_id`: `nomad volume register` takes the path and `create` takes the

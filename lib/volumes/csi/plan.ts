@@ -4,20 +4,28 @@ import {
   type CsiVolume,
   type CsiVolumeSpec,
   type CsiVolumeWrite,
-} from '../clients/nomad/csi-volumes.ts';
-import { isEmpty } from '../core/empty.ts';
-import { hasCode, StewardError } from '../core/errors.ts';
-import { inCluster } from '../core/failure.ts';
-import { retry } from '../core/retry.ts';
-import type { CsiVolumeDeclaration } from '../manifest/volumes.ts';
-import { maskedChange } from '../reconcile/hidden-values.ts';
-import { differences, mergePlans, type Change, type FieldChange } from '../reconcile/plan.ts';
-import { attemptEach } from '../run/each.ts';
-import { wantedCsiVolume } from './csi-adoption.ts';
-import { readHiddenFields, type HiddenFields } from './csi-hidden.ts';
-import type { ClusterContext } from './inventory.ts';
-import { READY_TIMEOUT } from './readiness.ts';
-import { claimedBy, qualified, showCapabilities, showSize, tooLarge, type VolumePlan } from './step.ts';
+} from '../../clients/nomad/csi-volumes.ts';
+import { isEmpty } from '../../core/empty.ts';
+import { hasCode, StewardError } from '../../core/errors.ts';
+import { inCluster } from '../../core/failure.ts';
+import { poll, retry } from '../../core/retry.ts';
+import type { CsiVolumeDeclaration } from '../../manifest/volumes.ts';
+import { maskedChange } from '../../reconcile/hidden-values.ts';
+import { differences, planEach, type FieldChange } from '../../reconcile/plan.ts';
+import {
+  claimedBy,
+  qualified,
+  READY_TIMEOUT,
+  showCapabilities,
+  showSize,
+  stepIn,
+  tooLarge,
+  type ClusterContext,
+  type VolumePlan,
+  type Writer,
+} from '../common/step.ts';
+import { wantedCsiVolume } from './adoption.ts';
+import { readHiddenFields, type HiddenFields } from './hidden.ts';
 
 const KIND = 'CSI volume';
 const IMMUTABLE = /^(name|pluginId|externalId|snapshotId|cloneId|parameters|topologyRequest)(\.|$)/;
@@ -58,7 +66,7 @@ function editsOf(volume: CsiVolume | undefined, wanted: CsiVolumeWrite, hidden: 
 function whyBlocked(
   declaration: CsiVolumeDeclaration,
   volume: CsiVolume,
-  fields: Change['fields'],
+  fields: readonly FieldChange[],
   hidden: HiddenFields,
 ): string | undefined {
   if (fields.length === 0) return undefined;
@@ -72,82 +80,63 @@ function whyBlocked(
   return tooLarge(volume.capacity, declaration.capacityMax);
 }
 
-function announceReady(
-  { run, cluster }: ClusterContext,
-  { key, id, name, namespace }: CsiVolumeDeclaration,
-): void {
-  const detail = { cluster: cluster.name, volume: key, name, namespace, volumeId: id };
+/** A CSI volume is ready once a job could claim it (V5). */
+async function announceOnceReady({ run, nomad }: Writer, declaration: CsiVolumeDeclaration): Promise<void> {
+  const { key, id, name, namespace, pluginId } = declaration;
+  if (!(await poll(run, READY_TIMEOUT, async () => (await readCsiVolume(nomad, declaration))?.schedulable))) {
+    throw new StewardError('not-ready', 'The volume is not schedulable', {
+      remedy: `Check the health of its plugin: \`nomad plugin status ${pluginId}\`.`,
+    });
+  }
+  const detail = { cluster: nomad.cluster, volume: key, name, namespace, volumeId: id };
   run.publish({ type: 'Volume Ready', detail });
 }
 
-/** V5: a CSI volume is ready once a job could claim it. */
-async function checkSchedulable({ nomad }: ClusterContext, declaration: CsiVolumeDeclaration): Promise<void> {
-  if ((await readCsiVolume(nomad, declaration))?.schedulable) return;
-  throw new StewardError('not-ready', 'The volume is not schedulable', {
-    remedy: `Check the health of its plugin: \`nomad plugin status ${declaration.pluginId}\`.`,
-    retry: 'now',
-  });
-}
-
-async function planCsiVolume(
+/** A volume that `isRequested` is announced even if it needs no change. */
+export async function planCsiVolume(
   context: ClusterContext,
   declaration: CsiVolumeDeclaration,
+  { isRequested = false } = {},
 ): Promise<VolumePlan> {
-  const { run, cluster, nomad } = context;
-  const volume = await readCsiVolume(nomad, declaration);
+  const volume = await readCsiVolume(context.nomad, declaration);
   const hidden = await readHiddenFields(context, declaration, volume);
   const { wanted, ...adoption } = wantedCsiVolume(declaration, hidden, volume);
   const name = qualified(declaration.namespace, declaration.id);
-  const warnings = adoption.warnings.map((text) => `${cluster.name}: ${KIND} ${name} ${text}`);
+  const warnings = adoption.warnings.map((text) => `${context.cluster.name}: ${KIND} ${name} ${text}`);
   const edits = editsOf(volume, wanted, hidden);
   const waits = volume && !volume.schedulable ? [{ field: 'schedulable', before: false, after: true }] : [];
-  if (edits.length + waits.length === 0) return mergePlans([{ warnings }]);
+  const fields = [...edits, ...waits];
+  if (fields.length === 0 && !isRequested) return { warnings };
 
-  const change: Change = {
-    cluster: cluster.name,
-    kind: KIND,
-    name,
-    action: volume ? 'update' : 'create',
-    fields: [...edits, ...waits],
-    blocked: volume
-      ? whyBlocked(declaration, volume, edits, hidden)
-      : await context.namespaceFault(declaration.namespace),
-  };
-  async function write(): Promise<void> {
+  async function write(writer: Writer): Promise<void> {
     if (edits.length > 0) {
       // Nomad refuses a name for a volume that was registered without one.
       const named = { ...wanted, name: volume?.name ?? wanted.name };
-      // A plugin takes some twenty seconds to start, as in the deployment that brings it.
-      await retry(
-        run,
-        READY_TIMEOUT,
-        () => writeCsiVolume(nomad, named),
-        (error) => hasCode(error, 'not-ready'),
-      );
-      await hidden.remember();
+      // Its plugin may still be starting, as in the deployment that brings it.
+      const isStarting = (error: unknown): boolean => hasCode(error, 'not-ready');
+      await retry(writer.run, READY_TIMEOUT, () => writeCsiVolume(writer.nomad, named), isStarting);
+      await hidden.remember(writer);
     }
-    await retry(run, READY_TIMEOUT, () => checkSchedulable(context, declaration));
-    announceReady(context, declaration);
+    await announceOnceReady(writer, declaration);
   }
-  const identity = { cluster: cluster.name, volume: declaration.key };
-  return mergePlans([{ steps: [{ identity, change, needs: [], write }], warnings }]);
+  const blocked = volume
+    ? whyBlocked(declaration, volume, edits, hidden)
+    : await context.namespaceFault(declaration.namespace);
+  const step = stepIn(
+    context,
+    { kind: KIND, name, action: volume ? 'update' : 'create', fields, blocked },
+    write,
+  );
+  return {
+    steps: [{ ...step, identity: { volume: declaration.key }, isUnlisted: fields.length === 0 }],
+    warnings,
+  };
 }
 
-export async function planCsiVolumes(context: ClusterContext): Promise<VolumePlan> {
-  const { results, failures } = await attemptEach(
-    context.run,
+export const planCsiVolumes = (context: ClusterContext): Promise<VolumePlan> =>
+  planEach(
+    context.reader,
     context.cluster.csiVolumes,
     ({ namespace, id }) => inCluster(context.cluster, `${KIND} ${qualified(namespace, id)}`),
     (declaration) => planCsiVolume(context, declaration),
   );
-  return mergePlans([...results, { failures }]);
-}
-
-export async function planCsiRequest(
-  context: ClusterContext,
-  declaration: CsiVolumeDeclaration,
-): Promise<VolumePlan> {
-  const plan = await planCsiVolume(context, declaration);
-  if (plan.steps.length === 0) announceReady(context, declaration);
-  return plan;
-}

@@ -1,6 +1,6 @@
-import type { NodeFilter, Properties } from '../clients/nomad/nodes.ts';
-import { isProperty, type Constraint } from '../manifest/constraints.ts';
-import { inOrder, parseRange } from '../values/versions.ts';
+import type { NodeFilter, Properties } from '../../clients/nomad/nodes.ts';
+import { isProperty, type Constraint } from '../../manifest/constraints.ts';
+import { inOrder, parseRange } from '../../values/versions.ts';
 
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 

@@ -1,0 +1,60 @@
+import type { HttpReader } from '../clients/http/client.ts';
+import {
+  listNamespaceNames,
+  mayReadJobs,
+  readDrainableNode,
+  type DrainableNode,
+} from '../clients/nomad/drains.ts';
+import { findNodes } from '../clients/nomad/nodes.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Reader } from '../run/run.ts';
+import type { Reference } from '../values/references.ts';
+import type { ClusterWithNodes } from './clusters.ts';
+
+/** No policy names it, so only a rule for `*` covers it. */
+const ANY_NAMESPACE = 'nomad-steward-any-namespace';
+
+/** A node, and the instance that it runs on. */
+export interface InstanceNode extends DrainableNode {
+  readonly instanceId: string;
+}
+
+/** One cluster, as the plans of one run read it. */
+export interface NodeContext {
+  readonly reader: Reader;
+  readonly cluster: ClusterWithNodes;
+  readonly credential: Reference | undefined;
+  readonly nomad: HttpReader;
+  /** To a token that may not read their jobs, running tasks look like an empty node (N1). */
+  readonly checkTasksAreVisible: () => Promise<void>;
+}
+
+async function checkNamespaces(nomad: HttpReader): Promise<void> {
+  const namespaces = [ANY_NAMESPACE, ...(await listNamespaceNames(nomad))];
+  const readable = await Promise.all(namespaces.map((namespace) => mayReadJobs(nomad, namespace)));
+  const hidden = namespaces.find((_, index) => !readable[index]);
+  if (hidden === undefined) return;
+  throw new StewardError(
+    'denied',
+    'The token cannot see every task, so it cannot tell when they have stopped',
+    {
+      remedy: `Give it \`read-job\` in the namespace "${hidden === ANY_NAMESPACE ? '*' : hidden}".`,
+    },
+  );
+}
+
+export async function openCluster(reader: Reader, cluster: ClusterWithNodes): Promise<NodeContext> {
+  // The function's role may not read `credential` when there is a narrower one.
+  const credential = cluster.nodeCredential ?? cluster.credential;
+  const nomad = await reader.connect(cluster, credential);
+  let checking: Promise<void> | undefined;
+  const checkTasksAreVisible = (): Promise<void> => (checking ??= checkNamespaces(nomad));
+  return { reader, cluster, credential, nomad, checkTasksAreVisible };
+}
+
+/** An instance may have been several nodes, one after the other. */
+export async function nodesOn({ nomad, cluster }: NodeContext, instanceId: string): Promise<InstanceNode[]> {
+  const found = await findNodes(nomad, cluster.instanceIdAttribute, instanceId);
+  const nodes = await Promise.all(found.map(({ id }) => readDrainableNode(nomad, id)));
+  return nodes.flatMap((node) => (node ? { ...node, instanceId } : []));
+}
