@@ -23,8 +23,6 @@ export default defineConfig(({ mode }) => ({
     sequence: { sequencer: SlowestFirst },
     // A worker then loads the CDK and the AWS SDK once, and not for each file.
     isolate: false,
-    // Optimising the CDK's WebAssembly costs more than it saves, and most of what a worker allocates dies young.
-    execArgv: ['--liftoff-only', '--min-semi-space-size=32', '--max-semi-space-size=32'],
     env: {
       // A dozen agents share the cores, so each spends less on garbage and idle threads.
       GOGC: '400',

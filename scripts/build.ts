@@ -1,12 +1,22 @@
 import { rmSync, writeFileSync } from 'node:fs';
-import { build } from 'esbuild';
+import { build, type BuildOptions } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
-import { buildCli } from './build-cli.ts';
-import { commonJs } from './bundle-options.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { bundledPackages } from './bundled-packages.ts';
 import { editorSchema } from './editor-schema.ts';
 import { sbom } from './sbom.ts';
+
+const bundle: BuildOptions = {
+  bundle: true,
+  minify: true,
+  platform: 'node',
+  target: 'node20.19',
+  // The AWS SDK's ES modules shake down to two thirds of the size.
+  mainFields: ['module', 'main'],
+  logLevel: 'warning',
+  metafile: true,
+};
+const commonJs: BuildOptions = { ...bundle, format: 'cjs', define: { 'import.meta.url': '__filename' } };
 
 rmSync('dist', { recursive: true, force: true });
 
@@ -21,13 +31,6 @@ const bundles = await Promise.all([
     outdir: 'dist/functions',
     outExtension: { '.js': '.cjs' },
   }),
-  ...[functions.rotateToken, functions.sweepTokens].map(({ name }) =>
-    build({
-      ...commonJs,
-      entryPoints: ['./lib/clients/aws/ssm-sdk.ts'],
-      outfile: `dist/functions/${name}/ssm.cjs`,
-    }),
-  ),
   build({ ...commonJs, entryPoints: ['sandbox/aws/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
   // One file for both kinds of app: Node finds a CommonJS file's named exports for `import`.
   build({
@@ -40,7 +43,18 @@ const bundles = await Promise.all([
     // Above an uncaught error, such as a fault in the manifest, Node prints the whole line that threw it.
     lineLimit: 100,
   }),
-  buildCli(),
+  // Split, so that a command loads only its own code. esbuild splits only ES modules.
+  build({
+    ...bundle,
+    entryPoints: ['cli/steward.ts'],
+    outdir: 'dist/cli',
+    format: 'esm',
+    splitting: true,
+    // The CommonJS packages in it load Node's own modules with `require`.
+    banner: {
+      js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
+    },
+  }),
 ]);
 writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));
 

@@ -28,9 +28,6 @@ export const failure = (errorType: string, errorMessage: string): Outcome => ({
   error: { errorType, errorMessage },
 });
 
-/** Such a process ends before optimised code, or a heap that grows step by step, would pay off. */
-const SHORT_LIVED = ['--liftoff-only', '--no-opt', '--min-semi-space-size=16'];
-
 /** One execution environment: a process that serves one invocation at a time. */
 export class LambdaProcess {
   readonly closed: Promise<void>;
@@ -39,7 +36,7 @@ export class LambdaProcess {
   #settle: (outcome: Outcome) => void = () => undefined;
 
   constructor(node: string, directory: string, env: Environment, logs: string[]) {
-    const child = spawn(node, [...SHORT_LIVED, packagePath('dist', 'lambda-runtime.cjs')], {
+    const child = spawn(node, [packagePath('dist', 'lambda-runtime.cjs')], {
       cwd: directory,
       env,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],

@@ -6,7 +6,6 @@ import { benchJoining } from './joining.ts';
 import { benchManyNodes } from './many-nodes.ts';
 import type { Row } from './measure.ts';
 import { benchAudit, benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
-import { benchHandlers, benchHelp } from './start-up.ts';
 import { benchVolumes } from './volumes.ts';
 
 const onBoth = (bench: typeof benchSweep) => async (): Promise<Row[]> => [
@@ -30,8 +29,6 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],
   ['nodes', 'Ten volume requests among modelled nodes, at 90 ms a call', benchManyNodes],
   ['join', 'Until a volume is ready, while nodes join over five minutes', benchJoining],
-  ['handlers', 'Loading each handler', benchHandlers],
-  ['help', 'Starting the CLI', benchHelp],
 ];
 
 const names = new Argument('[benchmark...]', 'all, if none is named').choices(

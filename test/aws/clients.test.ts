@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { publishEvents } from '../../lib/clients/aws/events.ts';
 import { CURRENT, PENDING, PREVIOUS, SecretStore } from '../../lib/clients/aws/secrets.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
 import { startMoto } from '../support/moto.ts';
@@ -119,6 +122,23 @@ describe('when AWS fails', () => {
     aws.intercept = () => new Promise(() => deadline.abort());
 
     await expect(secrets.describe('any')).rejects.toMatchObject({ code: 'deadline' });
+  });
+
+  test("AWS's clock is read from a reply that is an error", async () => {
+    const server = createServer((_request, reply) => {
+      reply.writeHead(400, { date: new Date(Date.now() + HOUR).toUTCString() });
+      reply.end(JSON.stringify({ __type: 'ResourceNotFoundException' }));
+    }).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const { port }: any = server.address();
+    const secrets = new SecretStore(timing(), { endpoint: `http://127.0.0.1:${port}` });
+    onTestFinished(() => {
+      secrets.close();
+      server.close();
+    });
+
+    expect(await secrets.describe('none')).toBeUndefined();
+    expect(Math.round((secrets.now() - Date.now()) / MINUTE)).toBe(60);
   });
 
   test('only the events that failed inside a 200 are sent again', async () => {

@@ -1,5 +1,5 @@
 import { SECOND } from '../../core/clock.ts';
-import { isAwsCode } from '../../core/error-codes.ts';
+import { isAwsCode, type ErrorCode } from '../../core/error-codes.ts';
 import { hasCode, messageOf, StewardError } from '../../core/errors.ts';
 import { whileWaiting } from '../../core/log.ts';
 import { isTransient, retry, type Timing } from '../../core/retry.ts';
@@ -42,6 +42,14 @@ function explain(call: string, error: SdkError): StewardError {
     remedy,
     retry: transient ? 'now' : 'later',
   });
+}
+
+/** A rejection handler that turns this one of AWS's exceptions into `undefined`. */
+export function ignore(exception: ErrorCode): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, exception)) throw error;
+    return undefined;
+  };
 }
 
 /** Makes a call that is safe to repeat. Its error has the name of AWS's exception as its code. */

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import * as sdk from '@aws-sdk/client-secrets-manager';
 import { HOUR, SECOND } from '../../core/clock.ts';
 import { digest } from '../../core/digest.ts';
-import { hasCode, messageOf } from '../../core/errors.ts';
+import { messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws, clientSettings, ignore } from './call.ts';
 import { skewOf } from './clock-skew.ts';
 
 export const CURRENT = 'AWSCURRENT';
@@ -45,10 +45,13 @@ interface LabelMove {
   readonly to?: string;
 }
 
-function absent(error: unknown): undefined {
-  if (!hasCode(error, 'ResourceNotFoundException')) throw error;
-  return undefined;
-}
+type Command<Input extends sdk.ServiceInputTypes, Reply extends sdk.ServiceOutputTypes> = sdk.$Command<
+  Input,
+  Reply,
+  sdk.SecretsManagerClientResolvedConfig,
+  sdk.ServiceInputTypes,
+  sdk.ServiceOutputTypes
+>;
 
 export type SecretReader = Pick<SecretStore, 'now' | 'describe' | 'read' | 'list'>;
 
@@ -59,33 +62,28 @@ export class SecretStore {
   #skew = 0;
 
   constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
-    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, cacheMiddleware: true, ...settings });
+    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, ...settings });
     this.#timing = timing;
-    // The SDK reuses its middleware only for calls with no options, and to build it is a sixth of a rotation's work.
-    // So the deadline is given here, in the innermost step, where an error's reply is seen too.
+    // In the innermost step, where the reply that will become an error is still a reply.
     this.#client.middlewareStack.add(
-      () =>
-        async ({ request }) => {
-          const sentAt = Date.now();
-          const result = await this.#client.config.requestHandler.handle(request, {
-            abortSignal: timing.signal,
-          });
-          this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
-          return result;
-        },
+      (next) => async (request) => {
+        const sentAt = Date.now();
+        const result = await next(request);
+        this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
+        return result;
+      },
       { step: 'deserialize', priority: 'low' },
     );
   }
 
-  /** The time by AWS's clock, which dates a secret's changes. The host's own may be hours off (O7). */
+  /** The time by AWS's clock, which dates a secret's changes. The host's own may be hours off. */
   now(): number {
     return this.#timing.clock.now() + this.#skew;
   }
 
   async describe(id: string): Promise<Secret | undefined> {
-    const reply = await this.#call('DescribeSecret', id, () =>
-      this.#client.send(new sdk.DescribeSecretCommand({ SecretId: id })),
-    ).catch(absent);
+    const command = new sdk.DescribeSecretCommand({ SecretId: id });
+    const reply = await this.#send('DescribeSecret', id, command).catch(ignore('ResourceNotFoundException'));
     if (!reply) return undefined;
     const versions = Object.entries(reply.VersionIdsToStages ?? {});
     const labels = new Map(
@@ -108,9 +106,8 @@ export class SecretStore {
   /** The current version unless another is named. Nothing, if there is no such secret or that version has no value yet. */
   async read(id: string, version?: string): Promise<SecretVersion | undefined> {
     const which = version ? { VersionId: version } : { VersionStage: CURRENT };
-    const reply = await this.#call('GetSecretValue', id, () =>
-      this.#client.send(new sdk.GetSecretValueCommand({ SecretId: id, ...which })),
-    ).catch(absent);
+    const command = new sdk.GetSecretValueCommand({ SecretId: id, ...which });
+    const reply = await this.#send('GetSecretValue', id, command).catch(ignore('ResourceNotFoundException'));
     const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
     if (!reply || text === undefined) return undefined;
     const isBinary = reply.SecretString === undefined;
@@ -124,7 +121,7 @@ export class SecretStore {
     let NextToken: string | undefined;
     do {
       const command = new sdk.ListSecretsCommand({ Filters, MaxResults: 100, NextToken });
-      const page = await this.#call('ListSecrets', `${prefix}*`, () => this.#client.send(command));
+      const page = await this.#send('ListSecrets', `${prefix}*`, command);
       names.push(...(page.SecretList ?? []).flatMap(({ Name }) => (Name?.startsWith(prefix) ? Name : [])));
       NextToken = page.NextToken;
     } while (NextToken);
@@ -133,12 +130,12 @@ export class SecretStore {
 
   /** Does nothing if the secret exists. */
   async create(name: string, description: string, value: string): Promise<void> {
-    const input = { Name: name, Description: description, SecretString: value };
-    await this.#call('CreateSecret', name, () => this.#client.send(new sdk.CreateSecretCommand(input))).catch(
-      (error: unknown) => {
-        if (!hasCode(error, 'ResourceExistsException')) throw error;
-      },
-    );
+    const command = new sdk.CreateSecretCommand({
+      Name: name,
+      Description: description,
+      SecretString: value,
+    });
+    await this.#send('CreateSecret', name, command).catch(ignore('ResourceExistsException'));
   }
 
   /** Returns false if the version already holds another value. */
@@ -147,20 +144,15 @@ export class SecretStore {
     label: string,
     rotationToken?: Sensitive,
   ): Promise<boolean> {
-    const input = {
+    const command = new sdk.PutSecretValueCommand({
       SecretId: arn,
       ClientRequestToken: version,
       SecretString: value.reveal(),
       VersionStages: [label],
       RotationToken: rotationToken?.reveal(),
-    };
-    try {
-      await this.#call('PutSecretValue', arn, () => this.#client.send(new sdk.PutSecretValueCommand(input)));
-      return true;
-    } catch (error) {
-      if (hasCode(error, 'ResourceExistsException')) return false;
-      throw error;
-    }
+    });
+    const reply = await this.#send('PutSecretValue', arn, command).catch(ignore('ResourceExistsException'));
+    return reply !== undefined;
   }
 
   /**
@@ -184,12 +176,10 @@ export class SecretStore {
 
   /** Has Secrets Manager run the secret's rotation function, unless it is doing so already. */
   async startRotation(arn: string, version: string = randomUUID()): Promise<void> {
-    const input = { SecretId: arn, ClientRequestToken: version };
-    await this.#call('RotateSecret', arn, () => this.#client.send(new sdk.RotateSecretCommand(input))).catch(
-      (error: unknown) => {
-        if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
-      },
-    );
+    const command = new sdk.RotateSecretCommand({ SecretId: arn, ClientRequestToken: version });
+    await this.#send('RotateSecret', arn, command).catch((error: unknown) => {
+      if (!/previous rotation isn.t complete/i.test(messageOf(error))) throw error;
+    });
   }
 
   close(): void {
@@ -198,18 +188,19 @@ export class SecretStore {
 
   async #tryMove(arn: string, label: string, { from, to }: LabelMove): Promise<boolean> {
     const input = { SecretId: arn, VersionStage: label, RemoveFromVersionId: from, MoveToVersionId: to };
-    try {
-      await this.#call('UpdateSecretVersionStage', arn, () =>
-        this.#client.send(new sdk.UpdateSecretVersionStageCommand(input)),
-      );
-      return true;
-    } catch (error) {
-      if (hasCode(error, 'InvalidParameterException')) return false;
-      throw error;
-    }
+    const command = new sdk.UpdateSecretVersionStageCommand(input);
+    const reply = await this.#send('UpdateSecretVersionStage', arn, command).catch(
+      ignore('InvalidParameterException'),
+    );
+    return reply !== undefined;
   }
 
-  #call<T>(action: string, id: string, send: () => Promise<T>): Promise<T> {
-    return callAws(this.#timing, `Secrets Manager's ${action} of ${id}`, send);
+  #send<Input extends sdk.ServiceInputTypes, Reply extends sdk.ServiceOutputTypes>(
+    action: string,
+    id: string,
+    command: Command<Input, Reply>,
+  ): Promise<Reply> {
+    const call = `Secrets Manager's ${action} of ${id}`;
+    return callAws(this.#timing, call, (options) => this.#client.send(command, options));
   }
 }
