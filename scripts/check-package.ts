@@ -93,7 +93,7 @@ await step('it installs in a project, with neither the CDK nor esbuild', async (
   await run('npm', ['install', ...QUIETLY, tarball]);
   const packages = readdirSync(installed()).filter((name) => !name.startsWith('.'));
   assert.deepEqual(packages, ['js-hcl-parser', 'nomad-steward', 'zod']);
-  for (const file of ['LICENSE', 'dist/steward.schema.json'])
+  for (const file of ['LICENSE', 'CHANGELOG.md', 'dist/steward.schema.json'])
     assert.ok(existsSync(installed('nomad-steward', file)), `${file} is missing.`);
 });
 
