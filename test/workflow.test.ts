@@ -4,7 +4,7 @@ import { packagePath } from '../lib/core/package-root.ts';
 import { findProgram } from '../sandbox/processes/programs.ts';
 import layers from '../scripts/lint/layers.js';
 
-test.each(['.github/workflows/ci.yml', 'examples/github/steward.yml'])(
+test.each(['.github/workflows/ci.yml', '.github/workflows/audit.yml', 'examples/github/steward.yml'])(
   'actionlint finds no fault in %s',
   async (file) => {
     const actionlint = await findProgram('actionlint');

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { type Aws, AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
+import { type Aws, AwsFault, startAws } from '../../../sandbox/aws/stand-in.ts';
 
 const SecretId = 'shop/apps/ci';
 const [first, second] = [randomUUID(), randomUUID()];

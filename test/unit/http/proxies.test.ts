@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { proxyInEnvironment } from '../../lib/manifest/proxies.ts';
+import { proxyInEnvironment } from '../../../lib/manifest/proxies.ts';
 
 const proxyOf = (url, env) => proxyInEnvironment(env, new URL(url))?.reveal();
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Queue } from '../../sandbox/aws/queue.ts';
+import { Queue } from '../../../sandbox/aws/queue.ts';
 
 const SETTINGS = {
   visibilityTimeout: 1,

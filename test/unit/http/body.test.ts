@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readInPieces } from '../../lib/clients/http/body.ts';
+import { readInPieces } from '../../../lib/clients/http/body.ts';
 
 const awkwardText = fc.string({ unit: fc.constantFrom('"', '\\', ',', '[', ']', '{', '}', 'é', '𝄞', '\n') });
 const list = fc.array(
