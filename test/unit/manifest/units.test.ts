@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DAY, HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
-import { formatDuration, parseDuration } from '../../lib/values/durations.ts';
-import { formatSize, parseSize } from '../../lib/values/sizes.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../../../lib/core/clock.ts';
+import { formatDuration, parseDuration } from '../../../lib/values/durations.ts';
+import { formatSize, parseSize } from '../../../lib/values/sizes.ts';
 
 const seeded = { seed: 20261225, numRuns: 500 };
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 
 const warningsOf = (keys) =>
   loadManifest({ name: 'prod', clusters: { apps: { type: 'nomad', ...keys } } }).warnings;

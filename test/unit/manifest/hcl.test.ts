@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { parseHcl } from '../../lib/manifest/loader/hcl.ts';
+import { parseHcl } from '../../../lib/manifest/loader/hcl.ts';
 
 const parse = (text: string) => parseHcl('spec.hcl', text).data;
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { folderWith } from '../support/steward.ts';
+import { loadManifest } from '../../../lib/manifest/loader/load.ts';
+import { folderWith } from '../../support/steward.ts';
 
 const load = (files: object): any => loadManifest(join(folderWith(files), 'steward.yaml'));
 const appsOf = (files: object) => load(files).document.clusters.apps;

@@ -1,13 +1,13 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { aclSecrets, aclWarnings } from '../../lib/manifest/acl.ts';
-import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { manifestSchema } from '../../lib/manifest/schema.ts';
-import { needsAclSync } from '../../lib/sync/plan.ts';
-import { folderWith } from '../support/steward.ts';
-import { selfSigned } from './certificate.ts';
-import { bind, jwtMethod, oidcMethod, PUBLIC_KEY, READ } from './cluster.ts';
+import { aclSecrets, aclWarnings } from '../../../lib/manifest/acl.ts';
+import { loadManifest } from '../../../lib/manifest/loader/load.ts';
+import { manifestSchema } from '../../../lib/manifest/schema.ts';
+import { needsAclSync } from '../../../lib/sync/plan.ts';
+import { selfSigned } from '../../acl/certificate.ts';
+import { bind, jwtMethod, oidcMethod, PUBLIC_KEY, READ } from '../../acl/cluster.ts';
+import { folderWith } from '../../support/steward.ts';
 
 const manifestOf = (keys: object, type = 'nomad') => ({
   name: 'prod',

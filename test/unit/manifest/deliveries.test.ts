@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
-import { deliveriesOf } from '../../lib/manifest/deliveries.ts';
-import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { declaredTokens } from '../../../lib/manifest/declared-tokens.ts';
+import { deliveriesOf } from '../../../lib/manifest/deliveries.ts';
+import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 
 const load = (clusters) => loadManifest({ name: 'prod', clusters }, {}).manifest;
 const delivering = (type, ...entries) => ({

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { renderOutcome, renderPlan } from '../../cli/views/plan.ts';
-import { Sensitive } from '../../lib/core/sensitive.ts';
-import { reportSchema } from '../../lib/reconcile/result.ts';
+import { renderOutcome, renderPlan } from '../../../cli/views/plan.ts';
+import { Sensitive } from '../../../lib/core/sensitive.ts';
+import { reportSchema } from '../../../lib/reconcile/result.ts';
 
 const reportOf = (changes: object[], failures: object[] = []): any => ({
   changes: changes.map((change) => ({
