@@ -17,7 +17,7 @@ function isInBlock(host: string, block: string): boolean {
   const [network = '', bits] = block.split('/');
   const allBits = isIP(network) === 6 ? 128 : 32;
   const length = bits === undefined ? allBits : Number(/^\d+$/.exec(bits)?.[0]);
-  if (!isIP(network) || !(length <= allBits)) return false;
+  if (!isIP(network) || Number.isNaN(length) || length > allBits) return false;
   const list = new BlockList();
   list.addSubnet(network, length, familyOf(network));
   return list.check(host, familyOf(host));
@@ -34,7 +34,8 @@ function isExempt(server: URL, noProxy: string): boolean {
   const port = server.port || (server.protocol === 'https:' ? '443' : '80');
   const covers = (entry: string): boolean => {
     const [, onlyPort = port] = isIP(entry) ? [] : (/:(\d+)$/.exec(entry) ?? []);
-    return onlyPort === port && (isIP(host) ? isInBlock : isInDomain)(host, bareHost(entry));
+    if (onlyPort !== port) return false;
+    return isIP(host) ? isInBlock(host, bareHost(entry)) : isInDomain(host, bareHost(entry));
   };
   const entries = noProxy.split(',').map((entry) => entry.trim().toLowerCase());
   return (

@@ -5,8 +5,7 @@ import { refuse } from './text.ts';
 const TIME_UNITS = new Map(
   Object.entries({ d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1, us: 1e-3, µs: 1e-3, μs: 1e-3, ns: 1e-6 }),
 );
-// The two micro signs are escaped, or V8 would hold each whole bundle at two bytes a character.
-const TIME_TERM = /(\d+(?:\.\d*)?|\.\d+) ?([a-z\u00b5\u03bc]+) ?/gy;
+const TIME_TERM = /(\d+(?:\.\d*)?|\.\d+) ?(\p{L}+) ?/guy;
 /** Go counts a duration in a signed 64-bit number of nanoseconds. */
 const LONGEST = 2 ** 63 / 1e6;
 
@@ -23,7 +22,7 @@ export function parseNanoseconds(text: string): number | undefined {
     (sum, [, count, unit = '']) => sum + Number(count) * (TIME_UNITS.get(unit) ?? NaN),
     0,
   );
-  if (!(total < LONGEST)) return undefined;
+  if (Number.isNaN(total) || total >= LONGEST) return undefined;
   return Math.round((written.startsWith('-') ? -total : total) * 1e6) || 0;
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isPlainObject } from '../core/empty.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { hints, type Hint } from './hints.ts';
 import { matching, refuse, text } from './text.ts';
@@ -34,7 +35,7 @@ const source = z
 
 /** What is wrong with the text that a reference stands for, if anything. It never quotes the text. */
 export type Validator = (text: string) => string | undefined;
-export type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
+type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
 
 /** Each reference that a schema has parsed. A user's own map with a key named `secret` is not among them. */
 const parsed = new WeakMap<object, Omit<FoundReference, 'path'>>();
@@ -79,22 +80,26 @@ export interface FoundReference {
   readonly isSecret: boolean;
 }
 
-/** A copy of a declaration, with `replace` applied to each value that is not plain text yet. */
-export function mapReferences(
-  declaration: object,
-  replace: (found: FoundReference) => unknown,
+/** A copy, with `replace` applied to each value at any depth. A list's items have the path of the list. */
+export function mapValues(
+  object: object,
+  replace: (value: unknown, path: readonly string[]) => unknown,
   at: readonly string[] = [],
 ): object {
-  function copy(path: readonly string[], value: unknown): unknown {
-    if (Array.isArray(value)) return value.map((item) => copy(path, item));
-    if (typeof value !== 'object' || value === null) return value;
-    const found = parsed.get(value);
-    return found ? replace({ path, ...found }) : mapReferences(value, replace, path);
+  function copy(value: unknown, path: readonly string[]): unknown {
+    if (Array.isArray(value)) return value.map((item) => copy(item, path));
+    const replaced = replace(value, path);
+    return replaced === value && isPlainObject(value) ? mapValues(value, replace, path) : replaced;
   }
-  return Object.fromEntries(
-    Object.entries(declaration).map(([key, value]) => [key, copy([...at, key], value)]),
-  );
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, copy(value, [...at, key])]));
 }
+
+/** A copy of a declaration, with `replace` applied to each value that is not plain text yet. */
+export const mapReferences = (declaration: object, replace: (found: FoundReference) => unknown): object =>
+  mapValues(declaration, (value, path) => {
+    const found = value instanceof Object && parsed.get(value);
+    return found ? replace({ path, ...found }) : value;
+  });
 
 export function referencesIn(declaration: object): FoundReference[] {
   const all: FoundReference[] = [];

@@ -7,6 +7,7 @@ export function refuse(context: z.RefinementCtx, message: string, ...path: Prope
 }
 
 export const text = z.string().min(1, 'is empty. Give it a value or leave it out.');
+export const texts = z.array(text).default([]);
 
 export const matching = (pattern: RegExp, rule: string): z.ZodString =>
   z.string().regex(pattern, `must be ${rule}.`);

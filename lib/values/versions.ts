@@ -41,9 +41,15 @@ function compareLists<T>(a: readonly T[], b: readonly T[], compareItems: (a?: T,
 }
 
 /** Numbers come before words, and a missing part between the two. */
+function rankOf(part: string): number {
+  if (/^\d+$/.test(part)) return 0;
+  return part === '' ? 1 : 2;
+}
+
 function compareParts(a = '', b = ''): number {
-  const rank = (part: string): number => (/^\d+$/.test(part) ? 0 : part === '' ? 1 : 2);
-  return rank(a) - rank(b) || (rank(a) === 0 ? Number(a) - Number(b) : Number(a > b) - Number(a < b));
+  if (a === b || rankOf(a) !== rankOf(b)) return rankOf(a) - rankOf(b);
+  if (rankOf(a) === 0) return Number(a) - Number(b);
+  return a < b ? -1 : 1;
 }
 
 const compareSegments = (a: Version, b: Version): number =>

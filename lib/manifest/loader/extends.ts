@@ -14,10 +14,8 @@ const isExtends = (key: string): boolean => fold(key) === 'extends';
 /** A home for YAML anchors. */
 const isIgnored = (key: string): boolean => /^x-/i.test(key);
 
-function refusal(source: Source, key: string, message: string): StewardError {
-  const line = source.lineOf([key]);
-  return syntaxError(source.file, line ? { line } : undefined, `extends ${message}`);
-}
+const refusal = (source: Source, key: string, message: string): StewardError =>
+  syntaxError(source.file, `extends ${message}`, { line: source.lineOf([key]) });
 
 function readBase(source: Source, key: string, file: string): Source {
   try {
@@ -35,7 +33,7 @@ export function withBases(manifest: Source): unknown {
   const seen = new Set<string>();
 
   function add(source: Source, chain: readonly string[]): void {
-    if (!isMapping(source.data)) throw syntaxError(source.file, undefined, 'must hold keys and values.');
+    if (!isMapping(source.data)) throw syntaxError(source.file, 'must hold keys and values.');
     const entries = Object.entries(source.data);
     for (const [key, value] of entries.filter(([name]) => isExtends(name))) {
       for (const path of [value ?? []].flat()) {
@@ -47,7 +45,8 @@ export function withBases(manifest: Source): unknown {
         if (seen.has(file)) continue;
         if (chain.length > MAX_DEPTH)
           throw refusal(source, key, `goes deeper than the limit of ${MAX_DEPTH} files. Merge some.`);
-        if (seen.add(file).size > MAX_FILES)
+        seen.add(file);
+        if (seen.size > MAX_FILES)
           throw refusal(source, key, `reaches more than the limit of ${MAX_FILES} files. Merge some.`);
         add(readBase(source, key, file), [...chain, file]);
       }

@@ -48,7 +48,7 @@ export function parseHcl(
   if (!json.startsWith('{')) {
     const [, line, col] = /At (\d+):(\d+)/.exec(json) ?? [];
     const at = line ? { line: Number(line), col: Number(col) } : undefined;
-    throw syntaxError(file, at, 'not valid HCL. Look for an unclosed block or an unquoted placeholder.');
+    throw syntaxError(file, 'not valid HCL. Look for an unclosed block or an unquoted placeholder.', at);
   }
   const words = text
     .split('\n')

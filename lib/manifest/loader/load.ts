@@ -50,6 +50,9 @@ function formatDiagnostic({ place: { path, source, written }, message }: Diagnos
   return `${shownPath(source.file)}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
 }
 
+const formatSome = (all: readonly Diagnostic[]): string[] =>
+  all.slice(0, MAX_ERRORS_SHOWN).map(formatDiagnostic);
+
 /** What a token named `anonymous` was probably meant to be. */
 const ANONYMOUS = {
   consul: "the cluster's `anonymousToken`",
@@ -80,14 +83,11 @@ export function loadManifest(
   const normaliser = new Normaliser(env, relativePaths ? dirname(source.file) : undefined);
   const document = normaliser.normalise(manifestSchema, withBases(source), root);
   const parsed = manifestSchema.safeParse(document, { error: explain });
-  const incomplete = new Set(normaliser.incomplete.map((path) => path.join('\0')));
   const located = ({ path, message }: { path: Path; message: string }): Diagnostic => ({
     place: normaliser.placeOf(path) ?? root,
     message,
   });
-  const issues = (parsed.error?.issues ?? []).filter(
-    ({ path }) => !path.some((_, depth) => incomplete.has(path.slice(0, depth + 1).join('\0'))),
-  );
+  const issues = (parsed.error?.issues ?? []).filter(({ path }) => !normaliser.isInIncomplete(path));
   const findings =
     parsed.success && checksPolicies ? policyFindingsIn(parsed.data, (path) => normaliser.fileOf(path)) : [];
 
@@ -96,7 +96,7 @@ export function loadManifest(
     ...[...issues, ...findings.filter(({ isCertain }) => isCertain)].map(located),
   ];
   if (!parsed.success || errors.length > 0) {
-    const lines = errors.slice(0, MAX_ERRORS_SHOWN).map(formatDiagnostic);
+    const lines = formatSome(errors);
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));
   }
@@ -105,11 +105,7 @@ export function loadManifest(
   return {
     manifest: parsed.data,
     document,
-    warnings: [...normaliser.warnings, ...warnings.map(located)]
-      .slice(0, MAX_ERRORS_SHOWN)
-      .map(formatDiagnostic),
-    localSecrets: normaliser.localSecrets
-      .slice(0, MAX_ERRORS_SHOWN)
-      .map((place) => formatDiagnostic({ place, message })),
+    warnings: formatSome([...normaliser.warnings, ...warnings.map(located)]),
+    localSecrets: formatSome(normaliser.localSecrets.map((place) => ({ place, message }))),
   };
 }

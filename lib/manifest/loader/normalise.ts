@@ -6,7 +6,7 @@ import { readTextFile } from '../../core/text-file.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
 import { layersOf, mergedEntries, Overlay, topmost, type Layer } from './overlay.ts';
-import { inside, isMapping, type Place, type Path, type Source } from './place.ts';
+import { inside, isMapping, pathKey, type Place, type Path, type Source } from './place.ts';
 import { readSource } from './source.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
@@ -24,11 +24,16 @@ export interface Diagnostic {
   readonly message: string;
 }
 
-/** A schema without its defaults and transforms, and the hints found on the way in. */
-function unwrap(schema: Schema): { core: Schema; hint: Hint } {
+function innerOf(schema: Schema): Schema | undefined {
+  if (schema instanceof z.ZodPipe) return schema.in;
   const isWrapper =
     schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
-  const inner = isWrapper ? schema.unwrap() : schema instanceof z.ZodPipe ? schema.in : undefined;
+  return isWrapper ? schema.unwrap() : undefined;
+}
+
+/** A schema without its defaults and transforms, and the hints found on the way in. */
+function unwrap(schema: Schema): { core: Schema; hint: Hint } {
+  const inner = innerOf(schema);
   const { core, hint } = inner ? unwrap(inner) : { core: schema, hint: {} };
   return { core, hint: { ...hint, ...hints.get(schema) } };
 }
@@ -46,9 +51,10 @@ const keysOf = memoize(
 function scalar(schema: Schema, text: string): unknown {
   if (schema instanceof z.ZodBoolean) return BOOLEANS.get(text.toLowerCase()) ?? text;
   if (schema instanceof z.ZodNumber) return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
-  const words =
-    schema instanceof z.ZodEnum ? schema.options : schema instanceof z.ZodLiteral ? [...schema.values] : [];
-  return words.find((word) => fold(String(word)) === fold(text)) ?? text;
+  const isMeant = (word: unknown): boolean => fold(String(word)) === fold(text);
+  if (schema instanceof z.ZodEnum) return schema.options.find(isMeant) ?? text;
+  if (schema instanceof z.ZodLiteral) return [...schema.values].find(isMeant) ?? text;
+  return text;
 }
 
 /** The member of a union that a value is meant for. */
@@ -80,7 +86,7 @@ export class Normaliser {
   /** Secrets that are not in Secrets Manager. */
   readonly localSecrets: Place[] = [];
   /** Objects whose `from` file could not be loaded. Their other faults may follow from that, and are not shown. */
-  readonly incomplete: Path[] = [];
+  readonly #incomplete = new Set<string>();
   readonly #places = new Map<string, Place>();
   /** The file that each `{ file: PATH }` was replaced from. */
   readonly #files = new Map<string, string>();
@@ -99,17 +105,21 @@ export class Normaliser {
   /** Where the value at `path` was written or, for a missing one, its nearest parent. */
   placeOf(path: Path): Place | undefined {
     const place =
-      this.#places.get(path.join('\0')) ?? (path.length ? this.placeOf(path.slice(0, -1)) : undefined);
+      this.#places.get(pathKey(path)) ?? (path.length ? this.placeOf(path.slice(0, -1)) : undefined);
     return place && { ...place, path };
+  }
+
+  isInIncomplete(path: Path): boolean {
+    return path.some((_, depth) => this.#incomplete.has(pathKey(path.slice(0, depth + 1))));
   }
 
   /** The file whose text was copied in at `path`, if any. */
   fileOf(path: Path): string | undefined {
-    return this.#files.get(path.join('\0'));
+    return this.#files.get(pathKey(path));
   }
 
   normalise(schema: Schema, value: unknown, place: Place): unknown {
-    this.#places.set(place.path.join('\0'), place);
+    this.#places.set(pathKey(place.path), place);
     this.#spend(value, place);
     const { core, hint } = unwrap(schema);
     if (!hint.reference) return this.#shape(core, value, place);
@@ -120,13 +130,8 @@ export class Normaliser {
   #spend(value: unknown, { source }: Place): void {
     this.#bytes += BYTES_PER_VALUE + (typeof value === 'string' ? value.length : 0);
     if (this.#bytes <= MAX_EXPANDED_BYTES) return;
-    throw new StewardError(
-      'invalid-manifest',
-      `${source.file}: its aliases and files expand past the limit of 32 MiB`,
-      {
-        remedy: 'Split it into several manifests.',
-      },
-    );
+    const message = 'its aliases and files expand past the limit of 32 MiB. Split it into several manifests.';
+    throw new StewardError('invalid-manifest', `${source.file}: ${message}`);
   }
 
   #shape(schema: Schema, value: unknown, place: Place): unknown {
@@ -215,7 +220,7 @@ export class Normaliser {
     });
     const path = at.path.slice(0, -1);
     if (!source) {
-      this.incomplete.push(path);
+      this.#incomplete.add(pathKey(path));
       return {};
     }
     if (isDropped) this.#droppedIn.set(source, isDropped);
@@ -242,7 +247,7 @@ export class Normaliser {
       return found;
     });
     this.#spend(content, place);
-    if (path) this.#files.set(place.path.join('\0'), path);
+    if (path) this.#files.set(pathKey(place.path), path);
     return content ?? value;
   }
 

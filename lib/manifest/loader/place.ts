@@ -2,6 +2,8 @@ import type { Mapping } from '../../values/hints.ts';
 
 export type Path = readonly PropertyKey[];
 
+export const pathKey = (path: Path): string => path.join('\0');
+
 /** Data as someone wrote it, with every scalar still text. */
 export interface Source {
   readonly file: string;

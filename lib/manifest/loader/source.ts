@@ -8,7 +8,7 @@ import { parseYaml } from './yaml.ts';
 /** Reads YAML or JSON by the file's extension; a file with another is read in the format `otherwise`. */
 export function readSource(file: string, otherwise: 'yaml' | 'hcl'): Source {
   const text = readTextFile(file);
-  if (text.trim() === '') throw syntaxError(file, undefined, 'is empty. Check that it was saved.');
+  if (text.trim() === '') throw syntaxError(file, 'is empty. Check that it was saved.');
   const extension = extname(file).toLowerCase();
   const isYaml = extension === '.yaml' || extension === '.yml';
   // Nomad's own commands take JSON in place of HCL, whatever the file is called.

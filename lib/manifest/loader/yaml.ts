@@ -14,7 +14,7 @@ const withoutExcerpt = (message: string): string => message.replace(/: .*|".*/s,
 function checkJson(file: string, text: string): void {
   const onError: Parameters<typeof visitJson>[1]['onError'] = (code, _offset, _length, line, column) => {
     const message = `not valid JSON (${printParseErrorCode(code)}). Look for a trailing comma, a comment or an unquoted placeholder.`;
-    throw syntaxError(file, { line: line + 1, col: column + 1 }, message);
+    throw syntaxError(file, message, { line: line + 1, col: column + 1 });
   };
   visitJson(text, { onError }, { disallowComments: true });
 }
@@ -24,12 +24,9 @@ function* boundedTokens(file: string, text: string, lines: yaml.LineCounter): Ge
   lines.addNewLine(0);
   let lexemes = 0;
   for (const lexeme of new yaml.Lexer().lex(text)) {
-    if (++lexemes > MAX_LEXEMES)
-      throw syntaxError(
-        file,
-        undefined,
-        `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`,
-      );
+    lexemes++;
+    if (lexemes > MAX_LEXEMES)
+      throw syntaxError(file, `has more than the limit of ${MAX_LEXEMES} words and marks. Split it.`);
     yield* parser.next(lexeme);
     if (parser.stack.length > MAX_NESTING) throw tooDeep(file, lines.linePos(parser.offset));
   }
@@ -51,7 +48,7 @@ function offsetOf(document: yaml.Document, node: unknown, [step, ...rest]: Path)
 export function parseYaml(file: string, text: string, isJson: boolean): Source {
   const lines = new yaml.LineCounter();
   const fail = (offset: number | undefined, message: string): never => {
-    throw syntaxError(file, lines.linePos(offset ?? 0), message);
+    throw syntaxError(file, message, lines.linePos(offset ?? 0));
   };
   const tokens = [...boundedTokens(file, text, lines)];
   if (isJson) checkJson(file, text);
@@ -75,7 +72,8 @@ export function parseYaml(file: string, text: string, isJson: boolean): Source {
   let aliases = 0;
   yaml.visit(document, {
     Alias(_key, alias) {
-      if (++aliases > MAX_ALIASES) fail(startOf(alias), `has more than the limit of ${MAX_ALIASES} aliases.`);
+      aliases++;
+      if (aliases > MAX_ALIASES) fail(startOf(alias), `has more than the limit of ${MAX_ALIASES} aliases.`);
     },
     Map(_key, { items }) {
       const seen = new Set<string>();
@@ -98,7 +96,6 @@ export function parseYaml(file: string, text: string, isJson: boolean): Source {
   } catch (error) {
     throw syntaxError(
       file,
-      undefined,
       `its aliases cannot be expanded (the limit is ${MAX_ALIASES}): ${withoutExcerpt(messageOf(error))}. Quote a value that starts with *.`,
     );
   }
