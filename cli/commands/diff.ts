@@ -4,7 +4,7 @@ import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { blockedFailures } from '../../lib/reconcile/result.ts';
 import { renderMarkdown } from '../views/markdown.ts';
 import { renderDiff } from '../views/plan.ts';
-import { log, present, type Globals } from '../views/terminal.ts';
+import { present, type Globals } from '../views/terminal.ts';
 
 interface DiffOptions {
   readonly format: 'text' | 'markdown';
@@ -12,18 +12,18 @@ interface DiffOptions {
   readonly detailedExitcode?: boolean;
 }
 
-export async function diff(
+export function diff(
   globals: Globals,
   baseFile: string,
   { format, prune = false, detailedExitcode }: DiffOptions,
-): Promise<void> {
+): void {
   // The manifests are in different checkouts, so absolute paths would show as changes.
   const { manifest, warnings: loadWarnings } = loadManifest(globals.file, process.env, {
     relativePaths: true,
   });
   // A change that mends a broken policy must be reviewable too.
   const base = loadManifest(baseFile, process.env, { checksPolicies: false, relativePaths: true }).manifest;
-  const { changes, tokens, warnings } = await diffManifests(base, manifest, prune, log);
+  const { changes, tokens, warnings } = diffManifests(base, manifest, prune);
   const known = new Set(base.clusters.flatMap(aclWarnings));
   const introduced = manifest.clusters.flatMap(aclWarnings).filter((warning) => !known.has(warning));
 

@@ -1,12 +1,15 @@
-/** Each caller gets the result of a `work` that started after its call, and callers that wait together share one. */
-export function coalesce<T>(work: () => Promise<T>): () => Promise<T> {
+/**
+ * Each caller gets the result of a `work` that started after its call. Callers that wait together share one, which
+ * gets the input of the first of them.
+ */
+export function coalesce<T, Input = void>(work: (input: Input) => Promise<T>): (input: Input) => Promise<T> {
   let running: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
-  function start(): Promise<T> {
+  function start(input: Input): Promise<T> {
     next = undefined;
-    const result = work();
+    const result = work(input);
     running = result.catch(() => undefined);
     return result;
   }
-  return () => (next ??= running.then(start));
+  return (input) => (next ??= running.then(() => start(input)));
 }

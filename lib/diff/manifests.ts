@@ -1,22 +1,20 @@
-import type { Log } from '../core/log.ts';
 import { gainsGrant } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
-import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { deliveriesOf } from '../manifest/deliveries.ts';
 import type { RotationSchedule } from '../manifest/rotation.ts';
 import type { Change, FieldChange } from '../reconcile/plan.ts';
 import { subjectOf } from '../reconcile/result.ts';
-import { Run } from '../run/run.ts';
 import { compare } from '../sync/compare.ts';
-import { diffAcl } from '../sync/diff.ts';
-import { emptyInventory } from '../sync/inventory.ts';
+import { declarationsOf } from '../sync/declared.ts';
 import { compareTerms, declaredTerms } from '../tokens/terms.ts';
 import { formatDuration } from '../values/durations.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { showSize } from '../volumes/common/step.ts';
+import { diffObjects, observeManifest } from './objects.ts';
 
-export interface Diff {
+interface Diff {
   readonly changes: Change[];
   readonly tokens: Change[];
   readonly warnings: string[];
@@ -40,8 +38,9 @@ function changesBetween<T>(
   return [...new Set([...(after?.keys() ?? []), ...(before?.keys() ?? [])])].flatMap((name): Change[] => {
     const [was, is] = [before?.get(name), after?.get(name)];
     const fields = fieldsOf(was, is);
-    const action = was === undefined ? 'create' : is === undefined ? 'delete' : 'update';
-    return fields.length > 0 ? [{ ...subject, name, action, fields }] : [];
+    if (fields.length === 0) return [];
+    if (!was) return [{ ...subject, name, action: 'create', fields }];
+    return [{ ...subject, name, action: is ? 'update' : 'delete', fields }];
   });
 }
 
@@ -79,7 +78,7 @@ function volumesOf({ cluster }: Side, section: 'volumes' | 'csiVolumes'): Map<st
 }
 
 interface TokenSide {
-  readonly token: DeclaredToken;
+  readonly terms: ReturnType<typeof declaredTerms>;
   /** What can change without a new token. */
   readonly handling: object;
 }
@@ -97,43 +96,18 @@ function tokensOf({ manifest, cluster }: Side): Map<string, TokenSide> {
         rotation: showRotation(token.spec.rotation),
         deliver,
       };
-      return [token.key, { token, handling }];
+      return [token.key, { terms: declaredTerms(token), handling }];
     }),
   );
 }
 
 function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): FieldChange[] {
-  const before = was && declaredTerms(was.token);
-  if (!is) return fieldsBetween({ ...before, ...was?.handling }, undefined);
+  if (!is) return fieldsBetween({ ...was?.terms, ...was?.handling }, undefined);
   // Whoever can read a new place gets the token.
   const handling = fieldsBetween(was?.handling, is.handling).map((edit): FieldChange =>
     was && (gainsGrant(edit) || edit.field === 'secret') ? { ...edit, widens: true } : edit,
   );
-  return [...compareTerms(before, declaredTerms(is.token)), ...handling];
-}
-
-/** The sync's own planner does the comparing. Its run is closed first, so that no call can leave this machine. */
-async function diffObjects(
-  base: Side,
-  manifest: Manifest,
-  cluster: Cluster,
-  prune: boolean,
-  log: Log,
-): Promise<ReturnType<typeof diffAcl>> {
-  const run = new Run({ manifest, log, timeLimit: 0 });
-  const nowhere = {
-    ...cluster,
-    address: 'http://offline.invalid',
-    tls: {},
-    headers: {},
-    httpAuth: undefined,
-  };
-  const client = await run.connect(nowhere, null).finally(() => run.close());
-  return diffAcl(
-    emptyInventory(run, cluster, client),
-    base.cluster?.type === cluster.type ? base.cluster : undefined,
-    prune || cluster.prune,
-  );
+  return [...compareTerms(was?.terms, is.terms), ...handling];
 }
 
 function staysWarning(change: Change, until: string): string {
@@ -141,16 +115,15 @@ function staysWarning(change: Change, until: string): string {
   return `${subjectOf(change).subject}${parts} is no longer declared, and stays ${until}.`;
 }
 
-async function diffCluster(
-  name: string,
-  sides: readonly [Side, Side],
-  prune: boolean,
-  log: Log,
-): Promise<Diff> {
+function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean): Diff {
   const [base, { manifest, cluster }] = sides;
   const between = (kind: string, of: (side: Side) => Map<string, object>): Change[] =>
     changesBetween({ cluster: name, kind }, sides.map(of), fieldsBetween);
-  const objects = cluster && (await diffObjects(base, manifest, cluster, prune, log));
+  const earlier = base.cluster?.type === cluster?.type ? base.cluster : undefined;
+  const { writes = [], removals = [] } = cluster
+    ? diffObjects(observeManifest(earlier, declarationsOf(manifest, cluster)))
+    : {};
+  const isPruned = prune || cluster?.prune;
   const volumes = [
     ...between('host volume', (side) => volumesOf(side, 'volumes')),
     ...between('CSI volume', (side) => volumesOf(side, 'csiVolumes')),
@@ -160,13 +133,14 @@ async function diffCluster(
   return {
     changes: [
       ...between('cluster', settingsOf),
-      ...(objects?.changes ?? []),
+      ...writes,
+      ...(isPruned ? removals : []),
       ...volumes.filter((change) => !isDeletion(change)),
     ],
     tokens,
     warnings: [
       ...(cluster ? [] : [`${name} is no longer declared. All that Steward made there stays.`]),
-      ...(objects?.unpruned ?? []).map((change) => staysWarning(change, 'until it is pruned')),
+      ...(isPruned ? [] : removals).map((change) => staysWarning(change, 'until it is pruned')),
       ...volumes.filter(isDeletion).map((change) => staysWarning(change, 'with its data')),
       ...tokens
         .filter(isDeletion)
@@ -176,19 +150,14 @@ async function diffCluster(
 }
 
 /** What changes from one manifest to another. It reads no cluster and no secret. */
-export async function diffManifests(
-  base: Manifest,
-  manifest: Manifest,
-  prune: boolean,
-  log: Log,
-): Promise<Diff> {
+export function diffManifests(base: Manifest, manifest: Manifest, prune: boolean): Diff {
   const names = new Set([...manifest.clusters, ...base.clusters].map(({ name }) => name));
   const sideOf = (of: Manifest, name: string): Side => ({
     manifest: of,
     cluster: of.clusters.find((one) => one.name === name),
   });
-  const diffs = await Promise.all(
-    [...names].map((name) => diffCluster(name, [sideOf(base, name), sideOf(manifest, name)], prune, log)),
+  const diffs = [...names].map((name) =>
+    diffCluster(name, [sideOf(base, name), sideOf(manifest, name)], prune),
   );
   const renamed = `The name changes from ${base.name} to ${manifest.name}. That is another deployment, which owns nothing of the first.`;
   return {

@@ -3,7 +3,7 @@ import { duration, formatDuration, NOT_A_DURATION, parseNanoseconds } from '../v
 import { aka, from, type Mapping } from '../values/hints.ts';
 import { reference } from '../values/references.ts';
 import { fold } from '../values/spelling.ts';
-import { refuse, text } from '../values/text.ts';
+import { refuse, text, texts } from '../values/text.ts';
 import { certificates, hiddenSecret, publicKey } from './secrets.ts';
 import * as wire from './wire.ts';
 
@@ -11,7 +11,6 @@ import * as wire from './wire.ts';
 
 export const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 
-export const texts = z.array(text).default([]);
 export const tokenLocality = z.enum(['local', 'global']).default('local');
 
 export const url = z
@@ -92,9 +91,9 @@ export const ssoFields = {
   jwksUrl: wire.text('JWKSURL'),
   jwksCaCert: wire.reference('JWKSCACert'),
   jwtValidationPubKeys: wire.references('JWTValidationPubKeys'),
-  boundAudiences: wire.texts('BoundAudiences'),
-  claimMappings: wire.strings('ClaimMappings'),
-  listClaimMappings: wire.strings('ListClaimMappings'),
+  boundAudiences: wire.texts(),
+  claimMappings: wire.strings(),
+  listClaimMappings: wire.strings(),
 };
 
 export function jwtWarnings(config: { boundIssuer: string[]; boundAudiences: string[] }): string[] {

@@ -7,11 +7,11 @@ import * as wire from './wire.ts';
 /** What Nomad's and Consul's binding rules have in common. */
 
 export const ruleFields = {
-  authMethod: wire.text('AuthMethod'),
-  description: wire.text('Description'),
-  selector: wire.text('Selector'),
-  bindType: wire.text('BindType'),
-  bindName: wire.text('BindName'),
+  authMethod: wire.text(),
+  description: wire.text(),
+  selector: wire.text(),
+  bindType: wire.text(),
+  bindName: wire.text(),
 };
 
 export interface BindingRule {
@@ -23,11 +23,14 @@ export interface BindingRule {
   readonly bindVars?: { readonly name?: string | undefined } | undefined;
 }
 
-/** A rule's `bindType` is the name of the kind that it binds. */
-export const binds = (to: LinkTo<BindingRule>['to']): LinkTo<BindingRule> => ({
+export const binds = (type: string, to: LinkTo<BindingRule>['to']): LinkTo<BindingRule> => ({
   to,
-  names: ({ bindType, bindName = '' }) => (bindType === to.kind.name ? [bindName] : []),
+  names: ({ bindType, bindName = '' }) => (bindType === type ? [bindName] : []),
 });
+
+/** Binding rules have no names, and a cluster takes the same one any number of times. So their content names them. */
+export const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: BindingRule): string =>
+  `${authMethod} -> ${bindType} ${bindName}`.trim();
 
 /** Two binding rules that agree in this are twins. */
 export const grantOf = (rule: BindingRule): string =>

@@ -1,17 +1,27 @@
 import * as z from 'zod';
-import type { HttpClient } from '../clients/http/client.ts';
+import type { HttpClient, HttpReader } from '../clients/http/client.ts';
 import type { Timing } from '../core/retry.ts';
 
-/** What a kind needs to call a cluster. */
-export interface KindContext {
+export interface Writer {
   readonly client: HttpClient;
   readonly timing: Timing;
-  /** `manifest/cluster`, for a product that keeps an object's owner in the object. */
-  readonly owner: string;
 }
 
+/** Who owns an object, and what the owner's next run must know about it. */
+export const claimSchema = z.object({
+  /** `manifest/cluster`. */
+  owner: z.string(),
+  /** If its kind hides fields: its revision after the last write, and digests of its settings and its secrets' versions. */
+  sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
+  /** The fields that came from secrets, and that the cluster gives back in the clear, such as `rules`. */
+  masked: z.array(z.string()).readonly().optional(),
+  /** If others write it too: the parts that its owner has declared, and not yet pruned. */
+  parts: z.array(z.string()).readonly().optional(),
+});
+export type Claim = z.output<typeof claimSchema>;
+
 /** An object as a cluster has it. */
-export interface ClusterObject<Spec = object> {
+export interface ClusterObject<Spec = object> extends Partial<Claim> {
   readonly id: string;
   /** A binding rule has only its id for a name. */
   readonly name: string;
@@ -21,33 +31,36 @@ export interface ClusterObject<Spec = object> {
   readonly revision: number;
   /** Unlike the two indexes, the same in every region. */
   readonly hash?: string | null | undefined;
-  /** Where the object itself says who owns it. */
-  readonly owner?: string | undefined;
-  /** The fields that its owner filled from secrets, such as `rules`, where the owner's record says so. */
-  readonly masked?: readonly string[] | undefined;
   /** Its settings, in the manifest's spelling. A secret in them is a `Sensitive`. */
   readonly spec: Spec;
 }
 
-/** A cluster's objects of one kind. */
+export const oldestFirst = (a: ClusterObject, b: ClusterObject): number => a.created - b.created;
+
+export interface Write<Spec> {
+  readonly name: string;
+  readonly spec: Spec;
+  readonly current: ClusterObject<Spec> | undefined;
+  readonly claim: Claim;
+}
+
+/** The calls for a cluster's objects of one kind. */
 export interface Collection<Spec = object> {
   /**
    * If the collection has `read`, the listed specs are incomplete. `wanted` names the objects that are declared or
    * might be pruned. A kind may list only those, if nothing links to it and `import` leaves it out.
    */
-  list(this: void, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
+  list(this: void, client: HttpReader, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
   /** Nothing, only if the cluster says that the object is gone. */
-  read?(this: void, listed: ClusterObject<Spec>): Promise<ClusterObject<Spec> | undefined>;
-  /** Creates the object or replaces `current`, and returns it as the cluster now has it. */
-  write(
+  read?(
     this: void,
-    name: string,
-    spec: Spec,
-    current: ClusterObject<Spec> | undefined,
-    masked?: readonly string[],
-  ): Promise<ClusterObject<Spec>>;
+    client: HttpReader,
+    listed: ClusterObject<Spec>,
+  ): Promise<ClusterObject<Spec> | undefined>;
+  /** Creates the object or replaces `current`, and returns it as the cluster now has it. */
+  write(this: void, writer: Writer, write: Write<Spec>): Promise<ClusterObject<Spec>>;
   /** Succeeds if it is gone already. */
-  remove(this: void, object: ClusterObject<Spec>): Promise<void>;
+  remove(this: void, writer: Writer, object: ClusterObject<Spec>): Promise<void>;
 }
 
 /** How both servers identify an object in a reply. */
@@ -69,6 +82,4 @@ const identity = z
 
 /** Reads a reply twice over: for which object it is, and for its settings. */
 export const objectOf = <Spec>(spec: z.ZodType<Spec>): z.ZodType<ClusterObject<Spec>> =>
-  z
-    .preprocess((wire) => ({ which: wire, spec: wire }), z.object({ which: identity, spec }))
-    .transform(({ which, spec: settings }) => ({ ...which, spec: settings }));
+  identity.and(spec.transform((settings) => ({ spec: settings })));

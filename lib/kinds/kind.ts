@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { LiveToken } from '../clients/live-token.ts';
-import type { ClusterObject, Collection, KindContext } from './collection.ts';
+import { refuse } from '../values/text.ts';
+import type { ClusterObject, Collection, Writer } from './collection.ts';
 import type { Edit } from './widening.ts';
 import type { Struct } from './wire.ts';
 
@@ -8,16 +9,26 @@ import type { Struct } from './wire.ts';
 export interface Kind<Spec = object> {
   /** As people say it: `auth method`. Ownership records hold it, so it never changes. */
   readonly name: string;
-  collection(context: KindContext): Collection<Spec>;
+  /** Tokens may hold `access`, and not `data`. What is `permanent` is never removed. */
+  readonly category: 'access' | 'data' | 'permanent';
+  /** With `object`, the collection stores each write's claim in the object, and reads it back. */
+  readonly ownerIn: 'object' | 'ledger';
+  /** Whether `Web` and `web` are two objects. */
+  readonly namesHaveCase: boolean;
+  /** If a server may lack the kind: how that server answers the list, and what to do about it. */
+  readonly mayBeLacking: false | { readonly answer: number | RegExp; readonly remedy: string };
+  readonly collection: Collection<Spec>;
   /** The other kinds that it refers to by name. The order of writes and of pruning follows from these. */
   readonly links: readonly LinkTo<Spec>[];
+  /** What a plan calls an object that has only an id. */
+  describe?(spec: Spec): string;
   /** The form in which a spec is compared with the `declared` one, and shown. */
   comparable?(spec: Spec, declared: Spec | undefined): object;
   /** Whether a field's change may let someone do more. Plans mark it. */
   widens?(edit: Edit, isNew: boolean, name: string): boolean;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
-  /** The cluster does not give back all that it is sent, so Steward records what that was. */
+  /** The cluster does not give back all that it is sent, so the ledger records what that was. */
   readonly hidesFields?: boolean;
   /** The release of Nomad that brought a field, such as `config.oidcEnablePkce`. An earlier one drops it in silence. */
   readonly since?: Readonly<Record<string, string>>;
@@ -27,10 +38,18 @@ export interface Kind<Spec = object> {
    */
   variant?(spec: Spec): Spec;
   readonly shared?: Sharing<Spec>;
+  /** A switch that only one object may have on. */
+  readonly exclusive?: {
+    readonly field: string;
+    /** What the object that has it is called. */
+    readonly title: string;
+    isOn(this: void, spec: Spec): boolean;
+    turnOff(this: void, writer: Writer, object: ClusterObject): Promise<unknown>;
+  };
 }
 
 /** For objects that others write too, such as variables. Steward owns only the parts that it has declared (A4). */
-export interface Sharing<Spec> {
+interface Sharing<Spec> {
   partsOf(spec: Spec): string[];
   /** What a token's delivery to the same part would claim. */
   placeOf(cluster: string, spec: Spec, part: string): { name: string; part: string };
@@ -40,7 +59,7 @@ export interface Sharing<Spec> {
 
 export interface LinkTo<Spec> {
   readonly to: { readonly kind: NamedKind };
-  names(spec: Spec): readonly string[] | undefined;
+  names(this: void, spec: Spec): readonly string[] | undefined;
 }
 
 /** A live token's links, or a declared token's. */
@@ -48,26 +67,39 @@ export type TokenLinks = Omit<LiveToken, 'accessor' | 'name'>;
 
 /** A kind that has a key in the manifest. `Declaration` is one object under that key. */
 export interface NamedKind<Spec = object, Declaration = Spec> extends Kind<Spec> {
-  /** `import` leaves these out. */
-  isBuiltIn(name: string): boolean;
-  /** An object that a token holds is not pruned. */
-  readonly pruning: 'never' | { heldBy(token: TokenLinks): readonly string[] };
+  /** The objects that a token holds, and so keeps from being pruned. Every kind of `access` has it. */
+  heldBy?(token: TokenLinks): readonly string[];
   /** What is valid in a declaration, and seldom meant. Each follows the object's name in a sentence. */
   warnings?(declaration: Declaration, name: string): string[];
+  /** `import` leaves these out. */
+  isBuiltIn?(name: string): boolean;
   /** With `false`, `import` prints none of them. */
   readonly isImported?: false;
   /** What `import` prints of an object, if that is not its spec. */
   imported?(spec: Spec): object;
-  /** A switch that only one object may have on. */
-  readonly exclusive?: {
-    readonly field: string;
-    /** What the object that has it is called. */
-    readonly title: string;
-    isOn(this: void, spec: Spec): boolean;
-    turnOff(this: void, context: KindContext, object: ClusterObject): Promise<void>;
-  };
   /** For an auth method: the kind of its `bindingRules`. */
   readonly rules?: Kind;
+}
+
+/** An object that a cluster has, with its owner's claim wherever that is recorded. */
+export interface Existing<Spec = object> extends ClusterObject<Spec> {
+  readonly kind: Kind;
+  readonly key: string;
+}
+
+/** `policy/deploy`: the same for any two names that the cluster takes for one. */
+export const keyOf = (kind: Kind, name: string): string =>
+  `${kind.name}/${kind.namesHaveCase ? name : name.toLowerCase()}`;
+
+export const displayName = ({ kind, name, spec }: Existing): string => kind.describe?.(spec) ?? name;
+
+function checkDistinct(kind: Kind, declarations: object, context: z.RefinementCtx): void {
+  const seen = new Map<string, string>();
+  for (const name of Object.keys(declarations)) {
+    const twin = seen.get(keyOf(kind, name));
+    if (twin) refuse(context, `is the same name as "${twin}" to the cluster, which ignores case.`, name);
+    seen.set(keyOf(kind, name), name);
+  }
 }
 
 /** A declared key that no wire field carries would never be sent, so it is a type error. */
@@ -75,12 +107,14 @@ type EveryKeySent<Spec, Declaration> = {
   readonly [Key in Exclude<keyof Declaration, keyof Spec | 'bindingRules'>]: 'needs a wire field';
 };
 
+type AccessIsHeld = { readonly category: 'data' | 'permanent' } | Required<Pick<NamedKind, 'heldBy'>>;
+
 /** The schema of a cluster's key, which gives declarations by name, together with their kind. */
 export function defineKind<Spec extends object, Schema extends z.ZodType<Record<string, NoInfer<Spec>>>>(
   schema: Schema,
-  kind: { readonly fields: Struct<Spec> } & NoInfer<
-    NamedKind<Spec, z.output<Schema>[string]> & EveryKeySent<Spec, z.output<Schema>[string]>
-  >,
+  kind: { readonly fields: Struct<Spec> } & AccessIsHeld &
+    NoInfer<NamedKind<Spec, z.output<Schema>[string]> & EveryKeySent<Spec, z.output<Schema>[string]>>,
 ): Schema & { readonly kind: NamedKind } {
-  return Object.assign(schema, { kind });
+  const checked = schema.superRefine((declarations, context) => checkDistinct(kind, declarations, context));
+  return Object.assign(checked, { kind });
 }

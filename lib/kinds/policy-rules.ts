@@ -12,7 +12,7 @@ export interface Rule {
   readonly line: number;
 }
 
-export interface ParsedRules {
+interface ParsedRules {
   readonly rules: readonly Rule[];
   /** What no server would take. */
   readonly fault?: { readonly line: number; readonly message: string } | undefined;
@@ -40,7 +40,8 @@ export function parseRules(text: string): ParsedRules | undefined {
 
     if (mark === '=') key = words.at(-1);
     else if (mark === '{' || mark === '[') {
-      if (open.push({ mark, words, line }) > MAX_DEPTH) return undefined;
+      open.push({ mark, words, line });
+      if (open.length > MAX_DEPTH) return undefined;
       if (mark === '{') key = undefined;
       words = [];
     } else if (mark) {
@@ -49,12 +50,8 @@ export function parseRules(text: string): ParsedRules | undefined {
       [key, words] = [undefined, []];
     } else if (value !== undefined && key === undefined) words.push(value);
     else if (value !== undefined && key !== undefined) {
-      rules.push({
-        blocks: open.filter((one) => one.mark === '{').map((one) => one.words),
-        key,
-        value,
-        line,
-      });
+      const blocks = open.filter((one) => one.mark === '{').map((one) => one.words);
+      rules.push({ blocks, key, value, line });
       if (open.at(-1)?.mark !== '[') [key, words] = [undefined, []];
     }
     line += token.split('\n').length - 1;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../core/group-by.ts';
 import { parseRules, type Rule } from './policy-rules.ts';
 
@@ -17,11 +18,12 @@ const placeOf = ({ blocks, key }: Rule): string => JSON.stringify([blocks, key])
 /** Consul's `key` and `key_prefix` rules compete for the same keys. */
 const resourceOf = ({ blocks, key }: Rule): string => (blocks[0]?.[0] ?? key).replace(/_prefix$/, '');
 
+const rulesIn = (text: unknown = ''): readonly Rule[] | undefined =>
+  typeof text === 'string' ? parseRules(text)?.rules : undefined;
+
 /** Whether the new rules may grant what the old ones did not. In doubt, as for rules that are masked, they may. */
 export function mayGrantMore(before: unknown, after: unknown): boolean {
-  const [was, is] = [before ?? '', after ?? ''].map((text) =>
-    typeof text === 'string' ? parseRules(text)?.rules : undefined,
-  );
+  const [was, is] = [rulesIn(before), rulesIn(after)];
   if (!was || !is) return true;
   const [old, next] = [groupBy(was, placeOf), groupBy(is, placeOf)];
   const resources = groupBy(is, resourceOf);
@@ -31,16 +33,10 @@ export function mayGrantMore(before: unknown, after: unknown): boolean {
   function liftsRestriction(rule: Rule): boolean {
     const kept = next.get(placeOf(rule));
     if (rule.value === 'deny') return !kept?.some(({ value }) => value === 'deny');
-    return (
-      !kept &&
-      Boolean(
-        resources
-          .get(resourceOf(rule))
-          ?.some(
-            (other) =>
-              String(other.blocks[0]) !== String(rule.blocks[0]) && !includes(rule.value, other.value),
-          ),
-      )
+    if (kept) return false;
+    const rivals = resources.get(resourceOf(rule)) ?? [];
+    return rivals.some(
+      ({ blocks, value }) => !isDeepStrictEqual(blocks[0], rule.blocks[0]) && !includes(rule.value, value),
     );
   }
   return is.some(isGained) || was.some(liftsRestriction);

@@ -4,45 +4,51 @@ import { isEmpty, withoutEmpty } from '../core/empty.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { formatDuration, parseNanoseconds } from '../values/durations.ts';
 import type { Reference } from '../values/references.ts';
-import type { ReadUnknown } from './unknown-settings.ts';
+import { unknownField, unknownKey, type ReadUnknown } from './unknown-settings.ts';
 
 /** One table of fields serves both directions between a server's JSON and the manifest's spelling. */
 
 interface Naming {
-  /** As the server spells it. */
-  readonly name: string;
+  /** As the server spells it, if that is not the key with a capital. */
+  readonly name: string | undefined;
   write?(this: void, value: unknown): unknown;
   /** The fields of a nested struct. */
   readonly inner?: Table;
 }
 
-export type Field<T> = z.ZodOptional<z.ZodType<T>> & { readonly wire: Naming };
+type Field<T> = z.ZodOptional<z.ZodType<T>> & { readonly wire: Naming };
 
 export interface Struct<Spec> {
   readonly read: z.ZodType<Spec>;
   write(this: void, spec: Spec): object;
 }
 
-export type Table = readonly (Naming & { readonly key: string })[];
+export type Table = readonly (Naming & Readonly<Record<'key' | 'name', string>>)[];
 export type TableStruct<Spec> = Struct<Spec> & { readonly table: Table };
 
-export type SpecOf<Fields extends Struct<object>> = z.output<Fields['read']>;
+export type SpecOf<S extends Struct<object>> = z.output<S['read']>;
 
-/** A type of field, to be given the server's name for one. Without `write`, a value is sent as it is. */
+/** A type of field. Without `write`, a value is sent as it is. */
 export const field =
   <T>(read: z.ZodType<T>, write?: (value: NonNullable<T>) => unknown) =>
-  (name: string): Field<T> =>
+  (name?: string): Field<T> =>
     Object.assign(read.optional(), { wire: { name, write } });
+
+const capitalised = (key: string): string => key.charAt(0).toUpperCase() + key.slice(1);
+
+type Fields = Record<string, Field<unknown>>;
+type StructOf<F extends Fields> = TableStruct<Partial<z.output<z.ZodObject<z.util.Writeable<F>>>>>;
 
 /**
  * Names are read in any case, as Go reads them. What is empty is left out both ways: an older Consul refuses a field
  * that it does not know even when it is empty. Unknown fields are read only with `readUnknown`.
  */
-export function struct<Fields extends Record<string, Field<unknown>>>(
-  fields: Fields,
-  readUnknown?: ReadUnknown,
-): TableStruct<Partial<z.output<z.ZodObject<z.util.Writeable<Fields>>>>> {
-  const table = Object.entries(fields).map(([key, { wire }]) => ({ key, ...wire }));
+export function struct<F extends Fields>(fields: F, readUnknown?: ReadUnknown): StructOf<F> {
+  const table = Object.entries(fields).map(([key, { wire }]) => ({
+    ...wire,
+    key,
+    name: wire.name ?? capitalised(key),
+  }));
   const keys = new Map(table.map(({ key, name }) => [name.toLowerCase(), key]));
   const rename = (reply: Record<string, unknown>): Record<string, unknown> =>
     Object.fromEntries(
@@ -51,18 +57,14 @@ export function struct<Fields extends Record<string, Field<unknown>>>(
         return key ? [key, value] : [name, readUnknown?.(name, value)];
       }),
     );
-  // Most runs read few kinds, and a function that syncs nothing reads none.
-  const read = z.lazy(() => {
-    const shape = z.object(fields);
-    return z
+  const shape = z.object(fields);
+  return {
+    table,
+    read: z
       .record(z.string(), z.unknown())
       .transform((reply): unknown => withoutEmpty(rename(reply)))
       .pipe(readUnknown ? shape.catchall(z.unknown()) : shape)
-      .transform(withoutEmpty);
-  });
-  return {
-    table,
-    read,
+      .transform(withoutEmpty),
     write(spec) {
       const given = new Map(Object.entries(spec));
       const entries = table.map(({ key, name, write }) => {
@@ -73,6 +75,11 @@ export function struct<Fields extends Record<string, Field<unknown>>>(
     },
   };
 }
+
+/** A struct that a write replaces whole, so that a plan must show the unknown fields which would be dropped. */
+export const wholeStruct = <F extends Fields>(fields: F): StructOf<F> => struct(fields, unknownField);
+/** The same, for a map that the server stores as it was sent. */
+export const wholeMap = <F extends Fields>(fields: F): StructOf<F> => struct(fields, unknownKey);
 
 // Consul returns a method's Config as it was sent, and takes one value for a list and text for a number.
 export const anyTexts = z.preprocess((value) => [value].flat(), z.array(z.string()));
@@ -104,8 +111,8 @@ export const reference = field<Reference>(z.coerce.string());
 export const references = field<Reference[]>(anyTexts);
 export const secret = field<Reference>(z.coerce.string().transform((value) => new Sensitive(value)));
 
-export const nested = <Spec>(name: string, { read, write, table }: TableStruct<Spec>): Field<Spec> =>
+export const nested = <Spec>({ read, write, table }: TableStruct<Spec>, name?: string): Field<Spec> =>
   Object.assign(read.optional(), { wire: { name, write, inner: table } });
 
-export const nestedList = <Spec>(name: string, { read, write }: Struct<Spec>): Field<Spec[]> =>
-  field(listOf(read), (specs) => specs.map(write))(name);
+export const nestedList = <Spec>({ read, write }: Struct<Spec>): Field<Spec[]> =>
+  field(listOf(read), (specs) => specs.map(write))();

@@ -1,10 +1,13 @@
 import type * as z from 'zod';
 import type { BindingRule } from '../kinds/binding-rule.ts';
-import * as consulKinds from '../kinds/consul/index.ts';
+import * as consul from '../kinds/consul/index.ts';
 import type { Kind, NamedKind } from '../kinds/kind.ts';
-import * as nomadKinds from '../kinds/nomad/index.ts';
+import * as nomad from '../kinds/nomad/index.ts';
 import { inSecretsManager, referencesIn, type SecretSource } from '../values/references.ts';
 import type { Cluster } from './cluster.ts';
+
+/** Each product's kinds, by their keys in the manifest. */
+const KINDS: Record<Cluster['type'], Record<string, z.ZodType & { kind: NamedKind }>> = { consul, nomad };
 
 /** What a cluster declares under one kind's key. */
 export interface Section {
@@ -19,9 +22,9 @@ function depthOf({ links, rules }: Kind & Pick<NamedKind, 'rules'>): number {
   return Math.max(0, ...[...links, ...(rules?.links ?? [])].map(({ to }) => 1 + depthOf(to.kind)));
 }
 
-/** One for every kind of the cluster's product, each after those that it may refer to. */
-export function sectionsOf(cluster: Cluster): Section[] {
-  return Object.entries<z.ZodType & { kind: NamedKind }>(cluster.type === 'nomad' ? nomadKinds : consulKinds)
+/** One for every kind, each after those that it may refer to. */
+export function sectionsOf(cluster: Cluster, kinds = KINDS[cluster.type]): Section[] {
+  return Object.entries(kinds)
     .map(([key, schema]): Section => ({
       key,
       schema,

@@ -23,11 +23,11 @@ export function deliveryFinder(manifest: Manifest, cluster: Cluster): DeliveryFi
 
 /** Why a spec may not be written, if one of its parts is a token's. The two would overwrite each other for ever. */
 export function deliveryConflict(find: DeliveryFinder, kind: Kind, spec: object): string | undefined {
-  const part = kind.shared?.partsOf(spec).find((one) => find(kind, spec, one));
-  return (
-    part &&
-    `has the item "${part}", to which the token ${find(kind, spec, part)} is delivered. Give each its own.`
-  );
+  for (const part of kind.shared?.partsOf(spec) ?? []) {
+    const token = find(kind, spec, part);
+    if (token) return `has the item "${part}", to which the token ${token} is delivered. Give each its own.`;
+  }
+  return undefined;
 }
 
 /** The parts that come from a secret are not known yet, and are checked when it is read. */

@@ -28,7 +28,8 @@ export function compare(
   after?: object,
   secretsMatch = false,
 ): FieldChange[] {
-  const [was = {}, is = {}] = [before, after].map((spec) => spec && (kind.comparable?.(spec, after) ?? spec));
+  const comparable = (spec?: object): object => (spec && kind.comparable?.(spec, after)) ?? spec ?? {};
+  const [was, is] = [comparable(before), comparable(after)];
   const [wasSecret, isSecret] = [new Set(secretFieldsOf(was)), new Set(secretFieldsOf(is))];
   return differences(revealed(was), revealed(is)).flatMap((difference) => {
     const { field, before: old, after: next } = difference;

@@ -1,21 +1,18 @@
 import { isEmpty } from '../core/empty.ts';
 import { throwIfFailed } from '../core/failure.ts';
-import { groupBy } from '../core/group-by.ts';
+import { distinct } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { grantOf, type BindingRule } from '../kinds/binding-rule.ts';
+import { oldestFirst } from '../kinds/collection.ts';
+import type { Existing } from '../kinds/kind.ts';
 import { UnknownSetting } from '../kinds/unknown-settings.ts';
 import type { Section } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader } from '../run/run.ts';
 import { unknownSettingsOf } from './compare.ts';
-import {
-  objectsOf,
-  otherOwnerOf,
-  readInFull,
-  readInventory,
-  rulesByMethod,
-  type Existing,
-} from './inventory.ts';
+import { declarationsOf } from './declared.ts';
+import { objectsOf, readInFull, readInventory, rulesByMethod } from './inventory.ts';
+import { otherOwnerOf } from './ownership/owners.ts';
 
 type Refer = (key: string) => object | undefined;
 
@@ -35,25 +32,18 @@ export function asWritten(keys: object, refer: Refer): object {
 }
 
 function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
-  const twins = groupBy(
-    rules.toSorted((a, b) => a.created - b.created),
-    ({ spec }) => grantOf(spec),
-  );
-  return [...twins.values()].map(([oldest]) => {
-    const { authMethod: _method, ...rule }: BindingRule = oldest.spec;
-    return asWritten(rule, () => undefined);
-  });
+  const specs = rules.toSorted(oldestFirst).map(({ spec }) => ({ ...spec, authMethod: undefined }));
+  return distinct(specs, grantOf).map((spec) => asWritten(spec, () => undefined));
 }
 
 /** The manifest keys that declare the ACL objects which a cluster holds now. */
 export async function importAcl(
-  run: Run,
+  reader: Reader,
   cluster: Cluster,
 ): Promise<Record<string, Record<string, unknown>>> {
-  const inventory = await readInventory(run, cluster);
-  const { failures } = await readInFull(inventory, [...inventory.objects.values()]);
+  const inventory = await readInventory(reader, declarationsOf(reader.manifest, cluster));
   // A manifest that lacked one of a method's rules would delete it.
-  throwIfFailed(failures);
+  throwIfFailed(await readInFull(reader, inventory, [...inventory.objects.values()]));
   const rules = rulesByMethod(inventory);
 
   /** Nothing, for an object that the cluster took and a manifest would not. */
@@ -61,7 +51,7 @@ export async function importAcl(
     { key: section, schema, kind }: Section,
     { name, key, spec }: Existing,
   ): object | undefined {
-    const warn = (text: string): void => run.log.warn(`${cluster.name}: ${kind.name} ${name} ${text}`);
+    const warn = (text: string): void => reader.log.warn(`${cluster.name}: ${kind.name} ${name} ${text}`);
     const folder = section.replaceAll(/[A-Z]/g, '-$&').toLowerCase();
     const secret = `${inventory.owner}/${folder}/${name}`;
     const secretFields: string[] = [];
@@ -90,24 +80,23 @@ export async function importAcl(
   }
 
   const otherOwners = new Set<string>();
-  const sections = inventory.sections
-    .filter(({ kind }) => kind.isImported !== false)
-    .map((section) => {
-      const objects = objectsOf(inventory, section.kind).filter((object) => {
-        const otherOwner = otherOwnerOf(inventory, object);
-        if (otherOwner) otherOwners.add(otherOwner);
-        return !otherOwner && !section.kind.isBuiltIn(object.name);
-      });
-      const sorted = objects.toSorted((a, b) => a.name.localeCompare(b.name, 'en'));
-      const declarations = sorted.map((object) => [object.name, declarationOf(section, object)] as const);
-      return [
-        section.key,
-        Object.fromEntries(declarations.filter(([, declaration]) => declaration)),
-      ] as const;
-    });
+  const keys: Record<string, Record<string, unknown>> = {};
+  for (const section of inventory.sections.filter(({ kind }) => kind.isImported !== false)) {
+    const declarations = new Map<string, object>();
+    for (const object of objectsOf(inventory, section.kind).toSorted((a, b) =>
+      a.name.localeCompare(b.name, 'en'),
+    )) {
+      const otherOwner = otherOwnerOf(inventory, object);
+      if (otherOwner) otherOwners.add(otherOwner);
+      if (otherOwner || section.kind.isBuiltIn?.(object.name)) continue;
+      const declaration = declarationOf(section, object);
+      if (declaration) declarations.set(object.name, declaration);
+    }
+    keys[section.key] = Object.fromEntries(declarations);
+  }
   for (const owner of otherOwners)
-    run.log.warn(
+    reader.log.warn(
       `${cluster.name}: what belongs to ${owner} is left out. To include it, import with that manifest.`,
     );
-  return Object.fromEntries(sections);
+  return keys;
 }

@@ -1,135 +1,101 @@
-import type { HttpClient } from '../clients/http/client.ts';
+import { answered } from '../clients/http/request.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
 import { groupBy } from '../core/group-by.ts';
-import { memoize } from '../core/memoize.ts';
 import type { BindingRule } from '../kinds/binding-rule.ts';
-import type { ClusterObject, Collection, KindContext } from '../kinds/collection.ts';
-import type { Kind } from '../kinds/kind.ts';
-import { sectionsOf, type Section } from '../manifest/acl.ts';
-import type { Cluster } from '../manifest/cluster.ts';
-import { deliveryFinder, type DeliveryFinder } from '../manifest/delivered-parts.ts';
+import { keyOf, type Existing, type Kind } from '../kinds/kind.ts';
 import { attemptEach } from '../run/each.ts';
-import type { Run } from '../run/run.ts';
-import { Ledger, type LastWrite } from './ledger.ts';
-import { withMasks } from './masking.ts';
+import type { Reader } from '../run/run.ts';
+import { methodKeyOf } from './binding-rules/methods.ts';
+import type { Declarations } from './declared.ts';
+import { Ledger } from './ownership/ledger.ts';
+import { withMasks } from './ownership/masking.ts';
+import { isOurs } from './ownership/owners.ts';
 
-/** An object that the cluster has. */
-export interface Existing<Spec = object> extends ClusterObject<Spec> {
-  readonly kind: Kind;
-  readonly key: string;
-  readonly sent?: LastWrite | undefined;
-  /** Of an object that is shared with other writers: the parts that are its owner's. */
-  readonly parts?: readonly string[] | undefined;
-}
-
-/** What a cluster holds of each kind. Reading it writes nothing. */
-export interface AclInventory extends KindContext {
-  readonly run: Run;
-  readonly cluster: Cluster;
-  readonly sections: readonly Section[];
-  /** The kind whose objects have binding rules, and the kind of those. */
-  readonly methods: Kind;
-  readonly rules: Kind;
-  readonly collectionOf: (kind: Kind) => Collection;
-  readonly findDelivery: DeliveryFinder;
-  /** Only Nomad has one. */
-  readonly ledger: Ledger | undefined;
+/** What a cluster holds, beside what is asked of it. It has no client. */
+export interface Inventory extends Declarations {
   /** By key. Until it is read, an object is only as complete as the list had it. */
   readonly objects: Map<string, Existing>;
-}
-
-/** `policy/deploy`: the same for any two names that the cluster takes for one. */
-export const keyOf = ({ cluster }: { cluster: Cluster }, kind: Kind, name: string): string =>
-  `${kind.name}/${cluster.type === 'consul' ? name.toLowerCase() : name}`;
-
-export function emptyInventory(run: Run, cluster: Cluster, client: HttpClient): AclInventory {
-  // With the cluster's name, because two entries of one manifest may reach the same objects, as datacenters do.
-  const context = { client, timing: run, owner: `${run.manifest.name}/${cluster.name}` };
-  const sections = sectionsOf(cluster);
-  const methods = sections.find(({ kind }) => kind.rules)?.kind;
-  if (!methods?.rules) throw new Error(`No kind of ${cluster.type} has binding rules.`);
-
-  return {
-    ...context,
-    run,
-    cluster,
-    sections,
-    methods,
-    rules: methods.rules,
-    collectionOf: memoize((kind: Kind) => kind.collection(context)),
-    findDelivery: deliveryFinder(run.manifest, cluster),
-    ledger: undefined,
-    objects: new Map(),
-  };
+  readonly ledger: Ledger;
+  /** The kinds that this server lacks, each with its remedy. */
+  readonly lacking: ReadonlyMap<Kind, string>;
+  /** The keys of the objects that could not be read in full. */
+  readonly unread: Set<string>;
 }
 
 /** Fails if any list is refused, so success proves that the credential sees everything. */
-export async function readInventory(run: Run, cluster: Cluster): Promise<AclInventory> {
-  const inventory = emptyInventory(run, cluster, await run.connect(cluster));
-  const { client, owner, sections, rules, collectionOf } = inventory;
+export async function readInventory(
+  reader: Reader,
+  declarations: Declarations,
+  { seeksUndeclared } = { seeksUndeclared: true },
+): Promise<Inventory> {
+  const client = await reader.connect(declarations.cluster);
   // Before the lists, so that an entry with no object is one whose object is really gone.
-  const ledger = cluster.type === 'nomad' ? await Ledger.read(client, run, owner) : undefined;
-  async function list(kind: Kind, wanted: readonly string[]): Promise<Existing[]> {
-    return (await collectionOf(kind).list(wanted)).map((object) => {
-      const key = keyOf(inventory, kind, object.name);
-      return withMasks({ ...object, ...ledger?.entryOf(key, object), kind, key });
+  const ledger = await Ledger.read(client, declarations, seeksUndeclared);
+  const lacking = new Map<Kind, string>();
+
+  async function list(kind: Kind, declaredNames: readonly string[]): Promise<Existing[]> {
+    const { category, collection, mayBeLacking } = kind;
+    const prunable = category === 'permanent' ? [] : ledger.namesUnder(keyOf(kind, ''));
+    const listed = await collection.list(client, [...declaredNames, ...prunable]).catch((error: unknown) => {
+      if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
+      lacking.set(kind, mayBeLacking.remedy);
+      return [];
     });
+    return listed
+      .map((object) => ({ ...object, kind, key: keyOf(kind, object.name) }))
+      .map((object) => withMasks({ ...object, ...ledger.claimTo(object) }));
   }
   const lists = await Promise.all([
-    ...sections.map(({ kind, declarations }) => {
-      const prunable = kind.pruning === 'never' ? [] : ledger?.namesUnder(keyOf(inventory, kind, ''));
-      return list(kind, [...Object.keys(declarations), ...(prunable ?? [])]);
-    }),
-    list(rules, []),
+    ...declarations.sections.map((section) => list(section.kind, Object.keys(section.declarations))),
+    list(declarations.rules, []),
   ]);
   const objects = new Map(lists.flat().map((object) => [object.key, object]));
-  ledger?.retain((key) => objects.has(key));
-  return { ...inventory, ledger, objects };
+  ledger.retain((key) => objects.has(key));
+  return { ...declarations, objects, ledger, lacking, unread: new Set() };
 }
 
-export const objectsOf = ({ objects }: AclInventory, kind: Kind): Existing[] =>
-  [...objects.values()].filter((object) => object.kind === kind);
-
-export const rulesIn = (inventory: AclInventory): Existing<BindingRule>[] =>
-  objectsOf(inventory, inventory.rules);
-
-export const methodKeyOf = (inventory: AclInventory, rule: BindingRule): string =>
-  keyOf(inventory, inventory.methods, rule.authMethod ?? '');
-
-/** The cluster's binding rules, by the key of their auth method. */
-export const rulesByMethod = (inventory: AclInventory): Map<string, Existing<BindingRule>[]> =>
-  groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
-
-export const isOurs = ({ owner }: AclInventory, object: Existing): boolean => object.owner === owner;
-
-/** An owner with our manifest's name and a cluster key that no longer exists is us, before a rename. */
-export function otherOwnerOf(
-  { run: { manifest }, cluster }: AclInventory,
-  object: Existing | undefined,
-): string | undefined {
-  const [manifestName, clusterName] = object?.owner?.split('/') ?? [];
-  const isOtherCluster = manifest.clusters.some(({ name }) => name === clusterName && name !== cluster.name);
-  return manifestName !== manifest.name || isOtherCluster ? object?.owner : undefined;
-}
-
-/** Completes these objects in the inventory, and returns those that could not be read. */
+/** Completes these objects in the inventory. */
 export async function readInFull(
-  inventory: AclInventory,
+  reader: Reader,
+  { cluster, objects, unread }: Inventory,
   wanted: readonly Existing[],
-): Promise<{ unread: Set<string>; failures: Failure[] }> {
-  const { run, cluster, objects } = inventory;
-  const unread = new Set(wanted.map(({ key }) => key));
+): Promise<Failure[]> {
+  const client = await reader.connect(cluster);
+  for (const { key } of wanted) unread.add(key);
   const { failures } = await attemptEach(
-    run,
+    reader,
     wanted,
     ({ kind, name }) => inCluster(cluster, `${kind.name} ${name}`),
     async (listed) => {
-      const { read } = inventory.collectionOf(listed.kind);
-      const full = read ? await read(listed) : listed;
+      const { read } = listed.kind.collection;
+      const full = read ? await read(client, listed) : listed;
       if (full) objects.set(listed.key, withMasks({ ...listed, ...full }));
       else objects.delete(listed.key);
       unread.delete(listed.key);
     },
   );
-  return { unread, failures };
+  return failures;
 }
+
+export const objectsOf = ({ objects }: Inventory, kind: Kind): Existing[] =>
+  [...objects.values()].filter((object) => object.kind === kind);
+
+export const rulesIn = (inventory: Inventory): Existing<BindingRule>[] =>
+  objectsOf(inventory, inventory.rules);
+
+/** The cluster's binding rules, by the key of their auth method. */
+export const rulesByMethod = (inventory: Inventory): Map<string, Existing<BindingRule>[]> =>
+  groupBy(rulesIn(inventory), ({ spec }) => methodKeyOf(inventory, spec));
+
+/** Whether the manifest speaks for an object. It does for every rule of a method that declares its whole list. */
+export const isDeclared = (inventory: Inventory, { kind, key, spec }: Existing): boolean =>
+  kind === inventory.rules
+    ? inventory.declared.get(methodKeyOf(inventory, spec))?.rules !== undefined
+    : inventory.declared.has(key);
+
+/** What pruning may delete. */
+export const prunableIn = (inventory: Inventory): Existing[] =>
+  [...inventory.objects.values()].filter(
+    (object) =>
+      object.kind.category !== 'permanent' && isOurs(inventory, object) && !isDeclared(inventory, object),
+  );

@@ -1,6 +1,7 @@
-import type { BindingRule } from '../kinds/binding-rule.ts';
-import type { Kind } from '../kinds/kind.ts';
-import { keyOf, type AclInventory } from './inventory.ts';
+import { displayName, keyOf, type Kind } from '../kinds/kind.ts';
+import { suggest } from '../values/spelling.ts';
+import { isDeclared, type Inventory } from './inventory.ts';
+import { block, untouchedBy, type AclStep } from './steps.ts';
 
 /** One object's reference to another, as a role's to a policy. */
 export interface Link {
@@ -18,13 +19,38 @@ export interface Linking {
 /** A bind name such as `${value.team}` is filled in at each login. */
 export const isTemplate = ({ name }: Link): boolean => name.includes('${');
 
-export function linksOf(inventory: AclInventory, object: Linking | undefined): Link[] {
+export function linksOf(object: Linking | undefined): Link[] {
   if (!object?.spec) return [];
-  const { kind, spec } = object;
-  const linkTo = (to: Kind, name: string): Link => ({ kind: to, name, key: keyOf(inventory, to, name) });
-  const { authMethod = '' }: BindingRule = spec;
-  return [
-    ...(kind === inventory.rules ? [linkTo(inventory.methods, authMethod)] : []),
-    ...kind.links.flatMap((link) => link.names(spec)?.map((name) => linkTo(link.to.kind, name)) ?? []),
-  ];
+  const { spec } = object;
+  return object.kind.links.flatMap(({ to: { kind }, names }) =>
+    (names(spec) ?? []).map((name) => ({ kind, name, key: keyOf(kind, name) })),
+  );
 }
+
+/** Both servers accept a binding rule whose role or policy does not exist. Such a rule never binds. */
+const danglingLinks = ({ declared, objects }: Inventory, object: Linking): Link[] =>
+  linksOf(object).filter((link) => !isTemplate(link) && !declared.has(link.key) && !objects.has(link.key));
+
+/** Blocks a step that would make a link to nothing. One that the cluster has already is only warned about. */
+export function checkLinks(inventory: Inventory, step: AclStep): AclStep {
+  const existing = new Set(linksOf(step.current).map(({ key }) => key));
+  const link = danglingLinks(inventory, step).find(({ key }) => !existing.has(key));
+  if (!link) return step;
+  const known = [...inventory.declared.values(), ...inventory.objects.values()].filter(
+    ({ kind }) => kind === link.kind,
+  );
+  const remedy = suggest(link.name, [...new Set(known.map(({ name }) => name))]);
+  const fault = `It names the ${link.kind.name} "${link.name}", which is neither declared nor in the cluster.`;
+  return block(step, `${fault} ${remedy}`);
+}
+
+/** Links to nothing that the cluster has already, and that the manifest goes on declaring. */
+export const danglingWarnings = (inventory: Inventory, steps: readonly AclStep[]): string[] =>
+  untouchedBy(steps, inventory)
+    .filter((object) => isDeclared(inventory, object))
+    .flatMap((object) =>
+      danglingLinks(inventory, object).map(
+        ({ kind, name }) =>
+          `${object.kind.name} ${displayName(object)} names the ${kind.name} "${name}", which does not exist.`,
+      ),
+    );

@@ -1,8 +1,7 @@
-import type { Kind } from '../kinds/kind.ts';
+import type { Writer } from '../kinds/collection.ts';
+import type { Existing, Kind } from '../kinds/kind.ts';
 import type { Change, Step } from '../reconcile/plan.ts';
-import { compare } from './compare.ts';
-import type { AclInventory, Existing } from './inventory.ts';
-import { withoutParts, type Parts } from './shared-objects.ts';
+import type { Inventory } from './inventory.ts';
 
 /** One object, and how the cluster has it now. */
 export interface AclObject {
@@ -15,64 +14,44 @@ export interface AclStep extends Step, AclObject {
   readonly needs: Step[];
   /** What the object is to be. A deletion has none. */
   readonly spec?: object | undefined;
+  /** It changes nothing that anyone may do. */
+  readonly isCosmetic?: boolean;
 }
 
 const nothing = (): Promise<void> => Promise.resolve();
 
 export function stepOf(
-  { cluster }: AclInventory,
+  { cluster }: Inventory,
   { kind, name, current }: AclObject,
   details: Partial<Change>,
-  write = nothing,
+  write: (writer: Writer) => Promise<unknown> = nothing,
 ): AclStep {
   const action = current ? 'update' : 'create';
-  const change: Change = { cluster: cluster.name, kind: kind.name, name, action, fields: [], ...details };
-  if (change.action !== 'delete')
-    change.fields = change.fields.map((edit) =>
-      kind.widens?.(edit, !current, name) ? { ...edit, widens: true } : edit,
-    );
-  return { kind, name, current, change, needs: [], write };
+  return {
+    kind,
+    name,
+    current,
+    change: { cluster: cluster.name, kind: kind.name, name, action, fields: [], ...details },
+    needs: [],
+    async write(run) {
+      await write({ client: await run.connect(cluster), timing: run });
+    },
+  };
 }
+
+export const isBlocked = ({ change }: Step): boolean => change.blocked !== undefined;
 
 export const block = (step: AclStep, blocked: string | undefined): AclStep =>
   blocked ? { ...step, change: { ...step.change, blocked } } : step;
 
 /** An empty step that waits for `needs`, so that M steps can wait for N others with M + N edges, not M × N. */
-export const barrier = (like: Step, needs: readonly Step[]): Step => ({
-  change: { ...like.change, blocked: undefined },
-  needs,
-  write: nothing,
-});
-
-export function planDeletion(inventory: AclInventory, current: Existing, name: string): AclStep {
-  const { kind, key, spec, owner } = current;
-  const removal = withoutParts(inventory, current);
-  const fields = compare(kind, spec, removal);
-  const step = stepOf(inventory, { kind, name, current }, { action: 'delete', fields }, async () => {
-    await inventory.collectionOf(kind).remove({ ...current, spec: removal ?? spec });
-    if (owner) await inventory.ledger?.forget(key);
-  });
-  // Taking our parts out of a shared object is a write like any other.
-  return block(step, removal && fields.length > 0 ? kind.refuses?.(spec, removal) : undefined);
+export function barrier(needs: readonly Step[]): Step[] {
+  const [first] = needs;
+  return first ? [{ change: { ...first.change, blocked: undefined }, needs, write: nothing }] : [];
 }
 
-/** Prunes the parts of a shared object that is itself still declared. */
-export function planRemoval(
-  inventory: AclInventory,
-  current: Existing,
-  { declared, undeclared }: Parts,
-): AclStep | undefined {
-  const { kind, key, name, spec } = current;
-  const removal = withoutParts(inventory, current, [...undeclared]);
-  if (!removal || undeclared.length === 0) return undefined;
-  const step = stepOf(
-    inventory,
-    { kind, name, current },
-    { fields: compare(kind, spec, removal) },
-    async () => {
-      await inventory.collectionOf(kind).remove({ ...current, spec: removal });
-      await inventory.ledger?.record(key, current, { parts: declared });
-    },
-  );
-  return block(step, kind.refuses?.(spec, removal));
+/** The objects that none of these steps writes or deletes. */
+export function untouchedBy(steps: readonly AclStep[], { objects }: Inventory): Existing[] {
+  const touched = new Set(steps.map(({ current }) => current?.key));
+  return [...objects.values()].filter(({ key }) => !touched.has(key));
 }

@@ -4,15 +4,16 @@ import type { LiveToken } from '../clients/live-token.ts';
 import { listNomadTokens } from '../clients/nomad/live-tokens.ts';
 import { listRegions } from '../clients/nomad/servers.ts';
 import { messageOf } from '../core/errors.ts';
-import type { TokenLinks } from '../kinds/kind.ts';
+import { ruleName } from '../kinds/binding-rule.ts';
+import { displayName, keyOf, type Existing, type TokenLinks } from '../kinds/kind.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
-import { displayName, ruleName } from './binding-rules.ts';
+import type { Reader } from '../run/run.ts';
 import { declaredIn } from './declared.ts';
-import { keyOf, type AclInventory, type Existing } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { linksOf, type Linking } from './links.ts';
-import type { AclStep } from './steps.ts';
+import { untouchedBy, type AclStep } from './steps.ts';
 
 /** Enough of a marker to show whose secret it is. */
 const NAME_SHOWN = 120;
@@ -20,138 +21,114 @@ const NAME_SHOWN = 120;
 /** A reason not to prune the object that has this key (A3). */
 export interface Use {
   readonly key: string;
-  readonly user: string;
-  /** For a user that may be pruned itself. */
+  /** As people say it. */
+  readonly user?: string;
+  /** An object's key, or a live token's accessor. */
   readonly userKey?: string | undefined;
+  /** In place of a user: why not all users could be seen. */
+  readonly doubt?: string;
 }
 
 /** Steward cannot resolve a bind name such as `${value.team}`, so it does not protect a role from pruning. */
-const usesByObject = (inventory: AclInventory, object: Linking, name: string, userKey?: string): Use[] =>
-  linksOf(inventory, object).map(({ key }) => ({ key, user: `${object.kind.name} ${name}`, userKey }));
+const usesByObject = (object: Linking, name: string, userKey?: string): Use[] =>
+  linksOf(object).map(({ key }) => ({ key, user: `${object.kind.name} ${name}`, userKey }));
 
-function usesByObjects(inventory: AclInventory, steps: readonly AclStep[]): Use[] {
-  const replaced = new Set(steps.map(({ current }) => current?.key));
-  const untouched = [...inventory.objects.values()].filter(({ key }) => !replaced.has(key));
-  return [
-    ...untouched.flatMap((object) =>
-      usesByObject(inventory, object, displayName(inventory, object), object.key),
-    ),
-    ...steps.flatMap((step) => usesByObject(inventory, step, step.name)),
-  ];
-}
+/** The uses that the cluster's objects will have once `steps` are made. */
+export const usesByObjects = (inventory: Inventory, steps: readonly AclStep[]): Use[] => [
+  ...untouchedBy(steps, inventory).flatMap((object) => usesByObject(object, displayName(object), object.key)),
+  ...steps.flatMap((step) => usesByObject(step, step.name)),
+];
 
 /** Keys that end in a name or in an id, as the token has them. */
-const keysHeldBy = (inventory: AclInventory, token: TokenLinks): string[] =>
-  inventory.sections.flatMap(({ kind }) =>
-    kind.pruning === 'never' ? [] : kind.pruning.heldBy(token).map((name) => keyOf(inventory, kind, name)),
-  );
+const keysHeldBy = ({ sections }: Inventory, token: TokenLinks): string[] =>
+  sections.flatMap(({ kind }) => kind.heldBy?.(token).map((name) => keyOf(kind, name)) ?? []);
 
-const usesByDeclaredTokens = (inventory: AclInventory, cluster: Cluster): Use[] =>
-  declaredTokens({ ...inventory.run.manifest, clusters: [cluster] }).flatMap(({ id, spec }) =>
+const usesByDeclaredTokens = (inventory: Inventory, cluster: Cluster): Use[] =>
+  declaredTokens({ ...inventory.manifest, clusters: [cluster] }).flatMap(({ id, spec }) =>
     keysHeldBy(inventory, spec).map((key) => ({ key, user: `the declared token ${id}` })),
   );
 
-const describeToken = ({ accessor, name }: LiveToken): string =>
-  name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
-
-/** A cluster may have 100,000 tokens, so only their uses of `objects` are kept. `place` is a region or datacenter. */
-async function usesByLiveTokens(
-  inventory: AclInventory,
-  objects: readonly Existing[],
-  place?: string,
-): Promise<Use[]> {
-  const { run, cluster, client } = inventory;
-  const keys = new Map(
-    objects.flatMap(({ kind, id, key }) =>
-      [key, keyOf(inventory, kind, id)].map((held) => [held, key] as const),
-    ),
-  );
-  function keep(token: LiveToken): Use[] | undefined {
-    const held = keysHeldBy(inventory, token).flatMap((key) => keys.get(key) ?? []);
-    return held.length > 0 ? held.map((key) => ({ key, user: describeToken(token) })) : undefined;
-  }
-  const uses = await (cluster.type === 'nomad'
-    ? listNomadTokens(client, run.clock.now(), keep, place)
-    : listConsulTokens(client, keep, place));
-  return uses.flat();
-}
-
 /** What another entry of the manifest names and does not declare itself. It may be a part of the same federation. */
-function usesByEntry(inventory: AclInventory, cluster: Cluster): Use[] {
-  const declared = declaredIn({ ...inventory, cluster, sections: sectionsOf(cluster) });
-  const byObjects = [...declared.values()].flatMap(({ kind, name, declaration, rules = [] }) => [
-    ...usesByObject(inventory, { kind, spec: declaration }, `${name} of ${cluster.name}`),
+function usesByEntry(inventory: Inventory, cluster: Cluster): Use[] {
+  const declared = declaredIn(sectionsOf(cluster));
+  const byObjects = [...declared.values()].flatMap(({ name, rules = [], ...object }) => [
+    ...usesByObject(object, `${name} of ${cluster.name}`),
     ...rules.flatMap((spec) =>
-      usesByObject(inventory, { kind: inventory.rules, spec }, `${ruleName(spec)} of ${cluster.name}`),
+      usesByObject({ kind: inventory.rules, spec }, `${ruleName(spec)} of ${cluster.name}`),
     ),
   ]);
   return [...byObjects, ...usesByDeclaredTokens(inventory, cluster)].filter(({ key }) => !declared.has(key));
 }
 
-/** Local tokens, and Consul's binding rules, are not replicated. `known` are the users that this cluster listed. */
-async function usesInPlace(
-  inventory: AclInventory,
+/** A cluster may have 100,000 tokens, so only their uses of `objects` are kept. `place` is a region or datacenter. */
+async function usesByLiveTokens(
+  reader: Reader,
+  inventory: Inventory,
   objects: readonly Existing[],
-  place: string,
-  known: ReadonlySet<string>,
+  place?: string,
 ): Promise<Use[]> {
-  const { cluster, client, rules: kind } = inventory;
-  const rules = cluster.type === 'consul' ? await listBindingRules(client, place) : [];
-  const byRules = rules
-    .filter(({ id }) => !inventory.objects.has(keyOf(inventory, kind, id)))
-    .flatMap(({ spec }) => usesByObject(inventory, { kind, spec }, ruleName(spec)));
-  const byTokens = (await usesByLiveTokens(inventory, objects, place)).filter(({ user }) => !known.has(user));
-  return [...byRules, ...byTokens].map(({ key, user }) => ({ key, user: `${user} in ${place}` }));
+  const keys = new Map<string, string>();
+  for (const { kind, id, key } of objects) for (const held of [key, keyOf(kind, id)]) keys.set(held, key);
+  function keep(token: LiveToken): Use[] | undefined {
+    const held = keysHeldBy(inventory, token).flatMap((key) => keys.get(key) ?? []);
+    const { accessor, name } = token;
+    const user = name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
+    return held.length > 0 ? held.map((key) => ({ key, user, userKey: accessor })) : undefined;
+  }
+  const client = await reader.connect(inventory.cluster);
+  const uses = await (inventory.cluster.type === 'nomad'
+    ? listNomadTokens(client, reader.clock.now(), keep, place)
+    : listConsulTokens(client, keep, place));
+  return uses.flat();
 }
 
-export interface Uses {
-  readonly uses: readonly Use[];
-  /** By key, why not all of an object's users could be seen. */
-  readonly unverified: ReadonlyMap<string, string>;
-}
-
-/** A federation shares its policies and roles, so every region or datacenter may use them. */
+/** A federation shares its policies and roles, but not its local tokens or Consul's binding rules. */
 async function usesInFederation(
-  inventory: AclInventory,
-  objects: readonly Existing[],
-  known: ReadonlySet<string>,
-): Promise<Uses> {
-  const { run, cluster, client, methods, rules } = inventory;
-  const unverified = new Map<string, string>();
-  const shared = objects.filter(({ kind }) => kind !== methods && kind !== rules);
-  const listPlaces = cluster.type === 'nomad' ? listRegions : listDatacenters;
-  const places = shared.length > 0 ? await listPlaces(client) : [];
-  if (places.length <= 1) return { uses: [], unverified };
+  reader: Reader,
+  inventory: Inventory,
+  shared: readonly Existing[],
+  knownUsers: ReadonlySet<string | undefined>,
+): Promise<Use[]> {
+  const { manifest, cluster, rules: kind } = inventory;
+  const client = await reader.connect(cluster);
+  const places = await (cluster.type === 'nomad' ? listRegions(client) : listDatacenters(client));
+  if (places.length <= 1) return [];
 
-  const live = await Promise.all(
-    places.map((place) =>
-      usesInPlace(inventory, shared, place, known).catch((error: unknown) => {
-        for (const { key } of shared)
-          unverified.set(key, `It may be used in ${place}, which cannot be read. ${messageOf(error)}`);
-        return [];
-      }),
-    ),
-  );
-  const entries = run.manifest.clusters.filter(
+  async function usesIn(place: string): Promise<Use[]> {
+    try {
+      const rules = cluster.type === 'consul' ? await listBindingRules(client, place) : [];
+      const byRules = rules.flatMap(({ id, spec }) =>
+        usesByObject({ kind, spec }, ruleName(spec), keyOf(kind, id)),
+      );
+      return [...byRules, ...(await usesByLiveTokens(reader, inventory, shared, place))]
+        .filter(({ userKey }) => !knownUsers.has(userKey))
+        .map(({ key, user }) => ({ key, user: `${user} in ${place}` }));
+    } catch (error) {
+      const doubt = `It may be used in ${place}, which cannot be read. ${messageOf(error)}`;
+      return shared.map(({ key }) => ({ key, doubt }));
+    }
+  }
+  const live = await Promise.all(places.map(usesIn));
+  const entries = manifest.clusters.filter(
     ({ name, type }) => type === cluster.type && name !== cluster.name,
   );
   const keys = new Set(shared.map(({ key }) => key));
-  const uses = [...live.flat(), ...entries.flatMap((entry) => usesByEntry(inventory, entry))];
-  return { uses: uses.filter(({ key }) => keys.has(key)), unverified };
+  return [...live.flat(), ...entries.flatMap((entry) => usesByEntry(inventory, entry))].filter(({ key }) =>
+    keys.has(key),
+  );
 }
 
-/** Who will still use `objects` once `steps` are made. */
-export async function findUses(
-  inventory: AclInventory,
+/** Who uses these objects, apart from the cluster's other objects. No token holds data. */
+export async function readUses(
+  reader: Reader,
+  inventory: Inventory,
   objects: readonly Existing[],
-  steps: readonly AclStep[],
-): Promise<Uses> {
-  const byTokens = await usesByLiveTokens(inventory, objects);
-  const { uses, unverified } = await usesInFederation(
-    inventory,
-    objects,
-    new Set(byTokens.map(({ user }) => user)),
-  );
-  const byDeclared = usesByDeclaredTokens(inventory, inventory.cluster);
-  return { uses: [...usesByObjects(inventory, steps), ...byDeclared, ...byTokens, ...uses], unverified };
+): Promise<Use[]> {
+  const access = objects.filter(({ kind }) => kind.category === 'access');
+  if (access.length === 0) return [];
+  const byTokens = await usesByLiveTokens(reader, inventory, access);
+  const knownUsers = new Set([...inventory.objects.keys(), ...byTokens.map(({ userKey }) => userKey)]);
+  const shared = access.filter(({ kind }) => kind !== inventory.methods && kind !== inventory.rules);
+  const elsewhere = shared.length > 0 ? await usesInFederation(reader, inventory, shared, knownUsers) : [];
+  return [...usesByDeclaredTokens(inventory, inventory.cluster), ...byTokens, ...elsewhere];
 }

@@ -1,136 +1,64 @@
-import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../core/digest.ts';
-import type { ClusterObject } from '../kinds/collection.ts';
-import type { Kind } from '../kinds/kind.ts';
+import type { Claim, ClusterObject, Writer } from '../kinds/collection.ts';
+import { keyOf } from '../kinds/kind.ts';
 import { deliveryConflict } from '../manifest/delivered-parts.ts';
 import { PartialWrite } from '../reconcile/apply.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
-import { compare, unknownSettingsOf } from './compare.ts';
-import { explainDropped } from './dropped-fields.ts';
-import { isOurs, keyOf, type AclInventory } from './inventory.ts';
-import { partsOf } from './shared-objects.ts';
-import { block, planRemoval, stepOf, type AclObject, type AclStep } from './steps.ts';
+import type { Deduplicate } from './binding-rules/twins.ts';
+import { droppedFields, explainDropped, findDrift, holdsSecrets, type Desired } from './drift.ts';
+import type { Inventory } from './inventory.ts';
+import { claimChanges } from './ownership/owners.ts';
+import { partsToClaim } from './ownership/parts.ts';
+import { stepOf, type AclStep } from './steps.ts';
 
-/** A declaration whose references have been read. */
-export interface Desired {
-  readonly spec: object;
-  /** A digest of the versions of what was read. */
-  readonly secrets: string;
-  /** The fields that came from secrets, and that the cluster gives back in the clear. */
-  readonly masked?: readonly string[] | undefined;
-  /** Of a shared object, the parts that are to be ours. */
-  readonly parts?: readonly string[] | undefined;
+const notKept = (desired: Desired, written: ClusterObject): FieldChange[] =>
+  findDrift(desired, written.spec, true).drift;
+
+async function put(writer: Writer, desired: Desired, claim: Claim): Promise<ClusterObject> {
+  const { kind, name, current } = desired;
+  const write = (spec: object): Promise<ClusterObject> =>
+    kind.collection.write(writer, { name, spec, current, claim });
+  const written = await write(desired.spec);
+  const wasIgnored = written.revision === current?.revision && notKept(desired, written).length > 0;
+  if (!wasIgnored || !kind.variant) return written;
+  await write(kind.variant(desired.spec));
+  return write(desired.spec);
 }
 
-export interface ObjectPlan {
-  /** If there is anything to do. */
-  readonly step?: AclStep | undefined;
-  /** Removes a shared object's undeclared parts. It is made only when pruning. */
-  readonly removal?: AclStep | undefined;
-  /** The fields that the server was sent already and did not keep. */
-  readonly ignored: readonly FieldChange[];
-}
-
-/** Removes the duplicates that a write may have made, and returns the object that is kept. */
-export type Deduplicate = (written: ClusterObject) => Promise<ClusterObject>;
-
-/** The differences that call for a write, and the unknown settings that one would drop on the way. */
-function findDifferences(
-  kind: Kind,
-  stored: object | undefined,
-  spec: object,
-  hasTheseSecrets: boolean,
-): { drift: FieldChange[]; incidental: FieldChange[] } {
-  const unknown = unknownSettingsOf(stored);
-  const isDrift = ({ field }: FieldChange): boolean => unknown.get(field)?.isDrift ?? true;
-  const all = compare(kind, stored, spec, hasTheseSecrets);
-  return { drift: all.filter(isDrift), incidental: all.filter((change) => !isDrift(change)) };
-}
-
-function findDrift(
-  { kind, current }: AclObject,
-  { spec, secrets }: Desired,
-): Record<'toWrite' | 'ignored' | 'incidental', FieldChange[]> {
-  const sent = current?.sent;
-  const isUntouched = sent !== undefined && sent.revision === current?.revision;
-  const hasTheseSecrets = isUntouched && sent.secrets === secrets;
-  const { drift, incidental } = findDifferences(kind, current?.spec, spec, hasTheseSecrets);
-  // Writing the same again would only be ignored again.
-  if (hasTheseSecrets && sent.settings === digest(spec)) return { toWrite: [], ignored: drift, incidental };
-  return { toWrite: drift, ignored: [], incidental };
-}
-
-const notKept = (kind: Kind, written: ClusterObject, spec: object): FieldChange[] =>
-  findDifferences(kind, written.spec, spec, true).drift;
-
-function findAdoption(
-  inventory: AclInventory,
-  { current }: AclObject,
-  { parts }: Desired,
-  toWrite: readonly FieldChange[],
-): FieldChange[] {
-  if (!current) return [];
-  if (!isOurs(inventory, current)) return [{ field: 'owner', before: current.owner, after: inventory.owner }];
-  // A write records its parts anyway, and the plan shows them as its fields.
-  if (toWrite.length > 0 || isDeepStrictEqual(current.parts, parts)) return [];
-  return [{ field: 'ownedItems', before: current.parts, after: parts }];
-}
-
-async function put(
-  inventory: AclInventory,
-  { kind, name, current }: AclObject,
-  { spec, masked }: Desired,
-): Promise<ClusterObject> {
-  const { write } = inventory.collectionOf(kind);
-  const written = await write(name, spec, current, masked);
-  const wasDropped = written.revision === current?.revision && notKept(kind, written, spec).length > 0;
-  if (!wasDropped || !kind.variant) return written;
-  await write(name, kind.variant(spec), current, masked);
-  return write(name, spec, current, masked);
-}
-
-async function writeAndRecord(
-  inventory: AclInventory,
-  object: AclObject,
-  desired: Desired,
-  deduplicate: Deduplicate | undefined,
-): Promise<void> {
-  const { kind } = object;
-  const { spec, secrets, masked, parts } = desired;
-  const written = await put(inventory, object, desired);
-  const kept = (await deduplicate?.(written)) ?? written;
-  const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
-  await inventory.ledger?.record(keyOf(inventory, kind, kept.name), kept, { sent, masked, parts });
-  const dropped = kind.hidesFields ? notKept(kind, written, spec) : [];
-  if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
-}
-
-/** Plans what makes an object as declared, and ours. */
+/** Plans what makes an object as declared, and ours, if it is not both already. */
 export function planWrite(
-  inventory: AclInventory,
-  object: AclObject,
-  resolved: Omit<Desired, 'parts'>,
+  inventory: Inventory,
+  desired: Desired,
   deduplicate?: Deduplicate,
-): ObjectPlan {
-  const { ledger } = inventory;
-  const { kind, current } = object;
-  const parts = partsOf(inventory, kind, current, resolved.spec);
-  const desired = { ...resolved, parts: parts && [...parts.declared, ...parts.undeclared].toSorted() };
-  const removal = current && parts && planRemoval(inventory, current, parts);
-  const { toWrite, ignored, incidental } = findDrift(object, desired);
-  const adoption = findAdoption(inventory, object, desired, toWrite);
-  if (current && toWrite.length + adoption.length === 0) return { removal, ignored };
+): AclStep | undefined {
+  if (desired.blocked) return stepOf(inventory, desired, { blocked: desired.blocked });
+  const { owner, ledger, findDelivery } = inventory;
+  const { kind, name, current, spec, secrets = '', masked } = desired;
+  const claim = { owner, masked, parts: partsToClaim(findDelivery, desired) };
+  const { drift, incidental } = findDrift(desired, current?.spec, holdsSecrets(desired));
+  const hasDrifted = drift.length > 0 && droppedFields(desired).length === 0;
+  const adoption = current ? claimChanges(current, claim, hasDrifted) : [];
+  if (current && !hasDrifted && adoption.length === 0) return undefined;
+  // A claim in the ledger changes without a write to its object.
+  const untouched = kind.ownerIn === 'ledger' && !hasDrifted ? current : undefined;
 
-  // Where there is a ledger, adopting an object does not touch it.
-  const step =
-    ledger && current && toWrite.length === 0
-      ? stepOf(inventory, object, { fields: adoption }, () =>
-          ledger.record(current.key, current, { ...desired, sent: current.sent }),
-        )
-      : stepOf(inventory, object, { fields: [...toWrite, ...incidental, ...adoption] }, () =>
-          writeAndRecord(inventory, object, desired, deduplicate),
-        );
-  const conflict = deliveryConflict(inventory.findDelivery, kind, desired.spec);
-  const refusal = conflict ? `It ${conflict}` : kind.refuses?.(current?.spec, desired.spec);
-  return { step: block({ ...step, spec: desired.spec }, refusal), removal, ignored };
+  async function write(writer: Writer): Promise<void> {
+    if (untouched) return ledger.record(writer, untouched, { ...claim, sent: untouched.sent });
+    const written = await put(writer, desired, claim);
+    const kept = (await deduplicate?.(writer, written)) ?? written;
+    const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
+    await ledger.record(writer, { ...kept, kind, key: keyOf(kind, kept.name) }, { ...claim, sent });
+    const dropped = kind.hidesFields ? notKept(desired, written) : [];
+    if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
+  }
+
+  const edits = (untouched ? [] : [...drift, ...incidental]).map((edit): FieldChange =>
+    kind.widens?.(edit, !current, name) ? { ...edit, widens: true } : edit,
+  );
+  const conflict = deliveryConflict(findDelivery, kind, spec);
+  const blocked = conflict ? `It ${conflict}` : kind.refuses?.(current?.spec, spec);
+  const step = stepOf(inventory, desired, { fields: [...edits, ...adoption], blocked }, write);
+  const isCosmetic =
+    current && edits.every(({ field }) => field === 'description' || field === kind.exclusive?.field);
+  return { ...step, spec, isCosmetic };
 }

@@ -20,6 +20,7 @@ const LAYERS = [
   ['lib/volumes/requests'],
   ['lib/volumes/csi', 'lib/volumes/host'],
   ['lib/volumes/common'],
+  ['lib/sync/binding-rules', 'lib/sync/ownership'],
   ['lib/reconcile'],
   ['lib/run'],
   ['lib/manifest'],

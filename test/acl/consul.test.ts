@@ -161,8 +161,8 @@ it("refuses to change a method's type, and says which Consul a key needs", async
     authMethods: { k8s: { type: 'jwt', config: { jwtValidationPubKeys: PUBLIC_KEY }, bindingRules: [] } },
   });
   expect(failures.map(({ message }) => message)).toEqual([
-    expect.stringContaining("cannot change a method's type"),
     expect.stringContaining('needs Consul 1.8.1'),
+    expect.stringContaining("cannot change a method's type"),
   ]);
   expect(await objectsOf('binding-rule')).toHaveLength(1);
 });

@@ -25,14 +25,13 @@ import {
 import { manifests, some } from '../acl/manifests.ts';
 import { cliIn, hastyClock, startRun } from '../support/steward.ts';
 
-const log = { info() {}, warn() {} };
 const diffOf = (a: object, b: object) =>
-  diffManifests(loadManifest(a).manifest, loadManifest(b).manifest, true, log);
+  diffManifests(loadManifest(a).manifest, loadManifest(b).manifest, true);
 
-it('marks a new policy as widening only if callers with no token get it', async () => {
+it('marks a new policy as widening only if callers with no token get it', () => {
   const policies = { anonymous: { rules: READ }, other: { rules: READ } };
   const manifest = (keys: object) => ({ name: 'prod', clusters: { apps: { type: 'nomad', ...keys } } });
-  const { changes } = await diffOf(manifest({}), manifest({ policies }));
+  const { changes } = diffOf(manifest({}), manifest({ policies }));
   expect(named(changes)).toEqual(['create policy anonymous: rules!', 'create policy other: rules']);
 });
 
@@ -71,7 +70,7 @@ describe.each([
       await wipe();
       await sync(before);
       const planned = await plan(after, { prune: true });
-      expect(named((await diffOf(manifestWith(before), manifestWith(after))).changes)).toEqual(
+      expect(named(diffOf(manifestWith(before), manifestWith(after)).changes)).toEqual(
         named(planned.changes),
       );
       compared += planned.changes.length;
@@ -97,7 +96,7 @@ describe.each([
       const planned = changes
         .filter(({ action }) => action !== 'delete')
         .map((change) => ({ ...change, fields: change.fields.filter(({ field }) => field !== 'state') }));
-      expect(named((await diffOf(before, after)).tokens)).toEqual(named(planned));
+      expect(named(diffOf(before, after).tokens)).toEqual(named(planned));
     });
     await fc.assert(property, { seed: 5, numRuns: 8 });
   });

@@ -1,13 +1,11 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { tolerate } from '../http/request.ts';
-
-/** A secondary datacenter that does not replicate tokens has no auth methods or binding rules, and says so with a 500. */
-export const NO_TOKEN_REPLICATION = /Token replication is required/;
+import { NO_TOKEN_REPLICATION } from './dialect.ts';
 
 /** All of the federation, this one included. */
-export const listDatacenters = (consul: HttpClient): Promise<string[]> =>
+export const listDatacenters = (consul: HttpReader): Promise<string[]> =>
   consul.get('/v1/catalog/datacenters', listOf(z.string()));
 
 const rule = z
@@ -18,7 +16,7 @@ const rule = z
   }));
 
 /** Each datacenter has its own, which bind the roles and policies that all of them share. */
-export async function listBindingRules(consul: HttpClient, dc: string): Promise<z.output<typeof rule>[]> {
+export async function listBindingRules(consul: HttpReader, dc: string): Promise<z.output<typeof rule>[]> {
   const rules = consul.get('/v1/acl/binding-rules', listOf(rule), { dc });
-  return (await rules.catch(tolerate(NO_TOKEN_REPLICATION))) ?? [];
+  return (await rules.catch(tolerate(NO_TOKEN_REPLICATION.answer))) ?? [];
 }

@@ -21,6 +21,13 @@ const SINCE = new Map(
   }),
 );
 
+/** A secondary datacenter that does not replicate tokens has no local tokens, auth methods or binding rules. */
+export const NO_TOKEN_REPLICATION = {
+  answer: /Token replication is required|Local tokens are disabled/,
+  remedy:
+    "Set `acl.enable_token_replication` on this datacenter's servers, or declare that in the primary datacenter.",
+};
+
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [
     /ExpirationTime cannot be more than/,
@@ -30,10 +37,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     /Namespaces (are|is) a Consul Enterprise|Partitions are a Consul Enterprise/i,
     'Remove `namespace` and `partition`, and unset CONSUL_NAMESPACE and CONSUL_PARTITION.',
   ],
-  [
-    /Token replication is required|Local tokens are disabled/,
-    "Set `acl.enable_token_replication` on this datacenter's servers, or declare that in the primary datacenter.",
-  ],
+  [NO_TOKEN_REPLICATION.answer, NO_TOKEN_REPLICATION.remedy],
   [
     /Type should be one of|unknown auth method type/,
     'The type `jwt` needs Consul 1.8, `oidc` Consul Enterprise 1.8, and `aws-iam` Consul 1.12.',

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
 import { retirementOf } from './token-directory.ts';
@@ -26,7 +26,7 @@ const token = z
 
 /** A retired token counts with the grants that it may be given back. */
 export const listConsulTokens = <Kept>(
-  consul: HttpClient,
+  consul: HttpReader,
   keep: (token: LiveToken) => Kept | undefined,
   dc?: string,
 ): Promise<Kept[]> =>

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { tolerate, type Query } from '../http/request.ts';
 
@@ -20,7 +20,7 @@ const partitions = listOf(z.object({ Name: z.string(), DeletedAt: z.string().nul
  * its tokens having no namespace.
  */
 export async function listTokens<Kept>(
-  consul: HttpClient,
+  consul: HttpReader,
   keep: (token: ListedToken) => Kept | undefined,
   query: Query,
 ): Promise<Kept[]> {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
 import { retirementOf } from './token-directory.ts';
@@ -14,7 +14,7 @@ const token = z.object({
 
 /** Nomad lists an expired token until it collects it. A retired one counts with the grants that it may be given back. */
 export function listNomadTokens<Kept>(
-  nomad: HttpClient,
+  nomad: HttpReader,
   now: number,
   keep: (token: LiveToken) => Kept | undefined,
   region?: string,

@@ -10,8 +10,8 @@ import {
   type ConsulGrants,
 } from '../../clients/consul/grants.ts';
 import { aka } from '../../values/hints.ts';
-import { text } from '../../values/text.ts';
-import { objectOf, type Collection, type KindContext } from '../collection.ts';
+import { texts } from '../../values/text.ts';
+import { objectOf, type Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import { gainsGrant } from '../widening.ts';
 import type { Struct } from '../wire.ts';
@@ -24,7 +24,7 @@ const ROUTE = `/v1/acl/token/${ANONYMOUS_ACCESSOR}`;
 /** There is one, so it needs no name in the manifest. */
 const NAME = 'anonymous';
 
-const grants = z.strictObject({ ...consulGrants, roles: aka(z.array(text).default([]), 'role') });
+const grants = z.strictObject({ ...consulGrants, roles: aka(texts, 'role') });
 
 interface Anonymous extends ConsulGrants {
   readonly roles: readonly string[];
@@ -38,43 +38,43 @@ const fields: Struct<Anonymous> = {
   write: (spec) => ({ ...grantsToWire(spec), Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))) }),
 };
 
-function collection({ client, owner }: KindContext): Collection<Anonymous> {
-  const reply = objectOf(fields.read).transform((object) => unmarked({ ...object, name: NAME }));
-  return {
-    list: async (wanted) => (wanted.length > 0 ? [await client.get(ROUTE, reply)] : []),
-    write(_name, spec, current) {
-      const Description = marked(current?.spec.description, owner);
-      const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...fields.write(spec) };
-      return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
-    },
-    remove: () => Promise.reject(new Error('The anonymous token cannot be deleted.')),
-  };
-}
+const reply = objectOf(fields.read).transform((object) => unmarked({ ...object, name: NAME }));
+
+const collection: Collection<Anonymous> = {
+  list: async (client, wanted) => (wanted.length > 0 ? [await client.get(ROUTE, reply)] : []),
+  write({ client }, { spec, current, claim }) {
+    const Description = marked(current?.spec.description, claim);
+    const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...fields.write(spec) };
+    return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
+  },
+  remove: () => Promise.reject(new Error('The anonymous token cannot be deleted.')),
+};
+
+const byName = grants.transform((declared): Record<string, typeof declared> => ({ [NAME]: declared }));
 
 /** What a caller with no token may do. */
-export const anonymousToken = defineKind(
-  grants.transform((declared): Record<string, z.output<typeof grants>> => ({ [NAME]: declared })).default({}),
-  {
-    name: 'built-in token',
-    fields,
-    collection,
-    widens: gainsGrant,
-    links: [
-      { to: policies, names: (spec) => spec.policies },
-      { to: roles, names: (spec) => spec.roles },
+export const anonymousToken = defineKind(byName.default({}), {
+  name: 'built-in token',
+  category: 'permanent',
+  ownerIn: 'object',
+  namesHaveCase: false,
+  mayBeLacking: false,
+  fields,
+  collection,
+  widens: gainsGrant,
+  links: [
+    { to: policies, names: (spec) => spec.policies },
+    { to: roles, names: (spec) => spec.roles },
+  ],
+  isImported: false,
+  comparable: (spec) => ({
+    grants: [
+      ...describeGrants(spec),
+      ...new Set(spec.roles.map((role) => `role ${role.toLowerCase()}`).toSorted()),
     ],
-    isBuiltIn: () => true,
-    isImported: false,
-    pruning: 'never',
-    comparable: (spec) => ({
-      grants: [
-        ...describeGrants(spec),
-        ...new Set(spec.roles.map((role) => `role ${role.toLowerCase()}`).toSorted()),
-      ],
-    }),
-    warnings: (spec) =>
-      spec.policies.some((policy) => policy.toLowerCase() === 'global-management')
-        ? ['has global-management, so anyone who can reach Consul may do anything.']
-        : [],
-  },
-);
+  }),
+  warnings: (spec) =>
+    spec.policies.some((policy) => policy.toLowerCase() === 'global-management')
+      ? ['has global-management, so anyone who can reach Consul may do anything.']
+      : [],
+});

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { NO_TOKEN_REPLICATION } from '../../clients/consul/dialect.ts';
 import { parseNanoseconds } from '../../values/durations.ts';
 import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
-import { refuse, text } from '../../values/text.ts';
+import { refuse, text, texts } from '../../values/text.ts';
 import {
   algorithms,
   claimKeys,
@@ -14,21 +15,19 @@ import {
   KEY_SOURCES,
   oidcKeys,
   ssoFields,
-  texts,
   tokenLocality,
   tokenTtl,
   url,
 } from '../auth-method.ts';
 import { bindingRules } from '../binding-rule.ts';
-import type { Collection, KindContext } from '../collection.ts';
+import type { Write } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import { certificates, hiddenSecret, privateKey } from '../secrets.ts';
-import { unknownField, unknownKey } from '../unknown-settings.ts';
 import { trustsOthers } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
 import { endpoints } from './endpoints.ts';
-import { description, distinctInAnyCase, name, selector } from './keys.ts';
+import { description, name, selector } from './keys.ts';
 
 const method = {
   description,
@@ -110,81 +109,64 @@ const onlyOne = wire.field(wire.anyTexts, ([first]) => first);
 /** Consul stores nothing for `local`, and before 1.8 it refuses the field. */
 const locality = wire.field(z.string(), (value) => (value === 'global' ? value : undefined));
 
-const assertionFields = wire.struct(
-  {
-    audience: wire.texts('Audience'),
-    keyAlgorithm: wire.text('KeyAlgorithm'),
-    privateKey: wire.nested('PrivateKey', wire.struct({ pemKey: wire.secret('PemKey') }, unknownKey)),
-  },
-  unknownKey,
-);
-
-/** Of all four types. */
-const configFields = wire.struct(
-  {
-    ...ssoFields,
-    oidcDiscoveryCaCert: wire.reference('OIDCDiscoveryCACert'),
-    oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
-    oidcClientUsePkce: wire.boolean('OIDCClientUsePKCE'),
-    oidcAcrValues: wire.texts('OIDCACRValues'),
-    verboseOidcLogging: wire.flag('VerboseOIDCLogging'),
-    jwtSupportedAlgs: wire.texts('JWTSupportedAlgs'),
-    boundIssuer: onlyOne('BoundIssuer'),
-    expirationLeeway: leeway('ExpirationLeeway'),
-    notBeforeLeeway: leeway('NotBeforeLeeway'),
-    clockSkewLeeway: leeway('ClockSkewLeeway'),
-
-    host: wire.text('Host'),
-    caCert: wire.reference('CACert'),
-    serviceAccountJwt: wire.secret('ServiceAccountJWT'),
-
-    boundIamPrincipalArns: wire.texts('BoundIAMPrincipalARNs'),
-    enableIamEntityDetails: wire.flag('EnableIAMEntityDetails'),
-    iamEntityTags: wire.texts('IAMEntityTags'),
-    serverIdHeaderValue: wire.text('ServerIDHeaderValue'),
-    maxRetries: wire.number('MaxRetries'),
-    iamEndpoint: wire.text('IAMEndpoint'),
-    stsEndpoint: wire.text('STSEndpoint'),
-    allowedStsHeaderValues: wire.texts('AllowedSTSHeaderValues'),
-  },
-  unknownKey,
-);
-
-const namespaceRule = wire.struct({
-  selector: wire.text('Selector'),
-  bindNamespace: wire.text('BindNamespace'),
+const assertionFields = wire.wholeMap({
+  audience: wire.texts(),
+  keyAlgorithm: wire.text(),
+  privateKey: wire.nested(wire.wholeMap({ pemKey: wire.secret() })),
 });
 
-const fields = wire.struct(
-  {
-    type: wire.text('Type'),
-    description: wire.text('Description'),
-    displayName: wire.text('DisplayName'),
-    tokenLocality: locality('TokenLocality'),
-    tokenNameFormat: wire.text('TokenNameFormat'),
-    maxTokenTtl: wire.duration('MaxTokenTTL'),
-    namespaceRules: wire.nestedList('NamespaceRules', namespaceRule),
-    config: wire.nested('Config', configFields),
-  },
-  unknownField,
-);
+/** Of all four types. */
+const configFields = wire.wholeMap({
+  ...ssoFields,
+  oidcDiscoveryCaCert: wire.reference('OIDCDiscoveryCACert'),
+  oidcClientAssertion: wire.nested(assertionFields, 'OIDCClientAssertion'),
+  oidcClientUsePkce: wire.boolean('OIDCClientUsePKCE'),
+  oidcAcrValues: wire.texts('OIDCACRValues'),
+  verboseOidcLogging: wire.flag('VerboseOIDCLogging'),
+  jwtSupportedAlgs: wire.texts('JWTSupportedAlgs'),
+  boundIssuer: onlyOne(),
+  expirationLeeway: leeway(),
+  notBeforeLeeway: leeway(),
+  clockSkewLeeway: leeway(),
+
+  host: wire.text(),
+  caCert: wire.reference('CACert'),
+  serviceAccountJwt: wire.secret('ServiceAccountJWT'),
+
+  boundIamPrincipalArns: wire.texts('BoundIAMPrincipalARNs'),
+  enableIamEntityDetails: wire.flag('EnableIAMEntityDetails'),
+  iamEntityTags: wire.texts('IAMEntityTags'),
+  serverIdHeaderValue: wire.text('ServerIDHeaderValue'),
+  maxRetries: wire.number(),
+  iamEndpoint: wire.text('IAMEndpoint'),
+  stsEndpoint: wire.text('STSEndpoint'),
+  allowedStsHeaderValues: wire.texts('AllowedSTSHeaderValues'),
+});
+
+const namespaceRule = wire.struct({
+  selector: wire.text(),
+  bindNamespace: wire.text(),
+});
+
+const fields = wire.wholeStruct({
+  type: wire.text(),
+  description: wire.text(),
+  displayName: wire.text(),
+  tokenLocality: locality(),
+  tokenNameFormat: wire.text(),
+  maxTokenTtl: wire.duration('MaxTokenTTL'),
+  namespaceRules: wire.nestedList(namespaceRule),
+  config: wire.nested(configFields),
+});
 type Method = wire.SpecOf<typeof fields>;
 
-function collection(context: KindContext): Collection<Method> {
-  const methods = endpoints(context, 'auth-method', 'auth-methods', fields);
-  return {
-    ...methods,
-    // Consul fills in the default name of tokens when a method is created, and not when it is updated.
-    write(methodName, spec, current, ...rest) {
-      const kept = current?.spec.tokenNameFormat === DEFAULT_TOKEN_NAME ? DEFAULT_TOKEN_NAME : undefined;
-      return methods.write(
-        methodName,
-        { ...spec, tokenNameFormat: spec.tokenNameFormat ?? kept },
-        current,
-        ...rest,
-      );
-    },
-  };
+const methods = endpoints('/v1/acl/auth-method', '/v1/acl/auth-methods', fields);
+
+/** Consul fills in the default name of tokens when a method is created, and not when it is updated. */
+function keepingTokenName(write: Write<Method>): Write<Method> {
+  if (write.current?.spec.tokenNameFormat !== DEFAULT_TOKEN_NAME) return write;
+  const { tokenNameFormat = DEFAULT_TOKEN_NAME } = write.spec;
+  return { ...write, spec: { ...write.spec, tokenNameFormat } };
 }
 
 /** With Consul's defaults spelt out. */
@@ -210,22 +192,22 @@ function warnings(declared: z.output<typeof authMethod>): string[] {
   return [...jwtWarnings(declared.config), ...(trustsNomad && declared.maxTokenTtl ? [expiring] : [])];
 }
 
-export const authMethods = defineKind(
-  z.record(name.max(128), authMethod).superRefine(distinctInAnyCase).default({}),
-  {
-    name: 'auth method',
-    fields,
-    collection,
-    widens: trustsOthers,
-    links: [],
-    rules: ruleKind,
-    isBuiltIn: () => false,
-    pruning: { heldBy: (token) => (token.authMethod ? [token.authMethod] : []) },
-    warnings,
-    comparable,
-    refuses: (before, after) =>
-      !before || before.type === after.type
-        ? undefined
-        : "Consul cannot change a method's type. Declare the new one under another name.",
-  },
-);
+export const authMethods = defineKind(z.record(name.max(128), authMethod).default({}), {
+  name: 'auth method',
+  category: 'access',
+  ownerIn: 'object',
+  namesHaveCase: false,
+  mayBeLacking: NO_TOKEN_REPLICATION,
+  fields,
+  collection: { ...methods, write: (writer, write) => methods.write(writer, keepingTokenName(write)) },
+  widens: trustsOthers,
+  links: [],
+  rules: ruleKind,
+  heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
+  warnings,
+  comparable,
+  refuses: (before, after) =>
+    !before || before.type === after.type
+      ? undefined
+      : "Consul cannot change a method's type. Declare the new one under another name.",
+});

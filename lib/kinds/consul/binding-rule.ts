@@ -1,8 +1,8 @@
 import * as z from 'zod';
+import { NO_TOKEN_REPLICATION } from '../../clients/consul/dialect.ts';
 import { text } from '../../values/text.ts';
-import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
+import { binds, ruleFields, ruleName, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
-import { unknownField } from '../unknown-settings.ts';
 import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
@@ -19,21 +19,22 @@ export const rule = z.strictObject({
   bindVars: z.strictObject({ name: text }).optional(),
 });
 
-const fields = wire.struct(
-  {
-    ...ruleFields,
-    bindVars: wire.nested('BindVars', wire.struct({ name: wire.text('Name') })),
-  },
-  unknownField,
-);
+const fields = wire.wholeStruct({
+  ...ruleFields,
+  bindVars: wire.nested(wire.struct({ name: wire.text() })),
+});
+
+const rules = endpoints('/v1/acl/binding-rule', '/v1/acl/binding-rules', fields, { sendsName: false });
 
 export const ruleKind: Kind<BindingRule> = {
   name: 'binding rule',
+  category: 'access',
+  ownerIn: 'object',
+  namesHaveCase: false,
+  mayBeLacking: NO_TOKEN_REPLICATION,
   // The list has each rule in full.
-  collection: (context) => ({
-    ...endpoints(context, 'binding-rule', 'binding-rules', fields),
-    read: undefined,
-  }),
+  collection: { ...rules, read: undefined },
+  describe: ruleName,
   widens: rebinds,
-  links: [binds(roles), binds(policies)],
+  links: [binds('role', roles), binds('policy', policies)],
 };

@@ -1,9 +1,8 @@
-import { NO_TOKEN_REPLICATION } from '../../clients/consul/datacenters.ts';
 import { deleteAclObject } from '../../clients/consul/delete.ts';
 import { listOf } from '../../clients/http/reply.ts';
-import { answered, path, tolerate } from '../../clients/http/request.ts';
+import { answered, path } from '../../clients/http/request.ts';
 import { StewardError } from '../../core/errors.ts';
-import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
+import { objectOf, type Claim, type ClusterObject, type Collection } from '../collection.ts';
 import type { Struct } from '../wire.ts';
 
 interface Described {
@@ -11,12 +10,12 @@ interface Described {
 }
 
 /**
- * Consul has no variables, so the end of a description says who owns an object: `[steward/1 prod/mesh]`.
+ * The end of a description says who owns an object: `[steward/1 prod/mesh]`.
  * Before that stand the fields that came from secrets, if any did: `[secret: rules]`.
  */
 const MARK = / ?(?:\[secret: ([\w.,]+)\] )?\[steward\/1 (\S+)\]$/;
 
-export const marked = (description: string | undefined, owner: string, masked?: readonly string[]): string =>
+export const marked = (description: string | undefined, { owner, masked }: Claim): string =>
   [description, masked && `[secret: ${masked.join()}]`, `[steward/1 ${owner}]`].filter(Boolean).join(' ');
 
 export function unmarked<Spec extends Described>(object: ClusterObject<Spec>): ClusterObject<Spec> {
@@ -26,40 +25,40 @@ export function unmarked<Spec extends Described>(object: ClusterObject<Spec>): C
   return { ...object, spec, owner, masked: masked?.split(',') };
 }
 
-/** The calls that are alike for Consul's kinds, under `/v1/acl/`. Whatever they write is marked as `owner`'s. */
+/** The calls that are alike for Consul's kinds. `one` and `many` are paths such as `/v1/acl/role` and `/v1/acl/roles`. */
 export function endpoints<Spec extends Described>(
-  { client: consul, owner }: KindContext,
-  kind: string,
-  plural: string,
+  one: string,
+  many: string,
   fields: Struct<Spec>,
+  { sendsName = true } = {},
 ): Collection<Spec> {
   const reply = objectOf(fields.read).transform(unmarked);
-  const route = (id: string | undefined): string => `/v1/acl/${kind}${id ? path`/${id}` : ''}`;
+  const route = (id: string | undefined): string => (id ? one + path`/${id}` : one);
 
-  const write: Collection<Spec>['write'] = async (name, spec, current, masked) => {
+  const write: Collection<Spec>['write'] = async (writer, { name, spec, current, claim }) => {
+    const { client } = writer;
     const body = {
       // Consul refuses to change only the case of a name.
-      ...(kind !== 'binding-rule' && { Name: current?.name ?? name }),
+      Name: sendsName ? (current?.name ?? name) : undefined,
       ...fields.write(spec),
-      Description: marked(spec.description, owner, masked),
+      Description: marked(spec.description, claim),
     };
     try {
-      return await consul.send({ method: 'PUT', path: route(current?.id), body, repeatable: true, reply });
+      return await client.send({ method: 'PUT', path: route(current?.id), body, repeatable: true, reply });
     } catch (error) {
       if (current || !answered(error, /already exists/)) throw error;
       // Another run made it first, or this one did and lost the reply.
-      const made = await consul.get(route('name') + path`/${name}`, reply);
-      if (made.owner === owner) return write(name, spec, made, masked);
+      const made = await client.get(one + path`/name/${name}`, reply);
+      if (made.owner === claim.owner) return write(writer, { name, spec, current: made, claim });
       throw new StewardError('conflict', 'Someone else made it meanwhile', { remedy: 'Plan again.' });
     }
   };
 
   return {
-    list: async () =>
-      (await consul.get(`/v1/acl/${plural}`, listOf(reply)).catch(tolerate(NO_TOKEN_REPLICATION))) ?? [],
+    list: (client) => client.get(many, listOf(reply)),
     // "Not found" is also what Consul tells a dead credential, so no failed read counts as absent.
-    read: ({ id }) => consul.get(route(id), reply),
+    read: (client, { id }) => client.get(route(id), reply),
     write,
-    remove: ({ id }) => deleteAclObject(consul, route(id)),
+    remove: ({ client }, { id }) => deleteAclObject(client, route(id)),
   };
 }

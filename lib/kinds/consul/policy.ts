@@ -2,14 +2,13 @@ import * as z from 'zod';
 import { isEmpty } from '../../core/empty.ts';
 import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
-import { matching, text } from '../../values/text.ts';
+import { matching, texts } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { mayGrantMore } from '../policy-widening.ts';
-import { unknownField } from '../unknown-settings.ts';
 import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
-import { description, distinctInAnyCase } from './keys.ts';
+import { description } from './keys.ts';
 
 const isBuiltIn = (policy: string): boolean => /^(global-management$|builtin\/)/i.test(policy);
 
@@ -20,22 +19,23 @@ const name = matching(/^[\w-]+(\/[\w-]+)?$/, 'letters, digits, - and _, with one
 const policy = z.strictObject({
   description,
   rules: aka(reference, 'rulesHcl'),
-  datacenters: z.array(text).default([]),
+  datacenters: texts,
 });
 
-const fields = wire.struct(
-  {
-    description: wire.text('Description'),
-    rules: wire.reference('Rules'),
-    datacenters: wire.texts('Datacenters'),
-  },
-  unknownField,
-);
+const fields = wire.wholeStruct({
+  description: wire.text(),
+  rules: wire.reference(),
+  datacenters: wire.texts(),
+});
 
-export const policies = defineKind(z.record(name, policy).superRefine(distinctInAnyCase).default({}), {
+export const policies = defineKind(z.record(name, policy).default({}), {
   name: 'policy',
+  category: 'access',
+  ownerIn: 'object',
+  namesHaveCase: false,
+  mayBeLacking: false,
   fields,
-  collection: (context) => endpoints(context, 'policy', 'policies', fields),
+  collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
   widens(edit, isNew) {
     if (isNew) return false;
     if (edit.field === 'rules') return mayGrantMore(edit.before, edit.after);
@@ -44,7 +44,7 @@ export const policies = defineKind(z.record(name, policy).superRefine(distinctIn
   },
   links: [],
   isBuiltIn,
-  pruning: { heldBy: (token) => token.policies },
+  heldBy: (token) => token.policies,
   comparable: (spec) => ({ ...spec, datacenters: [...new Set(spec.datacenters)].toSorted() }),
   imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
 });

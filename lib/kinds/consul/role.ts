@@ -13,7 +13,7 @@ import { gainsGrant } from '../widening.ts';
 import type { Struct } from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
-import { description, distinctInAnyCase, name } from './keys.ts';
+import { description, name } from './keys.ts';
 import { policies } from './policy.ts';
 
 const role = z.strictObject({ description, ...consulGrants });
@@ -28,29 +28,24 @@ function fromWire(wire: z.output<typeof reply>): Role {
   return { description: wire.Description, ...grantsFromWire(wire), ...withoutEmpty(unknown) };
 }
 
-function comparable({
-  policies: names,
-  serviceIdentities,
-  nodeIdentities,
-  templatedPolicies,
-  ...rest
-}: Role): object {
-  return {
-    ...rest,
-    grants: describeGrants({ policies: names, serviceIdentities, nodeIdentities, templatedPolicies }),
-  };
+function comparable(spec: Role): object {
+  const others = Object.entries(spec).filter(([key]) => !(key in consulGrants));
+  return { ...Object.fromEntries(others), grants: describeGrants(spec) };
 }
 
 const fields: Struct<Role> = { read: reply.transform(fromWire), write: grantsToWire };
 
-export const roles = defineKind(z.record(name, role).superRefine(distinctInAnyCase).default({}), {
+export const roles = defineKind(z.record(name, role).default({}), {
   name: 'role',
+  category: 'access',
+  ownerIn: 'object',
+  namesHaveCase: false,
+  mayBeLacking: false,
   fields,
   // The list has each role in full.
-  collection: (context) => ({ ...endpoints(context, 'role', 'roles', fields), read: undefined }),
+  collection: { ...endpoints('/v1/acl/role', '/v1/acl/roles', fields), read: undefined },
   widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
-  isBuiltIn: () => false,
-  pruning: { heldBy: (token) => token.roles },
+  heldBy: (token) => token.roles,
   comparable,
 });

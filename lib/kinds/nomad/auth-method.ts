@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { aka, from } from '../../values/hints.ts';
 import { fold, nearest } from '../../values/spelling.ts';
-import { matching, refuse, text } from '../../values/text.ts';
+import { matching, refuse, text, texts } from '../../values/text.ts';
 import {
   adaptConfig,
   algorithms,
@@ -13,14 +13,12 @@ import {
   KEY_SOURCES,
   oidcKeys,
   ssoFields,
-  texts,
   tokenLocality,
   tokenTtl,
 } from '../auth-method.ts';
 import { bindingRules } from '../binding-rule.ts';
 import { defineKind } from '../kind.ts';
 import { certificates, privateKey } from '../secrets.ts';
-import { unknownField } from '../unknown-settings.ts';
 import { trustsOthers } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { rule, ruleKind } from './binding-rule.ts';
@@ -155,57 +153,46 @@ const withOneDefault = z.record(name, authMethod).superRefine((methods, context)
     refuse(context, `is also set on "${first}". Nomad has one default method.`, other, 'default');
 });
 
-const signingKeyFields = wire.struct(
-  {
-    pemKey: wire.secret('PemKey'),
-    pemKeyFile: wire.text('PemKeyFile'),
-    keyId: wire.text('KeyID'),
-    pemCert: wire.reference('PemCert'),
-    pemCertFile: wire.text('PemCertFile'),
-    keyIdHeader: wire.text('KeyIDHeader'),
-  },
-  unknownField,
-);
+const signingKeyFields = wire.wholeStruct({
+  pemKey: wire.secret(),
+  pemKeyFile: wire.text(),
+  keyId: wire.text('KeyID'),
+  pemCert: wire.reference(),
+  pemCertFile: wire.text(),
+  keyIdHeader: wire.text('KeyIDHeader'),
+});
 
-const assertionFields = wire.struct(
-  {
-    keySource: wire.text('KeySource'),
-    keyAlgorithm: wire.text('KeyAlgorithm'),
-    audience: wire.texts('Audience'),
-    extraHeaders: wire.strings('ExtraHeaders'),
-    privateKey: wire.nested('PrivateKey', signingKeyFields),
-  },
-  unknownField,
-);
+const assertionFields = wire.wholeStruct({
+  keySource: wire.text(),
+  keyAlgorithm: wire.text(),
+  audience: wire.texts(),
+  extraHeaders: wire.strings(),
+  privateKey: wire.nested(signingKeyFields),
+});
 
-const configFields = wire.struct(
-  {
-    ...ssoFields,
-    oidcClientAssertion: wire.nested('OIDCClientAssertion', assertionFields),
-    oidcEnablePkce: wire.flag('OIDCEnablePKCE'),
-    oidcDisableUserInfo: wire.flag('OIDCDisableUserInfo'),
-    discoveryCaPem: wire.references('DiscoveryCaPem'),
-    boundIssuer: wire.texts('BoundIssuer'),
-    signingAlgs: wire.texts('SigningAlgs'),
-    expirationLeeway: wire.duration('ExpirationLeeway'),
-    notBeforeLeeway: wire.duration('NotBeforeLeeway'),
-    clockSkewLeeway: wire.duration('ClockSkewLeeway'),
-    verboseLogging: wire.flag('VerboseLogging'),
-  },
-  unknownField,
-);
+const configFields = wire.wholeStruct({
+  ...ssoFields,
+  oidcClientAssertion: wire.nested(assertionFields, 'OIDCClientAssertion'),
+  oidcEnablePkce: wire.flag('OIDCEnablePKCE'),
+  oidcDisableUserInfo: wire.flag('OIDCDisableUserInfo'),
+  discoveryCaPem: wire.references(),
+  boundIssuer: wire.texts(),
+  signingAlgs: wire.texts(),
+  expirationLeeway: wire.duration(),
+  notBeforeLeeway: wire.duration(),
+  clockSkewLeeway: wire.duration(),
+  verboseLogging: wire.flag(),
+});
 
-const fields = wire.struct(
-  {
-    type: wire.text('Type'),
-    default: wire.flag('Default'),
-    tokenLocality: wire.text('TokenLocality'),
-    maxTokenTtl: wire.duration('MaxTokenTTL'),
-    tokenNameFormat: wire.text('TokenNameFormat'),
-    config: wire.nested('Config', configFields),
-  },
-  unknownField,
-);
+const fields = wire.wholeStruct({
+  type: wire.text(),
+  default: wire.flag(),
+  tokenLocality: wire.text(),
+  maxTokenTtl: wire.duration('MaxTokenTTL'),
+  tokenNameFormat: wire.text(),
+  config: wire.nested(configFields),
+});
+type Method = wire.SpecOf<typeof fields>;
 
 function warnings(method: z.output<typeof authMethod>): string[] {
   const isOpen = method.bindingRules?.some(
@@ -218,23 +205,26 @@ function warnings(method: z.output<typeof authMethod>): string[] {
 }
 
 /** Every Nomad hashes the algorithms, and takes none to mean RS256. */
-function withRepeatedAlgorithm(spec: wire.SpecOf<typeof fields>): wire.SpecOf<typeof fields> {
+function withRepeatedAlgorithm(spec: Method): Method {
   const given = spec.config?.signingAlgs ?? [];
   return { ...spec, config: { ...spec.config, signingAlgs: [...given, given[0] ?? 'RS256'] } };
 }
 
-const ROUTES = ['/v1/acl/auth-method', '/v1/acl/auth-methods'] as const;
+const collection = endpoints('/v1/acl/auth-method', '/v1/acl/auth-methods', fields);
 
 export const authMethods = defineKind(withOneDefault.default({}), {
   name: 'auth method',
+  category: 'access',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
-  collection: (context) => endpoints(context, ...ROUTES, fields),
+  collection,
   widens: trustsOthers,
   links: [],
   rules: ruleKind,
-  isBuiltIn: () => false,
   // Its tokens outlive it.
-  pruning: { heldBy: () => [] },
+  heldBy: () => [],
   warnings,
   hidesFields: true,
   since: {
@@ -251,8 +241,6 @@ export const authMethods = defineKind(withOneDefault.default({}), {
     title: 'default method',
     isOn: (spec) => spec.default === true,
     // Nomad leaves the rest of the method as it is, secrets included.
-    async turnOff(context, { name: Name }) {
-      await endpoints(context, ...ROUTES, fields).post(Name, { Name, Default: false });
-    },
+    turnOff: ({ client }, { id }) => collection.post(client, id, { Name: id, Default: false }),
   },
 });

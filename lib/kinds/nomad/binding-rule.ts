@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { refuse } from '../../values/text.ts';
-import { binds, ruleFields, type BindingRule } from '../binding-rule.ts';
+import { binds, ruleFields, ruleName, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
-import { unknownField } from '../unknown-settings.ts';
 import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
@@ -24,36 +23,28 @@ export const rule = z
       refuse(context, `is missing. Name a ${bindType}.`, 'bindName');
   });
 
-const fields = wire.struct(ruleFields, unknownField);
+const fields = wire.wholeStruct(ruleFields);
+
+// Only this list fails for a client token. Of policies and roles, Nomad silently lists just the token's own.
+const rules = endpoints('/v1/acl/binding-rule', '/v1/acl/binding-rules', fields);
 
 export const ruleKind: Kind<BindingRule> = {
   name: 'binding rule',
-  collection(context) {
-    // Only this list fails for a client token. Of policies and roles, Nomad silently lists just the token's own.
-    const { list, read, remove, reply, route } = endpoints(
-      context,
-      '/v1/acl/binding-rule',
-      '/v1/acl/binding-rules',
-      fields,
-    );
-    return {
-      list,
-      read,
-      remove,
-      write(_name, spec, current) {
-        const body = { ID: current?.id, ...fields.write(spec) };
-        // A repeat may make a twin, which the caller looks for anyway.
-        return context.client.send({
-          method: 'POST',
-          path: route(current?.id),
-          body,
-          repeatable: true,
-          reply,
-        });
-      },
-    };
+  category: 'access',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
+  collection: {
+    ...rules,
+    write({ client }, { spec, current }) {
+      const path = rules.route(current?.id);
+      const body = { ID: current?.id, ...fields.write(spec) };
+      // A repeat may make a twin, which the caller looks for anyway.
+      return client.send({ method: 'POST', path, body, repeatable: true, reply: rules.reply });
+    },
   },
+  describe: ruleName,
   widens: rebinds,
-  links: [binds(roles), binds(policies)],
+  links: [binds('role', roles), binds('policy', policies)],
   variant: withOtherDescription,
 };

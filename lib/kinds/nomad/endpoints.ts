@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import type { HttpClient, HttpReader } from '../../clients/http/client.ts';
 import { listOf } from '../../clients/http/reply.ts';
 import { path, tolerate } from '../../clients/http/request.ts';
 import { SECOND } from '../../core/clock.ts';
-import { hasCode, StewardError } from '../../core/errors.ts';
-import { retry } from '../../core/retry.ts';
-import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
+import { StewardError } from '../../core/errors.ts';
+import { poll } from '../../core/retry.ts';
+import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { overlay } from '../partial.ts';
 import type { Struct, TableStruct } from '../wire.ts';
 
@@ -13,76 +14,68 @@ const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) n
 /** How long a write may take to come back from the authoritative region. */
 const REPLICATION_TIMEOUT = 3 * SECOND;
 
+type Found<Spec> = ClusterObject<Spec> | undefined;
+
 /** The calls that are alike for Nomad's kinds. */
-export interface Endpoints<Spec> extends Required<Collection<Spec>> {
+interface Endpoints<Spec> extends Required<Collection<Spec>> {
   readonly reply: z.ZodType<ClusterObject<Spec>>;
   readonly route: (id: string | undefined) => string;
-  readonly post: (id: string | undefined, body: object) => Promise<ClusterObject<Spec> | undefined>;
+  readonly post: (client: HttpClient, id: string | undefined, body: object) => Promise<Found<Spec>>;
   /**
    * Waits for a write to replicate, and returns the object with this region's indexes. If someone else has changed
    * it since, `written` is returned instead, so that their write is never recorded as ours.
    */
-  readonly readBack: (id: string, written?: ClusterObject<Spec>) => Promise<ClusterObject<Spec>>;
+  readonly readBack: (writer: Writer, id: string, written?: Found<Spec>) => Promise<ClusterObject<Spec>>;
 }
 
 /** `one` and `many` are paths such as `/v1/acl/policy` and `/v1/acl/policies`. */
-export function endpoints<Spec>(
-  { client, timing }: KindContext,
-  one: string,
-  many: string,
-  fields: Struct<Spec>,
-): Endpoints<Spec> {
+export function endpoints<Spec>(one: string, many: string, fields: Struct<Spec>): Endpoints<Spec> {
   const reply = objectOf(fields.read);
   const route = (id: string | undefined): string => (id === undefined ? one : one + path`/${id}`);
-  const read = (id: string): Promise<ClusterObject<Spec> | undefined> =>
+  const read = (client: HttpReader, id: string): Promise<Found<Spec>> =>
     client.get(route(id), reply).catch(tolerate(GONE));
-  const post: Endpoints<Spec>['post'] = (id, body) =>
+  const post: Endpoints<Spec>['post'] = (client, id, body) =>
     client.send({ method: 'POST', path: route(id), body, repeatable: true, reply: reply.optional() });
 
-  function readBack(id: string, written?: ClusterObject<Spec>): Promise<ClusterObject<Spec>> {
-    async function look(): Promise<ClusterObject<Spec>> {
-      const found = await read(id);
-      if (found && (!written || found.hash === written.hash)) return found;
-      throw new StewardError(
-        'unreplicated',
-        `${client.cluster}: ${route(id)} was written, and is not there`,
-        {
-          remedy: 'Check the replication from the authoritative region.',
-        },
-      );
-    }
-    return retry(timing, REPLICATION_TIMEOUT, look, (error) => hasCode(error, 'unreplicated')).catch(
-      (error: unknown) => written ?? Promise.reject(error),
-    );
-  }
+  const readBack: Endpoints<Spec>['readBack'] = async ({ client, timing }, id, written) => {
+    const found = await poll(timing, REPLICATION_TIMEOUT, async () => {
+      const stored = await read(client, id);
+      return !written || stored?.hash === written.hash ? stored : undefined;
+    }).catch((error: unknown) => written ?? Promise.reject(error));
+    const object = found ?? written;
+    if (object) return object;
+    throw new StewardError('unreplicated', `${client.cluster}: ${route(id)} was written, and is not there`, {
+      remedy: 'Check the replication from the authoritative region.',
+    });
+  };
 
   return {
     reply,
     route,
     post,
     readBack,
-    list: () => client.get(many, listOf(reply)),
-    read: ({ id }) => read(id),
-    write: async (Name, spec) => readBack(Name, await post(Name, { Name, ...fields.write(spec) })),
-    remove: ({ id }) => client.send({ method: 'DELETE', path: route(id) }).catch(tolerate(GONE)),
+    list: (client) => client.get(many, listOf(reply)),
+    read: (client, { id }) => read(client, id),
+    write: async (writer, { name, spec }) =>
+      readBack(writer, name, await post(writer.client, name, { Name: name, ...fields.write(spec) })),
+    remove: ({ client }, { id }) => client.send({ method: 'DELETE', path: route(id) }).catch(tolerate(GONE)),
   };
 }
 
 /** A write replaces the whole object, so what is not declared is sent back as it is. */
 export function keepingOtherFields<Spec>(
-  context: KindContext,
   one: string,
   many: string,
   fields: TableStruct<Spec>,
 ): Collection<Spec> {
-  const { list, remove, route, post, readBack } = endpoints(context, one, many, fields);
+  const { list, remove, route, post, readBack } = endpoints(one, many, fields);
   return {
     list,
     remove,
-    async write(Name, spec) {
-      const stored = await context.client.get(route(Name), z.looseObject({})).catch(tolerate(GONE));
-      await post(Name, { ...overlay(fields.table, stored, spec), Name });
-      return readBack(Name);
+    async write(writer, { name, spec }) {
+      const stored = await writer.client.get(route(name), z.looseObject({})).catch(tolerate(GONE));
+      await post(writer.client, name, { ...overlay(fields.table, stored, spec), Name: name });
+      return readBack(writer, name);
     },
   };
 }

@@ -38,32 +38,34 @@ const namespace = z.strictObject({
 const pools = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
 
 const fields = wire.struct({
-  description: wire.text('Description'),
-  meta: wire.strings('Meta'),
-  quota: wire.text('Quota'),
+  description: wire.text(),
+  meta: wire.strings(),
+  quota: wire.text(),
   capabilities: wire.nested(
-    'Capabilities',
     wire.struct({
-      enabledTaskDrivers: wire.texts('EnabledTaskDrivers'),
-      disabledTaskDrivers: wire.texts('DisabledTaskDrivers'),
-      enabledNetworkModes: wire.texts('EnabledNetworkModes'),
-      disabledNetworkModes: wire.texts('DisabledNetworkModes'),
+      enabledTaskDrivers: wire.texts(),
+      disabledTaskDrivers: wire.texts(),
+      enabledNetworkModes: wire.texts(),
+      disabledNetworkModes: wire.texts(),
     }),
   ),
   nodePoolConfig: wire.nested(
+    wire.struct({ default: wire.text(), allowed: pools(), denied: pools() }),
     'NodePoolConfiguration',
-    wire.struct({ default: wire.text('Default'), allowed: pools('Allowed'), denied: pools('Denied') }),
   ),
 });
 
 export const namespaces = defineKind(z.record(name, namespace).default({}), {
   name: 'namespace',
+  // It holds jobs and data.
+  category: 'permanent',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
-  collection: (context) => keepingOtherFields(context, '/v1/namespace', '/v1/namespaces', fields),
+  collection: keepingOtherFields('/v1/namespace', '/v1/namespaces', fields),
   links: [],
   isBuiltIn: (one) => one === 'default',
-  // It holds jobs and data.
-  pruning: 'never',
   comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
   // An older Nomad drops a setting that it does not know.
   hidesFields: true,

@@ -26,32 +26,32 @@ const nodePool = z.strictObject({
 });
 
 const fields = wire.struct({
-  description: wire.text('Description'),
-  meta: wire.strings('Meta'),
+  description: wire.text(),
+  meta: wire.strings(),
   schedulerConfig: wire.nested(
-    'SchedulerConfiguration',
     wire.struct({
-      schedulerAlgorithm: wire.text('SchedulerAlgorithm'),
-      memoryOversubscriptionEnabled: wire.boolean('MemoryOversubscriptionEnabled'),
+      schedulerAlgorithm: wire.text(),
+      memoryOversubscriptionEnabled: wire.boolean(),
     }),
+    'SchedulerConfiguration',
   ),
 });
 
 export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   name: 'node pool',
+  // It holds nodes and jobs.
+  category: 'permanent',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
-  collection: (context) => keepingOtherFields(context, '/v1/node/pool', '/v1/node/pools', fields),
+  collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
   links: [],
   isBuiltIn,
-  // It holds nodes and jobs.
-  pruning: 'never',
   comparable(spec, declared) {
     // A pool that does not set this follows the cluster, which is not the same as off.
     const { memoryOversubscriptionEnabled = 'as the cluster', ...others } = spec.schedulerConfig ?? {};
-    return onlyDeclared(
-      fields.table,
-      { ...spec, schedulerConfig: { ...others, memoryOversubscriptionEnabled } },
-      declared,
-    );
+    const speltOut = { ...spec, schedulerConfig: { ...others, memoryOversubscriptionEnabled } };
+    return onlyDeclared(fields.table, speltOut, declared);
   },
 });

@@ -4,7 +4,6 @@ import { reference } from '../../values/references.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { mayGrantMore } from '../policy-widening.ts';
-import { unknownField } from '../unknown-settings.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name } from './keys.ts';
@@ -25,40 +24,37 @@ const policy = z.strictObject({
   jobAcl: jobAcl.optional(),
 });
 
-const fields = wire.struct(
-  {
-    description: wire.text('Description'),
-    rules: wire.reference('Rules'),
-    jobAcl: wire.nested(
-      'JobACL',
-      wire.struct(
-        {
-          namespace: wire.text('Namespace'),
-          jobId: wire.text('JobID'),
-          group: wire.text('Group'),
-          task: wire.text('Task'),
-        },
-        unknownField,
-      ),
-    ),
-  },
-  unknownField,
-);
+const fields = wire.wholeStruct({
+  description: wire.text(),
+  rules: wire.reference(),
+  jobAcl: wire.nested(
+    wire.wholeStruct({
+      namespace: wire.text(),
+      jobId: wire.text('JobID'),
+      group: wire.text(),
+      task: wire.text(),
+    }),
+    'JobACL',
+  ),
+});
 
 export const policies = defineKind(z.record(name, policy).default({}), {
   name: 'policy',
+  category: 'access',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
-  collection: (context) => endpoints(context, '/v1/acl/policy', '/v1/acl/policies', fields),
-  // A new policy gives nothing until something names it, unless it names a job or is the one for callers with no token.
-  widens: ({ field, before, after }, isNew, one) =>
-    field === 'rules'
-      ? (!isNew || one === 'anonymous') && mayGrantMore(before, after)
-      : field.startsWith('jobAcl.'),
+  collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
+  widens({ field, before, after }, isNew, policyName) {
+    if (field !== 'rules') return field.startsWith('jobAcl.');
+    // A new policy gives nothing until something names it, unless it is the one for callers with no token.
+    return (!isNew || policyName === 'anonymous') && mayGrantMore(before, after);
+  },
   links: [],
-  isBuiltIn: () => false,
-  pruning: { heldBy: (token) => token.policies },
-  warnings: (declared, one) =>
-    one === 'anonymous' && !declared.description
+  heldBy: (token) => token.policies,
+  warnings: (declared, policyName) =>
+    policyName === 'anonymous' && !declared.description
       ? ['applies to every caller that has no token. If that is meant, say so in its `description`.']
       : [],
   imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),

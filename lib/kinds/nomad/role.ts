@@ -2,9 +2,8 @@ import * as z from 'zod';
 import { path, tolerate } from '../../clients/http/request.ts';
 import { aka } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
-import type { Collection, KindContext } from '../collection.ts';
+import type { Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import { unknownField } from '../unknown-settings.ts';
 import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
@@ -20,32 +19,30 @@ const byName = wire.field(z.array(z.object({ Name: z.string() }).transform(({ Na
   names.map((Name) => ({ Name })),
 );
 
-const fields = wire.struct(
-  { description: wire.text('Description'), policies: byName('Policies') },
-  unknownField,
-);
-type Role = wire.SpecOf<typeof fields>;
+const fields = wire.wholeStruct({ description: wire.text(), policies: byName() });
+const { list, remove, reply, post, readBack } = endpoints('/v1/acl/role', '/v1/acl/roles', fields);
 
-function collection(context: KindContext): Collection<Role> {
-  const { list, remove, reply, post, readBack } = endpoints(context, '/v1/acl/role', '/v1/acl/roles', fields);
-  const write: Collection<Role>['write'] = async (Name, spec, current) => {
-    const body = { ID: current?.id, Name, ...fields.write(spec) };
-    const written = await post(current?.id, body).catch(tolerate(...(current ? [] : [/already exists/])));
-    // Another run made it first, or this one did and lost the reply.
-    if (!written) return write(Name, spec, await context.client.get(path`/v1/acl/role/name/${Name}`, reply));
-    return readBack(written.id, written);
-  };
-  return { list, remove, write };
-}
+const write: Collection<wire.SpecOf<typeof fields>>['write'] = async (writer, wanted) => {
+  const { name: Name, spec, current } = wanted;
+  const posting = post(writer.client, current?.id, { ID: current?.id, Name, ...fields.write(spec) });
+  const written = await (current ? posting : posting.catch(tolerate(/already exists/)));
+  if (written) return readBack(writer, written.id, written);
+  // Another run made it first, or this one did and lost the reply.
+  const made = await writer.client.get(path`/v1/acl/role/name/${Name}`, reply);
+  return write(writer, { ...wanted, current: made });
+};
 
 export const roles = defineKind(z.record(name, role).default({}), {
   name: 'role',
+  category: 'access',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
-  collection,
+  collection: { list, write, remove },
   widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
-  isBuiltIn: () => false,
-  pruning: { heldBy: (token) => token.roles },
+  heldBy: (token) => token.roles,
   comparable: (spec) => ({ ...spec, policies: [...new Set(spec.policies)].toSorted() }),
   variant: withOtherDescription,
 });

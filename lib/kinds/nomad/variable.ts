@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { HttpReader } from '../../clients/http/client.ts';
 import { tolerate } from '../../clients/http/request.ts';
 import {
   holdsItems,
@@ -12,25 +13,22 @@ import {
   type ItemChanges,
   type VariablePath,
 } from '../../clients/nomad/variables.ts';
-import { SECOND } from '../../core/clock.ts';
-import { hasCode, StewardError } from '../../core/errors.ts';
-import { retry } from '../../core/retry.ts';
+import { StewardError } from '../../core/errors.ts';
+import { retryConflicts } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { fieldsAsText } from '../../values/json-fields.ts';
 import { referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
-import { objectOf, type ClusterObject, type Collection, type KindContext } from '../collection.ts';
+import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import type { Struct } from '../wire.ts';
 import { name as namespaceName } from './keys.ts';
 import { namespaces } from './namespace.ts';
 
-/** How long a write is tried again beside another writer. */
-const CONFLICT_TIMEOUT = 10 * SECOND;
 /** The ledger keeps the names of the items that Steward wrote, beside those of other variables. */
 const MAX_NAME_BYTES = 4096;
 
-export interface Variable extends VariablePath {
+interface Variable extends VariablePath {
   /** `null` is an item to remove. */
   readonly items: Readonly<Record<string, Reference | null>>;
   readonly itemsFrom?: Reference | undefined;
@@ -111,38 +109,36 @@ const fields: Struct<Variable> = {
   write: changesOf,
 };
 
-function collection({ client, timing }: KindContext): Collection<Variable> {
-  const reply = objectOf(fields.read).transform((object) => ({ ...object, name: nameOf(object.spec) }));
-  const read = (at: VariablePath): Promise<ClusterObject<Variable> | undefined> =>
-    client.get(variableRoute(at), reply, { namespace: at.namespace }).catch(tolerate(/variable not found/));
+const reply = objectOf(fields.read).transform((object) => ({ ...object, name: nameOf(object.spec) }));
 
-  function change(spec: Variable): Promise<void> {
-    const changes = changesOf(spec);
-    async function attempt(): Promise<void> {
-      const current = await readVariable(client, spec);
-      if (!holdsItems(current, changes)) await writeItems(client, spec, current, changes);
-    }
-    return retry(timing, CONFLICT_TIMEOUT, attempt, (error) => hasCode(error, 'conflict'));
-  }
+const read = (client: HttpReader, at: VariablePath): Promise<ClusterObject<Variable> | undefined> =>
+  client.get(variableRoute(at), reply, { namespace: at.namespace }).catch(tolerate(/variable not found/));
 
-  return {
-    async list(wanted) {
-      const names = new Set(wanted);
-      if (names.size === 0) return [];
-      return client.list('/v1/vars', reply, (one) => (names.has(one.name) ? one : undefined), {
-        namespace: '*',
-      });
-    },
-    read: ({ spec }) => read(spec),
-    async write(_name, spec) {
-      await change(spec);
-      const written = await read(spec);
-      if (written) return written;
-      throw new StewardError('conflict', 'Someone else deleted it meanwhile', { remedy: 'Run again.' });
-    },
-    remove: ({ spec }) => change(spec),
-  };
+function change({ client, timing }: Writer, spec: Variable): Promise<void> {
+  const changes = changesOf(spec);
+  return retryConflicts(timing, async () => {
+    const current = await readVariable(client, spec);
+    if (!holdsItems(current, changes)) await writeItems(client, spec, current, changes);
+  });
 }
+
+const collection: Collection<Variable> = {
+  async list(client, wanted) {
+    const names = new Set(wanted);
+    if (names.size === 0) return [];
+    return client.list('/v1/vars', reply, (one) => (names.has(one.name) ? one : undefined), {
+      namespace: '*',
+    });
+  },
+  read: (client, { spec }) => read(client, spec),
+  async write(writer, { spec }) {
+    await change(writer, spec);
+    const written = await read(writer.client, spec);
+    if (written) return written;
+    throw new StewardError('conflict', 'Someone else deleted it meanwhile', { remedy: 'Run again.' });
+  },
+  remove: (writer, { spec }) => change(writer, spec),
+};
 
 /** To a plan, empty text is the same as no item. */
 function visible(value: Reference | null | undefined): unknown {
@@ -166,12 +162,14 @@ function refuses(before: Variable | undefined, after: Variable): string | undefi
 
 export const variables = defineKind(byName.default({}), {
   name: 'variable',
+  category: 'data',
+  ownerIn: 'ledger',
+  namesHaveCase: true,
+  mayBeLacking: false,
   fields,
   collection,
   // Nomad itself takes a variable in a namespace that does not exist.
   links: [{ to: namespaces, names: ({ namespace }) => [namespace] }],
-  isBuiltIn: () => false,
-  pruning: { heldBy: () => [] },
   isImported: false,
   comparable(spec, declared = spec) {
     const items = new Map(Object.entries(itemsOf(spec)));

@@ -1,0 +1,59 @@
+import * as z from 'zod';
+import { StewardError } from '../../core/errors.ts';
+import { parseJson } from '../../core/parse-json.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
+import { answered, tolerate } from '../http/request.ts';
+
+/** Steward's own notes in Consul: a key whose value is a JSON object that holds no secret, and states its format. */
+interface StateRecord {
+  readonly items: Map<string, string>;
+  /** 0 for a record that does not exist. */
+  readonly index: number;
+}
+
+const FORMAT = '1';
+
+const reply = z.tuple([z.object({ Value: z.string().nullable(), ModifyIndex: z.number() })]);
+const content = z.object({ format: z.literal(FORMAT), items: z.record(z.string(), z.string()) });
+
+/** Consul's 404 for a missing key has no text. A proxy's, which says nothing about the key, usually has. */
+function ifMissing(error: unknown): [] {
+  if (answered(error, 404) && error.says(/^$/)) return [];
+  throw error;
+}
+
+/** It needs no right: Consul lists only the keys that the caller may read. */
+export async function hasRecords(consul: HttpReader, folder: string): Promise<boolean> {
+  const listing = consul.get(`/v1/kv/${folder}`, z.array(z.string()), { keys: true });
+  return Boolean((await listing.catch(tolerate(403, 404)))?.length);
+}
+
+export async function readRecord(consul: HttpReader, { path }: { path: string }): Promise<StateRecord> {
+  const [stored] = await consul.get(`/v1/kv/${path}`, reply).catch(ifMissing);
+  if (!stored) return { items: new Map(), index: 0 };
+  const record = parseJson(content, Buffer.from(stored.Value ?? '', 'base64').toString());
+  if (record) return { items: new Map(Object.entries(record.items)), index: stored.ModifyIndex };
+  throw new StewardError('unknown-format', `The key ${path} is not in format ${FORMAT}`, {
+    remedy: 'Upgrade Steward or, if the key was edited by hand, delete it.',
+  });
+}
+
+/** Throws a `conflict` unless the record is still at `index`. */
+export async function writeRecord(
+  consul: HttpClient,
+  { path }: { path: string },
+  { items, index }: StateRecord,
+): Promise<void> {
+  const wasWritten = await consul.send({
+    method: 'PUT',
+    path: `/v1/kv/${path}`,
+    query: { cas: index },
+    body: { format: FORMAT, items: Object.fromEntries(items) },
+    repeatable: true,
+    reply: z.boolean(),
+  });
+  if (wasWritten) return;
+  throw new StewardError('conflict', `${consul.cluster}: the key ${path} keeps changing`, {
+    remedy: 'Run again once its other writer is done.',
+  });
+}
