@@ -1,4 +1,3 @@
-import { generateKeyPairSync } from 'node:crypto';
 import { SignJWT } from 'jose';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { preview, reportOf } from '../../lib/reconcile/result.ts';
@@ -10,6 +9,9 @@ import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
+import { READ, signingKeys } from './declarations.ts';
+
+export * from './declarations.ts';
 
 /** One agent for a file's tests, emptied before each. Steward reaches it through the proxy, and `api` does not. */
 export let agent: Awaited<ReturnType<typeof startNomad | typeof startConsul>>;
@@ -145,41 +147,6 @@ export function putSecret(Name: string, SecretString: string) {
   return (next: string) => aws.secrets.putSecretValue({ SecretId: Name, SecretString: next });
 }
 
-const keys = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-export const PUBLIC_KEY = keys.publicKey.export({ type: 'spki', format: 'pem' });
-export const READ = 'namespace "default" { policy = "read" }';
-export const WRITE = 'namespace "default" { policy = "write" }';
-
-export const jwtMethod = (bindingRules?: object[], config: object = {}) => ({
-  type: 'JWT',
-  maxTokenTtl: '60m',
-  config: {
-    jwtValidationPubKeys: [PUBLIC_KEY],
-    signingAlgs: ['ES256'],
-    boundAudiences: ['nomad'],
-    claimMappings: { team: 'team', sub: 'user' },
-    ...config,
-  },
-  bindingRules,
-});
-
-export const oidcMethod = (config: object) => ({
-  type: 'OIDC',
-  maxTokenTtl: '8h',
-  config: { oidcDiscoveryUrl: 'https://idp.invalid/', oidcClientId: 'nomad', ...config },
-});
-
-export const bind = (team: string, bindName: string, bindType = 'role') => ({
-  selector: `value.team == "${team}"`,
-  bindType,
-  bindName,
-});
-
-export const basic = {
-  policies: { read: { rules: READ } },
-  roles: { dev: { policies: ['read'] } },
-  authMethods: { ci: jwtMethod([bind('web', 'dev')]) },
-};
 export const postPolicy = (Name: string, Rules = READ) => api('POST', `acl/policy/${Name}`, { Name, Rules });
 export const postRule = (rule: object) => api('POST', 'acl/binding-rule', { AuthMethod: 'ci', ...rule });
 
@@ -192,7 +159,7 @@ export const ledger = async (): Promise<Record<string, string>> => {
 /** The token that a member of this team gets, if any. */
 export async function logIn(team: string, AuthMethodName = 'ci') {
   const jwt = new SignJWT({ team, sub: 'someone', aud: 'nomad' }).setProtectedHeader({ alg: 'ES256' });
-  const LoginToken = await jwt.setIssuedAt().setExpirationTime('5m').sign(keys.privateKey);
+  const LoginToken = await jwt.setIssuedAt().setExpirationTime('5m').sign(signingKeys.privateKey);
   return api('POST', 'acl/login', { AuthMethodName, LoginToken }, '').catch((error) => {
     if (!/no role or policy bindings matched/.test(error.message)) throw error;
   });

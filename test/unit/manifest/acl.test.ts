@@ -6,7 +6,7 @@ import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 import { manifestSchema } from '../../../lib/manifest/schema.ts';
 import { needsAclSync } from '../../../lib/sync/plan.ts';
 import { selfSigned } from '../../acl/certificate.ts';
-import { bind, jwtMethod, oidcMethod, PUBLIC_KEY, READ } from '../../acl/cluster.ts';
+import { bind, jwtMethod, oidcMethod, PUBLIC_KEY, READ } from '../../acl/declarations.ts';
 import { folderWith } from '../../support/steward.ts';
 
 const manifestOf = (keys: object, type = 'nomad') => ({

@@ -15,7 +15,7 @@ import { claimChanges, otherOwnerOf } from '../../../lib/sync/ownership/owners.t
 import { ownedParts, partsToClaim } from '../../../lib/sync/ownership/parts.ts';
 import { planPruning, wasTaken, whyKept } from '../../../lib/sync/prune.ts';
 import { planPartRemovals } from '../../../lib/sync/removal.ts';
-import { bind, jwtMethod, READ, WRITE } from '../../acl/cluster.ts';
+import { bind, jwtMethod, READ, WRITE } from '../../acl/declarations.ts';
 import { observed, title } from './observed.ts';
 
 const policy = { rules: READ };

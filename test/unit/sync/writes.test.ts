@@ -6,7 +6,7 @@ import { compare } from '../../../lib/sync/compare.ts';
 import { planWrites } from '../../../lib/sync/decide.ts';
 import { findDrift } from '../../../lib/sync/drift.ts';
 import { checkLinks, danglingWarnings } from '../../../lib/sync/links.ts';
-import { bind, jwtMethod, READ, WRITE } from '../../acl/cluster.ts';
+import { bind, jwtMethod, READ, WRITE } from '../../acl/declarations.ts';
 import { observed, title } from './observed.ts';
 
 const [read, write] = [{ rules: READ }, { rules: WRITE }];
