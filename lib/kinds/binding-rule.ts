@@ -14,14 +14,9 @@ export const ruleFields = {
   bindName: wire.text(),
 };
 
-export interface BindingRule {
-  readonly authMethod?: string | undefined;
-  readonly description?: string | undefined;
-  readonly selector?: string | undefined;
-  readonly bindType?: string | undefined;
-  readonly bindName?: string | undefined;
-  readonly bindVars?: { readonly name?: string | undefined } | undefined;
-}
+export const consulRuleFields = { ...ruleFields, bindVars: wire.nested(wire.struct({ name: wire.text() })) };
+
+export type BindingRule = wire.SpecOf<wire.StructOf<typeof consulRuleFields>>;
 
 export const binds = (type: string, to: LinkTo<BindingRule>['to']): LinkTo<BindingRule> => ({
   to,

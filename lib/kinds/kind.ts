@@ -3,7 +3,6 @@ import type { LiveToken } from '../clients/live-token.ts';
 import { refuse } from '../values/text.ts';
 import type { ClusterObject, Collection, Writer } from './collection.ts';
 import type { Edit } from './widening.ts';
-import type { Struct } from './wire.ts';
 
 /** All that the sync knows about one kind of object. `Spec` is an object's settings. */
 export interface Kind<Spec = object> {
@@ -112,7 +111,8 @@ type AccessIsHeld = { readonly category: 'data' | 'permanent' } | Required<Pick<
 /** The schema of a cluster's key, which gives declarations by name, together with their kind. */
 export function defineKind<Spec extends object, Schema extends z.ZodType<Record<string, NoInfer<Spec>>>>(
   schema: Schema,
-  kind: { readonly fields: Struct<Spec> } & AccessIsHeld &
+  kind: Pick<Kind<Spec>, 'collection'> &
+    AccessIsHeld &
     NoInfer<NamedKind<Spec, z.output<Schema>[string]> & EveryKeySent<Spec, z.output<Schema>[string]>>,
 ): Schema & { readonly kind: NamedKind } {
   const checked = schema.superRefine((declarations, context) => checkDistinct(kind, declarations, context));

@@ -37,7 +37,7 @@ export const field =
 const capitalised = (key: string): string => key.charAt(0).toUpperCase() + key.slice(1);
 
 type Fields = Record<string, Field<unknown>>;
-type StructOf<F extends Fields> = TableStruct<Partial<z.output<z.ZodObject<z.util.Writeable<F>>>>>;
+export type StructOf<F extends Fields> = TableStruct<Partial<z.output<z.ZodObject<z.util.Writeable<F>>>>>;
 
 /**
  * Names are read in any case, as Go reads them. What is empty is left out both ways: an older Consul refuses a field

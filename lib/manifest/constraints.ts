@@ -27,12 +27,6 @@ const PROPERTY = /^\$\{(node\.(unique\.(id|name)|datacenter|class|pool)|(attr|me
 const PROPERTIES =
   '${attr.KEY}, ${meta.KEY}, ${node.unique.id}, ${node.unique.name}, ${node.datacenter}, ${node.class} or ${node.pool}';
 
-export interface Constraint {
-  readonly attribute: string;
-  readonly operator: (typeof OPERATORS)[number];
-  readonly value: string;
-}
-
 /** Nomad reads a constraint's value from the node too, when it is written as a property. */
 export const isProperty = (operand: string): boolean => operand.startsWith('${');
 
@@ -51,13 +45,14 @@ const operator = z.enum(OPERATORS, {
   error: ({ input }) => `cannot be ${JSON.stringify(input)} for a volume. Use one of: ${OPERATORS.join(' ')}`,
 });
 
-export const constraint = z
-  .strictObject({
-    attribute: aka(matching(PROPERTY, `one of ${PROPERTIES}`), 'lTarget'),
-    operator: aka(operator.default('='), 'operand'),
-    value: aka(z.string().default(''), 'rTarget'),
-  })
-  .superRefine((parsed, context) => {
-    const fault = faultInValue(parsed);
-    if (fault) refuse(context, fault, 'value');
-  });
+const keys = z.strictObject({
+  attribute: aka(matching(PROPERTY, `one of ${PROPERTIES}`), 'lTarget'),
+  operator: aka(operator.default('='), 'operand'),
+  value: aka(z.string().default(''), 'rTarget'),
+});
+export type Constraint = z.output<typeof keys>;
+
+export const constraint = keys.superRefine((parsed, context) => {
+  const fault = faultInValue(parsed);
+  if (fault) refuse(context, fault, 'value');
+});

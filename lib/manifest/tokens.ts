@@ -4,7 +4,7 @@ import { consulGrants } from '../kinds/consul/grants.ts';
 import * as targets from '../targets/all.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import { aka } from '../values/hints.ts';
-import { matching, refuse, text } from '../values/text.ts';
+import { matching, refuse, text, texts } from '../values/text.ts';
 import { rotation, type RotationSchedule } from './rotation.ts';
 
 const delivery = z
@@ -50,8 +50,8 @@ function outlivesItsSchedule(
 export const nomadToken = z
   .strictObject({
     type: z.enum(['client', 'management']).default('client'),
-    policies: aka(z.array(text).default([]), 'policy'),
-    roles: aka(z.array(text).default([]), 'role'),
+    policies: aka(texts, 'policy'),
+    roles: aka(texts, 'role'),
     global: z.boolean().default(false),
     ...lifecycle,
   })
@@ -67,7 +67,7 @@ export const consulToken = z
   .strictObject({
     description: z.string().default(''),
     ...consulGrants,
-    roles: aka(z.array(text).default([]), 'role'),
+    roles: aka(texts, 'role'),
     local: z.boolean().default(false),
     namespace: text.optional(),
     partition: text.optional(),

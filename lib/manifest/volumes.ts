@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { name as namespaceName } from '../kinds/nomad/keys.ts';
 import { aka, from } from '../values/hints.ts';
 import { inSecretsManager, reference, secretReference, type SecretSource } from '../values/references.ts';
 import { size } from '../values/sizes.ts';
-import { matching, refuse, text } from '../values/text.ts';
+import { matching, refuse, text, texts } from '../values/text.ts';
 import { constraint } from './constraints.ts';
 import { adaptCsiSpec, adaptHostSpec } from './volume-specs.ts';
 
@@ -29,7 +30,7 @@ const misplacedMode = z.never('belongs in a `capability` block. Move it into one
 
 const common = {
   name: text.optional(),
-  namespace: matching(/^[A-Za-z0-9-]{1,128}$/, 'up to 128 letters, digits and -').default('default'),
+  namespace: namespaceName.default('default'),
   capacityMin: size.optional(),
   capacityMax: size.optional(),
   parameters: strings.default({}),
@@ -108,9 +109,7 @@ export const csiVolume = z
     externalId: text.optional(),
     register: z.boolean().default(false),
     capabilities: aka(z.array(csiCapability).min(1, 'is empty. Give it one.'), 'capability'),
-    mountOptions: z
-      .strictObject({ fsType: text.optional(), mountFlags: z.array(text).default([]) })
-      .prefault({}),
+    mountOptions: z.strictObject({ fsType: text.optional(), mountFlags: texts }).prefault({}),
     secrets: z.record(text, secretReference).default({}),
     context: z.record(text, reference).optional(),
     topologyRequest: z.strictObject({ required: topologies, preferred: topologies }).prefault({}),
@@ -164,10 +163,7 @@ export const nomadVolumes = {
   ),
 };
 
-interface WithVolumes {
-  readonly volumes: readonly HostVolumeDeclaration[];
-  readonly csiVolumes: readonly CsiVolumeDeclaration[];
-}
+type WithVolumes = z.output<z.ZodObject<typeof nomadVolumes>>;
 
 export const hasVolumes = (cluster: WithVolumes): boolean =>
   cluster.volumes.length + cluster.csiVolumes.length > 0;

@@ -25,7 +25,6 @@ export const keys = defineKind(z.record(z.string(), z.strictObject({ value: z.st
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields: wire.struct({ value: wire.text() }),
   collection: {
     list: async (client, wanted) =>
       (await Promise.all([...new Set(wanted)].map((name) => readKey(client, name)))).flat(),
@@ -58,7 +57,6 @@ export const sentinelPolicies = defineKind(z.record(z.string(), sentinelPolicy).
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: { answer: 501, remedy: 'It needs Nomad Enterprise.' },
-  fields: sentinelFields,
   collection: endpoints('/v1/sentinel/policy', '/v1/sentinel/policies', sentinelFields),
   links: [],
 });

@@ -14,7 +14,6 @@ import { texts } from '../../values/text.ts';
 import { objectOf, type Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
 import { gainsGrant } from '../widening.ts';
-import type { Struct } from '../wire.ts';
 import { marked, unmarked } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
 import { policies } from './policy.ts';
@@ -31,20 +30,22 @@ interface Anonymous extends ConsulGrants {
   readonly description?: string | undefined;
 }
 
-const fields: Struct<Anonymous> = {
-  read: wireGrants
-    .extend({ Roles: links, Description: z.string().optional() })
-    .transform((wire) => ({ ...grantsFromWire(wire), roles: wire.Roles, description: wire.Description })),
-  write: (spec) => ({ ...grantsToWire(spec), Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))) }),
-};
+const stored = wireGrants
+  .extend({ Roles: links, Description: z.string().optional() })
+  .transform((wire): Anonymous => ({
+    ...grantsFromWire(wire),
+    roles: wire.Roles,
+    description: wire.Description,
+  }));
 
-const reply = objectOf(fields.read).transform((object) => unmarked({ ...object, name: NAME }));
+const reply = objectOf(stored).transform((object) => unmarked({ ...object, name: NAME }));
 
 const collection: Collection<Anonymous> = {
   list: async (client, wanted) => (wanted.length > 0 ? [await client.get(ROUTE, reply)] : []),
   write({ client }, { spec, current, claim }) {
     const Description = marked(current?.spec.description, claim);
-    const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...fields.write(spec) };
+    const Roles = unlessEmpty(spec.roles.map((Name) => ({ Name })));
+    const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...grantsToWire(spec), Roles };
     return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
   },
   remove: () => Promise.reject(new Error('The anonymous token cannot be deleted.')),
@@ -59,7 +60,6 @@ export const anonymousToken = defineKind(byName.default({}), {
   ownerIn: 'object',
   namesHaveCase: false,
   mayBeLacking: false,
-  fields,
   collection,
   widens: gainsGrant,
   links: [

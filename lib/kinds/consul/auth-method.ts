@@ -198,7 +198,6 @@ export const authMethods = defineKind(z.record(name.max(128), authMethod).defaul
   ownerIn: 'object',
   namesHaveCase: false,
   mayBeLacking: NO_TOKEN_REPLICATION,
-  fields,
   collection: { ...methods, write: (writer, write) => methods.write(writer, keepingTokenName(write)) },
   widens: trustsOthers,
   links: [],

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { NO_TOKEN_REPLICATION } from '../../clients/consul/dialect.ts';
 import { text } from '../../values/text.ts';
-import { binds, ruleFields, ruleName, type BindingRule } from '../binding-rule.ts';
+import { binds, consulRuleFields, ruleName, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
 import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
@@ -19,11 +19,7 @@ export const rule = z.strictObject({
   bindVars: z.strictObject({ name: text }).optional(),
 });
 
-const fields = wire.wholeStruct({
-  ...ruleFields,
-  bindVars: wire.nested(wire.struct({ name: wire.text() })),
-});
-
+const fields = wire.wholeStruct(consulRuleFields);
 const rules = endpoints('/v1/acl/binding-rule', '/v1/acl/binding-rules', fields, { sendsName: false });
 
 export const ruleKind: Kind<BindingRule> = {

@@ -34,7 +34,6 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   ownerIn: 'object',
   namesHaveCase: false,
   mayBeLacking: false,
-  fields,
   collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
   widens(edit, isNew) {
     if (isNew) return false;

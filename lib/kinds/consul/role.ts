@@ -41,7 +41,6 @@ export const roles = defineKind(z.record(name, role).default({}), {
   ownerIn: 'object',
   namesHaveCase: false,
   mayBeLacking: false,
-  fields,
   // The list has each role in full.
   collection: { ...endpoints('/v1/acl/role', '/v1/acl/roles', fields), read: undefined },
   widens: (edit, isNew) => !isNew && gainsGrant(edit),

@@ -218,7 +218,6 @@ export const authMethods = defineKind(withOneDefault.default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection,
   widens: trustsOthers,
   links: [],

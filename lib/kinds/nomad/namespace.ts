@@ -62,7 +62,6 @@ export const namespaces = defineKind(z.record(name, namespace).default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection: keepingOtherFields('/v1/namespace', '/v1/namespaces', fields),
   links: [],
   isBuiltIn: (one) => one === 'default',

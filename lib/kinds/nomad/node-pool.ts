@@ -44,7 +44,6 @@ export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
   links: [],
   isBuiltIn,

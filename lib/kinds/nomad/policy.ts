@@ -44,7 +44,6 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
   widens({ field, before, after }, isNew, policyName) {
     if (field !== 'rules') return field.startsWith('jobAcl.');

@@ -38,7 +38,6 @@ export const roles = defineKind(z.record(name, role).default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection: { list, write, remove },
   widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],

@@ -82,7 +82,6 @@ export const schedulerConfig = defineKind(byName.default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection,
   links: [],
   isImported: false,

@@ -21,7 +21,6 @@ import { referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
 import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import type { Struct } from '../wire.ts';
 import { name as namespaceName } from './keys.ts';
 import { namespaces } from './namespace.ts';
 
@@ -92,24 +91,16 @@ function changesOf(spec: Variable): ItemChanges {
   return Object.fromEntries(changes);
 }
 
-const fields: Struct<Variable> = {
-  read: z
-    .object({
-      Namespace: z.string(),
-      Path: z.string(),
-      Items: variableItems,
-      Lock: z.object({}).nullish(),
-    })
-    .transform(({ Namespace, Path, Items, Lock }) => ({
-      namespace: Namespace,
-      path: Path,
-      items: Items,
-      isLocked: Boolean(Lock),
-    })),
-  write: changesOf,
-};
+const stored = z
+  .object({ Namespace: z.string(), Path: z.string(), Items: variableItems, Lock: z.object({}).nullish() })
+  .transform((wire): Variable => ({
+    namespace: wire.Namespace,
+    path: wire.Path,
+    items: wire.Items,
+    isLocked: Boolean(wire.Lock),
+  }));
 
-const reply = objectOf(fields.read).transform((object) => ({ ...object, name: nameOf(object.spec) }));
+const reply = objectOf(stored).transform((object) => ({ ...object, name: nameOf(object.spec) }));
 
 const read = (client: HttpReader, at: VariablePath): Promise<ClusterObject<Variable> | undefined> =>
   client.get(variableRoute(at), reply, { namespace: at.namespace }).catch(tolerate(/variable not found/));
@@ -166,7 +157,6 @@ export const variables = defineKind(byName.default({}), {
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  fields,
   collection,
   // Nomad itself takes a variable in a namespace that does not exist.
   links: [{ to: namespaces, names: ({ namespace }) => [namespace] }],

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { runInNewContext } from 'node:vm';
+import type { Source } from './place.ts';
 import { MAX_NESTING, syntaxError, tooDeep } from './syntax-error.ts';
 
 /** Returns JSON, or else the text of an error. */
@@ -34,10 +35,7 @@ function checkNesting(file: string, text: string): void {
 }
 
 /** HCL 1, the dialect of Nomad's volume specs. A key's line is the first on which that word stands. */
-export function parseHcl(
-  file: string,
-  text: string,
-): { data: unknown; lineOf: (path: readonly PropertyKey[]) => number | undefined } {
+export function parseHcl(file: string, text: string): Source {
   checkNesting(file, text);
   // Loaded on demand: it takes longer than all the rest of a `validate`.
   parse ??= loadParser();
@@ -55,6 +53,7 @@ export function parseHcl(
     .flatMap((line, index) => line.split(/[\s={,"]+/).map((word) => [word, index + 1] as const));
   const firstLines = new Map(words.toReversed());
   return {
+    file,
     data: JSON.parse(json),
     lineOf: (path) => firstLines.get(path.findLast((step) => typeof step === 'string') ?? ''),
   };

@@ -15,5 +15,5 @@ export function readSource(file: string, otherwise: 'yaml' | 'hcl'): Source {
   const isJson =
     extension === '.json' || (otherwise === 'hcl' && !isYaml && text.trimStart().startsWith('{'));
   if (isYaml || isJson || otherwise === 'yaml') return parseYaml(file, text, isJson);
-  return { file, ...parseHcl(file, text) };
+  return parseHcl(file, text);
 }
