@@ -236,8 +236,8 @@ describe('pruning', () => {
   ])('of a variable that declares %j and is blocked by %s, %j is removed', (items, blocked, removed) => {
     const cluster = observed(all, { variables: { shop: { items } } });
     cluster.desired[0].blocked = blocked;
-    const fields = planPartRemovals(cluster).flatMap(({ change }) => change.fields);
-    expect(fields.map(({ field }) => field)).toEqual(removed);
+    const steps = planPartRemovals(cluster);
+    expect(steps.map(({ change }) => change.fields.map(({ field }) => field).join())).toEqual(removed);
   });
 
   test('the order in which items are declared is no change', () => {
