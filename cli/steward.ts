@@ -11,10 +11,12 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
 const cluster = new Option('--cluster <name>', 'only this cluster');
-const only = new Option('--only <part>', 'only ACL objects, or only volumes').choices([
+const only = new Option('--only <part>', 'only this part of the plan').choices([
   'acl',
+  'tokens',
   'volumes',
 ] as const);
+const create = new Option('--create', "make a token's secret if it is missing").conflicts('remote');
 const prune = new Option('--prune', 'delete ACL objects that this manifest owns and no longer declares');
 const remote = new Option('--remote', 'have the deployed function do it');
 const force = new Option(
@@ -66,10 +68,7 @@ const program = new Command('steward')
     (value, earlier: string[] | undefined) => [...(earlier ?? []), value],
   )
   .configureHelp({ showGlobalOptions: true })
-  .addHelpText(
-    'after',
-    examples('steward demo', 'steward -f prod.yaml plan', 'steward rotate --all --create'),
-  );
+  .addHelpText('after', examples('steward demo', 'steward -f prod.yaml plan', 'steward apply --create'));
 
 program.hook('preAction', (_program, command) => {
   const { file, name, via } = program.opts();
@@ -94,10 +93,11 @@ program
 
 program
   .command('plan')
-  .description('show what apply would change, and what a sweep would do to tokens')
+  .description('show what apply would change')
   .addOption(only)
   .addOption(cluster)
   .addOption(prune)
+  .addOption(create)
   .addOption(remote)
   .addOption(format)
   .addOption(detailedExitcode)
@@ -119,13 +119,15 @@ program
 
 program
   .command('apply')
-  .description('sync ACL objects, then provision volumes and wait until they are ready')
+  .description('make the changes that plan shows: ACL objects, then tokens, then volumes')
   .addOption(only)
   .addOption(cluster)
   .addOption(prune)
+  .addOption(create)
   .addOption(remote)
+  .addOption(force)
   .option('-y, --yes', 'do not ask first; needed without a terminal')
-  .addHelpText('after', examples('steward apply', 'steward apply --yes --cluster apps --remote'))
+  .addHelpText('after', examples('steward apply --create', 'steward apply --yes --cluster apps --remote'))
   .action(async (options) => (await import('./commands/apply.ts')).apply(program.opts(), options));
 
 program
@@ -177,7 +179,7 @@ program
   .description('rotate tokens now, and wait until the new ones are current')
   .argument('[cluster/token...]', 'the tokens to rotate')
   .option('--all', 'every token of the manifest')
-  .addOption(new Option('--create', 'make a secret that is missing').conflicts('remote'))
+  .addOption(create)
   .option('--revoke-old', 'revoke the old token at once, as after a leak')
   .addOption(remote)
   .addOption(force)

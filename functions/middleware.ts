@@ -26,6 +26,7 @@ import type { Check } from '../lib/reconcile/check.ts';
 import { performRun } from '../lib/run/lifecycle.ts';
 import type { Run } from '../lib/run/run.ts';
 import { certificateWarnings, checkCertificates } from '../lib/status/certificates.ts';
+import steward from '../package.json' with { type: 'json' };
 
 const MAX_FAILURES_NAMED = 20;
 
@@ -86,7 +87,7 @@ export function reportOutcome<Summary extends { failures: readonly Failure[]; wa
   run: Run,
   summary: Summary,
   request: { dryRun: boolean; throwOnFailure: boolean },
-): Summary & { certificates: Check[]; dryRun: boolean; manifestDigest: string | undefined } {
+): Summary & { certificates: Check[]; dryRun: boolean; manifestDigest: string | undefined; version: string } {
   const { failures } = summary;
   const certificates = checkCertificates(run);
   const warnings = [...summary.warnings, ...certificateWarnings(certificates)];
@@ -96,16 +97,9 @@ export function reportOutcome<Summary extends { failures: readonly Failure[]; wa
   }
   for (const warning of warnings) logger.warn(warning);
   for (const { message, ...failure } of failures) logger.error(message, failure);
-  if (failures.length === 0 || !request.throwOnFailure) {
-    return {
-      ...summary,
-      warnings,
-      certificates,
-      dryRun: request.dryRun,
-      manifestDigest: deployed?.manifestDigest,
-    };
-  }
-  throw new FailedRun(failures);
+  if (failures.length > 0 && request.throwOnFailure) throw new FailedRun(failures);
+  const origin = { manifestDigest: deployed?.manifestDigest, version: steward.version };
+  return { ...summary, warnings, certificates, dryRun: request.dryRun, ...origin };
 }
 
 /** The version or alias that was invoked. Only a deployment names one. */

@@ -1,6 +1,6 @@
 import { parseEvent } from '../events/parse.ts';
 import { rotationEvent } from '../events/rotation.ts';
-import { runRotationStep } from '../lib/tokens/rotation-function.ts';
+import { runRotationStep } from '../lib/tokens/rotation/rotation-function.ts';
 import { stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (raw, run) => {

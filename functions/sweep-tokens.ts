@@ -1,10 +1,11 @@
 import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
-import { audit, withinReplyLimit } from '../lib/migration/audit.ts';
-import { checkCredentials } from '../lib/status/credentials.ts';
-import { settleRotations } from '../lib/tokens/before-schedules.ts';
-import { sweep } from '../lib/tokens/sweep.ts';
+import { checkCredentials } from '../lib/tokens/credential/health.ts';
+import { audit, withinReplyLimit } from '../lib/tokens/migration/audit.ts';
+import { settleRotations } from '../lib/tokens/rotation/before-schedules.ts';
+import { byFunction } from '../lib/tokens/rotation/rotators.ts';
+import { previewSweep, sweep } from '../lib/tokens/sweep/sweep.ts';
 import { addMetric, qualifierOf, reportOutcome, stewardHandler } from './middleware.ts';
 
 export const handler = stewardHandler(async (raw, run, context) => {
@@ -22,21 +23,26 @@ export const handler = stewardHandler(async (raw, run, context) => {
       dryRun: true,
     });
 
-  // For `status --all`. This function's role may read no other credential.
-  const checking = request.dryRun ? checkCredentials(run, request.cluster, ['credential']) : undefined;
-  const summary = await sweep(run, {
+  const sweeping = {
     ...request,
+    rotator: byFunction(),
+    occasion: qualifier === undefined ? 'routine' : 'asked',
     arn: context.invokedFunctionArn,
-    throughAwsOnly: true,
-    isDeployment: qualifier !== undefined,
-  });
-  if (!request.dryRun) {
-    const rotated = new Set(summary.rotated);
-    const left = summary.tokens.filter(({ token }) => !rotated.has(token));
-    const inState = (...states: string[]): number =>
-      left.filter(({ state }) => states.includes(state)).length;
-    addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
-    addMetric('TokensNearExpiry', inState('expiring', 'dead'));
+  } as const;
+  if (request.dryRun) {
+    // This function's role may read no other credential.
+    const checking = checkCredentials(run, request.cluster, ['credential']);
+    return reportOutcome(
+      run,
+      { ...(await previewSweep(run, sweeping)), credentials: await checking },
+      request,
+    );
   }
-  return reportOutcome(run, { ...summary, credentials: await checking }, request);
+
+  const summary = await sweep(run, sweeping);
+  const left = summary.tokens.filter(({ token }) => !summary.rotated.includes(token));
+  const inState = (...states: string[]): number => left.filter(({ state }) => states.includes(state)).length;
+  addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));
+  addMetric('TokensNearExpiry', inState('expiring', 'dead'));
+  return reportOutcome(run, summary, request);
 });

@@ -1,55 +1,69 @@
+import type { Manifest } from '../../lib/manifest/cluster.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
-import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Report } from '../../lib/reconcile/result.ts';
-import type { Run } from '../../lib/run/run.ts';
 import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';
-import { warnIfStale } from '../run/deployed-manifest.ts';
-import { preparePlan, type PlanOptions } from '../run/reconcile.ts';
+import { compareWithDeployed } from '../run/deployed-manifest.ts';
+import {
+  planJobs,
+  planReportOf,
+  repliesOf,
+  type JobName,
+  type Planned,
+  type PlanOptions,
+} from '../run/jobs.ts';
 import { stopGracefully } from '../run/signals.ts';
-import { planTokens } from '../run/token-plan.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
-import { renderOutcome, renderPlan, WHO_MINTS } from '../views/plan.ts';
-import { count, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
+import { renderOutcome, renderPlan } from '../views/plan.ts';
+import { describeFailure, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
 
-/** Warns that tokens are still to be minted, and that a deployed manifest which differs will undo this (O4). */
-async function findCaveats(run: Run, loaded: LoadedManifest, options: PlanOptions): Promise<string[]> {
-  const { manifest } = run;
-  const usesAws =
-    declaredTokens(manifest).length > 0 ||
-    manifest.clusters.some(({ credential }) => inSecretsManager(credential));
-  const [stale, { tokens }] = await Promise.all([
-    usesAws && !options.remote ? warnIfStale(run, loaded) : [],
-    planTokens(run, loaded, options),
-  ]);
-  const waiting = `${count(tokens.length, 'change to a token is', 'changes to tokens are')} left, as \`steward plan\` shows. ${WHO_MINTS}`;
-  return [...stale, ...(tokens.length > 0 ? [waiting] : [])];
+const usesAws = (manifest: Manifest): boolean =>
+  declaredTokens(manifest).length > 0 ||
+  manifest.clusters.some(({ credential }) => inSecretsManager(credential));
+
+/** A checkout that is not the deployed one must not rotate or revoke by its own terms (O4). */
+function leftToDeployment({ reply: planned }: Planned): Planned {
+  const waiting = 'Another version of this manifest is deployed. Deploy this one, or pass --force.';
+  const changes = planned.changes.map((change) =>
+    change.outcome === 'planned' ? { ...change, outcome: 'waiting' as const, waiting } : change,
+  );
+  const reply = { ...planned, changes };
+  return { reply, apply: () => Promise.resolve(reply) };
 }
 
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
   if (!options.yes) requireTerminal('Read `steward plan`, then pass --yes.');
   await withRun(globals, async (run, loaded) => {
-    const [prepared, caveats] = await Promise.all([
-      preparePlan(run, loaded, options),
-      findCaveats(run, loaded, options),
+    const mayBeStale = usesAws(run.manifest) && !options.remote && !options.force;
+    const [planned, deployed] = await Promise.all([
+      planJobs(run, loaded, options),
+      mayBeStale ? compareWithDeployed(run, loaded, { isPatient: true }) : undefined,
     ]);
-    const withCaveats = (report: Report): Report => ({
-      ...report,
-      warnings: [...report.warnings, ...caveats],
-    });
-    const report = withCaveats(prepared.report);
-    // An empty plan is still applied, to publish its failures. Not with --remote, where the function would plan anew.
-    if (report.changes.length === 0)
-      return present(globals, options.remote ? report : withCaveats(await prepared.apply()), renderPlan);
+    const plans = new Map(planned);
+    const tokens = plans.get('tokens');
+    if (tokens && deployed?.differsIn) plans.set('tokens', leftToDeployment(tokens));
 
-    if (globals.json) log.info(renderPlan(report));
-    else print(renderPlan(report));
-    if (!options.yes) {
-      for (const warning of report.warnings) warnOnce(warning);
-      for (const { subject, message } of report.failures) log.error(`${subject}: ${message}`);
-      await confirm('Apply these changes?');
+    const shown = planReportOf(repliesOf(plans));
+    const stale = deployed?.warnings ?? [];
+    const hasWork = [...shown.changes, ...shown.tokens].some(({ outcome }) => outcome !== 'waiting');
+    if (hasWork) {
+      (globals.json ? log.info : print)(renderPlan(shown));
+      if (!options.yes) {
+        for (const warning of [...shown.warnings, ...stale]) warnOnce(warning);
+        for (const failure of shown.failures) log.error(describeFailure(failure));
+        await confirm('Apply these changes?');
+      }
+      stopGracefully(run);
     }
-    stopGracefully(run);
-    return present(globals, withCaveats(await prepared.apply()), renderOutcome);
+
+    // A plan with no work is applied too, which publishes its failures.
+    const reports = new Map<JobName, Report>();
+    for (const [name, job] of plans) reports.set(name, await job.apply(run));
+    const report = planReportOf(reports);
+    present(
+      globals,
+      { ...report, warnings: [...report.warnings, ...stale] },
+      hasWork ? renderOutcome : renderPlan,
+    );
   });
 }

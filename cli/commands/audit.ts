@@ -1,5 +1,5 @@
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { audit as auditHere, auditSchema } from '../../lib/migration/audit.ts';
+import { audit as auditHere, auditSchema } from '../../lib/tokens/migration/audit.ts';
 import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
 import { manifestOrEnvironment } from '../run/source.ts';

@@ -1,7 +1,7 @@
 import { diffManifests } from '../../lib/diff/manifests.ts';
 import { aclWarnings } from '../../lib/manifest/acl.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { blockedFailures } from '../../lib/reconcile/result.ts';
+import { reportOfChanges } from '../../lib/reconcile/result.ts';
 import { renderMarkdown } from '../views/markdown.ts';
 import { renderDiff } from '../views/plan.ts';
 import { present, type Globals } from '../views/terminal.ts';
@@ -28,15 +28,12 @@ export function diff(
   const introduced = manifest.clusters.flatMap(aclWarnings).filter((warning) => !known.has(warning));
 
   if (detailedExitcode && changes.length + tokens.length > 0) process.exitCode = 2;
+  const report = reportOfChanges([...changes, ...tokens]);
   const result = {
     changes,
     tokens,
     warnings: [...loadWarnings, ...introduced, ...warnings],
-    failures: blockedFailures(changes),
+    failures: report.failures,
   };
-  present(
-    globals,
-    result,
-    format === 'markdown' ? renderMarkdown : () => renderDiff([...changes, ...tokens]),
-  );
+  present(globals, result, format === 'markdown' ? renderMarkdown : () => renderDiff(report.changes));
 }

@@ -1,6 +1,6 @@
 import { tokenInEnvironment } from '../../lib/manifest/environment.ts';
 import { selectCluster } from '../../lib/manifest/selection.ts';
-import { initialise } from '../../lib/tokens/init.ts';
+import { initialise } from '../../lib/tokens/credential/init.ts';
 import { withRun } from '../run/command-run.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { present, type Globals } from '../views/terminal.ts';

@@ -1,37 +1,34 @@
-import { blockedFailures } from '../../lib/reconcile/result.ts';
-import { isDrift } from '../../lib/tokens/changes.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Failure } from '../../lib/core/failure.ts';
+import { isDrift } from '../../lib/tokens/step.ts';
 import { withRun } from '../run/command-run.ts';
-import { preparePlan, type PlanOptions } from '../run/reconcile.ts';
-import { planTokens } from '../run/token-plan.ts';
+import { planJobs, planReportOf, repliesOf, type PlanOptions } from '../run/jobs.ts';
 import { renderMarkdown } from '../views/markdown.ts';
-import { renderPlanWithTokens } from '../views/plan.ts';
-import { present, type Globals } from '../views/terminal.ts';
+import { renderPlan } from '../views/plan.ts';
+import { describeFailure, present, type Globals } from '../views/terminal.ts';
 
 export async function plan(
   globals: Globals,
   options: PlanOptions & { detailedExitcode?: boolean; format: 'text' | 'markdown' },
 ): Promise<void> {
-  const [{ report }, tokenPlan] = await withRun(globals, (run, loaded) =>
-    Promise.all([preparePlan(run, loaded, options), planTokens(run, loaded, options)]),
-  );
-  const { tokens } = tokenPlan;
-  // A cluster that cannot be read stops both halves of the plan, and is reported once.
-  const warnings = tokenPlan.warnings.filter(
-    (warning) => !report.failures.some(({ message }) => warning.endsWith(message)),
-  );
-  const deployedDiffers = report.deployedDiffers ?? tokenPlan.deployedDiffers;
-  const hasChanges = deployedDiffers || report.changes.length > 0 || tokens.some(isDrift);
+  const replies = repliesOf(await withRun(globals, (run, loaded) => planJobs(run, loaded, options)));
+  const report = planReportOf(replies);
+  const deployedDiffers = [...replies.values()].some((reply) => reply.deployedDiffers) || undefined;
+  const hasChanges = deployedDiffers || report.changes.length > 0 || report.tokens.some(isDrift);
   if (options.detailedExitcode && hasChanges) process.exitCode = 2;
+
+  // A reviewer's role may see the cluster and not the tokens' secrets, so those failures are only warnings.
+  const ofOtherJobs = [...replies].flatMap(([name, { failures }]) => (name === 'tokens' ? [] : failures));
+  const isFatal = (failure: Failure): boolean =>
+    failure.code === 'blocked' || ofOtherJobs.some((other) => isDeepStrictEqual(other, failure));
+  const unplanned = report.failures
+    .filter((failure) => !isFatal(failure))
+    .map((failure) => `The plan for tokens is incomplete. ${describeFailure(failure)}`);
   const result = {
     ...report,
-    tokens,
     deployedDiffers,
-    warnings: [...report.warnings, ...warnings],
-    failures: [...report.failures, ...blockedFailures(tokens)],
+    warnings: [...report.warnings, ...unplanned],
+    failures: report.failures.filter(isFatal),
   };
-  present(
-    globals,
-    result,
-    options.format === 'markdown' ? renderMarkdown : () => renderPlanWithTokens(report, tokens),
-  );
+  present(globals, result, options.format === 'markdown' ? renderMarkdown : renderPlan);
 }

@@ -1,5 +1,5 @@
 import { selectCluster } from '../../lib/manifest/selection.ts';
-import { checkRetirement, retire as perform, type RetireAction } from '../../lib/migration/retire.ts';
+import { checkRetirement, retire as perform, type RetireAction } from '../../lib/tokens/migration/retire.ts';
 import { withRun } from '../run/command-run.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { exportedTokens, manifestOrEnvironment } from '../run/source.ts';

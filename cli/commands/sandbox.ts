@@ -32,8 +32,8 @@ export async function sandbox(globals: Globals): Promise<void> {
   present(globals, { variables, manifest, failures: [] }, () => shellLines(variables).join('\n'));
   log.info(`
 Paste that into another terminal, then try:
-  steward -f ${manifest} apply
-  steward -f ${manifest} rotate --all --create
+  steward -f ${manifest} apply --create
+  steward -f ${manifest} rotate --all
   steward -f ${manifest} status
 Ctrl-C stops the sandbox and removes all of it.`);
 }

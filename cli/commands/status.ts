@@ -1,10 +1,9 @@
-import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { blockedFailures } from '../../lib/reconcile/result.ts';
+import { distinct } from '../../lib/core/group-by.ts';
+import { mergeReports } from '../../lib/reconcile/result.ts';
 import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
-import { sweep, sweepSummarySchema } from '../../lib/tokens/sweep.ts';
+import { checkCredentials } from '../../lib/tokens/credential/health.ts';
 import { withRun } from '../run/command-run.ts';
-import { runRemotely } from '../run/remote.ts';
-import { findHere, findRemotely } from '../run/status.ts';
+import { planJobs, planReportOf, repliesOf } from '../run/jobs.ts';
 import { renderFullStatus, renderStatus } from '../views/status.ts';
 import { present, type Globals } from '../views/terminal.ts';
 
@@ -14,32 +13,41 @@ interface StatusFlags {
   readonly all?: boolean;
 }
 
-async function statusOfAll(globals: Globals, { cluster, remote }: StatusFlags): Promise<void> {
+/** A view of the plan. All is healthy if that has nothing to mend, and a token's routine work is no fault. */
+export async function status(globals: Globals, { cluster, remote, all }: StatusFlags): Promise<void> {
   await withRun(globals, async (run, loaded) => {
-    const found = await (remote ? findRemotely(run, loaded, cluster) : findHere(run, cluster));
-    const { tokens, credentials, certificates, volumes, changes } = found;
-    const healthy =
-      [...tokens, ...credentials, ...certificates, ...volumes].every((one) => one.healthy) &&
-      changes.length + found.failures.length === 0;
-    if (!healthy) process.exitCode = 1;
-    const warnings = [...new Set([...found.warnings, ...certificateWarnings(certificates)])];
-    const result = { healthy, ...found, warnings };
-    present(globals, result, () => renderFullStatus(result, { ...globals, remote }, Date.now()));
-  });
-}
+    const [plans, checkedHere] = await Promise.all([
+      planJobs(run, loaded, { cluster, remote, only: all ? undefined : 'tokens' }, [
+        'tokens',
+        'acl',
+        'volumes',
+        'nodes',
+      ]),
+      all && !remote ? checkCredentials(run, cluster) : [],
+    ]);
+    const replies = [...repliesOf(plans).values()];
+    const report = mergeReports(replies);
+    const tokens = replies.flatMap((reply) => reply.tokens ?? []);
+    const credentials = [...checkedHere, ...replies.flatMap((reply) => reply.credentials ?? [])];
+    const certificates = distinct([
+      ...checkCertificates(run),
+      ...replies.flatMap((reply) => reply.certificates ?? []),
+    ]);
+    const volumes = replies.flatMap((reply) => reply.volumes ?? []);
+    const { changes } = planReportOf(repliesOf(plans));
+    const warnings = distinct([...report.warnings, ...certificateWarnings(certificates)]);
+    // Several jobs may meet the same cluster that is down.
+    const failures = distinct(report.failures, ({ subject, code }) => [subject, code]);
 
-export async function status(globals: Globals, flags: StatusFlags): Promise<void> {
-  if (flags.all) return statusOfAll(globals, flags);
-  const { cluster, remote } = flags;
-  const request = { cluster, dryRun: true };
-  return withRun(globals, async (run, loaded) => {
-    const summary = await (remote
-      ? runRemotely(run, loaded, sweepTokens, request, sweepSummarySchema)
-      : sweep(run, request));
-    const { tokens, changes = [] } = summary;
-    if (tokens.some(({ healthy }) => !healthy)) process.exitCode = 1;
-    const warnings = [...summary.warnings, ...certificateWarnings(checkCertificates(run))];
-    const result = { tokens, warnings, failures: [...summary.failures, ...blockedFailures(changes)] };
-    present(globals, result, () => renderStatus(tokens, { ...globals, remote }, Date.now()));
+    const checks = all ? [...tokens, ...credentials, ...certificates, ...volumes] : tokens;
+    const healthy = checks.every((check) => check.healthy) && changes.length + failures.length === 0;
+    if (!healthy) process.exitCode = 1;
+    const invocation = { ...globals, remote };
+    if (!all)
+      return present(globals, { tokens, warnings, failures }, () =>
+        renderStatus(tokens, failures, invocation),
+      );
+    const result = { healthy, tokens, credentials, certificates, volumes, changes, warnings, failures };
+    return present(globals, result, () => renderFullStatus(result, invocation));
   });
 }

@@ -1,8 +1,14 @@
+import { StewardError } from '../../lib/core/errors.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { blockedFailures } from '../../lib/reconcile/result.ts';
-import { sweep as sweepHere, sweepSummarySchema, type SweepSummary } from '../../lib/tokens/sweep.ts';
+import { byCli } from '../../lib/tokens/rotation/rotators.ts';
+import {
+  previewSweep,
+  sweep as sweepHere,
+  sweepSummarySchema,
+  type SweepSummary,
+} from '../../lib/tokens/sweep/sweep.ts';
 import { withRun } from '../run/command-run.ts';
-import { refuseIfStale, warnIfStale } from '../run/deployed-manifest.ts';
+import { compareWithDeployed } from '../run/deployed-manifest.ts';
 import { runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { renderTokenChanges } from '../views/plan.ts';
@@ -16,19 +22,23 @@ interface SweepFlags {
   readonly force?: boolean;
 }
 
-export async function sweep(globals: Globals, flags: SweepFlags): Promise<void> {
-  const { cluster, remote, force, dryRun = false } = flags;
+export async function sweep(
+  globals: Globals,
+  { cluster, remote, force, dryRun = false }: SweepFlags,
+): Promise<void> {
   const summary = await withRun(globals, async (run, loaded): Promise<SweepSummary> => {
     if (remote) return runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema);
-    const stale = force ? [] : await (dryRun ? warnIfStale : refuseIfStale)(run, loaded);
+    const deployed = force ? undefined : await compareWithDeployed(run, loaded, { isPatient: !dryRun });
+    if (deployed?.differsIn && !dryRun) {
+      const message = `The manifest deployed in ${deployed.differsIn} differs from the local one, so nothing was changed`;
+      throw new StewardError('stale-manifest', message, {
+        remedy:
+          'Run `steward sweep --remote`, update this checkout, or deploy it. --force sweeps by the local one.',
+      });
+    }
     if (!dryRun) stopGracefully(run);
-    const swept = await sweepHere(run, { cluster, dryRun, force });
-    return { ...swept, warnings: [...stale, ...swept.warnings] };
+    const swept = await (dryRun ? previewSweep : sweepHere)(run, { cluster, rotator: byCli(force) });
+    return { ...swept, warnings: [...(deployed?.warnings ?? []), ...swept.warnings] };
   });
-  const { changes, failures } = summary;
-  const result = { ...summary, failures: [...failures, ...blockedFailures(changes ?? [])] };
-  present(globals, result, () => {
-    if (changes) return renderTokenChanges(changes);
-    return `${dryRun ? 'Nothing was changed. A sweep would report:\n' : ''}${renderWork(summary)}`;
-  });
+  present(globals, summary, dryRun ? () => renderTokenChanges(summary.changes) : renderWork);
 }

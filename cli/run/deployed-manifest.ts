@@ -1,7 +1,7 @@
 // O4: a checkout that is not the deployed one must not fight the deployment.
 
 import { SECOND } from '../../lib/core/clock.ts';
-import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
+import { hasCode, messageOf } from '../../lib/core/errors.ts';
 import { isTransient } from '../../lib/core/retry.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
@@ -20,10 +20,19 @@ function whileInReach(): (error: unknown) => boolean {
   return (error) => (hasCode(error, 'unreachable') ? ++misses < TRIES_TO_REACH : isTransient(error));
 }
 
-type Comparison = { readonly differsIn?: string; readonly warnings: string[] };
+interface Comparison {
+  /** The function that holds another version of the manifest. */
+  readonly differsIn?: string;
+  readonly warnings: string[];
+}
 
 /** Each function names its manifest in the reply to a dry run. The first that answers speaks for all. */
-async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): Promise<Comparison> {
+export async function compareWithDeployed(
+  run: Run,
+  loaded: LoadedManifest,
+  { isPatient = false } = {},
+): Promise<Comparison> {
+  const signal = isPatient ? run.signal : withTimeLimit(run.signal, PATIENCE);
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
   const timing = { clock: run.clock, log: run.log, signal };
   const errors: unknown[] = [];
@@ -36,7 +45,9 @@ async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): P
         { dryRun: true, throwOnFailure: false },
         whileInReach(),
       );
-      return { differsIn: isDeployedIn(reply, loaded) ? undefined : name, warnings: [] };
+      if (isDeployedIn(reply, loaded)) return { warnings: [] };
+      const warning = `The manifest deployed in ${name} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`;
+      return { differsIn: name, warnings: [warning] };
     } catch (error) {
       if (hasCode(error, 'ResourceNotFoundException')) continue;
       errors.push(error);
@@ -47,26 +58,4 @@ async function compare(run: Run, loaded: LoadedManifest, signal: AbortSignal): P
   const explain = (error: unknown): string =>
     `Steward cannot tell whether another version of this manifest is deployed. ${messageOf(error)}`;
   return { warnings: errors.slice(0, 1).map(explain) };
-}
-
-/** Throws if another version of the manifest is deployed. Returns a warning if it cannot tell. */
-export async function refuseIfStale(run: Run, loaded: LoadedManifest): Promise<string[]> {
-  const { differsIn, warnings } = await compare(run, loaded, run.signal);
-  if (!differsIn) return warnings;
-  throw new StewardError(
-    'stale-manifest',
-    `The manifest deployed in ${differsIn} differs from the local one, so nothing was changed`,
-    {
-      remedy:
-        'Run `steward sweep --remote`, update this checkout, or deploy it. --force sweeps by the local one.',
-    },
-  );
-}
-
-export async function warnIfStale(run: Run, loaded: LoadedManifest): Promise<string[]> {
-  const { differsIn, warnings } = await compare(run, loaded, withTimeLimit(run.signal, PATIENCE));
-  if (!differsIn) return warnings;
-  return [
-    `The manifest deployed in ${differsIn} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`,
-  ];
 }

@@ -5,9 +5,12 @@ import type { FunctionDescription } from '../../lib/deployment/description.ts';
 import { functionName } from '../../lib/deployment/names.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { parseRange } from '../../lib/values/versions.ts';
 import { waitForFunction } from './signals.ts';
 
-const deployed = z.object({ manifestDigest: z.string() });
+const OLDEST_DEPLOYMENT = '0.2.0';
+
+const deployed = z.object({ manifestDigest: z.string(), version: z.string().default('0.1.0') });
 
 /** Whether the function that gave this reply holds the local manifest. */
 export const isDeployedIn = (reply: unknown, { document }: LoadedManifest): boolean =>
@@ -23,12 +26,17 @@ export const notDeployed = (run: Run, { name }: FunctionDescription): StewardErr
       : 'Check --name, and the AWS account and region. A deployment has only the functions that its manifest needs.',
   });
 
-/** A rejection handler for a function that the deployment may not have, which only its manifest could tell. */
-export function unlessAbsent(run: Run): (error: unknown) => undefined {
-  return (error) => {
-    if (hasManifest(run) || !hasCode(error, 'not-deployed')) throw error;
-    return undefined;
-  };
+/** An older function's dry run checks less than this CLI shows, so it could pass for healthy. */
+function requireRecent(name: string, reply: unknown): void {
+  const { version } = deployed.parse(reply);
+  if (parseRange('semver', `>= ${OLDEST_DEPLOYMENT}`)?.(version)) return;
+  throw new StewardError(
+    'unsupported',
+    `${name} runs Steward ${version}, and this needs ${OLDEST_DEPLOYMENT} or later`,
+    {
+      remedy: 'Deploy again, or drop --remote.',
+    },
+  );
 }
 
 /** Has a deployed function do the work, and returns the summary that a local run would. */
@@ -36,7 +44,7 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
   run: Run,
   loaded: LoadedManifest,
   description: FunctionDescription,
-  request: object,
+  request: { readonly dryRun?: boolean; readonly [key: string]: unknown },
   schema: z.ZodType<Summary>,
 ): Promise<Summary & { deployedDiffers?: true }> {
   const { invokeFunction } = await import('../../lib/clients/aws/lambda.ts');
@@ -47,6 +55,8 @@ export async function runRemotely<Summary extends { warnings: string[] }>(
   ).catch((error: unknown) => {
     throw hasCode(error, 'ResourceNotFoundException') ? notDeployed(run, description) : error;
   });
+  // Work that has been done, as after a leak, is reported whichever version did it.
+  if (request.dryRun || !schema.safeParse(reply).success) requireRecent(name, reply);
   const summary = schema.parse(reply);
   if (!hasManifest(run) || isDeployedIn(reply, loaded)) return summary;
   const warning = `The manifest deployed in ${name} differs from the local one, and this result is for the deployed one. \`steward diff\` shows what a deployment would change, and \`cdk deploy\` makes it.`;

@@ -1,5 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
-import type { Audit } from '../../lib/migration/audit.ts';
+import type { Audit } from '../../lib/tokens/migration/audit.ts';
 import { count, paint, printable, table } from './terminal.ts';
 import { age, roughly } from './times.ts';
 

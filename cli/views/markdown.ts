@@ -11,7 +11,12 @@ const BUDGETS = { details: 36_000, others: 8000 };
 /** All text that comes from a manifest or a cluster stands in a fence, where it can be no link, mention or markup. */
 function fenced(language: string, blocks: readonly string[], budget: number): string {
   let room = budget;
-  const shown = blocks.filter((block) => block.length < room && (room -= block.length + 1) >= 0);
+  const shown: string[] = [];
+  for (const block of blocks) {
+    if (block.length >= room) continue;
+    shown.push(block);
+    room -= block.length + 1;
+  }
   const text = shown.join('\n');
   // Four backticks in the text would end the fence, so a zero-width space breaks them up.
   const fence = `\`\`\`\`${language}\n${text.replaceAll(/`{3}(?=`)/g, '$&\u200B')}\n\`\`\`\``;

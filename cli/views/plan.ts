@@ -2,13 +2,13 @@ import { diffArrays } from 'diff';
 import { isEmpty } from '../../lib/core/empty.ts';
 import { MASK } from '../../lib/core/sensitive.ts';
 import type { Change, FieldChange } from '../../lib/reconcile/plan.ts';
-import { subjectOf, type Report } from '../../lib/reconcile/result.ts';
+import { subjectOf, type Outcome, type Report } from '../../lib/reconcile/result.ts';
 import { count, paint, printable } from './terminal.ts';
 
 const LOOKS = {
-  create: { sign: '+', colour: 'green', done: 'created' },
-  update: { sign: '~', colour: 'yellow', done: 'updated' },
-  delete: { sign: '-', colour: 'red', done: 'deleted' },
+  create: { sign: '+', colour: 'green' },
+  update: { sign: '~', colour: 'yellow' },
+  delete: { sign: '-', colour: 'red' },
 } as const;
 export const ACTIONS = ['create', 'update', 'delete'] as const;
 
@@ -65,78 +65,76 @@ function renderField({ field, before, after, widens }: FieldChange): string[] {
 
 export function renderChange(change: Change): string {
   const heading = paint('bold', line(change.action, subjectOf(change).subject));
-  const blocked = change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : [];
-  return [heading, ...indent([...change.fields.flatMap(renderField), ...blocked])].join('\n');
+  const notes = [
+    ...(change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : []),
+    ...(change.waiting ? [paint('dim', `Waiting: ${printable(change.waiting)}`)] : []),
+  ];
+  return [heading, ...indent([...change.fields.flatMap(renderField), ...notes])].join('\n');
 }
 
 type Changes = Report['changes'];
+type Reported = Report & { readonly tokens?: Changes };
 
-const withOutcome = (changes: Changes, outcome: Changes[number]['outcome']): Changes =>
+const WORDS = {
+  planned: { create: 'to create', update: 'to update', delete: 'to delete', revoke: 'to revoke' },
+  applied: { create: 'created', update: 'updated', delete: 'deleted', revoke: 'revoked' },
+};
+
+const withOutcome = (changes: Changes, outcome: Outcome): Changes =>
   changes.filter((change) => change.outcome === outcome);
 
 /** `1 to create, 0 to update, 0 to delete, 2 blocked`. */
-function tally(changes: Changes, outcome: 'planned' | 'applied'): string {
+function tally(
+  changes: Changes,
+  outcome: keyof typeof WORDS,
+  removal: 'delete' | 'revoke' = 'delete',
+): string {
   const made = withOutcome(changes, outcome);
   const actions = ACTIONS.map((action) => {
     const total = made.filter((change) => change.action === action).length;
-    return `${total} ${outcome === 'planned' ? `to ${action}` : LOOKS[action].done}`;
+    return `${total} ${WORDS[outcome][action === 'delete' ? removal : action]}`;
   });
-  const others = (['blocked', 'failed', 'skipped', 'cancelled'] as const).flatMap((other) => {
+  const others = (['blocked', 'waiting', 'failed', 'skipped', 'cancelled'] as const).flatMap((other) => {
     const total = withOutcome(changes, other).length;
     return total > 0 ? `${total} ${other}` : [];
   });
   return [...actions, ...others].join(', ');
 }
 
-export function renderPlan({ changes, failures }: Report): string {
-  const unplanned = failures.length - withOutcome(changes, 'blocked').length;
-  const caveat = unplanned > 0 ? ` The plan is incomplete, because of ${count(unplanned, 'error')}.` : '';
-  if (changes.length === 0) return caveat.trim() || 'No changes.';
-  return [...changes.map(renderChange), `Plan: ${tally(changes, 'planned')}.${caveat}`].join('\n\n');
-}
-
-/** What a sweep would do to tokens. */
-export function renderTokenChanges(changes: readonly Change[]): string {
+export function renderTokenChanges(changes: Changes): string {
   if (changes.length === 0) return 'No changes to tokens.';
-  const total = (action: Change['action']): number =>
-    changes.filter((change) => change.action === action && !change.blocked).length;
-  const blocked = changes.filter((change) => change.blocked).length;
   const widening = changes.filter(({ fields }) => fields.some(({ widens }) => widens)).length;
-  const summary = [
-    `Tokens: ${total('create')} to create, ${total('update')} to update, ${total('delete')} to revoke${blocked > 0 ? `, ${blocked} blocked` : ''}.`,
-    ...(widening > 0 ? [`${count(widening, 'change widens', 'changes widen')} access.`] : []),
-  ];
-  return [...changes.map(renderChange), summary.join(' ')].join('\n\n');
-}
-
-export const WHO_MINTS =
-  '`apply` mints no token. A deployment does, or `steward sweep`; `steward rotate --create` also makes a missing secret.';
-
-export function renderPlanWithTokens(report: Report, tokens: readonly Change[]): string {
-  if (tokens.length === 0) return renderPlan(report);
-  const hasOthers = report.changes.length + report.failures.length > 0;
-  return [...(hasOthers ? [renderPlan(report)] : []), `${renderTokenChanges(tokens)}\n${WHO_MINTS}`].join(
+  const note = widening > 0 ? ` ${count(widening, 'change widens', 'changes widen')} access.` : '';
+  return [...changes.map(renderChange), `Tokens: ${tally(changes, 'planned', 'revoke')}.${note}`].join(
     '\n\n',
   );
 }
 
-/** What became of a plan that has just been shown. */
-export function renderOutcome({ changes }: Report): string {
-  const skipped = withOutcome(changes, 'skipped').map(
-    (change) =>
-      `Skipped ${printable(subjectOf(change).subject)}, which depends on a change that was not made.`,
-  );
-  const cancelled = withOutcome(changes, 'cancelled').map(
-    (change) => `Not made, because of the interruption: ${printable(subjectOf(change).subject)}`,
-  );
-  return ['', ...skipped, ...cancelled, `Applied: ${tally(changes, 'applied')}.`].join('\n');
+export function renderPlan({ changes, tokens = [], failures }: Reported): string {
+  const unplanned = failures.length - withOutcome([...changes, ...tokens], 'blocked').length;
+  const parts = [
+    ...changes.map(renderChange),
+    ...(changes.length > 0 ? [`Plan: ${tally(changes, 'planned')}.`] : []),
+    ...(tokens.length > 0 ? [renderTokenChanges(tokens)] : []),
+  ];
+  const caveat = unplanned > 0 ? ` The plan is incomplete, because of ${count(unplanned, 'error')}.` : '';
+  return (parts.join('\n\n') + caveat).trim() || 'No changes.';
 }
 
-export function renderDiff(changes: readonly Change[]): string {
-  if (changes.length === 0) return 'No changes.';
-  const planned = changes.map((change) => ({
-    ...change,
-    outcome: change.blocked ? ('blocked' as const) : ('planned' as const),
-  }));
-  return [...changes.map(renderChange), `Diff: ${tally(planned, 'planned')}.`].join('\n\n');
+/** What became of a plan that has just been shown. */
+export function renderOutcome({ changes, tokens = [] }: Reported): string {
+  const named = (outcome: Outcome): string[] =>
+    withOutcome([...changes, ...tokens], outcome).map((change) => printable(subjectOf(change).subject));
+  return [
+    '',
+    ...named('skipped').map((name) => `Skipped ${name}, which depends on a change that was not made.`),
+    ...named('cancelled').map((name) => `Not made, because of the interruption: ${name}`),
+    ...(changes.length > 0 ? [`Applied: ${tally(changes, 'applied')}.`] : []),
+    ...(tokens.length > 0 ? [`Tokens: ${tally(tokens, 'applied', 'revoke')}.`] : []),
+  ].join('\n');
 }
+
+export const renderDiff = (changes: Changes): string =>
+  changes.length > 0
+    ? [...changes.map(renderChange), `Diff: ${tally(changes, 'planned')}.`].join('\n\n')
+    : 'No changes.';

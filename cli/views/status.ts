@@ -3,7 +3,7 @@ import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
 import type { Check } from '../../lib/reconcile/check.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
 import { subjectOf } from '../../lib/reconcile/result.ts';
-import type { Status } from '../../lib/tokens/health.ts';
+import type { Status } from '../../lib/tokens/sweep/status.ts';
 import { paint, printable, table, type Globals } from './terminal.ts';
 import { age, relative } from './times.ts';
 
@@ -73,7 +73,6 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
 const stateCell = ({ state, healthy }: Check | Status): string => paint(healthy ? 'green' : 'red', state);
 
 function tokenTable(tokens: readonly Status[], now: number): string {
-  if (tokens.length === 0) return 'The manifest declares no tokens.';
   const hasOwners = tokens.some(({ owner }) => owner);
   const rows = tokens.map((status) => {
     const { token, owner, createTime, expirationTime, nextRotationTime } = status;
@@ -115,16 +114,22 @@ function problemOfChange(change: Change): Problem {
   return { subject, ...DRIFT[action], commands };
 }
 
-export function renderStatus(tokens: readonly Status[], invocation: Invocation, now: number): string {
+export function renderStatus(
+  tokens: readonly Status[],
+  failures: readonly unknown[],
+  invocation: Invocation,
+): string {
   const rest = `\`${runnable('steward status --all', invocation)}\` also checks credentials, certificates, volumes and drift.`;
+  if (tokens.length === 0 && failures.length > 0) return '';
   return [
-    tokenTable(tokens, now),
+    tokens.length > 0 ? tokenTable(tokens, Date.now()) : 'The manifest declares no tokens.',
     ...renderProblems(problemsOfTokens(tokens), invocation),
     paint('dim', rest),
   ].join('\n\n');
 }
 
-export function renderFullStatus(status: FullStatus, invocation: Invocation, now: number): string {
+export function renderFullStatus(status: FullStatus, invocation: Invocation): string {
+  const now = Date.now();
   const { healthy, tokens, credentials, certificates, volumes, changes } = status;
   const checks = [...credentials, ...certificates, ...volumes];
   const problems = [

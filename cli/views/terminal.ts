@@ -99,6 +99,9 @@ export function table(header: readonly string[], rows: readonly (readonly string
 
 export const count = (n: number, one: string, many = `${one}s`): string => `${n} ${n === 1 ? one : many}`;
 
+export const describeFailure = ({ subject, message }: Failure): string =>
+  message.startsWith(subject) ? message : `${subject}: ${message}`;
+
 /** Prints a command's result to stdout and its troubles to stderr. Any failure makes the exit status 1. */
 export function present<Result extends { warnings?: readonly string[]; failures?: readonly Failure[] }>(
   { json }: Globals,
@@ -110,8 +113,7 @@ export function present<Result extends { warnings?: readonly string[]; failures?
   if (json) stdout.write(`${JSON.stringify(result, undefined, 2)}\n`);
   else if (text) print(text);
   for (const warning of warnings) warnOnce(warning);
-  for (const { subject, message } of failures.filter(({ code }) => code !== 'interrupted'))
-    log.error(subject && !message.startsWith(subject) ? `${subject}: ${message}` : message);
+  for (const failure of failures) if (failure.code !== 'interrupted') log.error(describeFailure(failure));
   const undone = failures.flatMap(({ code, subject }) => (code === 'interrupted' ? subject : []));
   if (undone.length > 0) log.error(`Interrupted before it came to ${undone.join(', ')}. Run it again.`);
   if (failures.length > 0) process.exitCode = 1;

@@ -1,7 +1,7 @@
-import type { Outcome } from '../../lib/tokens/outcome.ts';
+import type { Work } from '../../lib/tokens/step.ts';
 import { count, paint } from './terminal.ts';
 
-export function renderWork({ rotated, revoked, failures }: Outcome): string {
+export function renderWork({ rotated, revoked, failures }: Work): string {
   return [
     ...rotated.map((token) => `${paint('green', 'rotated')}  ${token}`),
     ...revoked.map(({ cluster, token, secretArn, accessorId, reason }) => {

@@ -1,4 +1,5 @@
 import type { Sensitive } from '../core/sensitive.ts';
+import type { HttpClient, HttpReader } from './http/client.ts';
 
 /** Where a token lives, in Consul Enterprise. */
 export interface Tenancy {
@@ -22,17 +23,17 @@ export interface IssuedToken {
   readonly tenancy: Tenancy;
 }
 
-/** All that rotation needs of Nomad or Consul. It acts as one token, and takes its own product's declarations. */
+/** All that rotation needs of Nomad or Consul. It takes its own product's declarations. */
 export interface Issuer<Spec> {
   /** Throws if the declaration names something missing that minting would not notice. */
-  check(spec: Spec): Promise<void>;
+  check(client: HttpReader, spec: Spec): Promise<void>;
   /** The names of the cluster's policies or roles. */
-  names(kind: 'policies' | 'roles', tenancy: Tenancy): Promise<string[]>;
-  mint(spec: Spec, marker: string): Promise<{ token: IssuedToken; secret: Sensitive }>;
-  /** The token that this issuer acts as; nothing if the cluster refuses it. */
-  self(): Promise<IssuedToken | undefined>;
-  /** The tokens whose marker holds `prefix`. */
-  list(prefix: string, tenancy: Tenancy): Promise<IssuedToken[]>;
+  names(client: HttpReader, kind: 'policies' | 'roles', tenancy: Tenancy): Promise<string[]>;
+  /** The token that the client acts as; nothing if the cluster refuses it. */
+  self(client: HttpReader): Promise<IssuedToken | undefined>;
+  /** The tokens whose marker holds `prefix`. The accessors of those that people made are added to `others`. */
+  list(client: HttpReader, prefix: string, tenancy: Tenancy, others?: Set<string>): Promise<IssuedToken[]>;
+  mint(client: HttpClient, spec: Spec, marker: string): Promise<{ token: IssuedToken; secret: Sensitive }>;
   /** Does nothing to a token that is gone. */
-  revoke(token: IssuedToken): Promise<void>;
+  revoke(client: HttpClient, token: IssuedToken): Promise<void>;
 }

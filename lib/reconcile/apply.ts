@@ -23,6 +23,18 @@ function replacementsOf(steps: readonly Step[], begun: ReadonlySet<Step>): Set<S
   return replacements;
 }
 
+/** Makes one change now, whatever it needs. */
+export async function makeStep<S extends Step>(run: Run, step: S): Promise<Settled<S>> {
+  try {
+    const postponed = await step.write(run);
+    if (!postponed) return { ...step, outcome: 'applied' };
+    return { ...step, outcome: 'waiting', change: { ...step.change, ...postponed } };
+  } catch (error) {
+    const failure = failureOf(run.log, step.subject ?? subjectOf(step.change), error);
+    return { ...step, outcome: error instanceof PartialWrite ? 'applied' : 'failed', failure };
+  }
+}
+
 /**
  * Makes each change as soon as those it needs are made, and a failure skips only what depends on it (A2). Once the run
  * is stopping, no step starts unless it replaces something already deleted, so that nobody stays locked out.
@@ -42,15 +54,7 @@ export async function applyPlan<S extends Step, C>(
     if (run.stopping.aborted) replacements ??= replacementsOf(plan.steps, begun);
     if (replacements && !replacements.has(step)) return { outcome: 'cancelled' };
     begun.add(step);
-    try {
-      const postponed = await step.write(run);
-      return postponed
-        ? { outcome: 'waiting', change: { ...step.change, ...postponed } }
-        : { outcome: 'applied' };
-    } catch (error) {
-      const failure = failureOf(run.log, step.subject ?? subjectOf(step.change), error);
-      return { outcome: error instanceof PartialWrite ? 'applied' : 'failed', failure };
-    }
+    return makeStep(run, step);
   }
 
   async function make(step: Step): Promise<Fate> {

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { failureSchema, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import { distinct } from '../core/group-by.ts';
 import type { Check } from './check.ts';
-import { changeSchema, type Change, type Plan, type Step } from './plan.ts';
+import { changeSchema, mergePlans, type Change, type Plan, type Step } from './plan.ts';
 
 const outcome = z.enum(['planned', 'blocked', 'waiting', 'applied', 'failed', 'skipped', 'cancelled']);
 export type Outcome = z.output<typeof outcome>;
@@ -56,7 +56,12 @@ export const mergeReports = (reports: readonly Report[]): Report => ({
   failures: distinct(reports.flatMap(({ failures }) => failures)),
 });
 
-export const blockedFailures = (changes: readonly Change[]): Failure[] =>
-  changes.flatMap((change): Failure[] =>
-    change.blocked ? [{ ...subjectOf(change), code: 'blocked', message: change.blocked }] : [],
+/** The report of changes that nothing is to make, as between two manifests. */
+export const reportOfChanges = (changes: readonly Change[]): Report =>
+  reportOf(
+    preview(
+      mergePlans([
+        { steps: changes.map((change) => ({ change, needs: [], write: () => Promise.resolve() })) },
+      ]),
+    ),
   );

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { StewardEvent } from '../../events/outgoing.ts';
+import { ParameterStore, type ParameterReader } from '../clients/aws/parameters.ts';
 import { SecretStore, type SecretReader } from '../clients/aws/secrets.ts';
 import { consulDialect } from '../clients/consul/dialect.ts';
 import { HttpClient, type HttpReader } from '../clients/http/client.ts';
@@ -47,6 +48,7 @@ const dialectOf = (cluster: Cluster): Dialect =>
 export interface Reader extends Timing, Pick<Run, 'manifest' | 'stopping' | 'references'> {
   readonly log: Log;
   readonly secrets: SecretReader;
+  readonly parameters: ParameterReader;
   connect(cluster: Cluster, credential?: Reference | null): Promise<HttpReader>;
 }
 
@@ -60,6 +62,7 @@ export class Run implements Reader {
   readonly stopping: AbortSignal;
   readonly policySpreadsUntil: number | undefined;
   readonly secrets: SecretStore;
+  readonly parameters = new ParameterStore(this);
   /** For the clients of AWS that only one job makes. */
   readonly aws: RunOptions['aws'];
   readonly references: References;

@@ -1,6 +1,6 @@
 import type { Check } from '../reconcile/check.ts';
+import { checkExpiry } from '../reconcile/expiry.ts';
 import type { Run } from '../run/run.ts';
-import { checkExpiry } from './expiry.ts';
 
 const REMEDIES = {
   CA: 'Give the agents a new authority, and add it to `tls.ca` first.',

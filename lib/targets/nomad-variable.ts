@@ -45,12 +45,12 @@ export const nomadVariable = defineTarget({
       place: itemPlace(cluster, at, item),
       clusters: [cluster],
       awsAccess: [],
-      async read(clients) {
-        const nomad = await clients.connect(cluster);
-        const variable = await readVariable(nomad, at);
+      async read(reader) {
+        const variable = await readVariable(await reader.connect(cluster), at);
         return {
           isCurrent: (token) => holdsItems(variable, { [item]: token }),
-          async write(token) {
+          async write(writer, token) {
+            const nomad = await writer.connect(cluster);
             await requireNamespace(nomad, at);
             await writeItems(nomad, at, variable, { [item]: token });
           },

@@ -6,7 +6,7 @@ import { Sensitive } from '../core/sensitive.ts';
 import { fieldsOf } from '../values/json-fields.ts';
 import { matching, text } from '../values/text.ts';
 import { isBareToken, replaceBareToken } from './bare-token.ts';
-import { defineTarget, secretPlace } from './target.ts';
+import { defineTarget, keepsChanging, secretPlace } from './target.ts';
 
 /** Secrets Manager keeps 100 versions, and drops none that is under a day old. */
 const WRITES_PER_DAY = 100;
@@ -63,20 +63,17 @@ export const secretsManager = defineTarget({
       ],
       // Each round of a race lets one writer through, and all of a secret's tokens may rotate at once.
       conflictPatience: MINUTE,
-      async read({ secrets }) {
-        const { value, version, isBinary } = (await secrets.read(name)) ?? {};
+      async read(reader) {
+        const { value, version, isBinary } = (await reader.secrets.read(name)) ?? {};
         if (isBinary) throw unusable(name, 'is binary', 'Deliver to a secret that holds text.');
         return {
           isCurrent(token) {
             if (!value) return false;
             return field ? fieldsOf(value)?.[field] === token.reveal() : isBareToken(value, token);
           },
-          async write(token) {
+          async write({ secrets }, token) {
             if (await secrets.replace(name, version, withToken(value, token)).catch(explainAbsence)) return;
-            throw new StewardError('conflict', `The secret ${name} keeps changing`, {
-              remedy: 'Run again once its other writer is done.',
-              retry: 'now',
-            });
+            throw keepsChanging(`The secret ${name}`);
           },
         };
       },

@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import { overwriteParameter, readParameter } from '../clients/aws/parameters.ts';
 import { StewardError } from '../core/errors.ts';
 import { matching } from '../values/text.ts';
 import { isBareToken, replaceBareToken } from './bare-token.ts';
-import { defineTarget } from './target.ts';
+import { defineTarget, keepsChanging } from './target.ts';
 
 const PLACEHOLDER_ADVICE = 'If it holds a placeholder, put any UUID there.';
 
@@ -23,8 +22,8 @@ export const ssmParameter = defineTarget({
     awsAccess: [
       { service: 'ssm', actions: ['GetParameter', 'GetParameterHistory', 'PutParameter'], resource: name },
     ],
-    async read({ timing }) {
-      const found = await readParameter(timing, name);
+    async read(reader) {
+      const found = await reader.parameters.read(name);
       if (!found?.isSecure) {
         throw new StewardError(
           found ? 'unusable-secret' : 'unresolved',
@@ -36,18 +35,15 @@ export const ssmParameter = defineTarget({
       }
       return {
         isCurrent: (token) => isBareToken(found.value, token),
-        async write(token) {
+        async write({ parameters }, token) {
           const value = replaceBareToken(`the parameter ${name}`, found.value, token, PLACEHOLDER_ADVICE);
-          const version = await overwriteParameter(timing, name, value);
+          const version = await parameters.overwrite(name, value);
           if (version === found.version + 1) return;
           // Parameter Store has no conditional write, so one that came between is put back afterwards.
-          const overwritten = await readParameter(timing, name, version - 1);
+          const overwritten = await parameters.read(name, version - 1);
           if (!overwritten || isBareToken(overwritten.value, token)) return;
-          await overwriteParameter(timing, name, overwritten.value);
-          throw new StewardError('conflict', `The parameter ${name} keeps changing`, {
-            remedy: 'Run again once its other writer is done.',
-            retry: 'now',
-          });
+          await parameters.overwrite(name, overwritten.value);
+          throw keepsChanging(`The parameter ${name}`);
         },
       };
     },

@@ -1,7 +1,8 @@
 import type * as z from 'zod';
-import type { SecretStore } from '../clients/aws/secrets.ts';
-import type { HttpClient } from '../clients/http/client.ts';
-import type { Timing } from '../core/retry.ts';
+import type { ParameterReader, ParameterStore } from '../clients/aws/parameters.ts';
+import type { SecretReader, SecretStore } from '../clients/aws/secrets.ts';
+import type { HttpClient, HttpReader } from '../clients/http/client.ts';
+import { StewardError } from '../core/errors.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 
 /** What a target may know of the manifest. */
@@ -10,11 +11,16 @@ export interface TargetScope {
   readonly clusters: readonly { readonly name: string; readonly type: string }[];
 }
 
-export interface TargetClients {
-  /** For a client that the target makes itself. */
-  readonly timing: Timing;
-  readonly secrets: SecretStore;
+export interface TargetReader {
+  readonly secrets: SecretReader;
+  readonly parameters: ParameterReader;
   /** Only for a cluster that the destination lists. */
+  connect(cluster: string): Promise<HttpReader>;
+}
+
+export interface TargetWriter {
+  readonly secrets: SecretStore;
+  readonly parameters: ParameterStore;
   connect(cluster: string): Promise<HttpClient>;
 }
 
@@ -43,8 +49,13 @@ export interface AwsAccess {
 export interface Snapshot {
   isCurrent(token: Sensitive): boolean;
   /** Throws `conflict` if the destination has changed since the read. */
-  write(token: Sensitive): Promise<void>;
+  write(clients: TargetWriter, token: Sensitive): Promise<void>;
 }
+
+export const keepsChanging = (place: string): StewardError =>
+  new StewardError('conflict', `${place} keeps changing`, {
+    remedy: 'Run again once its other writer is done.',
+  });
 
 export interface Destination {
   readonly place: Place;
@@ -53,7 +64,7 @@ export interface Destination {
   readonly awsAccess: readonly AwsAccess[];
   /** How long to try again after a conflict, for a place whose writers take turns. */
   readonly conflictPatience?: number;
-  read(clients: TargetClients): Promise<Snapshot>;
+  read(clients: TargetReader): Promise<Snapshot>;
 }
 
 /** Why a key does not fit the rest of the manifest. */

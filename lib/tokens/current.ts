@@ -1,9 +1,9 @@
 import { STALE_READ_PATIENCE, type Secret, type SecretVersion } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
-import { retry } from '../core/retry.ts';
+import { poll } from '../core/retry.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader } from '../run/run.ts';
 import { parseStoredToken } from '../values/stored-token.ts';
 import { logInAs } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
@@ -15,53 +15,49 @@ export interface VerifiedVersion extends SecretVersion {
 }
 
 /** The value of the version that `secret` names as current, which is the one that a rotation would replace. */
-export async function readCurrent(run: Run, { arn, name, current }: Secret): Promise<Sensitive | undefined> {
+export async function readCurrent(
+  reader: Reader,
+  { arn, name, current }: Secret,
+): Promise<Sensitive | undefined> {
   if (!current) return undefined;
-  const latest = await run.secrets.read(arn);
+  const latest = await reader.secrets.read(arn);
   if (latest?.version === current) return latest.value;
-  return retry(run, STALE_READ_PATIENCE, async () => {
-    const found = await run.secrets.read(arn, current);
-    if (found) return found.value;
-    throw new StewardError('stale-read', `The current value of ${name} cannot be read yet`, {
-      remedy: 'Run it again.',
-      retry: 'now',
-    });
+  const found = await poll(reader, STALE_READ_PATIENCE, () => reader.secrets.read(arn, current));
+  if (found) return found.value;
+  throw new StewardError('stale-read', `The current value of ${name} cannot be read yet`, {
+    remedy: 'Run it again.',
   });
 }
 
 /** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
 export async function verifyCurrent(
-  run: Run,
+  reader: Reader,
   { cluster }: DeclaredToken,
   secret: Secret,
 ): Promise<VerifiedVersion | 'unrotated' | 'dead'> {
-  const found = await run.secrets.read(secret.arn);
+  const found = await reader.secrets.read(secret.arn);
   const stored = found && parseStoredToken(found.value);
   if (!stored) return 'unrotated';
-  const self = await logInAs(run, cluster, stored.secret_id);
+  const self = await logInAs(reader, cluster, stored.secret_id);
   if (self?.accessor !== stored.accessor_id) return 'dead';
   const token = readMarker(self);
   return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
 }
 
 /** As `verifyCurrent`, for a version that was just published. */
-export function verifyPublished(
-  run: Run,
+export async function verifyPublished(
+  reader: Reader,
   token: DeclaredToken,
   version: string | undefined,
 ): Promise<{ secret: Secret; verified: VerifiedVersion }> {
-  return retry(run, STALE_READ_PATIENCE, async () => {
-    const secret = await secretOf(run, token);
-    const verified = await verifyCurrent(run, token, secret);
-    if (typeof verified === 'object' && verified.version === version && secret.current === version)
-      return { secret, verified };
-    throw new StewardError(
-      'unproven',
-      `The new token of ${token.id} is not current, so nothing was revoked`,
-      {
-        remedy: 'Run it again.',
-        retry: 'now',
-      },
-    );
+  const published = await poll(reader, STALE_READ_PATIENCE, async () => {
+    const secret = await secretOf(reader, token);
+    const verified = await verifyCurrent(reader, token, secret);
+    const isPublished = typeof verified === 'object' && verified.version === version;
+    return isPublished && secret.current === version && { secret, verified };
+  });
+  if (published) return published;
+  throw new StewardError('unproven', `The new token of ${token.id} is not current, so nothing was revoked`, {
+    remedy: 'Run it again.',
   });
 }

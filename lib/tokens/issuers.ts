@@ -3,7 +3,7 @@ import type { IssuedToken, Issuer, Tenancy } from '../clients/issuer.ts';
 import { nomadGrantsOf, nomadIssuer, type NomadTokenSpec } from '../clients/nomad/tokens.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader, Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import { MARKER_PREFIX, readMarker, type MarkedToken } from './marker.ts';
 
@@ -12,15 +12,8 @@ export interface ListedToken extends MarkedToken {
   readonly cluster: Cluster;
 }
 
-/** Acts as `credential`: by default the cluster's own, and with `null` as nobody. */
-export async function issuerOf(
-  run: Run,
-  cluster: Cluster,
-  credential?: Reference | null,
-): Promise<Issuer<NomadTokenSpec | ConsulTokenSpec>> {
-  const client = await run.connect(cluster, credential);
-  return cluster.type === 'nomad' ? nomadIssuer(client) : consulIssuer(client);
-}
+export const issuerOf = ({ type }: Cluster): Issuer<NomadTokenSpec | ConsulTokenSpec> =>
+  type === 'nomad' ? nomadIssuer : consulIssuer;
 
 export const tenancyOf = ({ type, spec }: DeclaredToken): Tenancy =>
   type === 'consul' ? { namespace: spec.namespace, partition: spec.partition } : {};
@@ -28,20 +21,27 @@ export const tenancyOf = ({ type, spec }: DeclaredToken): Tenancy =>
 export const grantsOf = (token: DeclaredToken): string[] =>
   token.type === 'nomad' ? nomadGrantsOf(token.spec) : consulGrantsOf(token.spec);
 
-/** The token that a secret value stands for; nothing if the cluster refuses it. */
+/** The token that a secret value stands for, by default the cluster's credential. Nothing, if the cluster refuses it. */
 export const logInAs = async (
-  run: Run,
+  reader: Reader,
   cluster: Cluster,
-  token: Reference,
-): Promise<IssuedToken | undefined> => (await issuerOf(run, cluster, token)).self();
+  token?: Reference,
+): Promise<IssuedToken | undefined> => issuerOf(cluster).self(await reader.connect(cluster, token));
 
 /** The tokens that Steward has minted in a cluster, for any manifest and from any AWS account. */
 export async function listMarked(
-  run: Run,
+  reader: Reader,
   cluster: Cluster,
-  tenancy: Tenancy,
-  credential?: Reference,
+  tenancy: Tenancy = {},
+  others?: Set<string>,
 ): Promise<ListedToken[]> {
-  const tokens = await (await issuerOf(run, cluster, credential)).list(MARKER_PREFIX, tenancy);
-  return tokens.flatMap((token) => readMarker(token) ?? []).map((token) => ({ ...token, cluster }));
+  const tokens = await issuerOf(cluster).list(await reader.connect(cluster), MARKER_PREFIX, tenancy, others);
+  return tokens.flatMap((token) => {
+    const marked = readMarker(token);
+    if (!marked) others?.add(token.accessor);
+    return marked ? { ...marked, cluster } : [];
+  });
 }
+
+export const revoke = async (run: Run, cluster: Cluster, token: IssuedToken): Promise<void> =>
+  issuerOf(cluster).revoke(await run.connect(cluster), token);

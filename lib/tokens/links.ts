@@ -1,8 +1,8 @@
-import type { Tenancy } from '../clients/issuer.ts';
+import { StewardError } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
-import type { Cluster } from '../manifest/cluster.ts';
+import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import type { Run } from '../run/run.ts';
+import type { Reader } from '../run/run.ts';
 import { issuerOf, tenancyOf } from './issuers.ts';
 
 const LINKS = [
@@ -24,26 +24,34 @@ const comparable = ({ type }: Pick<Cluster, 'type'>, name: string): string =>
 
 export type FindMissingLinks = (token: DeclaredToken) => Promise<Link[]>;
 
-/** Finds what a token names and its cluster lacks (O3). It lists policies and roles at most once each. */
-export function missingLinksIn(run: Run, cluster: Cluster): FindMissingLinks {
-  const namesOf = memoize(async ([kind, tenancy]: [Link['kind'], Tenancy]) => {
-    const names = await (await issuerOf(run, cluster)).names(kind, tenancy);
-    return new Set(names.map((name) => comparable(cluster, name)));
-  }, JSON.stringify);
+/** Finds what a token names and its cluster lacks (O3). It lists a cluster's policies and roles at most once each. */
+export function missingLinksIn(reader: Reader): FindMissingLinks {
+  const namesOf = memoize(
+    async ([token, kind]: [DeclaredToken, Link['kind']]) => {
+      const { cluster } = token;
+      const names = await issuerOf(cluster).names(await reader.connect(cluster), kind, tenancyOf(token));
+      return new Set(names.map((name) => comparable(cluster, name)));
+    },
+    ([token, kind]) => JSON.stringify([token.cluster.name, kind, tenancyOf(token)]),
+  );
 
   return async (token) => {
     const missing: Link[] = [];
     for (const [kind, noun] of LINKS) {
-      for (const name of new Set(token.spec[kind].map((written) => comparable(cluster, written))))
-        if (!(await namesOf([kind, tenancyOf(token)])).has(name))
-          missing.push({ kind, name, grant: `${noun} ${name}` });
+      for (const name of new Set(token.spec[kind].map((written) => comparable(token, written))))
+        if (!(await namesOf([token, kind])).has(name)) missing.push({ kind, name, grant: `${noun} ${name}` });
     }
     return missing;
   };
 }
 
+export const missingPolicy = ({ cluster }: DeclaredToken, { grant }: Link): StewardError =>
+  new StewardError('missing-policy', `${cluster.name} has no ${grant}`, {
+    remedy: 'Correct its name, or declare it and run `steward apply`.',
+  });
+
 /** Whether a sync will make it. Another cluster's counts too, since regions and datacenters replicate them. */
-export const isDeclared = ({ manifest }: Run, token: DeclaredToken, { kind, name }: Link): boolean =>
+export const isDeclared = (manifest: Manifest, token: DeclaredToken, { kind, name }: Link): boolean =>
   manifest.clusters.some(
     (cluster) =>
       cluster.type === token.type &&

@@ -18,3 +18,10 @@ export const warnOfSurvivors = (introduction: string, survivors: readonly Surviv
   survivors.length > 0
     ? [`${introduction} ${survivors.map((one) => `\`${deleteCommand(one)}\``).join(', ')}.`]
     : [];
+
+/** Steward never revokes a token that a person gave it (T6). */
+export function adviceOnHandMadeToken({ name, type }: Cluster): string {
+  const advice = `The token that you gave Steward for ${name} stays valid. Delete it once nothing else needs it.`;
+  if (type === 'nomad') return advice;
+  return `${advice} If it is in the servers' configuration (acl.tokens.initial_management or master), remove it there too: a new leader recreates it.`;
+}

@@ -45,7 +45,7 @@ export function declaredTerms(token: DeclaredToken): Terms {
 }
 
 /** The terms of a secret's current token. What only its value tells is taken to be as declared, without `stored`. */
-export function liveTerms(token: DeclaredToken, live: MarkedToken, stored: StoredToken | undefined): Terms {
+function liveTerms(token: DeclaredToken, live: MarkedToken, stored: StoredToken | undefined): Terms {
   const terms = { ...declaredTerms(token), ...termsOfGrants(token, live.grants) };
   const expirationTtl = lifetime(live.expiresAt === undefined ? 0 : live.expiresAt - live.createdAt);
   if (live.settings === settingsDigest(token))
@@ -81,3 +81,7 @@ function widens({ field, before, after }: FieldChange, was: Terms | undefined): 
 /** The fields in which two tokens differ, with a mark on each that widens access (O3). A new token has no `before`. */
 export const compareTerms = (before: Terms | undefined, after: Terms): FieldChange[] =>
   differences(before, after).map((change) => (widens(change, before) ? { ...change, widens: true } : change));
+
+/** What a rotation would change of a secret's current token, or give its first. */
+export const changesTo = (token: DeclaredToken, live?: MarkedToken, stored?: StoredToken): FieldChange[] =>
+  compareTerms(live && liveTerms(token, live, stored), declaredTerms(token));

@@ -4,7 +4,8 @@ import { PREVIOUS } from '../../lib/clients/aws/secrets.ts';
 import { MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { Run } from '../../lib/run/run.ts';
-import { sweep } from '../../lib/tokens/sweep.ts';
+import { byCli } from '../../lib/tokens/rotation/rotators.ts';
+import { sweep } from '../../lib/tokens/sweep/sweep.ts';
 import { CLUSTERS, tokenIn, secretOf, tryToken, type Cluster } from './clusters.ts';
 import { deliveriesOf } from './deliveries.ts';
 import type { Dice } from './dice.ts';
@@ -43,7 +44,7 @@ async function sweepLater({ manifest, aws: { endpoint } }: Stage): Promise<void>
     clock: { ...systemClock, now: () => Date.now() + 20 * MINUTE },
     aws: { endpoint, region: 'us-east-1', credentials: { accessKeyId: 'soak', secretAccessKey: 'soak' } },
   });
-  await sweep(run).finally(() => run.close());
+  await sweep(run, { rotator: byCli() }).finally(() => run.close());
 }
 
 const listedTokens = z.array(

@@ -81,7 +81,8 @@ describe('plan and apply', () => {
     const command = [process.execPath, packagePath('dist/cli/steward.js'), 'apply'];
     const inTerminal = 'import pty, sys; pty.spawn(sys.argv[1:])';
     const child = spawn('python3', ['-c', inTerminal, ...command], {
-      cwd: cliFor({ policies, tokens: { ci: { policies: 'read' } } }).cwd,
+      cwd: cliFor({ policies, tokens: { ci: { policies: 'read', rotation: { every: '7h', window: '7h' } } } })
+        .cwd,
       env: { ...cleanEnvironment(), ...aws.env },
     });
     let screen = '';
@@ -91,7 +92,7 @@ describe('plan and apply', () => {
     });
     await once(child, 'close');
     expect(screen).toContain('\u001B[32m+ apps: policy read');
-    expect(screen.match(/mints no token/g)).toHaveLength(1);
+    expect(screen.match(/midnight/g)).toHaveLength(1);
     expect(await namesOf('policy')).toEqual(made);
   });
 

@@ -3,8 +3,8 @@ import { describe, expect, it } from 'vitest';
 import { diffManifests } from '../../lib/diff/manifests.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
-import { rotateTokens } from '../../lib/tokens/rotate.ts';
-import { sweep } from '../../lib/tokens/sweep.ts';
+import { byCli } from '../../lib/tokens/rotation/rotators.ts';
+import { previewSweep, rotateTokens } from '../../lib/tokens/sweep/sweep.ts';
 import {
   agent,
   aws,
@@ -91,8 +91,10 @@ describe.each([
     const property = fc.asyncProperty(token, token, async (a, b) => {
       const [before, after] = [a, b].map((ci) => manifestWith({ tokens: { ci } }));
       const run = startRun(before, options());
-      expect((await rotateTokens(run, declaredTokens(run.manifest), { create: true })).failures).toEqual([]);
-      const { changes = [] } = await sweep(startRun(after, options()), { dryRun: true });
+      expect(
+        (await rotateTokens(run, declaredTokens(run.manifest), { create: true, rotator: byCli() })).failures,
+      ).toEqual([]);
+      const { changes } = await previewSweep(startRun(after, options()), { rotator: byCli() });
       const planned = changes
         .filter(({ action }) => action !== 'delete')
         .map((change) => ({ ...change, fields: change.fields.filter(({ field }) => field !== 'state') }));

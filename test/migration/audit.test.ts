@@ -1,7 +1,7 @@
 import { exportSPKI, generateKeyPair, SignJWT } from 'jose';
 import { describe, expect, test } from 'vitest';
 import { renderAudit, renderAuditCsv } from '../../cli/views/audit.ts';
-import { audit } from '../../lib/migration/audit.ts';
+import { audit } from '../../lib/tokens/migration/audit.ts';
 import { cliIn } from '../support/steward.ts';
 import { startEstate, type Estate } from '../tokens/estate.ts';
 import { TYPES, useProducts } from '../tokens/products.ts';

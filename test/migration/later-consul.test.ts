@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { audit } from '../../lib/migration/audit.ts';
-import { retire } from '../../lib/migration/retire.ts';
+import { audit } from '../../lib/tokens/migration/audit.ts';
+import { retire } from '../../lib/tokens/migration/retire.ts';
 import { agent, api, useCluster } from '../acl/cluster.ts';
 import { startLaterConsul } from '../support/later-consul/start.ts';
 import { startEstate } from '../tokens/estate.ts';

@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { Sensitive } from '../../lib/core/sensitive.ts';
-import { audit } from '../../lib/migration/audit.ts';
-import { retire } from '../../lib/migration/retire.ts';
+import { reportOf } from '../../lib/reconcile/result.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
 import { planAcl } from '../../lib/sync/plan.ts';
+import { audit } from '../../lib/tokens/migration/audit.ts';
+import { retire } from '../../lib/tokens/migration/retire.ts';
 import { cliIn } from '../support/steward.ts';
 import { startEstate, type Estate } from '../tokens/estate.ts';
 import { TYPES, useProducts } from '../tokens/products.ts';
@@ -173,7 +174,7 @@ describe.each(TYPES)('on %s', (type) => {
     const product = products[type];
     const roles = { kept: { policies: 'reader' } };
     const estate = await startEstate(product, { roles, prune: true });
-    const sync = async (run = estate.run()) => applyAcl(run, await planAcl(run, {}));
+    const sync = async (run = estate.run()) => reportOf(await applyAcl(run, await planAcl(run, {})));
     await sync();
     const Roles = [{ Name: 'kept' }];
     const token = await mint({ Policies: ['reader'], Roles }, { Policies: [{ Name: 'reader' }], Roles });

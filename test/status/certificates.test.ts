@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { certificatesInUse } from '../../lib/clients/http/certificates.ts';
 import { DAY } from '../../lib/core/clock.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
-import { checkExpiry } from '../../lib/status/expiry.ts';
+import { checkExpiry } from '../../lib/reconcile/expiry.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';

@@ -3,9 +3,10 @@ import { onTestFinished } from 'vitest';
 import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { selectTokens } from '../../lib/manifest/selection.ts';
-import { initialise } from '../../lib/tokens/init.ts';
-import { rotateTokens } from '../../lib/tokens/rotate.ts';
-import { sweep } from '../../lib/tokens/sweep.ts';
+import { initialise } from '../../lib/tokens/credential/init.ts';
+import { byCli } from '../../lib/tokens/rotation/rotators.ts';
+import { workOf } from '../../lib/tokens/step.ts';
+import { previewSweep, rotateTokens, sweep } from '../../lib/tokens/sweep/sweep.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -73,9 +74,14 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
     rotate: (key?: string, more: any = {}) =>
       within(more, (started) => {
         const tokens = key ? selectTokens(started.manifest, [`c/${key}`]) : declaredTokens(started.manifest);
-        return rotateTokens(started, tokens, { create: true, ...more });
+        return rotateTokens(started, tokens, { create: true, rotator: byCli(more.force), ...more }).then(
+          workOf,
+        );
       }),
-    sweep: (more: any = {}) => within(more, (started) => sweep(started, more)),
+    sweep: (more: any = {}) =>
+      within(more, (started) =>
+        (more.dryRun ? previewSweep : sweep)(started, { rotator: byCli(more.force), ...more }),
+      ),
     init: (more: any = {}) =>
       within(more, (started) =>
         initialise(started, started.manifest.clusters[0]!, { bootstrap: false, ...more }),

@@ -12,7 +12,7 @@ const isInvocation = ({ path }) => path.includes('/functions/');
 const ROOT = { nomad: { type: 'management' }, consul: { policies: 'global-management' } };
 
 describe.each(TYPES)('on %s', (type) => {
-  test('O3: the plan shows a token that is made all-powerful, and apply says that it mints nothing', async () => {
+  test('O3: the plan shows a token that is made all-powerful, and apply makes it so', async () => {
     const estate = await startEstate(products[type]);
     await estate.rotate();
     expect(await estate.cli()('plan', '--detailed-exitcode')).toEqual({
@@ -21,7 +21,6 @@ describe.each(TYPES)('on %s', (type) => {
       stderr: '',
     });
 
-    const before = estate.describe();
     estate.declared.tokens.ci = { ...ROOT[type], ttl: 'never' };
     const steward = estate.cli();
     const { status, stdout } = await steward('--json', 'plan', '--detailed-exitcode');
@@ -38,11 +37,33 @@ describe.each(TYPES)('on %s', (type) => {
     const dryRun = await steward('sweep', '--dry-run');
     expect(dryRun.stdout).toContain('~ expirationTtl: "24h" -> "never"  (widens access)');
     expect((await steward('plan')).stdout).toContain(dryRun.stdout);
+    expect(await products[type].manages(estate.stored().secret_id)).toBe(false);
     expect(await steward('apply', '--yes')).toMatchObject({
       status: 0,
-      stderr: expect.stringContaining('`steward sweep`'),
+      stdout: expect.stringContaining('Tokens: 0 created, 1 updated, 0 revoked.'),
     });
-    expect(estate.describe()).toEqual(before);
+    expect(await products[type].manages(estate.stored().secret_id)).toBe(true);
+  });
+
+  test('apply makes a policy and then its token, but a secret only with --create', async () => {
+    const rules = type === 'nomad' ? 'node { policy = "read" }' : 'operator = "read"';
+    const estate = await startEstate(products[type], {
+      policies: { fresh: { rules } },
+      tokens: { ci: { policies: 'fresh' } },
+    });
+    const apply = async (...flags: string[]) => {
+      const { status, stdout } = await estate.cli()('--json', 'apply', '--yes', ...flags);
+      const { changes, tokens } = JSON.parse(stdout);
+      return [status, ...[...changes, ...tokens].map(({ kind, outcome }) => `${kind} ${outcome}`)];
+    };
+    expect(await apply('--only', 'tokens')).toEqual([0, 'token waiting']);
+    expect(() => estate.describe()).toThrow(/find/);
+
+    expect(await apply('--create')).toEqual([0, 'policy applied', 'token applied']);
+    const minted = estate.stored();
+    expect(await products[type].works(minted.secret_id)).toBe(true);
+    expect(await apply('--create')).toEqual([0]);
+    expect(estate.stored()).toEqual(minted);
   });
 
   test('O3: a policy or role must exist or be declared, and a token that is only new is no drift', async () => {
@@ -57,7 +78,7 @@ describe.each(TYPES)('on %s', (type) => {
     });
 
     estate.declared.tokens.ci = { policies: 'reader' };
-    expect(await estate.cli()('plan', '--detailed-exitcode')).toMatchObject({
+    expect(await estate.cli()('plan', '--create', '--detailed-exitcode')).toMatchObject({
       status: 0,
       stdout: expect.stringContaining('Tokens: 1 to create'),
     });
@@ -180,11 +201,22 @@ test('where AWS cannot be read, the plan leaves tokens out with a warning, and -
   const steward = estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address });
   expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
     status: 0,
-    stderr: expect.stringMatching(/^Warning: Tokens are left out of this plan.*AccessDenied/),
+    stderr: expect.stringMatching(/^Warning: The plan for tokens is incomplete.*AccessDenied/),
   });
 
   estate.deploy('sweep-tokens', { environment: {} });
   expect((await steward('plan', '--remote')).stdout).toContain('+ c: token ci');
+});
+
+test('a dry run by a deployment that is too old is refused, and not shown as healthy', async () => {
+  const estate = await startEstate(products.nomad);
+  const body = { tokens: [], rotated: [], revoked: [], warnings: [], failures: [], manifestDigest: '' };
+  estate.toAws.onCall = (call) => (isInvocation(call) ? { status: 200, body } : 'pass');
+
+  expect(await estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address })('status', '--remote')).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/runs Steward 0\.1\.0, and this needs .* Deploy again/),
+  });
 });
 
 test.each([

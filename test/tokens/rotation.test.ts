@@ -315,6 +315,22 @@ describe("Secrets Manager's protocol", () => {
     expect(Object.values(estate.describe().VersionIdsToStages!).flat()).not.toContain('AWSPENDING');
   });
 
+  test('T1: so is one that passed its test in time, and then waited', async () => {
+    const estate = await startEstate(products.nomad);
+    await estate.rotate();
+    const before = estate.stored();
+    const clock = hastyClock();
+    estate.resetProxies();
+    estate.toCluster.onCall = async (call) => {
+      if (isSelf(call) && estate.toCluster.calls.some(isMint))
+        await clock.sleep(11 * MINUTE, new AbortController().signal);
+      return 'pass';
+    };
+
+    expect((await estate.rotate('ci', { clock })).failures).toMatchObject([{ code: 'abandoned' }]);
+    expect(estate.stored()).toEqual(before);
+  });
+
   test('S3: a cluster that never answers is named before the function times out', async () => {
     const estate = await startEstate(products.nomad);
     estate.toCluster.onCall = (_, index) => (index === 0 ? new Promise(() => undefined) : 'pass');

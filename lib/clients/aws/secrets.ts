@@ -22,6 +22,7 @@ export interface Secret {
   /** The version that holds each staging label. */
   readonly labels: ReadonlyMap<string, string>;
   readonly current: string | undefined;
+  readonly previous: string | undefined;
   /** The version being rotated in. AWSPENDING may linger on the current version, and means nothing there. */
   readonly pending: string | undefined;
   /** No label has moved since. */
@@ -95,6 +96,7 @@ export class SecretStore {
       name: reply.Name ?? id,
       labels,
       current,
+      previous: labels.get(PREVIOUS),
       pending: pending === current ? undefined : pending,
       changedAt: Math.max(reply.LastChangedDate?.getTime() ?? 0, reply.LastRotatedDate?.getTime() ?? 0),
       hasRotationFunction: Boolean(reply.RotationEnabled && reply.RotationLambdaARN),

@@ -2,10 +2,10 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
-import type { HttpClient } from '../http/client.ts';
 import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
 import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
+import { ANONYMOUS_ACCESSOR } from './anonymous.ts';
 import { deleteAclObject } from './delete.ts';
 import {
   describeGrants,
@@ -70,47 +70,48 @@ export const issuedToken = wireGrants
 
 export const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
 
-export function consulIssuer(consul: HttpClient): Issuer<ConsulTokenSpec> {
-  return {
-    // Consul itself refuses to mint a token that names something missing.
-    check: () => Promise.resolve(),
+export const consulIssuer: Issuer<ConsulTokenSpec> = {
+  // Consul itself refuses to mint a token that names something missing.
+  check: () => Promise.resolve(),
 
-    names: (kind, tenancy) => consul.get(`/v1/acl/${kind}`, links, within(tenancy)),
+  names: (consul, kind, tenancy) => consul.get(`/v1/acl/${kind}`, links, within(tenancy)),
 
-    async mint(spec, marker) {
-      // With both ids fixed, a repeat of the call cannot make a second token.
-      const [accessor, secret] = [randomUUID(), new Sensitive(randomUUID())];
-      const body = {
-        AccessorID: accessor,
-        SecretID: secret,
-        Description: `${spec.description} [${marker}${seal(accessor)}`.trim(),
-        ...grantsToWire(spec),
-        Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))),
-        Local: spec.local,
-        ExpirationTTL: spec.expirationTtl ? formatDuration(spec.expirationTtl) : undefined,
-        Namespace: spec.namespace,
-        Partition: spec.partition,
-      };
-      const minted = await consul
-        .send({ method: 'PUT', path: '/v1/acl/token', body, repeatable: true, reply: issuedToken })
-        .catch(tolerate(/(Accessor|Secret)ID is already in use/));
-      return {
-        token: minted ?? (await consul.get(path`/v1/acl/token/${accessor}`, issuedToken, within(spec))),
-        secret,
-      };
-    },
+  async mint(consul, spec, marker) {
+    // With both ids fixed, a repeat of the call cannot make a second token.
+    const [accessor, secret] = [randomUUID(), new Sensitive(randomUUID())];
+    const body = {
+      AccessorID: accessor,
+      SecretID: secret,
+      Description: `${spec.description} [${marker}${seal(accessor)}`.trim(),
+      ...grantsToWire(spec),
+      Roles: unlessEmpty(spec.roles.map((Name) => ({ Name }))),
+      Local: spec.local,
+      ExpirationTTL: spec.expirationTtl ? formatDuration(spec.expirationTtl) : undefined,
+      Namespace: spec.namespace,
+      Partition: spec.partition,
+    };
+    const minted = await consul
+      .send({ method: 'PUT', path: '/v1/acl/token', body, repeatable: true, reply: issuedToken })
+      .catch(tolerate(/(Accessor|Secret)ID is already in use/));
+    return {
+      token: minted ?? (await consul.get(path`/v1/acl/token/${accessor}`, issuedToken, within(spec))),
+      secret,
+    };
+  },
 
-    self: () =>
-      consul.get('/v1/acl/token/self', issuedToken).catch(tolerate(/ACL not found|token does not exist/)),
+  self: (consul) =>
+    consul.get('/v1/acl/token/self', issuedToken).catch(tolerate(/ACL not found|token does not exist/)),
 
-    list(prefix, tenancy) {
-      // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
-      const ours = (wire: ListedToken): IssuedToken | undefined =>
-        parseDescription(wire).marker.startsWith(prefix) ? issuedToken.parse(wire) : undefined;
-      return listTokens(consul, ours, within(tenancy));
-    },
+  list(consul, prefix, tenancy, others) {
+    // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
+    function ours(wire: ListedToken): IssuedToken | undefined {
+      if (parseDescription(wire).marker.startsWith(prefix)) return issuedToken.parse(wire);
+      if (wire.AccessorID !== ANONYMOUS_ACCESSOR) others?.add(wire.AccessorID);
+      return undefined;
+    }
+    return listTokens(consul, ours, within(tenancy));
+  },
 
-    revoke: ({ accessor, tenancy }) =>
-      deleteAclObject(consul, path`/v1/acl/token/${accessor}`, within(tenancy)),
-  };
-}
+  revoke: (consul, { accessor, tenancy }) =>
+    deleteAclObject(consul, path`/v1/acl/token/${accessor}`, within(tenancy)),
+};

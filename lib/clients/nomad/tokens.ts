@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { IssuedToken, Issuer } from '../issuer.ts';
@@ -60,75 +60,71 @@ function issued(wire: z.output<typeof token>, roles = wire.Roles.map(({ Name }) 
   };
 }
 
-export function nomadIssuer(nomad: HttpClient): Issuer<NomadTokenSpec> {
-  /** Nomad links a role by its id, and may leave its name blank or out of date. */
-  async function withRoleNames(tokens: readonly z.output<typeof token>[]): Promise<IssuedToken[]> {
-    const roles = tokens.some(({ Roles }) => Roles.length > 0)
-      ? await nomad.get('/v1/acl/roles', listOf(role))
-      : [];
-    const names = new Map(roles.map(({ ID, Name }) => [ID, Name]));
-    return tokens.map((wire) =>
-      issued(
-        wire,
-        wire.Roles.flatMap(({ ID }) => names.get(ID) ?? []),
-      ),
-    );
-  }
-
-  return {
-    async check({ policies }) {
-      for (const name of new Set(policies)) {
-        if (await nomad.get(path`/v1/acl/policy/${name}`, named).catch(tolerate(404))) continue;
-        throw new StewardError('missing-policy', `${nomad.cluster} has no policy named "${name}"`, {
-          remedy: 'Correct its name, or declare it and run `steward apply`.',
-        });
-      }
-    },
-
-    names: (kind) => nomad.list(`/v1/acl/${kind}`, named, ({ Name }) => Name),
-
-    async mint({ type, global, policies, roles, expirationTtl }, marker) {
-      const body = {
-        Name: marker,
-        Type: type,
-        Global: global,
-        Policies: policies,
-        Roles: roles.map((Name) => ({ Name })),
-        ExpirationTTL: formatDuration(expirationTtl),
-      };
-      // Not repeatable: Nomad picks the ids, so each call that arrives makes another token.
-      const minted = await nomad.send({ method: 'POST', path: '/v1/acl/token', body, reply: mintedToken });
-      return { token: issued(minted), secret: new Sensitive(minted.SecretID) };
-    },
-
-    async self() {
-      // The last is how Nomad 1.9 and earlier refuse text that is no UUID.
-      const refused = tolerate(
-        /Permission denied|ACL token (expired|not found)|failed to parse signed token|token lookup failed: index error/,
-      );
-      const wire = await nomad.get('/v1/acl/token/self', token).catch(refused);
-      return wire && (await withRoleNames([wire]))[0];
-    },
-
-    async list(prefix) {
-      // The filter saves sending a cluster's thousands of login tokens. A prefix holds no backtick.
-      const query = { filter: `Name contains \`${prefix}\`` };
-      return withRoleNames(
-        await nomad.list(
-          '/v1/acl/tokens',
-          token,
-          (wire) => (wire.Name.includes(prefix) ? wire : undefined),
-          query,
-        ),
-      );
-    },
-
-    revoke: ({ accessor }) =>
-      nomad
-        .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}` })
-        .catch(tolerate(/Cannot delete nonexistent/)),
-  };
+/** Nomad links a role by its id, and may leave its name blank or out of date. */
+async function withRoleNames(
+  nomad: HttpReader,
+  tokens: readonly z.output<typeof token>[],
+): Promise<IssuedToken[]> {
+  const hasRoles = tokens.some(({ Roles }) => Roles.length > 0);
+  const roles = hasRoles ? await nomad.get('/v1/acl/roles', listOf(role)) : [];
+  const names = new Map(roles.map(({ ID, Name }) => [ID, Name]));
+  return tokens.map((wire) => {
+    const existing = wire.Roles.flatMap(({ ID }) => names.get(ID) ?? []);
+    return issued(wire, existing);
+  });
 }
+
+export const nomadIssuer: Issuer<NomadTokenSpec> = {
+  async check(nomad, { policies }) {
+    for (const name of new Set(policies)) {
+      if (await nomad.get(path`/v1/acl/policy/${name}`, named).catch(tolerate(404))) continue;
+      throw new StewardError('missing-policy', `${nomad.cluster} has no policy named "${name}"`, {
+        remedy: 'Correct its name, or declare it and run `steward apply`.',
+      });
+    }
+  },
+
+  names: (nomad, kind) => nomad.list(`/v1/acl/${kind}`, named, ({ Name }) => Name),
+
+  async mint(nomad, { type, global, policies, roles, expirationTtl }, marker) {
+    const body = {
+      Name: marker,
+      Type: type,
+      Global: global,
+      Policies: policies,
+      Roles: roles.map((Name) => ({ Name })),
+      ExpirationTTL: formatDuration(expirationTtl),
+    };
+    // Not repeatable: Nomad picks the ids, so each call that arrives makes another token.
+    const minted = await nomad.send({ method: 'POST', path: '/v1/acl/token', body, reply: mintedToken });
+    return { token: issued(minted), secret: new Sensitive(minted.SecretID) };
+  },
+
+  async self(nomad) {
+    // The last is how Nomad 1.9 and earlier refuse text that is no UUID.
+    const refused = tolerate(
+      /Permission denied|ACL token (expired|not found)|failed to parse signed token|token lookup failed: index error/,
+    );
+    const wire = await nomad.get('/v1/acl/token/self', token).catch(refused);
+    return wire && (await withRoleNames(nomad, [wire]))[0];
+  },
+
+  async list(nomad, prefix, _tenancy, others) {
+    function ours(wire: z.output<typeof token>): typeof wire | undefined {
+      if (wire.Name.includes(prefix)) return wire;
+      others?.add(wire.AccessorID);
+      return undefined;
+    }
+    // The filter saves sending a cluster's thousands of login tokens. A prefix holds no backtick.
+    const filter = others ? undefined : `Name contains \`${prefix}\``;
+    return withRoleNames(nomad, await nomad.list('/v1/acl/tokens', token, ours, { filter }));
+  },
+
+  revoke: (nomad, { accessor }) =>
+    nomad
+      .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}` })
+      .catch(tolerate(/Cannot delete nonexistent/)),
+};
 
 /** Makes `secret` the first management token. Does nothing to a cluster that has one, whoever made it. */
 export function bootstrapNomad(nomad: HttpClient, secret: Sensitive): Promise<void> {

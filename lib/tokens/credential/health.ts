@@ -1,0 +1,59 @@
+import { secretNameOf } from '../../clients/aws/secret-arn.ts';
+import { messageOf } from '../../core/errors.ts';
+import { CREDENTIAL_KEYS, credentialAt, type Cluster, type CredentialKey } from '../../manifest/cluster.ts';
+import { declaredTokens } from '../../manifest/declared-tokens.ts';
+import { selectClusters } from '../../manifest/selection.ts';
+import type { Check } from '../../reconcile/check.ts';
+import { checkExpiry } from '../../reconcile/expiry.ts';
+import type { Reader } from '../../run/run.ts';
+import { inSecretsManager, type Reference } from '../../values/references.ts';
+import { logInAs } from '../issuers.ts';
+
+async function healthOf(
+  reader: Reader,
+  cluster: Cluster,
+  key: CredentialKey,
+  credential: Reference,
+): Promise<Omit<Check, 'cluster' | 'name'>> {
+  const secret = inSecretsManager(credential) ? secretNameOf(credential.secret) : undefined;
+  const rotated = declaredTokens(reader.manifest).find(
+    (token) => token.secret === secret && !token.isCredential,
+  );
+  const self = await logInAs(reader, cluster, credential);
+  const remedy = `Put a new token where \`${key}\` is read from.`;
+  if (self) {
+    // A token that Steward rotates is always near its expiry, and has a state of its own.
+    const isLasting = rotated !== undefined || self.expiresAt === undefined;
+    return isLasting
+      ? { state: 'healthy', healthy: true }
+      : checkExpiry(self.expiresAt, reader.clock.now(), remedy);
+  }
+  const refused = (advice: string, ...commands: string[]): Omit<Check, 'cluster' | 'name'> => ({
+    state: 'dead',
+    healthy: false,
+    reason: `${cluster.name} refuses it, so the work that needs it has stopped. ${advice}`.trim(),
+    commands,
+  });
+  if (rotated) return refused('', `steward rotate ${rotated.id}`);
+  if (key === 'credential' && secret)
+    return refused('Export a management token first.', `steward init ${cluster.name}`);
+  return refused(remedy);
+}
+
+/** Logs in as each token that Steward itself acts as. */
+export function checkCredentials(
+  reader: Reader,
+  only: string | undefined,
+  keys: readonly CredentialKey[] = CREDENTIAL_KEYS,
+): Promise<Check[]> {
+  const checks = selectClusters(reader.manifest, only).flatMap((cluster) =>
+    keys.flatMap((key) => {
+      const credential = credentialAt(cluster, key);
+      if (!credential) return [];
+      return healthOf(reader, cluster, key, credential)
+        .catch((error: unknown) => ({ state: 'unknown', healthy: false, reason: messageOf(error) }))
+        .then((health) => ({ cluster: cluster.name, name: key, ...health }));
+    }),
+  );
+  return Promise.all(checks);
+}
