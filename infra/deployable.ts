@@ -21,9 +21,8 @@ const MAX_TOKENS = 200;
 /** A function's environment holds 4 KB in all. */
 const MAX_ADDRESS_BYTES = 3000;
 
-function refuseAll(faults: readonly (string | false | undefined)[]): void {
-  const found = faults.filter(Boolean);
-  if (found.length > 0) throw new StewardError('undeployable', found.join('\n'));
+function refuseAll(faults: readonly string[]): void {
+  if (faults.length > 0) throw new StewardError('undeployable', faults.join('\n'));
 }
 
 function unresolvedIn(value: unknown, path: string): string[] {
@@ -38,43 +37,42 @@ function unresolvedIn(value: unknown, path: string): string[] {
   );
 }
 
-function addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps): (string | false)[] {
-  const names = clusters.map(({ name }) => name);
-  return [
-    ...Object.entries(addresses).map(([name, value]) => {
-      if (!names.includes(name)) return `addresses.${name} names no cluster. ${suggest(name, names)}`;
-      const issue = Token.isUnresolved(value) ? undefined : address.safeParse(value).error?.issues[0];
-      return issue !== undefined && `addresses.${name} ${issue.message}`;
-    }),
-    ...clusters.map(
-      (cluster) =>
-        !cluster.address &&
-        !Object.hasOwn(addresses, cluster.name) &&
-        `The cluster ${cluster.name} has no address. Give it one in the manifest or in \`addresses\`.`,
-    ),
-    ...clusters.map(
-      (cluster) =>
-        isSocket(addresses[cluster.name] ?? cluster.address ?? '') &&
-        `A function cannot reach the socket of the cluster ${cluster.name}. Give it an http or https address in \`addresses\`.`,
-    ),
-    Buffer.byteLength(JSON.stringify(addresses)) > MAX_ADDRESS_BYTES &&
-      `\`addresses\` is over ${MAX_ADDRESS_BYTES} bytes. Write those that are known in the manifest.`,
-  ];
+function* manifestFaults(manifest: Manifest): Generator<string> {
+  for (const { name } of manifest.clusters.filter(({ credential }) => !credential))
+    yield `The cluster ${name} has no credential. Add \`credential: { secret: NAME }\`, and run \`steward init ${name}\`.`;
+  const tokens = declaredTokens(manifest).length;
+  if (tokens > MAX_TOKENS)
+    yield `The manifest has ${tokens} tokens, and one stack holds ${MAX_TOKENS}. Leave those that are deployed where they are, and put the others in a second manifest, with another \`name\` and a stack of its own.`;
 }
 
-function propFaults(props: StewardProps): (string | false | undefined)[] {
+function* addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps): Generator<string> {
+  const names = clusters.map(({ name }) => name);
+  for (const [name, value] of Object.entries(addresses)) {
+    const issue = Token.isUnresolved(value) ? undefined : address.safeParse(value).error?.issues[0];
+    if (!names.includes(name)) yield `addresses.${name} names no cluster. ${suggest(name, names)}`;
+    else if (issue) yield `addresses.${name} ${issue.message}`;
+  }
+  for (const { name, address: declared } of clusters) {
+    if (!declared && !Object.hasOwn(addresses, name))
+      yield `The cluster ${name} has no address. Give it one in the manifest or in \`addresses\`.`;
+    if (isSocket(addresses[name] ?? declared ?? ''))
+      yield `A function cannot reach the socket of the cluster ${name}. Give it an http or https address in \`addresses\`.`;
+  }
+  if (Buffer.byteLength(JSON.stringify(addresses)) > MAX_ADDRESS_BYTES)
+    yield `\`addresses\` is over ${MAX_ADDRESS_BYTES} bytes. Write those that are known in the manifest.`;
+}
+
+function* propFaults(manifest: Manifest, props: StewardProps): Generator<string> {
   const { vpc, runEvery, encryptionKey, referencedKeys = [] } = props;
+  for (const key of ['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const)
+    if (props[key] && !vpc) yield `\`${key}\` needs \`vpc\`. Add it.`;
   const minutes = runEvery?.toMinutes({ integral: false });
-  return [
-    ...(['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const).map(
-      (key) => !vpc && props[key] && `\`${key}\` needs \`vpc\`. Add it.`,
-    ),
-    minutes !== undefined &&
-      !(Number.isInteger(minutes) && minutes >= 1 && minutes <= 60) &&
-      '`runEvery` must be whole minutes, from 1 to 60.',
-    [encryptionKey, ...referencedKeys].some((key) => key && 'aliasName' in key) &&
-      'IAM cannot grant the use of a key by its alias. Give the key itself, as from Key.fromLookup.',
-  ];
+  if (minutes !== undefined && !(Number.isInteger(minutes) && minutes >= 1 && minutes <= 60))
+    yield '`runEvery` must be whole minutes, from 1 to 60.';
+  if ([encryptionKey, ...referencedKeys].some((key) => key && 'aliasName' in key))
+    yield 'IAM cannot grant the use of a key by its alias. Give the key itself, as from Key.fromLookup.';
+  if (props.spotInterruptions && clustersWithNodes(manifest).length === 0)
+    yield '`spotInterruptions` needs a cluster with `nodes`. Add `nodes: {}` to one.';
 }
 
 function nodeWarnings(manifest: Manifest, props: StewardProps): string[] {
@@ -90,21 +88,11 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
   refuseAll(unresolvedIn(props.manifest, 'manifest'));
   const loaded = loadManifest(props.manifest);
   const { manifest, localSecrets } = loaded;
-  const tokens = declaredTokens(manifest).length;
   refuseAll([
     ...localSecrets,
-    ...manifest.clusters.map(
-      ({ name, credential }) =>
-        !credential &&
-        `The cluster ${name} has no credential. Add \`credential: { secret: NAME }\`, and run \`steward init ${name}\`.`,
-    ),
+    ...manifestFaults(manifest),
     ...addressFaults(manifest, props),
-    tokens > MAX_TOKENS &&
-      `The manifest has ${tokens} tokens, and one stack holds ${MAX_TOKENS}. Leave those that are deployed where they are, and put the others in a second manifest, with another \`name\` and a stack of its own.`,
-    ...propFaults(props),
-    props.spotInterruptions &&
-      clustersWithNodes(manifest).length === 0 &&
-      '`spotInterruptions` needs a cluster with `nodes`. Add `nodes: {}` to one.',
+    ...propFaults(manifest, props),
   ]);
   return { ...loaded, warnings: [...loaded.warnings, ...nodeWarnings(manifest, props)] };
 }

@@ -28,7 +28,7 @@ export function addLifecycleHooks(
       lifecycleHookName: hook.name,
       lifecycleTransition: 'autoscaling:EC2_INSTANCE_TERMINATING',
       heartbeatTimeout: hook.timeoutSeconds,
-      // N1: an outage delays a termination, and never blocks it.
+      // An outage delays a termination, and never blocks it (N1).
       defaultResult: 'CONTINUE',
     });
     // No instance is held before the function can answer, or after it has gone.

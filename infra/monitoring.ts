@@ -3,7 +3,7 @@ import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Topic, type ITopic } from 'aws-cdk-lib/aws-sns';
-import { Duration, Stack } from 'aws-cdk-lib/core';
+import { Stack, type Duration } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { AlarmDescription } from '../lib/deployment/description.ts';
 import {
@@ -17,15 +17,11 @@ import type { StewardFunction } from './steward-function.ts';
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
 const DASHBOARD_WIDTH = 24;
-/** Short, because CloudWatch looks back over a few extra periods when data is missing. */
-const PERIOD_MINUTES = 5;
 
 interface AlarmCondition extends AlarmDescription {
   /** Absent for what every function reports. */
   readonly source?: StewardFunction;
   readonly metric: cloudwatch.Metric;
-  /** How many periods it looks at. */
-  readonly periods: number;
 }
 
 const metricOf = ({ name }: { name: string }, metricName: string, statistic = 'Sum'): cloudwatch.Metric =>
@@ -37,31 +33,31 @@ const metricOf = ({ name }: { name: string }, metricName: string, statistic = 'S
   });
 
 function watchedMetric(source: StewardFunction, { on }: AlarmDescription): cloudwatch.Metric {
-  const period = Duration.minutes(PERIOD_MINUTES);
-  if (typeof on === 'object') return metricOf(source, on.metric, on.statistic).with({ period });
-  if (on === 'errors') return source.handler.metricErrors({ period });
-  if (on === 'silence') return metricOf(source, 'Runs').with({ period });
+  if (typeof on === 'object') return metricOf(source, on.metric, on.statistic);
+  if (on === 'errors') return source.handler.metricErrors();
+  if (on === 'silence') return metricOf(source, 'Runs');
   const deadLetters = source.queue?.deadLetterQueue?.queue;
   assert(deadLetters, `${source.name} has an alarm on dead letters, and no queue`);
-  return deadLetters.metricApproximateNumberOfMessagesVisible({ period });
+  return deadLetters.metricApproximateNumberOfMessagesVisible();
 }
 
-/** Longer than the time between runs, so that a lasting fault is one alarm and not a string of them. */
-function periodsOf({ on }: AlarmDescription, runEvery: Duration): number {
+/**
+ * Longer than the time between runs, so that a lasting fault is one alarm and not a string of them. Each period is the
+ * CDK's usual five minutes, which is short because CloudWatch looks back over a few extra ones when data is missing.
+ */
+function periodsOf({ on, metric }: AlarmCondition, runEvery: Duration): number {
   const runs = on === 'silence' ? 4 : 2;
-  return Math.ceil((runs * Math.max(15, runEvery.toMinutes())) / PERIOD_MINUTES);
+  return Math.ceil((runs * Math.max(15, runEvery.toMinutes())) / metric.period.toMinutes());
 }
 
-function certificateCondition(steward: string, runEvery: Duration): AlarmCondition {
+function certificateCondition(steward: string): AlarmCondition {
   const on = { metric: CERTIFICATES_METRIC, statistic: 'Maximum' } as const;
-  const alarm = {
+  return {
     name: 'CertificateNearExpiry',
     on,
+    metric: metricOf({ name: sharedService(steward) }, on.metric, on.statistic),
     advice: `A CA, client or server certificate expires within 14 days, and Steward then cannot reach its cluster. Run \`steward status --all --remote --name ${steward}\` to see which, and renew it.`,
   };
-  const metric = metricOf({ name: sharedService(steward) }, on.metric, on.statistic);
-  const period = Duration.minutes(PERIOD_MINUTES);
-  return { ...alarm, metric: metric.with({ period }), periods: periodsOf(alarm, runEvery) };
 }
 
 /** The alarms and the dashboard. */
@@ -72,17 +68,14 @@ export class Monitoring extends Construct {
     super(scope, 'Monitoring');
     const prefix = `steward-${manifest.name}`;
     const conditions: AlarmCondition[] = functions.flatMap((source) =>
-      source.description.alarms(manifest.name).map((alarm) => ({
-        ...alarm,
-        source,
-        metric: watchedMetric(source, alarm),
-        periods: periodsOf(alarm, runEvery),
-      })),
+      source.description
+        .alarms(manifest.name)
+        .map((alarm) => ({ ...alarm, source, metric: watchedMetric(source, alarm) })),
     );
-    conditions.push(certificateCondition(manifest.name, runEvery));
+    conditions.push(certificateCondition(manifest.name));
     this.topic = props.alarmTopic ?? this.#newTopic();
     const alarms =
-      props.alarms === false ? [] : conditions.map((condition) => this.#alarm(prefix, condition));
+      props.alarms === false ? [] : conditions.map((condition) => this.#alarm(prefix, condition, runEvery));
     if (props.dashboard !== false) this.#dashboard(prefix, functions, conditions, alarms);
   }
 
@@ -100,7 +93,9 @@ export class Monitoring extends Construct {
     return topic;
   }
 
-  #alarm(prefix: string, { name, on, advice, source, metric, periods }: AlarmCondition): cloudwatch.Alarm {
+  #alarm(prefix: string, condition: AlarmCondition, runEvery: Duration): cloudwatch.Alarm {
+    const { name, on, advice, source, metric } = condition;
+    const periods = periodsOf(condition, runEvery);
     const isSilence = on === 'silence';
     const alarm = new cloudwatch.Alarm(this, name, {
       alarmName: `${prefix}-${name}`,
@@ -131,7 +126,12 @@ export class Monitoring extends Construct {
     const workDone = functions.flatMap((source) =>
       source.description.workDone.map((type) => metricOf(source, metricOfEvent(type)).with({ label: type })),
     );
-    const faults = conditions.filter(({ on }) => on !== 'silence');
+    const faults = conditions
+      .filter(({ on }) => on !== 'silence')
+      .map(({ name, metric }) => metric.with({ label: name }));
+    const durations = functions.map(({ handler, description }) =>
+      handler.metricDuration({ statistic: 'Maximum', label: description.name }),
+    );
 
     // Dashboards' names are shared by all regions.
     const dashboard = new cloudwatch.Dashboard(this, 'Dashboard', {
@@ -145,16 +145,8 @@ export class Monitoring extends Construct {
     }
     dashboard.addWidgets(
       graph('Work done', workDone),
-      graph(
-        'Faults',
-        faults.map(({ name, metric }) => metric.with({ label: name })),
-      ),
-      graph(
-        'Longest run',
-        functions.map(({ handler, description }) =>
-          handler.metricDuration({ statistic: 'Maximum', label: description.name }),
-        ),
-      ),
+      graph('Faults', faults),
+      graph('Longest run', durations),
     );
     dashboard.addWidgets(
       new cloudwatch.LogQueryWidget({

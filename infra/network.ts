@@ -17,6 +17,11 @@ const OTHER_ENDPOINTS = {
   ssm: ec2.InterfaceVpcEndpointAwsService.SSM,
 };
 
+const endpointsFor = (grants: readonly Grant[]): [string, ec2.InterfaceVpcEndpointAwsService][] => [
+  ...Object.entries(ENDPOINTS),
+  ...Object.entries(OTHER_ENDPOINTS).filter(([id]) => grants.some(({ service }) => service === id)),
+];
+
 /** The security group whose outgoing traffic a rule allows. */
 function senderOf(rule: IConstruct): string | undefined {
   if (rule instanceof ec2.CfnSecurityGroupIngress) return rule.sourceSecurityGroupId;
@@ -43,10 +48,7 @@ export class Network extends Construct implements ec2.IConnectable {
     this.placement = { vpc, vpcSubnets, securityGroups, allowPublicSubnet: props.vpcSubnets !== undefined };
     this.connections = new ec2.Connections({ securityGroups });
 
-    const others = Object.entries(OTHER_ENDPOINTS).filter(([id]) =>
-      grants.some(({ service }) => service === id),
-    );
-    for (const [id, service] of props.vpcEndpoints ? [...Object.entries(ENDPOINTS), ...others] : []) {
+    for (const [id, service] of props.vpcEndpoints ? endpointsFor(grants) : []) {
       // Private DNS sends the whole VPC to an endpoint, so it stays open to the whole VPC.
       const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(selected) };
       const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets });

@@ -25,8 +25,10 @@ function sizeOf(value: unknown): number {
 export class RolePolicies {
   readonly #role: Role;
   readonly #functionName: string;
-  readonly #managed: { readonly policy: ManagedPolicy; room: number }[] = [];
+  readonly #managed: ManagedPolicy[] = [];
   #inlineRoom = INLINE_ROOM;
+  /** In the newest managed policy. */
+  #managedRoom = 0;
 
   constructor(role: Role, functionName: string) {
     this.#role = role;
@@ -45,22 +47,19 @@ export class RolePolicies {
 
     let statement: PolicyStatement | undefined;
     for (const arn of resources) {
-      let last = this.#managed.at(-1);
-      if (!last || last.room < sizeOf(arn) + (statement ? 0 : frame)) {
-        last = this.#addManagedPolicy();
-        statement = undefined;
-      }
-      if (!statement) {
+      if (!statement || sizeOf(arn) > this.#managedRoom) {
         statement = new PolicyStatement({ actions, conditions });
-        last.policy.addStatements(statement);
-        last.room -= frame;
+        this.#policyWithRoomFor(frame + sizeOf(arn)).addStatements(statement);
+        this.#managedRoom -= frame;
       }
       statement.addResources(arn);
-      last.room -= sizeOf(arn);
+      this.#managedRoom -= sizeOf(arn);
     }
   }
 
-  #addManagedPolicy(): { readonly policy: ManagedPolicy; room: number } {
+  #policyWithRoomFor(size: number): ManagedPolicy {
+    const newest = this.#managed.at(-1);
+    if (newest && size <= this.#managedRoom) return newest;
     if (this.#managed.length === MAX_MANAGED_POLICIES) {
       throw new StewardError(
         'undeployable',
@@ -75,8 +74,8 @@ export class RolePolicies {
     const policy = new ManagedPolicy(this.#role, `Access${this.#managed.length + 1}`, {
       roles: [this.#role],
     });
-    const added = { policy, room: MANAGED_ROOM };
-    this.#managed.push(added);
-    return added;
+    this.#managed.push(policy);
+    this.#managedRoom = MANAGED_ROOM;
+    return policy;
   }
 }

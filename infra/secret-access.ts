@@ -1,9 +1,9 @@
 import { ArnFormat, Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
-import type { Grant } from '../lib/deployment/description.ts';
-import type { Cluster } from '../lib/manifest/cluster.ts';
-import { inSecretsManager, type Reference } from '../lib/values/references.ts';
+import type { FunctionDescription, Grant } from '../lib/deployment/description.ts';
+import type { Manifest } from '../lib/manifest/cluster.ts';
+import { inSecretsManager } from '../lib/values/references.ts';
 
 export const secretArn = (scope: Construct, name: string): string =>
   Stack.of(scope).formatArn({
@@ -55,20 +55,13 @@ const KEY_ACTIONS = new Map([
 export const keyActionsFor = ({ service, actions }: Grant): string[] =>
   actions.flatMap((action) => KEY_ACTIONS.get(`${service}:${action}`) ?? []);
 
-/** The values that it takes to call a cluster as `credential`. */
-export const connectionSecrets = (
-  cluster: Cluster,
-  credential = cluster.credential,
-): (Reference | undefined)[] => [
-  credential,
-  cluster.tls.ca,
-  cluster.tls.cert,
-  cluster.tls.key,
-  cluster.httpAuth,
-  ...Object.values(cluster.headers),
-];
-
-/** The distinct names and ARNs of those that are in Secrets Manager. */
-export const secretsAmong = (references: readonly (Reference | undefined)[]): string[] => [
-  ...new Set(references.filter(inSecretsManager).map(({ secret }) => secret)),
-];
+/** The names and ARNs of the secrets that a function reads: those that it takes to call its clusters, and its own. */
+export function secretsReadBy(description: FunctionDescription, manifest: Manifest): string[] {
+  const forCalls = description.clusters(manifest).flatMap((cluster) => {
+    const { tls, httpAuth, headers } = cluster;
+    const credential = description.credential?.(cluster) ?? cluster.credential;
+    return [credential, tls.ca, tls.cert, tls.key, httpAuth, ...Object.values(headers)];
+  });
+  const references = [...forCalls, ...(description.secrets?.(manifest) ?? [])];
+  return [...new Set(references.filter(inSecretsManager).map(({ secret }) => secret))];
+}

@@ -22,14 +22,7 @@ import {
 } from '../lib/deployment/names.ts';
 import type { Deployment } from './deployable.ts';
 import { RolePolicies } from './role-policies.ts';
-import {
-  arnsOf,
-  connectionSecrets,
-  keyActionsFor,
-  resourcesOf,
-  secretsAmong,
-  throughService,
-} from './secret-access.ts';
+import { arnsOf, keyActionsFor, resourcesOf, secretsReadBy, throughService } from './secret-access.ts';
 import { DeploymentTrigger } from './triggers.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
@@ -154,19 +147,12 @@ export class StewardFunction extends Construct {
 
   #grantDescribedAccess(): void {
     const { manifest, props } = this.#deployment;
-    const { clusters, credential, secrets, awsAccess } = this.description;
-    const readable = secretsAmong([
-      ...clusters(manifest).flatMap((cluster) => connectionSecrets(cluster, credential?.(cluster))),
-      ...(secrets?.(manifest) ?? []),
-    ]);
-    this.allow(
-      ['secretsmanager:GetSecretValue'],
-      readable.flatMap((secret) => resourcesOf(this, secret)),
-    );
+    const readable = secretsReadBy(this.description, manifest).flatMap((secret) => resourcesOf(this, secret));
+    this.allow(['secretsmanager:GetSecretValue'], readable);
     this.allowOnKeys('kms:Decrypt');
 
     // One statement for each set of actions, since a role's policies hold 10 KB.
-    const grants = awsAccess?.(manifest, props) ?? [];
+    const grants = this.description.awsAccess?.(manifest, props) ?? [];
     const byActions = groupBy(grants, ({ service, actions }) =>
       actions.map((one) => `${service}:${one}`).join(' '),
     );
