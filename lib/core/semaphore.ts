@@ -1,8 +1,8 @@
 /** Lets at most `limit` pieces of work run at a time. The others wait in the order in which they came. */
 export class Semaphore {
   #free: number;
-  readonly #urgent = new Set<() => void>();
-  readonly #waiting = new Set<() => void>();
+  readonly #urgent: (() => void)[] = [];
+  readonly #waiting: (() => void)[] = [];
 
   constructor(limit: number) {
     this.#free = limit;
@@ -15,13 +15,12 @@ export class Semaphore {
   /** Urgent work goes before all that is not. */
   async acquire({ isUrgent = false } = {}): Promise<void> {
     if (this.#free > 0) this.#free--;
-    else await new Promise<void>((start) => (isUrgent ? this.#urgent : this.#waiting).add(start));
+    else await new Promise<void>((start) => (isUrgent ? this.#urgent : this.#waiting).push(start));
   }
 
   release(): void {
-    const queue = this.#urgent.size > 0 ? this.#urgent : this.#waiting;
-    const [start] = queue;
-    if (start && queue.delete(start)) start();
+    const start = this.#urgent.shift() ?? this.#waiting.shift();
+    if (start) start();
     else this.#free++;
   }
 

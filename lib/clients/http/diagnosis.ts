@@ -10,49 +10,36 @@ interface Diagnosis {
 
 const REACH = 'Check the address, and that routes and security groups lead there from here.';
 
-const DIAGNOSES: readonly (readonly [RegExp, Diagnosis])[] = [
-  [
-    /ECONNREFUSED|ENOENT|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/,
-    { code: 'unreachable', remedy: REACH, retry: 'now' },
-  ],
-  [
-    // TLS 1.3 refuses a client after the handshake, and the hang-up may overtake the alert.
-    /UND_ERR_SOCKET|ECONNRESET|EPIPE/,
-    {
-      code: 'unreachable',
-      remedy: `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`,
-      retry: 'now-if-harmless',
-    },
-  ],
-  [/ALTNAME/, { code: 'tls', remedy: 'Set `tls.serverName` to a name in its certificate.' }],
-  [/ALERT_CERTIFICATE_EXPIRED/, { code: 'tls', remedy: 'Renew the client certificate in `tls.cert`.' }],
-  [
-    /CERT_HAS_EXPIRED/,
-    { code: 'tls', remedy: "Renew the server's certificate, or the authority that signed it." },
-  ],
-  [
-    /CERT_NOT_YET_VALID/,
-    { code: 'tls', remedy: "Check this host's clock, and that of the certificate's issuer." },
-  ],
-  [/ALERT/, { code: 'tls', remedy: 'Set `tls.cert` and `tls.key` to a client certificate that it trusts.' }],
-  [/CERT|SIGNATURE/, { code: 'tls', remedy: 'Set `tls.ca` to the authority that signed its certificate.' }],
+/** By the error's code. The first that matches counts. */
+const TLS_REMEDIES: readonly (readonly [RegExp, string])[] = [
+  [/ALTNAME/, 'Set `tls.serverName` to a name in its certificate.'],
+  [/ALERT_CERTIFICATE_EXPIRED/, 'Renew the client certificate in `tls.cert`.'],
+  [/CERT_HAS_EXPIRED/, "Renew the server's certificate, or the authority that signed it."],
+  [/CERT_NOT_YET_VALID/, "Check this host's clock, and that of the certificate's issuer."],
+  [/ALERT/, 'Set `tls.cert` and `tls.key` to a client certificate that it trusts.'],
+  [/CERT|SIGNATURE/, 'Set `tls.ca` to the authority that signed its certificate.'],
   [
     /ERR_SSL|EPROTO|HPE_/,
-    {
-      code: 'tls',
-      remedy: 'Check whether the address should start with http or https. CONSUL_HTTP_SSL means https.',
-    },
+    'Check whether the address should start with http or https. CONSUL_HTTP_SSL means https.',
   ],
-  [/INVALID_ARG/, { code: 'invalid-header', remedy: 'Check `headers` for line breaks and reserved names.' }],
 ];
 
+const NEVER_CONNECTED = /ECONNREFUSED|ENOENT|ENOTFOUND|EAI_AGAIN|UNREACH|CONNECT_TIMEOUT/;
+const HUNG_UP = /UND_ERR_SOCKET|ECONNRESET|EPIPE/;
 /** undici has no code of its own for a proxy's refusal. */
 const PROXY_REFUSAL = /^Proxy (?:response|Authentication Required) \((\d+)\)/;
 
 function diagnoseCode(error: unknown): Diagnosis {
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
-  const known = DIAGNOSES.find(([pattern]) => pattern.test(code));
-  return known?.[1] ?? { code: 'unreachable', remedy: REACH, retry: 'now-if-harmless' };
+  const [, tlsRemedy] = TLS_REMEDIES.find(([pattern]) => pattern.test(code)) ?? [];
+  if (tlsRemedy) return { code: 'tls', remedy: tlsRemedy };
+  if (code.includes('INVALID_ARG'))
+    return { code: 'invalid-header', remedy: 'Check `headers` for line breaks and reserved names.' };
+  // TLS 1.3 refuses a client after the handshake, and the hang-up may overtake the alert.
+  const remedy = HUNG_UP.test(code)
+    ? `If it requires a client certificate, set \`tls.cert\` and \`tls.key\`. ${REACH}`
+    : REACH;
+  return { code: 'unreachable', remedy, retry: NEVER_CONNECTED.test(code) ? 'now' : 'now-if-harmless' };
 }
 
 /** What it means that a call got no answer. */
