@@ -17,6 +17,7 @@ import { listenOnLoopback } from '../sandbox/processes/ports.ts';
 import { findProgram } from '../sandbox/processes/programs.ts';
 import { browse, CALLBACK, startIdentityProvider } from './acl/identity-provider.ts';
 import { cliIn, folderWith } from './support/steward.ts';
+import { findTool } from './support/tools.ts';
 
 let nomad: Nomad;
 let aws: Aws;
@@ -66,7 +67,7 @@ test("Okta, played by another OpenID provider: a login gets its group's role and
 });
 
 test("GitHub, played by a key of our own: the workflow logs in on a push to one repository's main", async () => {
-  await run(await findProgram('actionlint'), ['examples/github-login/deploy.yml']);
+  await run(await findTool('actionlint'), ['examples/github-login/deploy.yml']);
   const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
   const keys = [{ ...publicKey.export({ format: 'jwk' }), kid: 'one' }];
   const server = createServer((_, response) => response.end(JSON.stringify({ keys })));
@@ -101,7 +102,7 @@ test("GitHub, played by a key of our own: the workflow logs in on a push to one 
 });
 
 test("Terraform, with no providers: the file parses, and its provider's settings log in", async () => {
-  const tofu = await findProgram('tofu');
+  const tofu = await findTool('tofu');
   await run(tofu, ['fmt', '-check', 'examples/terraform']);
   await stewardOn('minimal', {}, 'apply --yes', 'rotate --all --create');
 

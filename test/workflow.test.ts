@@ -1,13 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { packagePath } from '../lib/core/package-root.ts';
-import { findProgram } from '../sandbox/processes/programs.ts';
 import layers from '../scripts/lint/layers.js';
+import { findTool } from './support/tools.ts';
 
 test.each(['.github/workflows/ci.yml', '.github/workflows/audit.yml', 'examples/github/steward.yml'])(
   'actionlint finds no fault in %s',
   async (file) => {
-    const actionlint = await findProgram('actionlint');
+    const actionlint = await findTool('actionlint');
     const result = spawnSync(actionlint, [file], { encoding: 'utf8' });
     expect(result).toMatchObject({ status: 0, stdout: '' });
   },

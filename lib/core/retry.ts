@@ -24,9 +24,10 @@ export async function poll<T>(
   { clock, signal }: Timing,
   timeout: number,
   look: () => Promise<T | undefined | false>,
+  longestPause = LONGEST_PAUSE,
 ): Promise<T | undefined> {
   const end = clock.now() + timeout;
-  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, longestPause)) {
     const found = await look();
     if (found) return found;
     if (clock.now() >= end) return undefined;

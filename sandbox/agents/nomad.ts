@@ -92,9 +92,19 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
     await Promise.all(daemons.map((daemon) => daemon.stop()));
   }
 
-  function agent(daemon: Daemon, name: string, configs: string[], ready: () => Promise<void>): NomadAgent {
+  function agent(
+    daemon: Daemon,
+    name: string,
+    role: object,
+    extra: string[],
+    ready: () => Promise<void>,
+  ): NomadAgent {
     const base = agentConfig({ name, region, dataDir: daemon.path('data'), ports: daemon.ports, tls });
-    const files = [base, ...configs].filter(Boolean).map((text, index) => daemon.write(`${index}.hcl`, text));
+    const files = [
+      daemon.write('agent.json', JSON.stringify(base)),
+      daemon.write('role.json', JSON.stringify(role)),
+      ...extra.filter(Boolean).map((text, index) => daemon.write(`extra-${index}.hcl`, text)),
+    ];
     return {
       address: addressOf(daemon),
       kill: () => daemon.kill(),
@@ -110,7 +120,7 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
     const peers = gossipAddresses.filter((_, peer) => peer !== index);
     const join = [...peers, ...(authority?.gossipAddresses ?? [])];
     const role = serverConfig({ servers: servers.length, join, authority });
-    return agent(daemon, `server-${index + 1}`, [role, config], async () => {
+    return agent(daemon, `server-${index + 1}`, role, [config], async () => {
       await daemon.waitUntil('it listened', () => apiOf(daemon)('GET', '/v1/status/peers?stale'));
       const quorum = servers.filter(({ running }) => running).length > servers.length / 2;
       if (quorum) await awaitLeader(daemon);
@@ -130,11 +140,11 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
 
   async function addClient(client: ClientOptions = {}): Promise<NomadClient> {
     const daemon = await Daemon.create('nomad');
-    const number = daemons.push(daemon) - servers.length;
-    const name = client.name ?? `client-${number}`;
+    daemons.push(daemon);
+    const name = client.name ?? `client-${daemons.length - servers.length}`;
     const nodeId = (): string => readFileSync(daemon.path('data', 'client', 'client-id'), 'utf8');
-    const configs = [clientConfig(rpcAddresses, client), config, client.config ?? ''];
-    const node = agent(daemon, name, configs, () =>
+    const role = clientConfig(rpcAddresses, client);
+    const node = agent(daemon, name, role, [config, client.config ?? ''], () =>
       daemon.waitUntil(`${name} was ready`, async () => {
         await apiOf(daemon)('GET', '/v1/agent/health');
         if (!token) return true; // Nothing more can be asked without one.

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { AUTO_SCALING } from '../../events/auto-scaling.ts';
 import type { BusEvent } from './event-bus.ts';
 import { AwsFault, validate } from './fault.ts';
+import { byName, operation, pageOf } from './operations.ts';
 
 const Hook = z.object({
   AutoScalingGroupName: z.string(),
@@ -22,7 +23,7 @@ const ActivitiesRequest = z.object({
   AutoScalingGroupName: z.string(),
   'Filters.member.1.Name': z.literal('StartTimeLowerBound'),
   'Filters.member.1.Values.member.1': z.coerce.date(),
-  NextToken: z.coerce.number().default(0),
+  NextToken: z.string().optional(),
 });
 const InstanceRequest = z.object({ 'InstanceIds.member.1': z.string() });
 
@@ -94,27 +95,22 @@ export class AutoScalingGroups {
     }
   }
 
-  perform(operation: string, input: unknown): object {
-    switch (operation) {
-      case 'CompleteLifecycleAction':
-        this.#end(this.#activeAction(input), validate(Completion, input).LifecycleActionResult, 'call');
-        return {};
-      case 'RecordLifecycleActionHeartbeat': {
-        const action = this.#activeAction(input);
-        action.secondsLeft = action.hook.HeartbeatTimeout;
-        return {};
-      }
-      case 'DescribeScalingActivities':
-        return this.#describeActivities(validate(ActivitiesRequest, input));
-      case 'DescribeAutoScalingInstances': {
-        const InstanceId = validate(InstanceRequest, input)['InstanceIds.member.1'];
-        const AutoScalingGroupName = this.instances.get(InstanceId);
-        return { AutoScalingInstances: AutoScalingGroupName ? [{ InstanceId, AutoScalingGroupName }] : [] };
-      }
-      default:
-        throw new AwsFault('InvalidAction', `The sandbox does not serve Auto Scaling's ${operation}.`);
-    }
-  }
+  readonly perform = byName({
+    CompleteLifecycleAction: operation(Completion, (request) => {
+      this.#end(this.#activeAction(request), request.LifecycleActionResult, 'call');
+      return {};
+    }),
+    RecordLifecycleActionHeartbeat: operation(ActionRequest, (request) => {
+      const action = this.#activeAction(request);
+      action.secondsLeft = action.hook.HeartbeatTimeout;
+      return {};
+    }),
+    DescribeScalingActivities: operation(ActivitiesRequest, (request) => this.#describeActivities(request)),
+    DescribeAutoScalingInstances: operation(InstanceRequest, ({ 'InstanceIds.member.1': InstanceId }) => {
+      const AutoScalingGroupName = this.instances.get(InstanceId);
+      return { AutoScalingInstances: AutoScalingGroupName ? [{ InstanceId, AutoScalingGroupName }] : [] };
+    }),
+  });
 
   #describeActivities(request: z.output<typeof ActivitiesRequest>): object {
     const matching = this.activities.filter(
@@ -122,11 +118,8 @@ export class AutoScalingGroups {
         AutoScalingGroupName === request.AutoScalingGroupName &&
         StartTime >= request['Filters.member.1.Values.member.1'],
     );
-    const end = request.NextToken + PAGE_SIZE;
-    return {
-      Activities: matching.slice(request.NextToken, end),
-      NextToken: end < matching.length ? end : undefined,
-    };
+    const [Activities, NextToken] = pageOf(matching, PAGE_SIZE, request.NextToken);
+    return { Activities, NextToken };
   }
 
   #waitAt(hook: z.output<typeof Hook>, instanceId: string): Promise<void> {
@@ -140,8 +133,7 @@ export class AutoScalingGroups {
     });
   }
 
-  #activeAction(input: unknown): LifecycleAction {
-    const request = validate(ActionRequest, input);
+  #activeAction(request: z.output<typeof ActionRequest>): LifecycleAction {
     const action = [...this.#waiting.keys()].find(
       ({ hook, instanceId, token }) =>
         hook.AutoScalingGroupName === request.AutoScalingGroupName &&

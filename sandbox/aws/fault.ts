@@ -2,13 +2,11 @@ import type * as z from 'zod';
 
 /** An error as AWS sends it. The SDK throws it with `type` as its name. */
 export class AwsFault extends Error {
-  readonly type: string;
   readonly status: number;
 
   constructor(type: string, message = type, status = 400) {
     super(message);
     this.name = type;
-    this.type = type;
     this.status = status;
   }
 }

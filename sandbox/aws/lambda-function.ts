@@ -38,7 +38,6 @@ export class LambdaFunction {
   readonly #launch: () => LambdaProcess;
   readonly #timeoutSeconds: number;
   readonly #processes = new Set<LambdaProcess>();
-  readonly #busy = new Set<LambdaProcess>();
   readonly #processSlots = new Semaphore(MAX_PROCESSES);
   readonly #account: Account;
   /** When it takes invocations again. An inactive function has no such time until something invokes it. */
@@ -89,7 +88,7 @@ export class LambdaFunction {
 
   /** How many invocations it is serving. */
   get running(): number {
-    return this.#busy.size;
+    return [...this.#processes].filter(({ isBusy }) => isBusy).length;
   }
 
   /** What Lambda does to a function in a VPC that was idle for 14 days. The next invocation fails, and wakes it. */
@@ -118,13 +117,8 @@ export class LambdaFunction {
 
   async #serve(event: unknown): Promise<Outcome> {
     if (this.#stopped) return failure('Sandbox.Stopped', 'The function was stopped.');
-    const worker = [...this.#processes].find((one) => one.alive && !this.#busy.has(one)) ?? this.#coldStart();
-    this.#busy.add(worker);
-    try {
-      return await worker.run({ event, arn: this.arn, requestId: randomUUID() }, this.#timeoutSeconds);
-    } finally {
-      this.#busy.delete(worker);
-    }
+    const worker = [...this.#processes].find(({ isIdle }) => isIdle) ?? this.#coldStart();
+    return worker.run({ event, arn: this.arn, requestId: randomUUID() }, this.#timeoutSeconds);
   }
 
   #coldStart(): LambdaProcess {

@@ -32,6 +32,7 @@ export const failure = (errorType: string, errorMessage: string): Outcome => ({
 export class LambdaProcess {
   readonly closed: Promise<void>;
   readonly kill: () => void;
+  isBusy = false;
   readonly #child: ChildProcess;
   #settle: (outcome: Outcome) => void = () => undefined;
 
@@ -59,11 +60,12 @@ export class LambdaProcess {
     });
   }
 
-  get alive(): boolean {
-    return this.#child.connected && !this.#child.killed;
+  get isIdle(): boolean {
+    return !this.isBusy && this.#child.connected && !this.#child.killed;
   }
 
   async run(invocation: Omit<Invocation, 'deadline'>, timeoutSeconds: number): Promise<Outcome> {
+    this.isBusy = true;
     const timer = setTimeout(() => {
       this.kill();
       this.#settle(failure('Sandbox.Timedout', `Task timed out after ${timeoutSeconds.toFixed(2)} seconds`));
@@ -80,6 +82,7 @@ export class LambdaProcess {
       return outcome;
     } finally {
       clearTimeout(timer);
+      this.isBusy = false;
     }
   }
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { AwsFault, validate } from './fault.ts';
+import { AwsFault } from './fault.ts';
+import { byName, operation, pageOf } from './operations.ts';
 
 const Name = z.string().min(1);
 const Get = z.strictObject({ Name, WithDecryption: z.boolean().optional() });
@@ -28,38 +29,17 @@ const encrypted = (parameter: ParameterVersion): ParameterVersion =>
 export class ParameterStore {
   readonly #histories = new Map<string, ParameterVersion[]>();
 
-  /** Serves an operation by its name in the API. */
-  perform(operation: string, input: unknown): object {
-    switch (operation) {
-      case 'GetParameter':
-        return this.getParameter(validate(Get, input));
-      case 'GetParameterHistory':
-        return this.getParameterHistory(validate(GetHistory, input));
-      case 'PutParameter':
-        return this.putParameter(validate(Put, input));
-      default:
-        throw new AwsFault('UnknownOperationException', `The sandbox does not serve ${operation}.`);
-    }
-  }
+  readonly perform = byName({
+    GetParameter: operation(Get, (input) => this.getParameter(input)),
+    GetParameterHistory: operation(GetHistory, (input) => this.#pageOfHistory(input)),
+    PutParameter: operation(Put, (input) => this.putParameter(input)),
+  });
 
   getParameter(input: z.infer<typeof Get>): { Parameter: ParameterVersion } {
     const [name = '', version] = input.Name.split(':');
     const found = this.#historyOf(name).at(version ? Number(version) - 1 : -1);
     if (!found) throw new AwsFault('ParameterVersionNotFound');
     return { Parameter: input.WithDecryption ? found : encrypted(found) };
-  }
-
-  getParameterHistory(input: z.infer<typeof GetHistory>): {
-    Parameters: ParameterVersion[];
-    NextToken: string | undefined;
-  } {
-    const history = this.#historyOf(input.Name);
-    const start = Number(input.NextToken ?? 0);
-    const end = start + (input.MaxResults ?? 50);
-    return {
-      Parameters: history.slice(start, end).map(encrypted),
-      NextToken: end < history.length ? String(end) : undefined,
-    };
   }
 
   /** A setting that is left out goes back to its default, which is the least that a caller can rely on. */
@@ -70,6 +50,11 @@ export class ParameterStore {
     const Version = history.length + 1;
     this.#histories.set(input.Name, [...history, { KeyId, Tier: 'Standard', ...input, Version }]);
     return { Version };
+  }
+
+  #pageOfHistory(input: z.infer<typeof GetHistory>): object {
+    const [page, NextToken] = pageOf(this.#historyOf(input.Name), input.MaxResults ?? 50, input.NextToken);
+    return { Parameters: page.map(encrypted), NextToken };
   }
 
   #historyOf(name: string): ParameterVersion[] {

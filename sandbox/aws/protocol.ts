@@ -20,29 +20,21 @@ export interface AwsRequest {
   readonly input: Readonly<Record<string, unknown>>;
 }
 
-/** A reply that needs more than a 200 and a body. */
-export class HttpReply {
-  readonly status: number;
-  readonly body: unknown;
-  readonly headers: Readonly<Record<string, string>>;
+export const jsonReply = (status: number, body: unknown, headers = {}): Response =>
+  new Response(JSON.stringify(body, datesAsEpochSeconds), {
+    status,
+    headers: { 'content-type': 'application/x-amz-json-1.1', ...headers },
+  });
 
-  constructor(status: number, body: unknown, headers: Record<string, string> = {}) {
-    this.status = status;
-    this.body = body;
-    this.headers = headers;
-  }
-}
-
-/** Speaks AWS's JSON protocols on behalf of `serve`. Signatures are not checked. */
+/** Speaks AWS's JSON protocols on behalf of `serve`, which gives a body or a whole `Response`. Signatures are not checked. */
 export async function respond(
   request: IncomingMessage,
   response: ServerResponse,
   serve: (request: AwsRequest) => Promise<unknown>,
 ): Promise<void> {
-  const reply = await readRequest(request).then(serve).catch(faultReply);
-  const { status, body, headers } = reply instanceof HttpReply ? reply : new HttpReply(200, reply);
-  response.writeHead(status, { 'content-type': 'application/x-amz-json-1.1', ...headers });
-  response.end(JSON.stringify(body, datesAsEpochSeconds));
+  const result = await readRequest(request).then(serve).catch(faultReply);
+  const reply = result instanceof Response ? result : jsonReply(200, result);
+  response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
 }
 
 export const callerOf = ({ headers }: IncomingMessage): string =>
@@ -66,9 +58,9 @@ async function readRequest(request: IncomingMessage): Promise<AwsRequest> {
   return { caller, action: `${service}:${operation}`, input: validate(Input, body) };
 }
 
-function faultReply(error: unknown): HttpReply {
-  const { type, message, status } = asFault(error);
-  return new HttpReply(status, { __type: type, message }, { 'x-amzn-errortype': type });
+function faultReply(error: unknown): Response {
+  const { name, message, status } = asFault(error);
+  return jsonReply(status, { __type: name, message }, { 'x-amzn-errortype': name });
 }
 
 export function asFault(error: unknown): AwsFault {

@@ -30,7 +30,7 @@ export async function respondToForm(
     const result = await serve({ caller: callerOf(request), action: `autoscaling:${Action}`, input });
     send(200, { [`${Action}Response`]: { [`${Action}Result`]: result } });
   } catch (error) {
-    const { type, message, status } = asFault(error);
-    send(status, { ErrorResponse: { Error: { Code: type, Message: message } } });
+    const { name, message, status } = asFault(error);
+    send(status, { ErrorResponse: { Error: { Code: name, Message: message } } });
   }
 }

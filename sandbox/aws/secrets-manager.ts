@@ -2,8 +2,9 @@ import { randomInt, randomUUID } from 'node:crypto';
 import { DAY } from '../../lib/core/clock.ts';
 import type { Conditions } from './conditions.ts';
 import type { BusEvent } from './event-bus.ts';
-import { AwsFault, validate } from './fault.ts';
+import { AwsFault } from './fault.ts';
 import type { LambdaFunction } from './lambda-function.ts';
+import { byName, operation, pageOf } from './operations.ts';
 import { Rotations } from './rotations.ts';
 import * as Request from './secret-requests.ts';
 import {
@@ -40,29 +41,18 @@ export class SecretsManager {
     this.#rotations = new Rotations(aws.now, aws.conditions);
   }
 
-  /** Serves an operation by its name in the API. */
-  perform(operation: string, input: unknown): object {
-    switch (operation) {
-      case 'CreateSecret':
-        return this.createSecret(validate(Request.CreateSecret, input));
-      case 'DescribeSecret':
-        return this.describeSecret(validate(Request.DescribeSecret, input));
-      case 'ListSecrets':
-        return this.listSecrets(validate(Request.ListSecrets, input));
-      case 'GetSecretValue':
-        return this.getSecretValue(validate(Request.GetSecretValue, input));
-      case 'PutSecretValue':
-        return this.putSecretValue(validate(Request.PutSecretValue, input));
-      case 'UpdateSecretVersionStage':
-        return this.updateSecretVersionStage(validate(Request.UpdateSecretVersionStage, input));
-      case 'RotateSecret':
-        return this.rotateSecret(validate(Request.RotateSecret, input));
-      case 'DeleteSecret':
-        return this.deleteSecret(validate(Request.DeleteSecret, input));
-      default:
-        throw new AwsFault('UnknownOperationException', `The sandbox does not serve ${operation}.`);
-    }
-  }
+  readonly perform = byName({
+    CreateSecret: operation(Request.CreateSecret, (input) => this.createSecret(input)),
+    DescribeSecret: operation(Request.DescribeSecret, (input) => this.describeSecret(input)),
+    ListSecrets: operation(Request.ListSecrets, (input) => this.listSecrets(input)),
+    GetSecretValue: operation(Request.GetSecretValue, (input) => this.getSecretValue(input)),
+    PutSecretValue: operation(Request.PutSecretValue, (input) => this.putSecretValue(input)),
+    UpdateSecretVersionStage: operation(Request.UpdateSecretVersionStage, (input) =>
+      this.updateSecretVersionStage(input),
+    ),
+    RotateSecret: operation(Request.RotateSecret, (input) => this.rotateSecret(input)),
+    DeleteSecret: operation(Request.DeleteSecret, (input) => this.deleteSecret(input)),
+  });
 
   createSecret(input: Request.CreateSecret): Reply<{ VersionId?: string }> {
     const { Name, SecretString, ClientRequestToken: VersionId = randomUUID(), ...metadata } = input;
@@ -100,19 +90,13 @@ export class SecretsManager {
     return { ...secret.identity, ...secret.metadata, ...versions };
   }
 
-  listSecrets({ Filters, MaxResults = 100, NextToken = '0' }: Request.ListSecrets): {
-    SecretList: SecretIdentity[];
-    NextToken: string | undefined;
-  } {
+  listSecrets({ Filters, MaxResults = 100, NextToken: token }: Request.ListSecrets): object {
     const matching = [...this.#secrets.values()]
       .filter(({ metadata }) => !metadata.DeletedDate)
       .map(({ identity }) => identity)
       .filter(({ Name }) => Name.startsWith(Filters?.[0].Values[0] ?? ''));
-    const end = Number(NextToken) + MaxResults;
-    return {
-      SecretList: matching.slice(Number(NextToken), end),
-      NextToken: end < matching.length ? String(end) : undefined,
-    };
+    const [SecretList, NextToken] = pageOf(matching, MaxResults, token);
+    return { SecretList, NextToken };
   }
 
   getSecretValue({ SecretId, VersionId, VersionStage }: Request.GetSecretValue): Reply<SecretValue> {

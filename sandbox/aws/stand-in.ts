@@ -10,7 +10,7 @@ import { type BusEvent, putEvents, type RecordedEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { type FunctionOptions, LambdaFunction } from './lambda-function.ts';
 import { ParameterStore } from './parameter-store.ts';
-import { type AwsRequest, HttpReply, respond } from './protocol.ts';
+import { type AwsRequest, jsonReply, respond } from './protocol.ts';
 import { isForm, respondToForm } from './query-protocol.ts';
 import { Queue, type QueueOptions } from './queue.ts';
 import { SecretsManager } from './secrets-manager.ts';
@@ -21,8 +21,6 @@ export type { FunctionOptions, LambdaFunction, RecordedEvent };
 export interface AwsOptions {
   /** @default '123456789012' */
   readonly account?: string;
-  /** @default 'us-east-1' */
-  readonly region?: string;
   /** What dates a secret's changes, in place of the account's clock. */
   readonly now?: () => Date | number;
   /** @default - an account that answers at once */
@@ -54,14 +52,15 @@ export interface Aws {
   readonly stop: () => Promise<void>;
 }
 
+const REGION = 'us-east-1';
 const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string() })], z.unknown()) });
 
 /** A stand-in for the parts of AWS that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const conditions = { ...DEFAULT_CONDITIONS, ...options.conditions };
-  const { account = '123456789012', region = 'us-east-1', now = () => conditions.clock.now() } = options;
+  const { account = '123456789012', now = () => conditions.clock.now() } = options;
   const arn = (service: string, type: string, name: string): string =>
-    name.startsWith('arn:') ? name : `arn:aws:${service}:${region}:${account}:${type}${name}`;
+    name.startsWith('arn:') ? name : `arn:aws:${service}:${REGION}:${account}:${type}${name}`;
 
   const today = (): Date => new Date(now());
   const concurrency = new Semaphore(conditions.lambdaConcurrency);
@@ -95,14 +94,14 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     return arn('events', 'event-bus/', NamedBus.safeParse(input).data?.Entries[0].EventBusName ?? 'default');
   }
 
-  async function invoke({ resource, input }: AwsCall): Promise<HttpReply> {
+  async function invoke({ resource, input }: AwsCall): Promise<Response> {
     const invoked = findFunction(resource);
     if (!invoked) throw new AwsFault('ResourceNotFoundException', `Function not found: ${resource}`, 404);
     if (input.InvocationType !== 'Event') invoked.admit();
     const running = invoked.run(input.Payload);
-    if (input.InvocationType === 'Event') return new HttpReply(202, undefined);
+    if (input.InvocationType === 'Event') return jsonReply(202, undefined);
     const { result, error } = await running;
-    return new HttpReply(200, error ?? result, error && { 'x-amz-function-error': 'Unhandled' });
+    return jsonReply(200, error ?? result, error && { 'x-amz-function-error': 'Unhandled' });
   }
 
   function record(event: RecordedEvent): void {
@@ -116,14 +115,15 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     aws.calls.push(call);
     const reply = await aws.intercept?.(call);
     if (reply && typeof reply === 'object') return reply;
-    if (call.action === 'lambda:InvokeFunction') return invoke(call);
-    if (call.action === 'events:PutEvents') return putEvents(call.input, record);
-    if (call.action.startsWith('ssm:')) return aws.parameters.perform(call.action.slice(4), call.input);
-    if (call.action.startsWith('autoscaling:'))
-      return aws.autoScaling.perform(call.action.replace('autoscaling:', ''), call.input);
-    if (call.action === 'sqs:ChangeMessageVisibility')
-      return queueAt(call.input.QueueUrl).changeMessageVisibility(call.input);
-    return secrets.perform(call.action.replace('secretsmanager:', ''), call.input);
+    const { action, input } = call;
+    const [service, operation = ''] = action.split(':');
+    if (action === 'lambda:InvokeFunction') return invoke(call);
+    if (action === 'events:PutEvents') return putEvents(input, record);
+    if (action === 'sqs:ChangeMessageVisibility')
+      return queueAt(input.QueueUrl).changeMessageVisibility(input);
+    if (service === 'ssm') return aws.parameters.perform(operation, input);
+    if (service === 'autoscaling') return aws.autoScaling.perform(operation, input);
+    return secrets.perform(operation, input);
   }
 
   // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
@@ -134,7 +134,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const endpoint = await listenOnLoopback(server);
   const aws: Aws = {
     endpoint,
-    env: awsEnvironment(endpoint, region),
+    env: awsEnvironment(endpoint, REGION),
     secrets,
     parameters: new ParameterStore(),
     autoScaling: new AutoScalingGroups(),

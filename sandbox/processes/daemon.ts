@@ -2,13 +2,13 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StewardError } from '../../lib/core/errors.ts';
 import { atExit } from './cleanup.ts';
 import { cleanEnvironment } from './environment.ts';
 import { type Ports, reservePorts } from './ports.ts';
 import { killTree, processTree, type RunningProcess, runningProcesses } from './process-tree.ts';
 import { type ScratchFolder, scratchFolder } from './scratch-folder.ts';
+import { until } from './until.ts';
 
 const PATIENCE_MS = 90_000;
 const LOG_TAIL_LINES = 20;
@@ -69,18 +69,19 @@ export class Daemon {
 
   /** Repeats `check` until it neither throws nor returns something false. */
   async waitUntil(state: string, check: () => Promise<unknown>): Promise<void> {
-    const deadline = Date.now() + PATIENCE_MS;
     let lastError = 'none';
-    while (this.running && !this.#stopped && Date.now() < deadline) {
+    const outcome = await until(PATIENCE_MS, async () => {
+      if (!this.running || this.#stopped) return 'exited';
       try {
-        if (await check()) return;
+        return Boolean(await check()) && 'ready';
       } catch (error) {
         lastError = messageOf(error);
+        return false;
       }
-      await sleep(50);
-    }
+    });
+    if (outcome === 'ready') return;
     const tail = this.#stopped ? [] : readFileSync(this.path('log'), 'utf8').trimEnd().split('\n');
-    const summary = `${this.#name} ${this.running ? 'timed out' : 'exited'} before ${state}.`;
+    const summary = `${this.#name} ${outcome ?? 'timed out'} before ${state}.`;
     const lines = [summary, `Last error: ${lastError}`, ...tail.slice(-LOG_TAIL_LINES)];
     throw new StewardError('sandbox-failed', lines.join('\n'));
   }

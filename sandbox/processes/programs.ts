@@ -11,7 +11,7 @@ import { cleanEnvironment } from './environment.ts';
 
 const run = promisify(execFile);
 
-interface Program {
+export interface Program {
   readonly command: string;
   /** An argument that makes it exit at once, and what a working copy then prints, with its version as a group. */
   readonly probe: readonly [argument: string, output: RegExp];
@@ -35,31 +35,15 @@ const PROGRAMS = {
     range: '>= 1.7',
     packages: ['consul=1.7.3'],
   },
-  moto_server: {
-    command: 'moto_server',
-    probe: ['--help', /^usage/],
-    packages: ['moto=5.1.22', 'flask', 'flask-cors', 'jsonpath-ng'],
-  },
-  node24: { command: 'node', probe: ['--version', /^v([\d.]+)/], range: '~> 24.0', packages: ['nodejs=24'] },
-  actionlint: { command: 'actionlint', probe: ['-version', /^v?\d/], packages: ['actionlint=1.7.12'] },
-  tofu: {
-    command: 'tofu',
-    probe: ['version', /^OpenTofu v([\d.]+)/],
-    range: '>= 1.11',
-    packages: ['opentofu=1.11.5'],
-  },
 } as const satisfies Record<string, Program>;
 
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
 
-export type ProgramName = keyof typeof PROGRAMS;
 type Progress = (message: string) => void;
 
-/** The path of a program: a working copy of a fitting version on PATH, or else our own, installed on first use. */
-export async function findProgram(name: ProgramName, onProgress?: Progress): Promise<string> {
-  if (name === 'node24' && process.version.startsWith('v24.')) return process.execPath;
+export async function findProgram(name: keyof typeof PROGRAMS, onProgress?: Progress): Promise<string> {
   const version = name === 'nomad' && process.env.STEWARD_NOMAD_VERSION;
-  return version ? findNomad(version, onProgress) : find(PROGRAMS[name], onProgress);
+  return version ? findNomad(version, onProgress) : findOrInstall(PROGRAMS[name], onProgress);
 }
 
 /** The path of exactly this version of Nomad. */
@@ -69,10 +53,11 @@ export async function findNomad(version: string, onProgress?: Progress): Promise
       remedy: 'Set STEWARD_NOMAD_VERSION to one such as 1.9.7, or unset it.',
     });
   }
-  return find({ ...PROGRAMS.nomad, range: version, packages: [`nomad=${version}`] }, onProgress);
+  return findOrInstall({ ...PROGRAMS.nomad, range: version, packages: [`nomad=${version}`] }, onProgress);
 }
 
-async function find(program: Program, onProgress?: Progress): Promise<string> {
+/** The path of a program: a working copy of a fitting version on PATH, or else our own, installed on first use. */
+export async function findOrInstall(program: Program, onProgress?: Progress): Promise<string> {
   const found = await findOnPath(program);
   if (found) return found;
 
@@ -120,16 +105,8 @@ async function install(program: Program, folder: string, onProgress?: Progress):
   onProgress?.(`Installing ${program.packages[0]} from conda-forge into ${folder}`);
 
   const prefix = `${folder}-${randomBytes(4).toString('hex')}`;
-  const channel = ['--override-channels', '-c', 'conda-forge'];
-  const installing = run(installer, [
-    'create',
-    '--yes',
-    '--quiet',
-    '-p',
-    prefix,
-    ...channel,
-    ...program.packages,
-  ]);
+  const options = ['--yes', '--quiet', '-p', prefix, '--override-channels', '-c', 'conda-forge'];
+  const installing = run(installer, ['create', ...options, ...program.packages]);
   let linked = false;
   const discardUnlinked = atExit(() => {
     installing.child.kill('SIGKILL');

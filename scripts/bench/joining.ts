@@ -9,6 +9,7 @@ import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { findProgram } from '../../sandbox/processes/programs.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
+import { until } from '../../sandbox/processes/until.ts';
 import { median, timeProgram, type Row } from './measure.ts';
 
 /** Every instance is launched at the start. These join one by one, out of step with the queue's pause. */
@@ -19,12 +20,10 @@ const STRANGERS = 20;
 
 async function timeUntilReady(aws: Aws, key: 'nodeId' | 'id', value: string): Promise<number> {
   const start = performance.now();
-  while (
-    !aws.events.some(({ DetailType, Detail }) => DetailType === 'Volume Ready' && Detail[key] === value)
-  ) {
-    if (performance.now() - start > 5 * MINUTE) throw new Error(`No volume became ready for ${value}.`);
-    await setTimeout(50);
-  }
+  const ready = await until(5 * MINUTE, async () =>
+    aws.events.some(({ DetailType, Detail }) => DetailType === 'Volume Ready' && Detail[key] === value),
+  );
+  if (!ready) throw new Error(`No volume became ready for ${value}.`);
   return performance.now() - start;
 }
 

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Dice } from './dice.ts';
+import { until } from './until.ts';
 
 /** Someone who does one thing again and again. */
 export interface Actor {
@@ -29,7 +29,7 @@ export async function runActors(
 ): Promise<void> {
   async function rest(rotations: number): Promise<void> {
     const due = countRotations() + rotations;
-    while (countRotations() < due && !end.aborted) await sleep(50);
+    await until(() => countRotations() >= due || end.aborted, Infinity);
   }
 
   async function repeat({ role, pause = 0, act }: Actor, copy: number): Promise<void> {

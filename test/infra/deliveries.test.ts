@@ -4,7 +4,7 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { expect, onTestFinished, test } from 'vitest';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
+import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { permits } from './iam.ts';
 import { ACCOUNT, REGION, synthesize } from './synthesize.ts';
@@ -33,7 +33,7 @@ const manifestWith = (deliver, address = 'https://consul.internal') => ({
 });
 
 test('run from its template, each function delivers to secrets and parameters, with no spare grant', async () => {
-  const [consul, aws, node] = await Promise.all([startConsul(), startAws(), findProgram('node24')]);
+  const [consul, aws, node] = await Promise.all([startConsul(), startAws(), findTool('node24')]);
   onTestFinished(consul.stop);
   onTestFinished(aws.stop);
   const { secrets, parameters } = aws;

@@ -5,9 +5,9 @@ import { HOUR } from '../../lib/core/clock.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
 import { AwsFault, startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
 import { PATIENT_CLIENT, QUICK_TO_NOTICE, runStubbornJob, until } from '../nodes/jobs.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
+import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { wireEvents } from './event-wiring.ts';
 import { permits } from './iam.ts';
@@ -100,7 +100,7 @@ beforeAll(async () => {
   [nomad, aws, node] = await Promise.all([
     startNomad({ config: QUICK_TO_NOTICE }),
     startAws(),
-    findProgram('node24'),
+    findTool('node24'),
   ]);
   proxy = await startProxy(nomad.address);
   proxy.onCall = async ({ method, path }) => {

@@ -12,11 +12,11 @@ import { packagePath } from '../../lib/core/package-root.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { createCertificates } from '../support/certificates.ts';
 import { startCsiPlugin } from '../support/csi.ts';
 import { cliIn } from '../support/steward.ts';
+import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { permits } from './iam.ts';
 import { SharedClock } from './shared-clock.ts';
@@ -78,7 +78,7 @@ beforeAll(async () => {
     startNomad({ clients: 1, tls: certificates }),
     startConsul(),
     startAws({ now: clock.now, conditions: { lambdaConcurrency: 10 } }),
-    findProgram('node24'),
+    findTool('node24'),
   ]);
   const plugin = startCsiPlugin(nomad, 'ceph');
   stack = new SandboxStack(aws, node, { parameters: { Consul: consul.address }, clock });

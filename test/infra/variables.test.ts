@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
 import { startProxy } from '../support/proxy.ts';
 import { folderWith } from '../support/steward.ts';
+import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
 import { evaluate, filesUnder, manifestWith, synthesize } from './synthesize.ts';
 
@@ -39,11 +39,7 @@ const jobWritingTo = (file: string) => ({
 });
 
 test("A4, S1: a job gets a secret's new password from its event alone, in one write", async () => {
-  const [nomad, aws, node] = await Promise.all([
-    startNomad({ clients: 1 }),
-    startAws(),
-    findProgram('node24'),
-  ]);
+  const [nomad, aws, node] = await Promise.all([startNomad({ clients: 1 }), startAws(), findTool('node24')]);
   const proxy = await startProxy(nomad.address);
   onTestFinished(() => Promise.all([aws.stop(), proxy.stop(), nomad.stop()]).then(() => undefined));
   const secretOf = (password: string) => JSON.stringify({ password, port: 5432 });

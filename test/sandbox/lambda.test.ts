@@ -2,7 +2,7 @@ import { Lambda } from '@aws-sdk/client-lambda';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { type Aws, type FunctionOptions, startAws } from '../../sandbox/aws/stand-in.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
+import { findTool } from '../support/tools.ts';
 
 const directory = import.meta.dirname;
 let aws: Aws;
@@ -16,7 +16,7 @@ const deploy = (options: Partial<FunctionOptions> = {}) =>
   aws.deploy({ name: 'probe', directory, handler: 'handlers.probe', ...options });
 
 test('a handler runs in its own folder and environment, and its output is kept', async () => {
-  const probe = deploy({ environment: { AWS_REGION: 'eu-west-1' }, node: await findProgram('node24') });
+  const probe = deploy({ environment: { AWS_REGION: 'eu-west-1' }, node: await findTool('node24') });
   const result = await probe.invoke({});
   expect(result).toMatchObject({
     cwd: directory,

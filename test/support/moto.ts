@@ -2,7 +2,7 @@ import { agentApi } from '../../sandbox/agents/agent-api.ts';
 import { Daemon, orStop } from '../../sandbox/processes/daemon.ts';
 import { awsEnvironment, type Environment } from '../../sandbox/processes/environment.ts';
 import { LOOPBACK } from '../../sandbox/processes/ports.ts';
-import { findProgram } from '../../sandbox/processes/programs.ts';
+import { findTool } from './tools.ts';
 
 export interface Moto {
   readonly endpoint: string;
@@ -12,7 +12,7 @@ export interface Moto {
 
 /** moto's server on loopback: a second opinion beside our own AWS stand-in. */
 export async function startMoto(): Promise<Moto> {
-  const program = await findProgram('moto_server');
+  const program = await findTool('moto_server');
   const daemon = await Daemon.create('moto');
   const endpoint = `http://${LOOPBACK}:${daemon.ports.http}`;
   await orStop(daemon, async () => {
