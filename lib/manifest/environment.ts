@@ -4,28 +4,19 @@ import type { Reference } from '../values/references.ts';
 import { address, type Cluster, type ConsulCluster, type Manifest } from './cluster.ts';
 import { proxyInEnvironment } from './proxies.ts';
 
+const variablesUnder = (prefix: string) => ({
+  httpAuth: `${prefix}_HTTP_AUTH`,
+  ca: `${prefix}_CACERT`,
+  caFolder: `${prefix}_CAPATH`,
+  cert: `${prefix}_CLIENT_CERT`,
+  key: `${prefix}_CLIENT_KEY`,
+  serverName: `${prefix}_TLS_SERVER_NAME`,
+});
+
 /** The variables that each product's own CLI reads. */
 export const VARIABLES = {
-  nomad: {
-    address: 'NOMAD_ADDR',
-    token: 'NOMAD_TOKEN',
-    httpAuth: 'NOMAD_HTTP_AUTH',
-    ca: 'NOMAD_CACERT',
-    caFolder: 'NOMAD_CAPATH',
-    cert: 'NOMAD_CLIENT_CERT',
-    key: 'NOMAD_CLIENT_KEY',
-    serverName: 'NOMAD_TLS_SERVER_NAME',
-  },
-  consul: {
-    address: 'CONSUL_HTTP_ADDR',
-    token: 'CONSUL_HTTP_TOKEN',
-    httpAuth: 'CONSUL_HTTP_AUTH',
-    ca: 'CONSUL_CACERT',
-    caFolder: 'CONSUL_CAPATH',
-    cert: 'CONSUL_CLIENT_CERT',
-    key: 'CONSUL_CLIENT_KEY',
-    serverName: 'CONSUL_TLS_SERVER_NAME',
-  },
+  nomad: { address: 'NOMAD_ADDR', token: 'NOMAD_TOKEN', ...variablesUnder('NOMAD') },
+  consul: { address: 'CONSUL_HTTP_ADDR', token: 'CONSUL_HTTP_TOKEN', ...variablesUnder('CONSUL') },
 } as const;
 
 const TENANCY = [

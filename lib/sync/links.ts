@@ -1,14 +1,10 @@
-import { displayName, keyOf, type Kind } from '../kinds/kind.ts';
+import { displayName, keyOf, type Existing, type Kind } from '../kinds/kind.ts';
 import { suggest } from '../values/spelling.ts';
 import { isDeclared, type Inventory } from './inventory.ts';
 import { block, untouchedBy, type AclStep } from './steps.ts';
 
 /** One object's reference to another, as a role's to a policy. */
-export interface Link {
-  readonly kind: Kind;
-  readonly name: string;
-  readonly key: string;
-}
+export type Link = Pick<Existing, 'kind' | 'name' | 'key'>;
 
 /** An object's settings, or none where it does not exist before or after a step. */
 export interface Linking {

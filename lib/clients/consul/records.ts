@@ -3,15 +3,7 @@ import { StewardError } from '../../core/errors.ts';
 import { parseJson } from '../../core/parse-json.ts';
 import type { HttpClient, HttpReader } from '../http/client.ts';
 import { answered, tolerate } from '../http/request.ts';
-
-/** Steward's own notes in Consul: a key whose value is a JSON object that holds no secret, and states its format. */
-interface StateRecord {
-  readonly items: Map<string, string>;
-  /** 0 for a record that does not exist. */
-  readonly index: number;
-}
-
-const FORMAT = '1';
+import { FORMAT, type StateRecord } from '../record.ts';
 
 const reply = z.tuple([z.object({ Value: z.string().nullable(), ModifyIndex: z.number() })]);
 const content = z.object({ format: z.literal(FORMAT), items: z.record(z.string(), z.string()) });

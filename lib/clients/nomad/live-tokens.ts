@@ -1,16 +1,9 @@
-import * as z from 'zod';
 import type { HttpReader } from '../http/client.ts';
-import { listOf, timestamp } from '../http/reply.ts';
+import { timestamp } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
-import { retirementOf } from './token-directory.ts';
+import { retirementOf, tokenWithGrants } from './token-directory.ts';
 
-const token = z.object({
-  AccessorID: z.string(),
-  Name: z.string().default(''),
-  Policies: listOf(z.string()),
-  Roles: listOf(z.object({ ID: z.string() })),
-  ExpirationTime: timestamp.nullish(),
-});
+const token = tokenWithGrants.extend({ ExpirationTime: timestamp.nullish() });
 
 /** Nomad lists an expired token until it collects it. A retired one counts with the grants that it may be given back. */
 export function listNomadTokens<Kept>(

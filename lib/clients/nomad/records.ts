@@ -2,16 +2,8 @@ import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import type { HttpClient, HttpReader } from '../http/client.ts';
+import { FORMAT, type StateRecord } from '../record.ts';
 import { readVariable, variableRoute, writeVariable, type VariablePath } from './variables.ts';
-
-const FORMAT = '1';
-
-/** Steward's own notes in a cluster: a variable that holds no secret, and that states its format. */
-export interface StateRecord {
-  readonly items: Map<string, string>;
-  /** 0 for a record that does not exist. */
-  readonly index: number;
-}
 
 export async function readRecord(nomad: HttpReader, at: VariablePath): Promise<StateRecord> {
   const {

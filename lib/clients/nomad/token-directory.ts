@@ -18,15 +18,19 @@ const grants = z.object({
 });
 type Grants = z.output<typeof grants>;
 
-const token = grants.extend({ AccessorID: z.string(), Name: z.string(), Global: z.boolean() });
-const listed = token.extend({
+export const tokenWithGrants = grants.extend({
+  AccessorID: z.string(),
+  Name: z.string(),
+  Global: z.boolean(),
+});
+const listed = tokenWithGrants.extend({
   CreateTime: timestamp,
   ExpirationTime: timestamp.nullish(),
   CreateIndex: z.number(),
   ModifyIndex: z.number(),
 });
 /** An update removes the expiry unless it repeats these exactly. */
-const stored = token.extend({
+const stored = tokenWithGrants.extend({
   CreateTime: z.string(),
   ExpirationTime: z.string().nullish(),
   ExpirationTTL: z.string().optional(),

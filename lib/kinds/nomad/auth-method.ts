@@ -107,14 +107,18 @@ const config = z
     },
   }));
 
-interface Templates {
-  readonly config: { readonly claimMappings: Readonly<Record<string, string>> };
-  readonly tokenNameFormat: string;
-  readonly bindingRules?: readonly { readonly bindName: string }[] | undefined;
-}
+const methodKeys = z.strictObject({
+  type: z.enum(['OIDC', 'JWT']),
+  default: flag,
+  tokenLocality,
+  maxTokenTtl: tokenTtl,
+  tokenNameFormat: text.default(DEFAULT_TOKEN_NAME),
+  config,
+  bindingRules: bindingRules(rule),
+});
 
 /** Nomad stores a variable that no claim is mapped to, and then fails the login. */
-function checkTemplates(method: Templates, context: z.RefinementCtx): void {
+function checkTemplates(method: z.output<typeof methodKeys>, context: z.RefinementCtx): void {
   const mapped = new Set(Object.values(method.config.claimMappings).map((name) => `value.${name}`));
   function check(template: string, builtIn: readonly string[], ...path: PropertyKey[]): void {
     for (const [, variable = ''] of template.matchAll(/\$\{\s*([\w.-]+)\s*\}/g)) {
@@ -128,24 +132,13 @@ function checkTemplates(method: Templates, context: z.RefinementCtx): void {
     check(bindName, [], 'bindingRules', index, 'bindName');
 }
 
-const authMethod = z
-  .strictObject({
-    type: z.enum(['OIDC', 'JWT']),
-    default: flag,
-    tokenLocality,
-    maxTokenTtl: tokenTtl,
-    tokenNameFormat: text.default(DEFAULT_TOKEN_NAME),
-    config,
-    bindingRules: bindingRules(rule),
-  })
-  .superRefine(checkTemplates)
-  .superRefine(({ type, config: keys }, context) => {
-    if (type === 'JWT' && countKeySources(keys) === 0) refuse(context, `needs ${KEY_SOURCES}.`, 'config');
-    if (type === 'OIDC' && !(keys.oidcDiscoveryUrl && keys.oidcClientId))
-      refuse(context, 'needs `oidcDiscoveryUrl` and `oidcClientId`.', 'config');
-    if (keys.oidcClientAssertion?.keySource === 'client_secret' && !keys.oidcClientSecret)
-      refuse(context, 'needs `oidcClientSecret` to sign its client assertion with.', 'config');
-  });
+const authMethod = methodKeys.superRefine(checkTemplates).superRefine(({ type, config: keys }, context) => {
+  if (type === 'JWT' && countKeySources(keys) === 0) refuse(context, `needs ${KEY_SOURCES}.`, 'config');
+  if (type === 'OIDC' && !(keys.oidcDiscoveryUrl && keys.oidcClientId))
+    refuse(context, 'needs `oidcDiscoveryUrl` and `oidcClientId`.', 'config');
+  if (keys.oidcClientAssertion?.keySource === 'client_secret' && !keys.oidcClientSecret)
+    refuse(context, 'needs `oidcClientSecret` to sign its client assertion with.', 'config');
+});
 
 const withOneDefault = z.record(name, authMethod).superRefine((methods, context) => {
   const [first, ...others] = Object.keys(methods).filter((key) => methods[key]?.default);
