@@ -199,15 +199,24 @@ describe('what a release stored', () => {
   );
 
   test(
-    'protects a volume that was requested again from an earlier release',
-    inLater(async ({ name, invoke, beforeUpgrade }) => {
+    'protects a volume that was requested again from an earlier release, and then lists only real volumes',
+    inLater(async ({ name, version, invoke, beforeUpgrade }) => {
       await beforeUpgrade(() =>
         invoke('provision-volumes', volumeEvent('Requested', name, FIRST_REQUEST + 2 * MINUTE)),
       );
 
-      const between = volumeEvent('Released', name, FIRST_REQUEST + MINUTE);
-      expect(changesIn(await invoke('provision-volumes', between))).toEqual([]);
-      expect(await volumeNames()).toContain(`${name}-tenant-acme`);
+      const volumes = await list(nomad, 'volumes?type=host');
+      const { ID } = volumes.find(({ Name }) => Name === `${name}-tenant-acme`);
+      const namesWithId = async () => (await volumeNames()).filter((one) => one.includes(ID));
+      expect(await namesWithId()).toEqual([expect.stringContaining('.requested.')]);
+
+      // The second time, only the variable knows of the request.
+      for (const time of [FIRST_REQUEST + MINUTE, FIRST_REQUEST + 2 * MINUTE]) {
+        const released = await invoke('provision-volumes', volumeEvent('Released', name, time));
+        expect(released).toMatchObject({ warnings: [expect.stringContaining('stays')], failures: [] });
+        expect(await volumeNames()).toContain(`${name}-tenant-acme`);
+        expect(await namesWithId()).toHaveLength(version === TODAY ? 0 : 1);
+      }
     }),
   );
 
