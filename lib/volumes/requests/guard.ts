@@ -19,13 +19,17 @@ const LONGEST_DELETION = 3 * MINUTE;
 export const outranksRelease = ({ requestedAt }: History, releasedAt: number): boolean =>
   requestedAt >= releasedAt;
 
+/** The volume's mark stands for the request that made it, and for any earlier one. */
+export const needsRecord = (volume: HostVolume, requestedAt: number): boolean =>
+  requestedAt > firstRequestTime(volume);
+
 /** Whether a delete that failed like this, or an earlier try of it, may yet take effect. */
 export const isInDoubt = (error: unknown): boolean =>
   !(error instanceof StewardError) || isTransient(error) || hasCode(error, 'deadline');
 
 /** Once this has returned, only a release that is later than the request can delete the volume. */
 export async function recordRequest(writer: Writer, volume: HostVolume, time: number): Promise<void> {
-  if (time <= firstRequestTime(volume)) return;
+  if (!needsRecord(volume, time)) return;
   const { deletions } = await editHistory(writer, volume, (history) => {
     history.requestedAt = Math.max(history.requestedAt, time);
   });

@@ -59,20 +59,26 @@ export const explainDenial =
 export const firstRequestTime = (volume: HostVolume): number =>
   new Date(markOf(volume)?.requestedAt ?? volume.createdAt).getTime();
 
-/** All that the volume's mark, its variable and its notes say. */
-export function historyOf(volume: HostVolume, { items }: StateRecord, notes: readonly Note[]): History {
-  const deletions = new Map([...items].map(([item, time]) => [item, Date.parse(time)]));
-  let requestedAt = Math.max(firstRequestTime(volume), deletions.get(REQUESTED) ?? -Infinity);
-  deletions.delete(REQUESTED);
+/** All that the volume's mark, its variable's items and its notes say at the time `now`. */
+export function historyOf(
+  volume: HostVolume,
+  { items, notes }: { items: StateRecord['items']; notes: readonly Note[] },
+  now: number,
+): History {
+  const times = new Map([...items].map(([item, time]) => [item, Date.parse(time)]));
+  if ([...times.values()].some(Number.isNaN)) {
+    throw new StewardError('unknown-format', `The variable of ${volume.name} holds an item that is no time`, {
+      remedy: 'Correct it, or purge it and request the volume again.',
+    });
+  }
+  let requestedAt = Math.max(firstRequestTime(volume), times.get(REQUESTED) ?? -Infinity);
   for (const { kind, time, nonce } of notes) {
     const wasSpared = notes.some((other) => other.kind === 'spared' && other.nonce === nonce);
     if (kind === 'requested') requestedAt = Math.max(requestedAt, time);
-    else if (!wasSpared) deletions.set(`deleting-${nonce}`, time);
+    else if (!wasSpared) times.set(`deleting-${nonce}`, time);
   }
-  if (![requestedAt, ...deletions.values()].some(Number.isNaN)) return { requestedAt, deletions };
-  throw new StewardError('unknown-format', `The variable of ${volume.name} holds an item that is no time`, {
-    remedy: 'Correct it, or purge it and request the volume again.',
-  });
+  const underWay = [...times].filter(([item, until]) => item !== REQUESTED && until > now);
+  return { requestedAt, deletions: new Map(underWay) };
 }
 
 export async function readHistory(
@@ -85,7 +91,7 @@ export async function readHistory(
   const stubs = await listHostVolumes(nomad, volume.namespace, NOTE_PREFIX + volume.id);
   const notes = stubs.flatMap((stub) => noteIn(stub) ?? []);
   const record = await readRecord(nomad, at).catch(explainDenial(at));
-  return { ...historyOf(volume, record, notes), record, notes };
+  return { ...historyOf(volume, { ...record, notes }, reader.clock.now()), record, notes };
 }
 
 /** Edits a history by check-and-set, and gives it as it was stored. */
@@ -98,8 +104,6 @@ export function editHistory(
   return retryConflicts(run, async () => {
     const { record, ...history } = await readHistory(run, nomad, volume);
     edit?.(history);
-    for (const [item, until] of history.deletions)
-      if (until <= run.clock.now()) history.deletions.delete(item);
     const times = [[REQUESTED, history.requestedAt] as const, ...history.deletions];
     const items = new Map(times.map(([item, time]) => [item, new Date(time).toISOString()]));
     if (!isDeepStrictEqual(items, record.items))
