@@ -24,18 +24,12 @@ export interface Termination extends AboutInstance {
   readonly token?: string | undefined;
 }
 
-export interface SpotInterruption extends AboutInstance {
-  readonly kind: 'spot-interruption';
-}
-
-export interface Terminated extends AboutInstance {
-  readonly kind: 'terminated';
-}
+/** A notice that an instance is about to end. */
+export type Departure = Termination | (AboutInstance & { readonly kind: 'spot-interruption' });
 
 export type Notice =
-  | Termination
-  | SpotInterruption
-  | Terminated
+  | Departure
+  | (AboutInstance & { readonly kind: 'terminated' })
   | { readonly kind: 'ignored'; readonly reason: string };
 
 const nodeEvent = z.discriminatedUnion('detail-type', [

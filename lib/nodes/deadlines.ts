@@ -1,10 +1,7 @@
-import type { SpotInterruption, Termination } from '../../events/node-events.ts';
+import type { Departure } from '../../events/node-events.ts';
 import { HOUR, MINUTE, SECOND } from '../core/clock.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersWithNodes, type ClusterWithNodes } from './clusters.ts';
-
-/** A notice that an instance is about to end. */
-export type Departure = Termination | SpotInterruption;
 
 /** A drain's deadline only tells tasks to stop. Each then has its `shutdown_delay` and its `kill_timeout`. */
 const TIME_TO_STOP = 5 * MINUTE;

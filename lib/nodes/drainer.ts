@@ -1,5 +1,6 @@
-import { noticeOf, type Notice } from '../../events/node-events.ts';
+import { noticeOf, type Departure, type Notice } from '../../events/node-events.ts';
 import type { Message } from '../../events/sqs.ts';
+import { findNodes, type Node } from '../clients/nomad/nodes.ts';
 import { failureOf, inCluster, type Failure, type Subject } from '../core/failure.ts';
 import { memoize } from '../core/memoize.ts';
 import { applyPlan } from '../reconcile/apply.ts';
@@ -9,8 +10,8 @@ import type { Result } from '../reconcile/result.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Reader, Run } from '../run/run.ts';
 import { clustersWithNodes, type ClusterWithNodes } from './clusters.ts';
-import { isLate, isPurgeOverdue, lifecycleHookOf, type Departure } from './deadlines.ts';
-import { nodesOn, openCluster, type InstanceNode, type NodeContext } from './inventory.ts';
+import { isLate, isPurgeOverdue, lifecycleHookOf } from './deadlines.ts';
+import { openCluster, type InstanceNode, type NodeContext } from './inventory.ts';
 import {
   hookStep,
   isFinished,
@@ -50,16 +51,11 @@ async function settleNodesOf(
   const subjectOf = (cluster: ClusterWithNodes): Subject => inCluster(cluster, `instance ${instanceId}`);
   const { results, failures } = await attemptEach(reader, clusters, subjectOf, async (cluster) => {
     const context = await open(cluster);
-    const nodes = await nodesOn(context, instanceId);
+    // An instance may have been several nodes, one after the other.
+    const nodes = await findNodes(context.nomad, cluster.instanceIdAttribute, instanceId);
     if (nodes.length === 0) return [];
-    return settle(
-      await planEach(
-        reader,
-        nodes,
-        () => subjectOf(cluster),
-        async (node) => plan(context, node),
-      ),
-    );
+    const planNode = async (node: Node): Promise<NodePlan> => plan(context, { ...node, instanceId });
+    return settle(await planEach(reader, nodes, () => subjectOf(cluster), planNode));
   });
   return { results: results.flat(), failures };
 }

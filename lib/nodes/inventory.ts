@@ -1,11 +1,6 @@
 import type { HttpReader } from '../clients/http/client.ts';
-import {
-  listNamespaceNames,
-  mayReadJobs,
-  readDrainableNode,
-  type DrainableNode,
-} from '../clients/nomad/drains.ts';
-import { findNodes } from '../clients/nomad/nodes.ts';
+import { listNamespaceNames, mayReadJobs } from '../clients/nomad/drains.ts';
+import type { Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Reader } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
@@ -15,9 +10,7 @@ import type { ClusterWithNodes } from './clusters.ts';
 const ANY_NAMESPACE = 'nomad-steward-any-namespace';
 
 /** A node, and the instance that it runs on. */
-export interface InstanceNode extends DrainableNode {
-  readonly instanceId: string;
-}
+export type InstanceNode = Node & { readonly instanceId: string };
 
 /** One cluster, as the plans of one run read it. */
 export interface NodeContext {
@@ -34,13 +27,9 @@ async function checkNamespaces(nomad: HttpReader): Promise<void> {
   const readable = await Promise.all(namespaces.map((namespace) => mayReadJobs(nomad, namespace)));
   const hidden = namespaces.find((_, index) => !readable[index]);
   if (hidden === undefined) return;
-  throw new StewardError(
-    'denied',
-    'The token cannot see every task, so it cannot tell when they have stopped',
-    {
-      remedy: `Give it \`read-job\` in the namespace "${hidden === ANY_NAMESPACE ? '*' : hidden}".`,
-    },
-  );
+  const message = 'The token cannot see every task, so it cannot tell when they have stopped';
+  const remedy = `Give it \`read-job\` in the namespace "${hidden === ANY_NAMESPACE ? '*' : hidden}".`;
+  throw new StewardError('denied', message, { remedy });
 }
 
 export async function openCluster(reader: Reader, cluster: ClusterWithNodes): Promise<NodeContext> {
@@ -50,11 +39,4 @@ export async function openCluster(reader: Reader, cluster: ClusterWithNodes): Pr
   let checking: Promise<void> | undefined;
   const checkTasksAreVisible = (): Promise<void> => (checking ??= checkNamespaces(nomad));
   return { reader, cluster, credential, nomad, checkTasksAreVisible };
-}
-
-/** An instance may have been several nodes, one after the other. */
-export async function nodesOn({ nomad, cluster }: NodeContext, instanceId: string): Promise<InstanceNode[]> {
-  const found = await findNodes(nomad, cluster.instanceIdAttribute, instanceId);
-  const nodes = await Promise.all(found.map(({ id }) => readDrainableNode(nomad, id)));
-  return nodes.flatMap((node) => (node ? { ...node, instanceId } : []));
 }

@@ -1,4 +1,4 @@
-import type { Termination } from '../../events/node-events.ts';
+import type { Departure, Termination } from '../../events/node-events.ts';
 import { AutoScaling } from '../clients/aws/auto-scaling.ts';
 import { listLiveAllocations, purgeNode, startDrain } from '../clients/nomad/drains.ts';
 import { describeNode } from '../clients/nomad/nodes.ts';
@@ -6,7 +6,7 @@ import { inCluster } from '../core/failure.ts';
 import { firstFew } from '../core/wording.ts';
 import type { Change, Plan, Step } from '../reconcile/plan.ts';
 import type { Report, Result } from '../reconcile/result.ts';
-import { drainDeadline, type Departure } from './deadlines.ts';
+import { drainDeadline } from './deadlines.ts';
 import type { InstanceNode, NodeContext } from './inventory.ts';
 import { mayPurge, needsDrain, tasksLeft } from './rules.ts';
 

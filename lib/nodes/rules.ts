@@ -1,11 +1,12 @@
-import type { DrainableNode, LiveAllocation } from '../clients/nomad/drains.ts';
-import type { Departure } from './deadlines.ts';
+import type { Departure } from '../../events/node-events.ts';
+import type { LiveAllocation } from '../clients/nomad/drains.ts';
+import type { Node } from '../clients/nomad/nodes.ts';
 
 /** What one look finds of a node whose instance is about to end. */
-export interface LeavingNode {
+interface LeavingNode {
   /** The manifest's name. */
   readonly steward: string;
-  readonly node: DrainableNode;
+  readonly node: Pick<Node, 'isDraining' | 'isDrained' | 'drainMeta'>;
   readonly allocations: readonly LiveAllocation[];
   readonly departure: Departure;
   /** When a drain for this departure is to end. */
@@ -50,4 +51,4 @@ export const hasEnded = (instance: { wasTerminated: boolean; isInGroup: boolean 
   instance.wasTerminated && !instance.isInGroup;
 
 /** A node that still answers would only come back (N2). */
-export const mayPurge = ({ status }: DrainableNode): boolean => status === 'down';
+export const mayPurge = ({ status }: Pick<Node, 'status'>): boolean => status === 'down';

@@ -1,7 +1,6 @@
 import type { Termination } from '../../events/node-events.ts';
 import type { AutoScalingReader } from '../clients/aws/auto-scaling.ts';
-import { listDownNodes } from '../clients/nomad/drains.ts';
-import { readProperties } from '../clients/nomad/nodes.ts';
+import { listDownNodes, readProperties } from '../clients/nomad/nodes.ts';
 import { DAY } from '../core/clock.ts';
 import { inCluster } from '../core/failure.ts';
 import { mergePlans, planEach, type Plan } from '../reconcile/plan.ts';

@@ -390,7 +390,6 @@ test('N1, N2, N3: a node leaves in good order, with each call failing in turn', 
   expect([...failed].toSorted()).toEqual([
     '/v1/job/nomad-steward/allocations',
     '/v1/namespaces',
-    '/v1/node/ID',
     '/v1/node/ID/allocations',
     '/v1/node/ID/drain',
     '/v1/node/ID/purge',

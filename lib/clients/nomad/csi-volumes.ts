@@ -12,8 +12,9 @@ import {
   optionalBytes,
   optionalText,
   strings,
-  type Capability,
+  type Strings,
   type VolumeId,
+  type VolumeSpec,
 } from './volume-fields.ts';
 
 /** There is no call to delete a CSI volume here, because Steward never does. */
@@ -24,31 +25,20 @@ const PLUGIN_TIME_LIMIT = 130 * SECOND;
 const PLUGIN_NOT_READY =
   /no CSI plugin named|no healthy controllers|plugin has no controller|failed to find clients running controller/;
 
-type Strings = Readonly<Record<string, string>>;
 type Topologies = readonly { readonly segments: Strings }[];
 
-export interface CsiVolumeSpec extends VolumeId {
-  readonly name: string;
+export interface CsiVolumeSpec extends VolumeId, VolumeSpec {
   readonly pluginId: string;
   readonly externalId?: string | undefined;
-  readonly capacityMin?: number | undefined;
-  readonly capacityMax?: number | undefined;
-  readonly capabilities: readonly Capability[];
   /** Nomad shows whether there are flags, but not which. */
   readonly mountOptions: { readonly fsType?: string | undefined; readonly mountFlags: readonly string[] };
-  readonly parameters: Strings;
   readonly context: Strings;
   readonly topologyRequest: { readonly required: Topologies; readonly preferred: Topologies };
   readonly snapshotId?: string | undefined;
   readonly cloneId?: string | undefined;
 }
 
-export interface CsiVolume extends CsiVolumeSpec {
-  readonly capacity: number | undefined;
-  /** Whether its plugin is healthy enough for a job to claim it. */
-  readonly schedulable: boolean;
-  readonly allocations: readonly string[];
-}
+export type CsiVolume = Readonly<z.output<typeof volume>>;
 
 const topologies = listOf(
   z.object({ Segments: strings }).transform(({ Segments }) => ({ segments: Segments })),
@@ -74,7 +64,7 @@ const volume = z
     Schedulable: z.boolean(),
     Allocations: allocations,
   })
-  .transform((wire): CsiVolume => ({
+  .transform((wire) => ({
     id: wire.ID,
     namespace: wire.Namespace,
     name: wire.Name,
@@ -93,6 +83,7 @@ const volume = z
     },
     snapshotId: wire.SnapshotID,
     cloneId: wire.CloneID,
+    /** Whether its plugin is healthy enough for a job to claim it. */
     schedulable: wire.Schedulable,
     allocations: wire.Allocations,
   }));

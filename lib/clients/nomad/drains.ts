@@ -1,12 +1,8 @@
 import * as z from 'zod';
 import type { HttpClient, HttpReader } from '../http/client.ts';
-import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 
 const NANOSECONDS_PER_MS = 1e6;
-
-/** A node, as far as draining and purging it go. */
-export type DrainableNode = z.output<typeof drainableNode>;
 
 /** An allocation whose tasks may be running. */
 export interface LiveAllocation {
@@ -15,26 +11,6 @@ export interface LiveAllocation {
   /** Nomad has decided to stop it. */
   readonly isStopping: boolean;
 }
-
-const drainableNode = z
-  .object({
-    ID: z.string(),
-    Name: z.string(),
-    Status: z.string(),
-    Drain: z.boolean(),
-    SchedulingEligibility: z.string(),
-    LastDrain: z.object({ Status: z.string(), Meta: z.record(z.string(), z.string()).nullish() }).nullish(),
-  })
-  .transform((wire) => ({
-    id: wire.ID,
-    name: wire.Name,
-    status: wire.Status,
-    isDraining: wire.Drain,
-    /** Its last drain ran to its end, and nobody has made it eligible since. */
-    isDrained: wire.LastDrain?.Status === 'complete' && wire.SchedulingEligibility !== 'eligible',
-    /** What the last drain was sent with. It outlasts the drain. */
-    drainMeta: wire.LastDrain?.Meta ?? {},
-  }));
 
 const allocation = z.object({
   JobID: z.string(),
@@ -45,13 +21,6 @@ const allocation = z.object({
 });
 
 const ENDED = new Set(['complete', 'failed', 'lost']);
-
-/** Nothing, for a node that Nomad does not know. */
-export const readDrainableNode = (nomad: HttpReader, id: string): Promise<DrainableNode | undefined> =>
-  nomad.get(path`/v1/node/${id}`, drainableNode).catch(tolerate(/node not found/));
-
-export const listDownNodes = (nomad: HttpReader): Promise<DrainableNode[]> =>
-  nomad.get('/v1/nodes', listOf(drainableNode), { filter: 'Status == "down"' });
 
 /** Nomad leaves out, without a word, those of a namespace whose jobs the token may not read. */
 export const listLiveAllocations = (nomad: HttpReader, nodeId: string): Promise<LiveAllocation[]> =>

@@ -12,8 +12,8 @@ import {
   optionalBytes,
   optionalText,
   strings,
-  type Capability,
   type VolumeId,
+  type VolumeSpec,
 } from './volume-fields.ts';
 
 /** Nomad gives a plugin a minute. */
@@ -25,28 +25,17 @@ export interface VolumeConstraint {
   readonly value: string;
 }
 
-export interface HostVolumeSpec {
-  readonly name: string;
-  readonly namespace: string;
+export interface HostVolumeSpec extends VolumeSpec {
   /** Without a plugin, the volume is a registration of `hostPath`. */
   readonly pluginId?: string | undefined;
   readonly hostPath?: string | undefined;
   readonly capacity?: number | undefined;
-  readonly capacityMin?: number | undefined;
-  readonly capacityMax?: number | undefined;
-  readonly capabilities: readonly Capability[];
-  readonly parameters: Readonly<Record<string, string>>;
   /** Nomad keeps those of the first write. */
   readonly constraints: readonly VolumeConstraint[];
 }
 
 export type HostVolumeStub = Readonly<ReturnType<typeof stubOf>>;
-
-export interface HostVolume extends HostVolumeSpec, HostVolumeStub {
-  /** Milliseconds since the epoch, by the server's clock. */
-  readonly createdAt: number;
-  readonly allocations: readonly string[];
-}
+export type HostVolume = Readonly<z.output<typeof volume>>;
 
 /** Ties a task group with a `sticky` volume to one volume, even while it does not run. */
 export type StickyClaim = z.output<typeof stickyClaim>;
@@ -85,7 +74,7 @@ const volume = stubFields
     CreateTime: z.number(),
     Allocations: allocations,
   })
-  .transform((wire): HostVolume => ({
+  .transform((wire) => ({
     ...stubOf(wire),
     pluginId: wire.PluginID,
     hostPath: wire.HostPath,
@@ -99,6 +88,7 @@ const volume = stubFields
       operator: Operand,
       value: RTarget,
     })),
+    /** Milliseconds since the epoch, by the server's clock. */
     createdAt: Math.floor(wire.CreateTime / 1e6),
     allocations: wire.Allocations,
   }));

@@ -20,7 +20,8 @@ const node = z
     NodePool: z.string(),
     Status: z.string(),
     SchedulingEligibility: z.string(),
-    LastDrain: z.object({}).nullish(),
+    Drain: z.boolean(),
+    LastDrain: z.object({ Status: z.string(), Meta: strings }).nullish(),
     CreateIndex: z.number(),
     HostVolumes: z.record(z.string(), z.object({ ID: z.string().nullish() })).nullish(),
   })
@@ -30,8 +31,13 @@ const node = z
     pool: wire.NodePool,
     /** `initializing`, `ready`, `disconnected` or `down`. */
     status: wire.Status,
-    /** Draining, or drained and not yet back in service. */
-    drained: Boolean(wire.LastDrain) && wire.SchedulingEligibility !== 'eligible',
+    isDraining: wire.Drain,
+    /** Its last drain ran to its end, and nobody has made it eligible since. */
+    isDrained: wire.LastDrain?.Status === 'complete' && wire.SchedulingEligibility !== 'eligible',
+    /** However its last drain went, nobody has made it eligible since. */
+    isOutOfService: Boolean(wire.LastDrain) && wire.SchedulingEligibility !== 'eligible',
+    /** What the last drain was sent with. It outlasts the drain. */
+    drainMeta: wire.LastDrain?.Meta ?? {},
     /** Lower for a node that joined earlier. */
     seniority: wire.CreateIndex,
     /** The host volumes that the node itself reports, by name. A static one is in its agent's configuration. */
@@ -93,6 +99,9 @@ function expressionOf({ attribute, operator, value }: NodeFilter): string {
 }
 
 export const listNodes = (nomad: HttpReader): Promise<Node[]> => nomad.list('/v1/nodes', node, (one) => one);
+
+export const listDownNodes = (nomad: HttpReader): Promise<Node[]> =>
+  nomad.get('/v1/nodes', listOf(node), { filter: 'Status == "down"' });
 
 /** The nodes whose property has this value. */
 export const findNodes = (nomad: HttpReader, attribute: string, value: string): Promise<Node[]> =>

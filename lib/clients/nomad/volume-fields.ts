@@ -8,15 +8,22 @@ export interface VolumeId {
   readonly namespace: string;
 }
 
-export interface Capability {
-  readonly accessMode: string;
-  readonly attachmentMode: string;
+export type Strings = Readonly<Record<string, string>>;
+export type Capability = z.output<typeof capabilities>[number];
+
+export interface VolumeSpec {
+  readonly name: string;
+  readonly namespace: string;
+  readonly capacityMin?: number | undefined;
+  readonly capacityMax?: number | undefined;
+  readonly capabilities: readonly Capability[];
+  readonly parameters: Strings;
 }
 
 export const capabilities = listOf(
   z
     .object({ AccessMode: z.string(), AttachmentMode: z.string() })
-    .transform((wire): Capability => ({ accessMode: wire.AccessMode, attachmentMode: wire.AttachmentMode })),
+    .transform((wire) => ({ accessMode: wire.AccessMode, attachmentMode: wire.AttachmentMode })),
 );
 
 export const capabilitiesToWire = (all: readonly Capability[]): object[] =>

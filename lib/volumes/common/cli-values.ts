@@ -1,4 +1,4 @@
-type Strings = Readonly<Record<string, string>>;
+import type { Strings } from '../../clients/nomad/volume-fields.ts';
 
 /** What `nomad volume` makes of a value that a spec leaves unquoted. */
 function asCliStores(written: string): string {

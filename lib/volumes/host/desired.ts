@@ -1,3 +1,4 @@
+import type { VolumeRequest } from '../../../events/volume-requests.ts';
 import {
   listHostVolumes,
   readHostVolumes,
@@ -36,23 +37,19 @@ export interface DesiredVolume {
 }
 
 /** All that a request chooses about an on-demand volume, besides its node (V4). */
-interface RequestChoices {
-  readonly id?: string | undefined;
-  readonly capacity?: number | undefined;
-  readonly requestedAt?: string | undefined;
-}
+type RequestChoices = Partial<Pick<VolumeRequest, 'id' | 'capacity' | 'time'>>;
 
 export function desiredVolume(
   inventory: VolumeInventory,
   declaration: HostVolumeDeclaration,
-  { id, capacity: asked = 0, requestedAt }: RequestChoices = {},
+  { id, capacity: asked = 0, time }: RequestChoices = {},
 ): DesiredVolume {
   const { key, hostPath, capacityMin = 0, capacityMax = 0 } = declaration;
   const name = nameOf(declaration, id);
   const existing = inventory.volumes.get(name) ?? [];
   // An on-demand volume never shrinks, so the order of requests does not matter.
   const capacity = id ? Math.max(asked, ...existing.map((volume) => volume.capacityMin ?? 0)) : 0;
-  const mark = { steward: inventory.steward, volume: key, id, requestedAt: id && requestedAt };
+  const mark = { steward: inventory.steward, volume: key, id, requestedAt: id && time };
   const spec = {
     ...declaration,
     name,

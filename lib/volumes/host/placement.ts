@@ -93,11 +93,11 @@ function unplacedStep(desired: DesiredVolume, blocked: string): VolumeStep {
  * V1: runs that overlap must pick the same nodes, though one may see a node that joined after the other looked. So the
  * oldest nodes come first. A node that reports the name comes before them, since the data may be there.
  */
-export function inOrderOfChoice(nodes: readonly Node[], name: string, asked?: Node): Node[] {
+function inOrderOfChoice(nodes: readonly Node[], name: string, asked?: Node): Node[] {
   function rank(node: Node): number {
     if (node.id === asked?.id) return 0;
     if (node.volumes.has(name)) return 1;
-    return node.drained ? 3 : 2;
+    return node.isOutOfService ? 3 : 2;
   }
   return nodes.toSorted((a, b) => rank(a) - rank(b) || a.seniority - b.seniority);
 }

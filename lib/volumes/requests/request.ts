@@ -68,11 +68,11 @@ function checkCapacity(
 export async function readRequested(
   context: HostContext,
   declaration: HostVolumeDeclaration,
-  { id, capacity, time }: VolumeRequest,
+  request: VolumeRequest,
 ): Promise<DesiredVolume> {
-  const inventory = await readInventory(context, [declaration], nameOf(declaration, id));
+  const inventory = await readInventory(context, [declaration], nameOf(declaration, request.id));
   throwIfFailed(inventory.failures);
-  return desiredVolume(inventory, declaration, { id, capacity, requestedAt: time });
+  return desiredVolume(inventory, declaration, request);
 }
 
 /** Refuses a request that names a node which will not have the volume, or that no node can serve. */

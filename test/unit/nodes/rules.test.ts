@@ -11,7 +11,7 @@ const TASKS = {
   stoppingSystem: { job: 'stoppingSystem', isSystem: true, isStopping: true },
 };
 
-const NODE = { id: 'n', name: 'a', status: 'ready', isDraining: false, isDrained: false, drainMeta: {} };
+const NODE = { isDraining: false, isDrained: false, drainMeta: {} };
 
 const leaving = ({ kind = 'termination', allocations = [], ...node }: any) => ({
   steward: 'prod',
@@ -89,5 +89,5 @@ test.for([
 
 test('N2: only a node that is down may be purged', () => {
   const statuses = ['initializing', 'ready', 'disconnected', 'down'];
-  expect(statuses.filter((status) => mayPurge({ ...NODE, status }))).toEqual(['down']);
+  expect(statuses.filter((status) => mayPurge({ status }))).toEqual(['down']);
 });
