@@ -8,7 +8,7 @@ import { unknownField, unknownKey, type ReadUnknown } from './unknown-settings.t
 
 /** One table of fields serves both directions between a server's JSON and the manifest's spelling. */
 
-interface Naming {
+export interface Naming {
   /** As the server spells it, if that is not the key with a capital. */
   readonly name: string | undefined;
   write?(this: void, value: unknown): unknown;

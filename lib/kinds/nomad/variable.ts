@@ -27,7 +27,7 @@ import { namespaces } from './namespace.ts';
 /** The ledger keeps the names of the items that Steward wrote, beside those of other variables. */
 const MAX_NAME_BYTES = 4096;
 
-interface Variable extends VariablePath {
+export interface Variable extends VariablePath {
   /** `null` is an item to remove. */
   readonly items: Readonly<Record<string, Reference | null>>;
   readonly itemsFrom?: Reference | undefined;
