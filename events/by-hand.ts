@@ -8,9 +8,13 @@ export const byHand = z.strictObject({
   throwOnFailure: z.boolean().default(true),
 });
 
-export const reconcileRequest = byHand.extend({ prune: z.boolean().default(false) });
+export const reconcileRequest = byHand.extend({
+  prune: z.boolean().default(false),
+  /** A person has seen the plan, so the run may remove most of what the manifest owns. */
+  confirmed: z.boolean().default(false),
+});
 
-export const sweepRequest = byHand.extend({
+export const sweepRequest = reconcileRequest.extend({
   rotate: z.array(z.string()).default([]),
   revokeOld: z.boolean().default(false),
   /** Lists every token in place of sweeping. */

@@ -1,6 +1,6 @@
 import type { Manifest } from '../../lib/manifest/cluster.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
-import type { Report } from '../../lib/reconcile/result.ts';
+import { isWork, type Report } from '../../lib/reconcile/result.ts';
 import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';
 import { compareWithDeployed } from '../run/deployed-manifest.ts';
@@ -45,7 +45,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
 
     const shown = planReportOf(repliesOf(plans));
     const stale = deployed?.warnings ?? [];
-    const hasWork = [...shown.changes, ...shown.tokens].some(({ outcome }) => outcome !== 'waiting');
+    const hasWork = [...shown.changes, ...shown.tokens].some(isWork);
     if (hasWork) {
       (globals.json ? log.info : print)(renderPlan(shown));
       if (!options.yes) {

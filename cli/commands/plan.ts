@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
+import { isWork } from '../../lib/reconcile/result.ts';
 import { isDrift } from '../../lib/tokens/step.ts';
 import { withRun } from '../run/command-run.ts';
 import { planJobs, planReportOf, repliesOf, type PlanOptions } from '../run/jobs.ts';
@@ -14,7 +15,7 @@ export async function plan(
   const replies = repliesOf(await withRun(globals, (run, loaded) => planJobs(run, loaded, options)));
   const report = planReportOf(replies);
   const deployedDiffers = [...replies.values()].some((reply) => reply.deployedDiffers) || undefined;
-  const hasChanges = deployedDiffers || report.changes.length > 0 || report.tokens.some(isDrift);
+  const hasChanges = deployedDiffers || report.changes.some(isWork) || report.tokens.some(isDrift);
   if (options.detailedExitcode && hasChanges) process.exitCode = 2;
 
   // A reviewer's role may see the cluster and not the tokens' secrets, so those failures are only warnings.

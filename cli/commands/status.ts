@@ -1,4 +1,5 @@
 import { distinct } from '../../lib/core/group-by.ts';
+import { isFault } from '../../lib/reconcile/plan.ts';
 import { mergeReports } from '../../lib/reconcile/result.ts';
 import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
 import { checkCredentials } from '../../lib/tokens/credential/health.ts';
@@ -40,7 +41,7 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
     const failures = distinct(report.failures, ({ subject, code }) => [subject, code]);
 
     const checks = all ? [...tokens, ...credentials, ...certificates, ...volumes] : tokens;
-    const healthy = checks.every((check) => check.healthy) && changes.length + failures.length === 0;
+    const healthy = checks.every((check) => check.healthy) && !changes.some(isFault) && failures.length === 0;
     if (!healthy) process.exitCode = 1;
     const invocation = { ...globals, remote };
     if (!all)

@@ -70,7 +70,7 @@ async function requireAws({ manifest, clock, signal, log }: Reader): Promise<voi
 const JOBS = {
   acl: {
     deployedAs: syncAcl,
-    request: ({ prune }) => ({ prune }),
+    request: ({ prune }) => ({ prune, confirmed: true }),
     async plan(reader, scope) {
       const plan = await planAcl(reader, scope);
       return { reply: reportOf(preview(plan)), apply: (run) => applyAcl(run, plan).then(reportOf) };
@@ -78,6 +78,7 @@ const JOBS = {
   },
   tokens: {
     deployedAs: sweepTokens,
+    request: ({ prune }) => ({ prune, confirmed: true }),
     async plan(reader, { cluster, create, force }) {
       await requireAws(reader).catch((error: unknown) => {
         // A refusal of one secret comes quickly, and must not stop the others (S2).

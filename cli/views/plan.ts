@@ -68,6 +68,7 @@ export function renderChange(change: Change): string {
   const notes = [
     ...(change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : []),
     ...(change.waiting ? [paint('dim', `Waiting: ${printable(change.waiting)}`)] : []),
+    ...(change.left ? [paint('yellow', `Left: ${printable(change.left)}`)] : []),
   ];
   return [heading, ...indent([...change.fields.flatMap(renderField), ...notes])].join('\n');
 }
@@ -94,10 +95,12 @@ function tally(
     const total = made.filter((change) => change.action === action).length;
     return `${total} ${WORDS[outcome][action === 'delete' ? removal : action]}`;
   });
-  const others = (['blocked', 'waiting', 'failed', 'skipped', 'cancelled'] as const).flatMap((other) => {
-    const total = withOutcome(changes, other).length;
-    return total > 0 ? `${total} ${other}` : [];
-  });
+  const others = (['blocked', 'waiting', 'left', 'failed', 'skipped', 'cancelled'] as const).flatMap(
+    (other) => {
+      const total = withOutcome(changes, other).length;
+      return total > 0 ? `${total} ${other}` : [];
+    },
+  );
   return [...actions, ...others].join(', ');
 }
 

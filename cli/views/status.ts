@@ -1,7 +1,7 @@
 import { groupBy } from '../../lib/core/group-by.ts';
 import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
 import type { Check } from '../../lib/reconcile/check.ts';
-import type { Change } from '../../lib/reconcile/plan.ts';
+import { isFault, type Change } from '../../lib/reconcile/plan.ts';
 import { subjectOf } from '../../lib/reconcile/result.ts';
 import type { Status } from '../../lib/tokens/sweep/status.ts';
 import { paint, printable, table, type Globals } from './terminal.ts';
@@ -107,9 +107,11 @@ const problemsOfTokens = (tokens: readonly Status[]): Problem[] =>
     .map((status) => ({ ...status, subject: status.token }));
 
 function problemOfChange(change: Change): Problem {
-  const { cluster, action, blocked } = change;
+  const { cluster, action, blocked, waiting, left } = change;
   const { subject } = subjectOf(change);
   if (blocked) return { subject, state: 'blocked', reason: blocked };
+  if (left) return { subject, state: 'left', reason: left };
+  if (waiting) return { subject, state: 'waiting', reason: waiting };
   const commands = ['plan', 'apply'].map((command) => `steward ${command} --cluster ${cluster}`);
   return { subject, ...DRIFT[action], commands };
 }
@@ -135,7 +137,8 @@ export function renderFullStatus(status: FullStatus, invocation: Invocation): st
   const problems = [
     ...problemsOfTokens(tokens),
     ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: nameOf(check) })),
-    ...changes.map(problemOfChange),
+    ...changes.filter(isFault).map(problemOfChange),
+    ...changes.filter((change) => !isFault(change)).map(problemOfChange),
   ];
   return [
     ...(tokens.length > 0 ? [tokenTable(tokens, now)] : []),

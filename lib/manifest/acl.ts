@@ -38,7 +38,8 @@ const declarationsOf = (cluster: Cluster): object[] =>
   sectionsOf(cluster).flatMap(({ declarations }) => Object.values(declarations));
 
 /** Whether a sync has anything to do with a cluster. With `prune`, declaring nothing is a declaration too. */
-export const hasAcl = (cluster: Cluster): boolean => cluster.prune || declarationsOf(cluster).length > 0;
+export const hasAcl = (cluster: Cluster): boolean =>
+  cluster.prune === true || declarationsOf(cluster).length > 0;
 
 /** What a cluster's ACL objects read from Secrets Manager. */
 export const aclSecrets = (cluster: Cluster): SecretSource[] =>

@@ -41,7 +41,8 @@ const connection = {
     .record(matching(/^[\w!#$%&'*+.^`|~-]+$/, 'the name of an HTTP header'), secretReference)
     .default({}),
   httpAuth: secretReference.optional(),
-  prune: z.boolean().default(false),
+  /** Unless it is set, access that leaves the manifest ends and data stays. */
+  prune: z.boolean().optional(),
 };
 
 const nomadCluster = z.strictObject({

@@ -26,11 +26,19 @@ export const changeSchema = z.object({
   blocked: z.string().optional(),
   /** Why a later run will make it, which is no failure. */
   waiting: z.string().optional(),
+  /** Why it stays although it is no longer declared, with the command or key that ends it. */
+  left: z.string().optional(),
+  /** Present where what is left lets someone in. */
+  grantsAccess: z.literal(true).optional(),
 });
 
 /** One difference between the manifest and a cluster. */
 export type Change = z.output<typeof changeSchema>;
 export type FieldChange = Change['fields'][number];
+
+/** Whether a change shows that something is wrong. One that waits does not, nor does data that is left. */
+export const isFault = ({ waiting, left, grantsAccess }: Change): boolean =>
+  left ? grantsAccess === true : !waiting;
 
 /** A change and the means to make it. A planner has no `Run`, so only `write` can change anything. */
 export interface Step {
@@ -59,6 +67,8 @@ export interface Scope {
   readonly cluster?: string | undefined;
   /** Prune even the clusters that do not set `prune`. */
   readonly prune?: boolean | undefined;
+  /** No person has seen the plan. */
+  readonly isUnattended?: boolean | undefined;
 }
 
 export const mergePlans = <S extends Step, C = Check>(plans: readonly Partial<Plan<S, C>>[]): Plan<S, C> => ({

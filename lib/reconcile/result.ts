@@ -4,7 +4,16 @@ import { distinct } from '../core/group-by.ts';
 import type { Check } from './check.ts';
 import { changeSchema, mergePlans, type Change, type Plan, type Step } from './plan.ts';
 
-const outcome = z.enum(['planned', 'blocked', 'waiting', 'applied', 'failed', 'skipped', 'cancelled']);
+const outcome = z.enum([
+  'planned',
+  'blocked',
+  'waiting',
+  'left',
+  'applied',
+  'failed',
+  'skipped',
+  'cancelled',
+]);
 export type Outcome = z.output<typeof outcome>;
 
 /** A step, and what became of it. */
@@ -13,12 +22,17 @@ export type Settled<S extends Step> = S & { readonly outcome: Outcome; readonly 
 /** What every job comes to, whether it is shown or done. Its `failures` include those of its steps. */
 export type Result<S extends Step = Step, C = Check> = Plan<Settled<S>, C>;
 
+/** Whether this run would try to make a change. */
+export const isWork = (change: { outcome: Outcome }): boolean =>
+  change.outcome !== 'waiting' && change.outcome !== 'left';
+
 export const subjectOf = ({ cluster, kind, name }: Change): Subject =>
   inCluster({ name: cluster }, `${kind} ${name}`);
 
 /** A step as it stands before anything is written. */
 export function unmade<S extends Step>(step: S): Settled<S> {
-  const { blocked, waiting } = step.change;
+  const { blocked, waiting, left } = step.change;
+  if (left) return { ...step, outcome: 'left' };
   if (!blocked) return { ...step, outcome: waiting ? 'waiting' : 'planned' };
   const failure: Failure = { ...subjectOf(step.change), code: 'blocked', message: blocked };
   return { ...step, outcome: 'blocked', failure };

@@ -68,5 +68,5 @@ export async function planCluster(
 
 export const planAcl = (reader: Reader, scope: Scope): Promise<Plan> =>
   planEach(reader, clustersToSync(reader.manifest, scope), inCluster, (cluster) =>
-    planCluster(reader, declarationsOf(reader.manifest, cluster), scope.prune || cluster.prune),
+    planCluster(reader, declarationsOf(reader.manifest, cluster), scope.prune || cluster.prune === true),
   );
