@@ -239,12 +239,15 @@ program
   .requiredOption('--secret <name>', "the name or ARN of the token's secret")
   .requiredOption('--to <file>', 'the file to write')
   .option('--template <file>', "the file's text, with {{ secret_id }} for the token")
+  .option('--mode <octal>', "the file's mode; by default it keeps its own, and a new file gets 600")
+  .option('--owner <user>', "the file's owner; by default it keeps its own")
+  .option('--group <group>', "the file's group; by default it keeps its own")
   .option('--every <duration>', 'the longest time between two reads', '1m')
   .option('--once', 'read once, and exit')
   .addHelpText(
     'after',
     examples(
-      'steward watch --secret prod/mesh/metrics --to /etc/prometheus/token',
+      'steward watch --secret prod/mesh/metrics --to /etc/prometheus/token --group prometheus --mode 640',
       'steward watch --secret prod/mesh/agent --to token.hcl --template token.tpl -- systemctl reload consul',
     ),
   )

@@ -5,13 +5,14 @@ import { DAY, MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
 import { messageOf, StewardError } from '../../lib/core/errors.ts';
 import { readTextFile } from '../../lib/core/text-file.ts';
 import { parseDuration } from '../../lib/values/durations.ts';
+import { parsePermissions, type PermissionFlags } from '../../lib/watch/permissions.ts';
 import { Watcher } from '../../lib/watch/watcher.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
 
 /** A command that hangs is ended, so that it can be run again. */
 const COMMAND_TIME_LIMIT = 5 * MINUTE;
 
-interface WatchFlags {
+interface WatchFlags extends PermissionFlags {
   readonly secret: string;
   readonly to: string;
   readonly template?: string;
@@ -44,6 +45,7 @@ export async function watch(globals: Globals, command: readonly string[], flags:
       secret: flags.secret,
       to: flags.to,
       template: flags.template === undefined ? undefined : readTextFile(flags.template),
+      permissions: parsePermissions(flags),
       command: command.length > 0 ? () => runCommand(command) : undefined,
     });
     if (flags.once) {

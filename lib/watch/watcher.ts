@@ -6,7 +6,8 @@ import type { Timing } from '../core/retry.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { tokenIn } from '../values/stored-token.ts';
 import { isTokenShaped } from '../values/token-shape.ts';
-import { holdsPrivately, siblingOf, writePrivately } from './private-file.ts';
+import type { Permissions } from './permissions.ts';
+import { readTokenFile, siblingOf } from './token-file.ts';
 
 /** Any other braces stay, since Consul's and Nomad's files have templates of their own. */
 const PLACEHOLDER = /\{\{ *secret_id *\}\}/;
@@ -16,6 +17,7 @@ export interface WatchOptions {
   readonly to: string;
   /** The file's text. Without one, the file is the bare token. */
   readonly template?: string | undefined;
+  readonly permissions?: Permissions;
   /** Tells the file's reader of a change, and throws if it could not. */
   readonly command?: (() => Promise<void>) | undefined;
 }
@@ -27,7 +29,9 @@ export class Watcher {
   readonly #options: WatchOptions;
   /** Made before each change and removed once the command has succeeded, so that a restart never skips the command. */
   readonly #pendingFile: string;
-  #changes = 0;
+  /** How many times the file's text has changed, and how many of those the command has been run for. */
+  #changes: number;
+  #notified = 0;
   #isWriting = false;
 
   constructor(secrets: SecretStore, log: Log, options: WatchOptions) {
@@ -40,36 +44,30 @@ export class Watcher {
     this.#log = log;
     this.#options = options;
     this.#pendingFile = siblingOf(options.to, 'pending');
+    this.#changes = existsSync(this.#pendingFile) ? 1 : 0;
   }
 
-  /** Returns whether the file changed. */
+  /** Returns whether the file's text changed. */
   async refresh(): Promise<boolean> {
-    const { secret, to, command } = this.#options;
+    const { secret, to } = this.#options;
     const content = await this.#render();
-    try {
-      if (await holdsPrivately(to, content)) return false;
-      this.#isWriting = true;
-      if (command && !existsSync(this.#pendingFile)) writeFileSync(this.#pendingFile, '', { flag: 'wx' });
-      await writePrivately(to, content);
-      this.#changes++;
-    } catch (error) {
+    const hasChanged = await this.#write(content).catch((error: unknown) => {
       throw new StewardError('unwritable-file', `Cannot write ${to}: ${messageOf(error)}`, {
-        remedy: 'Check that its folder exists, and that this user may write there.',
+        remedy: 'Check that its folder exists and has room, and that this user may write there.',
       });
-    } finally {
-      this.#isWriting = false;
-    }
-    this.#log.info(`${to} now holds the current token of ${secret}.`);
-    return true;
+    });
+    if (hasChanged) this.#log.info(`${to} now holds the current token of ${secret}.`);
+    return hasChanged;
   }
 
   /** Runs the command, unless it has succeeded since the last change. */
   async notify(): Promise<void> {
     const { command } = this.#options;
-    if (!command || !existsSync(this.#pendingFile)) return;
     const seen = this.#changes;
+    if (!command || seen === this.#notified) return;
     await command();
-    if (seen === this.#changes && !this.#isWriting) rmSync(this.#pendingFile, { force: true });
+    this.#notified = seen;
+    this.#clearPending();
   }
 
   /** Goes on until the signal aborts. No failure ends it, and a slow command does not hold up the file. */
@@ -90,6 +88,30 @@ export class Watcher {
       await clock.sleep(wait, signal).catch(() => undefined);
     }
     await notifying;
+  }
+
+  async #write(content: Sensitive): Promise<boolean> {
+    const { to, permissions = {}, command } = this.#options;
+    const file = await readTokenFile(to, permissions);
+    if (file.holds(content)) {
+      // No command is owed for this, or one that runs `chmod` would run for ever.
+      if (!file.hasPermissions) await file.replace(content);
+      return false;
+    }
+    this.#isWriting = true;
+    try {
+      if (command && !existsSync(this.#pendingFile)) writeFileSync(this.#pendingFile, '', { flag: 'wx' });
+      await file.replace(content);
+      this.#changes++;
+      return true;
+    } finally {
+      this.#isWriting = false;
+      this.#clearPending();
+    }
+  }
+
+  #clearPending(): void {
+    if (this.#changes === this.#notified && !this.#isWriting) rmSync(this.#pendingFile, { force: true });
   }
 
   async #render(): Promise<Sensitive> {

@@ -20,7 +20,12 @@ const Put = z.strictObject({
   AllowedPattern: z.string().optional(),
 });
 
-type ParameterVersion = Omit<z.infer<typeof Put>, 'Overwrite'> & { readonly Version: number };
+const MAX_VERSIONS = 100;
+
+type ParameterVersion = Omit<z.infer<typeof Put>, 'Overwrite'> & {
+  readonly Version: number;
+  Labels?: string[];
+};
 
 const encrypted = (parameter: ParameterVersion): ParameterVersion =>
   parameter.Type === 'SecureString' ? { ...parameter, Value: '(ciphertext)' } : parameter;
@@ -37,7 +42,7 @@ export class ParameterStore {
 
   getParameter(input: z.infer<typeof Get>): { Parameter: ParameterVersion } {
     const [name = '', version] = input.Name.split(':');
-    const found = this.#historyOf(name).at(version ? Number(version) - 1 : -1);
+    const found = this.#historyOf(name).findLast(({ Version }) => !version || Version === Number(version));
     if (!found) throw new AwsFault('ParameterVersionNotFound');
     return { Parameter: input.WithDecryption ? found : encrypted(found) };
   }
@@ -47,9 +52,17 @@ export class ParameterStore {
     const history = this.#histories.get(input.Name) ?? [];
     if (history.length > 0 && !Overwrite) throw new AwsFault('ParameterAlreadyExists');
     const KeyId = input.Type === 'SecureString' ? 'alias/aws/ssm' : undefined;
-    const Version = history.length + 1;
-    this.#histories.set(input.Name, [...history, { KeyId, Tier: 'Standard', ...input, Version }]);
+    const kept = history.slice(1 - MAX_VERSIONS);
+    if (kept.length < history.length && history[0]?.Labels?.length)
+      throw new AwsFault('ParameterMaxVersionLimitExceeded');
+    const Version = (history.at(-1)?.Version ?? 0) + 1;
+    this.#histories.set(input.Name, [...kept, { KeyId, Tier: 'Standard', ...input, Version }]);
     return { Version };
+  }
+
+  /** Steward itself never calls it. */
+  labelParameterVersion(name: string, version: number, labels: string[]): void {
+    this.getParameter({ Name: `${name}:${version}`, WithDecryption: true }).Parameter.Labels = labels;
   }
 
   #pageOfHistory(input: z.infer<typeof GetHistory>): object {

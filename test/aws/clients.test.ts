@@ -2,11 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { AutoScaling } from '../../lib/clients/aws/auto-scaling.ts';
+import { clientSettings } from '../../lib/clients/aws/client-settings.ts';
 import { publishEvents } from '../../lib/clients/aws/events.ts';
+import { ParameterStore } from '../../lib/clients/aws/parameters.ts';
 import { CURRENT, PENDING, PREVIOUS, SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
+import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
 import { startMoto } from '../support/moto.ts';
 import { hastyClock } from '../support/steward.ts';
 
@@ -122,6 +126,48 @@ describe('when AWS fails', () => {
     aws.intercept = () => new Promise(() => deadline.abort());
 
     await expect(secrets.describe('any')).rejects.toMatchObject({ code: 'deadline' });
+  });
+
+  test('S3: a reply that never ends is given up, although its bytes keep coming', async () => {
+    const server = createServer((_request, reply) => {
+      const dripping = setInterval(() => reply.write(' '), 5);
+      reply.on('close', () => clearInterval(dripping)).flushHeaders();
+    });
+    const endpoint = await listenOnLoopback(server);
+    onTestFinished(() => server.close().closeAllConnections());
+    const secrets = new SecretStore(timing(), { ...clientSettings(100), endpoint });
+
+    await expect(secrets.read('any')).rejects.toMatchObject({ code: 'unreachable' });
+  });
+
+  test("Auto Scaling's denial is repeated while a new policy spreads", async () => {
+    const aws = await failing();
+    aws.intercept = () => aws.calls.length < 3 && Promise.reject(new AwsFault('AccessDenied', 'No.', 403));
+    const scaling = new AutoScaling({ ...timing(), policySpreadsUntil: Date.now() + MINUTE });
+
+    expect(await scaling.hasInstance('i-1')).toBe(false);
+  });
+
+  test('a write of a parameter beside another is a conflict, and is not sent again unread', async () => {
+    const aws = await failing();
+    aws.parameters.putParameter({ Name: 'p', Type: 'SecureString', Value: 'first' });
+    aws.intercept = ({ action }) =>
+      action === 'ssm:PutParameter' && Promise.reject(new AwsFault('TooManyUpdates'));
+
+    const writing = new ParameterStore(timing()).overwrite('p', new Sensitive('second'));
+    await expect(writing).rejects.toMatchObject({ code: 'conflict' });
+    expect(aws.calls.filter(({ action }) => action === 'ssm:PutParameter')).toHaveLength(1);
+  });
+
+  test('a label on the oldest of 100 versions of a parameter is named, with the remedy', async () => {
+    const aws = await failing();
+    for (let count = 0; count < 100; count++)
+      aws.parameters.putParameter({ Name: 'p', Type: 'SecureString', Value: 'old', Overwrite: true });
+    aws.parameters.labelParameterVersion('p', 2, ['blue']);
+    const write = () => new ParameterStore(timing()).overwrite('p', new Sensitive('new'));
+
+    expect(await write()).toBe(101);
+    await expect(write()).rejects.toThrow(/a label keeps the oldest.*unlabel-parameter-version/);
   });
 
   test("AWS's clock is read from a reply that is an error", async () => {

@@ -1,9 +1,9 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, chownSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { MINUTE } from '../../lib/core/clock.ts';
@@ -15,6 +15,7 @@ import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
 import { cleanEnvironment } from '../../sandbox/processes/environment.ts';
 import { findProgram } from '../../sandbox/processes/programs.ts';
 import { consulClient } from '../support/consul-client.ts';
+import { startProxy } from '../support/proxy.ts';
 import { cliIn, folderWith, hastyClock } from '../support/steward.ts';
 import { AFTER_GRACE, startEstate } from '../tokens/estate.ts';
 import { productOf } from '../tokens/products.ts';
@@ -125,6 +126,10 @@ test.each([
   [['--template', 'template'], 'Write {{ secret_id }}'],
   [['--to', 'no/such/folder'], 'Cannot write no/such/folder'],
   [['--to', '.'], 'not a regular file'],
+  [['--mode', '648'], '--mode must be three octal digits'],
+  [['--mode', '040'], 'let the owner read'],
+  [['--owner', 'root:root'], '--owner "root:root" is not known'],
+  [['--group', ''], '--group "" is not known'],
 ])('%j is refused', async (flags, message) => {
   const { aws, put } = await secretToWatch();
   put();
@@ -163,7 +168,7 @@ test('M4: an outage of AWS, or a value that is no token, leaves the file, and re
   expect(new Set(waits).size).toBe(waits.length);
 });
 
-test('M4: a file that was edited or opened up is put back, and keeps its owner', async () => {
+test('M4: a file that was edited is put back, and keeps its mode and owner', async () => {
   const { aws, put } = await secretToWatch();
   const token = put();
   const { to, started, tick } = follow(aws, undefined);
@@ -172,11 +177,90 @@ test('M4: a file that was edited or opened up is put back, and keeps its owner',
   const uid = process.getuid!() || 4242;
   chownSync(to, uid, -1);
 
+  chmodSync(to, 0o640);
   writeFileSync(to, 'edited');
   await tick();
-  chmodSync(to, 0o644);
-  await tick();
-  expect([read(to), statSync(to).mode & 0o777, statSync(to).uid]).toEqual([token, 0o600, uid]);
+  expect([read(to), statSync(to).mode & 0o777, statSync(to).uid]).toEqual([token, 0o640, uid]);
+});
+
+test('M4: --mode, --owner and --group are put back, and that runs no command', async () => {
+  const { aws, put } = await secretToWatch();
+  put();
+  const steward = cliIn({}, aws.env);
+  const [uid, gid] = process.getuid!() === 0 ? [4242, 4343] : [process.getuid!(), process.getgid!()];
+  const flags = `--secret s --to token --once --mode 0640 --owner ${uid} --group ${gid}`.split(' ');
+  const watch = () => steward('watch', ...flags, '--', 'sh', '-c', 'echo ran >> runs; chmod 644 token');
+
+  await watch();
+  await watch();
+  expect(statSync(join(steward.cwd, 'token'))).toMatchObject({ mode: 0o100640, uid, gid });
+  expect(read(join(steward.cwd, 'runs'))).toBe('ran\n');
+});
+
+test('M4: ten rotations arrive through stalled replies, refused connections and a full disk, with one command each', async () => {
+  const { aws, put } = await secretToWatch();
+  const proxy = await startProxy(aws.endpoint);
+  onTestFinished(proxy.stop);
+  const cwd = folderWith({});
+  const tokens = [put()];
+  const flags = 'watch --secret s --to token --every 1s -- sh -c'.split(' ');
+  const watch = spawn(
+    process.execPath,
+    [packagePath('dist/cli/steward.js'), ...flags, 'echo ran $(cat token)'],
+    {
+      cwd,
+      env: { ...cleanEnvironment(), ...aws.env, AWS_ENDPOINT_URL: proxy.address },
+    },
+  );
+  onTestFinished(() => void watch.kill());
+  let output = '';
+  watch.stderr.on('data', (chunk) => (output += chunk));
+  const runs = () => [...output.matchAll(/^ran (.*)/gm)].map(([, token]) => token);
+  const failedWrites = () => output.split('Cannot write').length;
+  const limitFiles = (size) => execFileSync('prlimit', [`--pid=${watch.pid}`, `--fsize=${size}:`]);
+  const rotate = () => void tokens.push(put());
+
+  async function stalled() {
+    const next = proxy.calls.length;
+    proxy.onCall = (_call, index) => (index === next ? 'stall' : 'pass');
+    await vi.waitFor(() => expect(proxy.calls.length).toBeGreaterThan(next), PATIENT);
+    rotate();
+  }
+  async function refused() {
+    await proxy.stop();
+    rotate();
+    await setTimeout(1500);
+    await proxy.resume();
+  }
+  async function diskFull() {
+    const before = failedWrites();
+    limitFiles(0);
+    rotate();
+    await vi.waitFor(() => expect(failedWrites()).toBeGreaterThan(before + 1), PATIENT);
+    expect(read(join(cwd, 'token'))).toBe(tokens.at(-2));
+    limitFiles('unlimited');
+  }
+
+  await vi.waitFor(() => expect(runs()).toEqual(tokens), PATIENT);
+  for (const next of [
+    rotate,
+    diskFull,
+    rotate,
+    refused,
+    rotate,
+    stalled,
+    rotate,
+    refused,
+    diskFull,
+    rotate,
+  ]) {
+    await next();
+    await vi.waitFor(() => expect(runs()).toContain(tokens.at(-1)), PATIENT);
+  }
+  watch.kill();
+  await once(watch, 'close');
+  expect(runs()).toEqual(tokens);
+  expect(readdirSync(cwd)).toEqual(['token']);
 });
 
 test('M4: a slow command does not hold up the file, and a failed or outdated one is run again', async () => {

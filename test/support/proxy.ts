@@ -22,12 +22,13 @@ export interface ProxiedCall {
 
 /**
  * `drop` closes the connection without forwarding, `lose` forwards and then closes without the reply,
- * and an object is the answer, in place of the server's. A body that is not a string is sent as JSON.
+ * `stall` sends the reply's headers and never its body, and an object is the answer, in place of the server's. A body that is not a string is sent as JSON.
  */
 export type Verdict =
   | 'pass'
   | 'drop'
   | 'lose'
+  | 'stall'
   | { status: number; body?: unknown; headers?: OutgoingHttpHeaders };
 
 export interface Proxy {
@@ -40,6 +41,8 @@ export interface Proxy {
   /** Forgets the calls, the peak and `onCall`. */
   readonly reset: () => void;
   readonly stop: () => Promise<void>;
+  /** After `stop`, listens at the same address again. */
+  readonly resume: () => Promise<void>;
 }
 
 /** By events, since `stream/consumers` and `pipeline` take longer than all the rest of a call. */
@@ -82,6 +85,7 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
       });
       const answer = await bodyOf(reply);
       if (verdict === 'lose') response.destroy();
+      else if (verdict === 'stall') response.writeHead(reply.statusCode ?? 502, reply.headers).flushHeaders();
       else response.writeHead(reply.statusCode ?? 502, reply.headers).end(answer);
     }
   }
@@ -108,6 +112,10 @@ export async function startProxy(target: string | (() => string)): Promise<Proxy
     async stop() {
       server.close().closeAllConnections();
       await once(server, 'close');
+    },
+    async resume() {
+      const { port, hostname } = new URL(proxy.address);
+      await once(server.listen(Number(port), hostname), 'listening');
     },
   };
   return proxy;

@@ -3,7 +3,8 @@ import type { Termination } from '../../../events/node-events.ts';
 import { SECOND } from '../../core/clock.ts';
 import { hasCode, messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 
 /** A scaling activity that ends an instance. */
 interface TerminationActivity extends Pick<Termination, 'instanceId' | 'groupName' | 'time'> {
@@ -46,7 +47,7 @@ export class AutoScaling {
   readonly #timing: Timing;
 
   constructor(timing: Timing, settings: sdk.AutoScalingClientConfig = {}) {
-    this.#client = new sdk.AutoScalingClient({ ...clientSettings, ...settings });
+    this.#client = new sdk.AutoScalingClient({ ...clientSettings(), ...settings });
     this.#timing = timing;
     timing.signal.addEventListener('abort', () => this.#client.destroy());
   }

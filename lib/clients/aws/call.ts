@@ -8,12 +8,6 @@ const PATIENCE = 20 * SECOND;
 const NETWORK = /^(ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E\w+UNREACH)/;
 const SIGNED_AT_WRONG_TIME = /Signature|RequestExpired|RequestInTheFuture|RequestTimeTooSkewed/;
 
-/** The SDK has no timeouts by default, and its retries know nothing of the run's deadline. */
-export const clientSettings = {
-  maxAttempts: 1,
-  requestHandler: { connectionTimeout: 3 * SECOND, requestTimeout: 10 * SECOND, throwOnRequestTimeout: true },
-};
-
 interface SdkError extends Error {
   readonly code?: string;
   readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
@@ -44,6 +38,10 @@ function explain(call: string, error: SdkError): StewardError {
   });
 }
 
+/** Services that answer in XML, such as Auto Scaling, use the shorter name. */
+const isDenied = (error: unknown): boolean =>
+  hasCode(error, 'AccessDeniedException') || hasCode(error, 'AccessDenied');
+
 /** A rejection handler that turns this one of AWS's exceptions into `undefined`. */
 export function ignore(exception: ErrorCode): (error: unknown) => undefined {
   return (error) => {
@@ -63,7 +61,6 @@ export function callAws<T>(
     send({ abortSignal: timing.signal }).catch((error: unknown) => {
       throw error instanceof Error && !(error instanceof StewardError) ? explain(call, error) : error;
     });
-  const isDenied = (error: unknown): boolean => hasCode(error, 'AccessDeniedException');
   const spreading = (timing.policySpreadsUntil ?? 0) - timing.clock.now();
   return whileWaiting(timing.log, call, () =>
     retry(timing, spreading, () => retry(timing, PATIENCE, attempt, worthRepeating), isDenied),

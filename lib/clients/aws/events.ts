@@ -2,7 +2,8 @@ import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from 
 import { EVENT_SOURCE, type StewardEvent } from '../../../events/outgoing.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 
 const MAX_ENTRIES = 10;
 const PASSING_FAULTS = new Set(['InternalFailure', 'InternalException', 'ThrottlingException']);
@@ -43,7 +44,7 @@ export async function publishEvents(
     DetailType: type,
     Detail: JSON.stringify({ steward, ...detail }),
   }));
-  const client = new EventBridgeClient(clientSettings);
+  const client = new EventBridgeClient(clientSettings());
   const errors: unknown[] = [];
   for (let start = 0; start < entries.length; start += MAX_ENTRIES) {
     await putBatch(client, timing, entries.slice(start, start + MAX_ENTRIES)).catch((error) =>

@@ -3,7 +3,8 @@ import * as z from 'zod';
 import { MINUTE } from '../../core/clock.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 
 const LONGEST_RUN = 16 * MINUTE;
 
@@ -14,8 +15,7 @@ export async function invokeFunction(
   event: object,
   worthRepeating?: (error: unknown) => boolean,
 ): Promise<unknown> {
-  const requestHandler = { ...clientSettings.requestHandler, requestTimeout: LONGEST_RUN };
-  const client = new LambdaClient({ ...clientSettings, requestHandler });
+  const client = new LambdaClient(clientSettings(LONGEST_RUN));
   const command = new InvokeCommand({ FunctionName: name, Payload: JSON.stringify(event) });
   const reply = await callAws(
     timing,

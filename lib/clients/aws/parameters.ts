@@ -1,8 +1,9 @@
 import * as sdk from '@aws-sdk/client-ssm';
-import { hasCode } from '../../core/errors.ts';
+import { hasCode, StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 
 export interface Parameter {
   readonly value: Sensitive;
@@ -11,6 +12,23 @@ export interface Parameter {
 }
 
 export type ParameterReader = Pick<ParameterStore, 'read'>;
+
+function explainWrite(name: string, error: unknown): unknown {
+  // The other write may be of a newer token, so the caller must read again before it repeats this one.
+  if (hasCode(error, 'TooManyUpdates')) {
+    return new StewardError('conflict', `The parameter ${name} keeps changing`, {
+      remedy: 'Run again once its other writer is done.',
+    });
+  }
+  if (!hasCode(error, 'ParameterMaxVersionLimitExceeded')) return error;
+  return new StewardError(
+    'ParameterMaxVersionLimitExceeded',
+    `The parameter ${name} has 100 versions, and a label keeps the oldest from making room`,
+    {
+      remedy: `Find the label with \`aws ssm get-parameter-history --name ${name}\`, and move it with \`aws ssm label-parameter-version\` or remove it with \`aws ssm unlabel-parameter-version\`.`,
+    },
+  );
+}
 
 /** The calls that Steward makes to Parameter Store. */
 export class ParameterStore {
@@ -42,7 +60,7 @@ export class ParameterStore {
     const input = { ...kept, Name: name, Value: value.reveal(), Overwrite: true };
     const reply = await this.#call('PutParameter', name, (ssm, options) =>
       ssm.send(new sdk.PutParameterCommand(input), options),
-    );
+    ).catch((error: unknown) => Promise.reject(explainWrite(name, error)));
     return reply.Version ?? 0;
   }
 
@@ -66,7 +84,7 @@ export class ParameterStore {
     name: string,
     send: (client: sdk.SSMClient, options: { abortSignal: AbortSignal }) => Promise<T>,
   ): Promise<T> {
-    const client = new sdk.SSMClient(clientSettings);
+    const client = new sdk.SSMClient(clientSettings());
     return callAws(this.#timing, `Systems Manager's ${action} of ${name}`, (options) =>
       send(client, options),
     ).finally(() => client.destroy());

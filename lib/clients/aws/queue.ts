@@ -1,7 +1,8 @@
 import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { Receipt } from '../../../events/sqs.ts';
 import type { Timing } from '../../core/retry.ts';
-import { callAws, clientSettings } from './call.ts';
+import { callAws } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 
 function queueUrlOf(queueArn: string): string {
   const [, partition, , region, account, name] = queueArn.split(':');
@@ -15,7 +16,7 @@ export async function redeliverIn(
   seconds: number,
 ): Promise<void> {
   // The URL only names the queue. The call goes to the endpoint that all others do.
-  const client = new SQSClient({ ...clientSettings, useQueueUrlAsEndpoint: false });
+  const client = new SQSClient({ ...clientSettings(), useQueueUrlAsEndpoint: false });
   const change = ({ queueArn, handle }: Receipt): Promise<unknown> => {
     const input = { QueueUrl: queueUrlOf(queueArn), ReceiptHandle: handle, VisibilityTimeout: seconds };
     return callAws(timing, "SQS's ChangeMessageVisibility", (options) =>

@@ -5,7 +5,8 @@ import { digest } from '../../core/digest.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import { callAws, clientSettings, ignore } from './call.ts';
+import { callAws, ignore } from './call.ts';
+import { clientSettings } from './client-settings.ts';
 import { skewOf } from './clock-skew.ts';
 
 export const CURRENT = 'AWSCURRENT';
@@ -63,7 +64,7 @@ export class SecretStore {
   #skew = 0;
 
   constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
-    this.#client = new sdk.SecretsManagerClient({ ...clientSettings, ...settings });
+    this.#client = new sdk.SecretsManagerClient({ ...clientSettings(), ...settings });
     this.#timing = timing;
     // In the innermost step, where the reply that will become an error is still a reply.
     this.#client.middlewareStack.add(
