@@ -2,27 +2,48 @@
 
 import { SecurityGroup, Vpc, type IVpc, type SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
-import { App, CfnOutput, Stack } from 'aws-cdk-lib/core';
+import { App, CfnOutput, Stack, Validations } from 'aws-cdk-lib/core';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../lib/core/errors.ts';
 import { loadManifest } from '../lib/manifest/loader/load.ts';
 import { suggest } from '../lib/values/spelling.ts';
+import type { EndpointService } from './props.ts';
 import { Steward } from './steward.ts';
 
 const list = z
   .union([z.array(z.string()), z.string().transform((text) => text.match(/[^\s,]+/g) ?? [])])
   .optional();
 
+const flag = z.union([z.boolean(), z.stringbool()]).optional();
+const service = z.custom<EndpointService>((name) => typeof name === 'string');
+
 const contextSchema = z.object({
   manifest: z.string().default('steward.yaml'),
   vpcId: z.string().optional(),
   subnetIds: list,
   securityGroupIds: list,
-  vpcEndpoints: z.union([z.boolean(), z.stringbool()]).optional(),
+  // The construct checks the names.
+  vpcEndpoints: z.union([flag, list.unwrap().pipe(z.array(service))]).optional(),
   autoScalingGroupNames: list,
-  spotInterruptions: z.union([z.boolean(), z.stringbool()]).optional(),
+  ec2StateChanges: flag,
+  spotInterruptions: flag,
+  waitForClusters: flag,
   alarmEmail: z.email().optional(),
+  acknowledge: list,
 });
+
+/** The CDK keeps its feature flags, look-ups and notices in the same context. */
+const CDK_KEY = /:|^@|^(acknowledged-issue-numbers|cli-telemetry)$/;
+
+/** A misspelt key would deploy its default, which for `vpcId` takes the functions out of their VPC. */
+function refuseUnknownKeys(context: object): void {
+  const known = Object.keys(contextSchema.shape);
+  const unknown = Object.keys(context).find((key) => !known.includes(key) && !CDK_KEY.test(key));
+  if (unknown === undefined) return;
+  throw new StewardError('invalid-context', `"${unknown}" is not a context value of this app`, {
+    remedy: `${suggest(unknown, known)} For any other prop, use the construct in an app of your own.`,
+  });
+}
 
 /** `SubnetFilter.byIds` would see only private subnets, and would ignore an unknown id. */
 function subnetsNamed(ids: readonly string[], vpc: IVpc | undefined): SubnetSelection {
@@ -38,9 +59,18 @@ function subnetsNamed(ids: readonly string[], vpc: IVpc | undefined): SubnetSele
 }
 
 function define(app: App): void {
+  refuseUnknownKeys(app.node.getAllContext());
   const parsed = contextSchema.safeParse(app.node.getAllContext());
   if (!parsed.success) throw new StewardError('invalid-context', z.prettifyError(parsed.error));
-  const { manifest, vpcId, subnetIds, securityGroupIds, alarmEmail, ...props } = parsed.data;
+  const {
+    manifest,
+    vpcId,
+    subnetIds,
+    securityGroupIds,
+    alarmEmail,
+    acknowledge = [],
+    ...props
+  } = parsed.data;
 
   const { name } = loadManifest(manifest).manifest;
   const env = { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION };
@@ -53,6 +83,7 @@ function define(app: App): void {
     vpcSubnets: subnetIds && subnetsNamed(subnetIds, vpc),
     securityGroups: securityGroupIds?.map((id) => SecurityGroup.fromSecurityGroupId(stack, id, id)),
   });
+  for (const id of acknowledge) Validations.of(steward).acknowledge({ id, reason: 'The context says so.' });
   if (alarmEmail) steward.alarmTopic.addSubscription(new EmailSubscription(alarmEmail));
   new CfnOutput(stack, 'AlarmTopic', { value: steward.alarmTopic.topicArn });
 }

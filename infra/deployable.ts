@@ -6,7 +6,7 @@ import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { clustersWithNodes } from '../lib/nodes/clusters.ts';
 import { suggest } from '../lib/values/spelling.ts';
-import type { Network } from './network.ts';
+import { ENDPOINT_SERVICES, type Network } from './network.ts';
 import type { StewardProps } from './props.ts';
 
 /** What each construct of a deployment is made from. */
@@ -63,9 +63,12 @@ function* addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps
 }
 
 function* propFaults(manifest: Manifest, props: StewardProps): Generator<string> {
-  const { vpc, runEvery, encryptionKey, referencedKeys = [] } = props;
+  const { vpc, vpcEndpoints = false, runEvery, encryptionKey, referencedKeys = [] } = props;
   for (const key of ['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const)
     if (props[key] && !vpc) yield `\`${key}\` needs \`vpc\`. Add it.`;
+  for (const service of typeof vpcEndpoints === 'boolean' ? [] : vpcEndpoints)
+    if (!ENDPOINT_SERVICES.includes(service))
+      yield `\`vpcEndpoints\` has no service "${service}". ${suggest(service, ENDPOINT_SERVICES)}`;
   const minutes = runEvery?.toMinutes({ integral: false });
   if (minutes !== undefined && !(Number.isInteger(minutes) && minutes >= 1 && minutes <= 60))
     yield '`runEvery` must be whole minutes, from 1 to 60.';

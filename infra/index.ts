@@ -1,3 +1,3 @@
 export type { StewardManifest } from '../lib/manifest/schema.ts';
-export type { StewardProps } from './props.ts';
+export type { EndpointService, StewardProps } from './props.ts';
 export { Steward } from './steward.ts';

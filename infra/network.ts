@@ -4,23 +4,27 @@ import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
 import { Construct, DependencyGroup, type IConstruct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
 import type { Grant } from '../lib/deployment/description.ts';
-import type { StewardProps } from './props.ts';
+import type { EndpointService, StewardProps } from './props.ts';
 
+/** By the name that IAM gives each service. The first of each pair is a construct id. */
 const ENDPOINTS = {
-  SecretsManager: ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER,
-  EventBridge: ec2.InterfaceVpcEndpointAwsService.EVENTBRIDGE,
-};
+  secretsmanager: ['SecretsManager', ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER],
+  events: ['EventBridge', ec2.InterfaceVpcEndpointAwsService.EVENTBRIDGE],
+  autoscaling: ['autoscaling', ec2.InterfaceVpcEndpointAwsService.AUTOSCALING],
+  ssm: ['ssm', ec2.InterfaceVpcEndpointAwsService.SSM],
+  sqs: ['sqs', ec2.InterfaceVpcEndpointAwsService.SQS],
+} as const satisfies Record<EndpointService, unknown>;
 
-/** By the name that IAM gives a service, for those that only some manifests have the functions call. */
-const OTHER_ENDPOINTS = {
-  autoscaling: ec2.InterfaceVpcEndpointAwsService.AUTOSCALING,
-  ssm: ec2.InterfaceVpcEndpointAwsService.SSM,
-};
+export const ENDPOINT_SERVICES = Object.keys(ENDPOINTS);
 
-const endpointsFor = (grants: readonly Grant[]): [string, ec2.InterfaceVpcEndpointAwsService][] => [
-  ...Object.entries(ENDPOINTS),
-  ...Object.entries(OTHER_ENDPOINTS).filter(([id]) => grants.some(({ service }) => service === id)),
-];
+function endpointsFor(
+  { vpcEndpoints = false }: StewardProps,
+  grants: readonly Grant[],
+): (typeof ENDPOINTS)[EndpointService][] {
+  const called = ['secretsmanager', 'events', ...grants.map(({ service }) => service)];
+  const wanted: readonly string[] = vpcEndpoints === true ? called : vpcEndpoints || [];
+  return Object.entries(ENDPOINTS).flatMap(([name, endpoint]) => (wanted.includes(name) ? [endpoint] : []));
+}
 
 /** The security group whose outgoing traffic a rule allows. */
 function senderOf(rule: IConstruct): string | undefined {
@@ -48,15 +52,17 @@ export class Network extends Construct implements ec2.IConnectable {
     this.placement = { vpc, vpcSubnets, securityGroups, allowPublicSubnet: props.vpcSubnets !== undefined };
     this.connections = new ec2.Connections({ securityGroups });
 
-    for (const [id, service] of props.vpcEndpoints ? endpointsFor(grants) : []) {
-      // Private DNS sends the whole VPC to an endpoint, so it stays open to the whole VPC.
+    for (const [id, service] of endpointsFor(props, grants)) {
       const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(selected) };
-      const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets });
+      const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets, open: false });
+      // Private DNS sends every range of the VPC here, and `open` would admit only the first.
+      endpoint.connections.allowDefaultPortFromAnyIpv4('Every range that can reach this private address');
       this.connections.allowToDefaultPort(endpoint);
       this.routes.add(endpoint);
       Validations.of(endpoint).acknowledge({
         id: 'AwsSolutions-EC23',
-        reason: "The endpoint is open to the VPC's own range, which is not known at synthesis.",
+        reason:
+          "The endpoint has only private addresses, and must admit each of the VPC's ranges, present and future.",
       });
     }
 

@@ -6,6 +6,9 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Duration, RemovalPolicy } from 'aws-cdk-lib/core';
 import type { StewardManifest } from '../lib/manifest/schema.ts';
 
+/** A service that the functions may call, as IAM names it. */
+export type EndpointService = 'secretsmanager' | 'events' | 'autoscaling' | 'ssm' | 'sqs';
+
 export interface StewardProps {
   /** The path of a manifest, or the manifest itself. It is read at synthesis, so it cannot hold CDK tokens. */
   readonly manifest:
@@ -39,10 +42,10 @@ export interface StewardProps {
 
   /**
    * Adds endpoints for Secrets Manager and EventBridge, for a VPC that has neither them nor NAT, and for any other
-   * service that the manifest has the functions call.
+   * service that the manifest has the functions call. A list adds only those, for a VPC that has the others.
    * @default false
    */
-  readonly vpcEndpoints?: boolean;
+  readonly vpcEndpoints?: boolean | readonly EndpointService[];
 
   /**
    * Encrypts the tokens' secrets. Its policy must let IAM grant its use, as the default one does.
@@ -51,7 +54,8 @@ export interface StewardProps {
   readonly encryptionKey?: IKey;
 
   /**
-   * Other customer keys that encrypt secrets or parameters which the manifest refers to.
+   * Other customer keys that encrypt secrets or parameters which the manifest refers to, or their replicas in other
+   * regions.
    * @default - none
    */
   readonly referencedKeys?: readonly IKey[];

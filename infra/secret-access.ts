@@ -1,9 +1,10 @@
+import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { ArnFormat, Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
-import { StewardError } from '../lib/core/errors.ts';
 import type { FunctionDescription, Grant } from '../lib/deployment/description.ts';
 import type { Manifest } from '../lib/manifest/cluster.ts';
 import { inSecretsManager } from '../lib/values/references.ts';
+import type { StewardProps } from './props.ts';
 
 export const secretArn = (scope: Construct, name: string): string =>
   Stack.of(scope).formatArn({
@@ -13,19 +14,9 @@ export const secretArn = (scope: Construct, name: string): string =>
     arnFormat: ArnFormat.COLON_RESOURCE_NAME,
   });
 
-/** A function calls Secrets Manager in its own region alone. */
-function requireSameRegion(scope: Construct, arn: string): void {
-  const { region } = Stack.of(scope);
-  if (Token.isUnresolved(region) || arn.split(':')[3] === region) return;
-  throw new StewardError('undeployable', `The secret ${arn} is not in the stack's region`, {
-    remedy: `Replicate it to ${region}, and name the replica.`,
-  });
-}
-
 /** How IAM names a secret that the manifest gives by its name, or by its ARN with or without the random suffix. */
 export function resourcesOf(scope: Construct, secret: string): string[] {
   if (!secret.startsWith('arn:')) return [`${secretArn(scope, secret)}-??????`];
-  requireSameRegion(scope, secret);
   // In `secret:nomad-server`, the last word may be the suffix or a part of the name.
   if (/-[a-z]{6}$/.test(secret)) return [secret, `${secret}-??????`];
   return [/-[a-zA-Z\d]{6}$/.test(secret) ? secret : `${secret}-??????`];
@@ -41,9 +32,23 @@ export function arnsOf(scope: Construct, { service, resource }: Grant): string[]
 export const throughService = (
   scope: Construct,
   service: string,
+  region = Stack.of(scope).region,
 ): Record<string, Record<string, string>> => ({
-  StringEquals: { 'kms:ViaService': `${service}.${Stack.of(scope).region}.amazonaws.com` },
+  StringEquals: { 'kms:ViaService': `${service}.${region}.amazonaws.com` },
 });
+
+/** The customer keys, by their region. If the stack's own is not known yet, a key that names one may be either. */
+export function keysOf(
+  scope: Construct,
+  { encryptionKey, referencedKeys = [] }: StewardProps,
+): Record<'local' | 'elsewhere', IKey[]> {
+  const { region } = Stack.of(scope);
+  const elsewhere = referencedKeys.filter(
+    ({ env }) => !Token.isUnresolved(env.region) && env.region !== region,
+  );
+  const local = referencedKeys.filter((key) => Token.isUnresolved(region) || !elsewhere.includes(key));
+  return { local: encryptionKey ? [encryptionKey, ...local] : local, elsewhere };
+}
 
 /** The KMS actions that each call needs on a customer key. An advanced parameter is encrypted with a data key. */
 const KEY_ACTIONS = new Map([

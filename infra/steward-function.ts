@@ -10,6 +10,7 @@ import { Duration, RemovalPolicy, Stack, Stage, Validations } from 'aws-cdk-lib/
 import { InvocationType, type Trigger } from 'aws-cdk-lib/triggers';
 import { Construct, DependencyGroup } from 'constructs';
 import { EVENT_SOURCE } from '../events/outgoing.ts';
+import { regionOf } from '../lib/clients/aws/secret-arn.ts';
 import { digest } from '../lib/core/digest.ts';
 import { groupBy } from '../lib/core/group-by.ts';
 import { packagePath } from '../lib/core/package-root.ts';
@@ -22,7 +23,14 @@ import {
 } from '../lib/deployment/names.ts';
 import type { Deployment } from './deployable.ts';
 import { RolePolicies } from './role-policies.ts';
-import { arnsOf, keyActionsFor, resourcesOf, secretsReadBy, throughService } from './secret-access.ts';
+import {
+  arnsOf,
+  keyActionsFor,
+  keysOf,
+  resourcesOf,
+  secretsReadBy,
+  throughService,
+} from './secret-access.ts';
 import { DeploymentTrigger } from './triggers.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
@@ -115,11 +123,26 @@ export class StewardFunction extends Construct {
     this.#policies.allow(actions, resources, conditions);
   }
 
-  /** Allows an action on the customer keys, through one service alone. */
+  /** Allows an action on the customer keys of this region, through one service alone. */
   allowOnKeys(action: string, service = 'secretsmanager'): void {
-    const { encryptionKey, referencedKeys } = this.#deployment.props;
-    const keys = [encryptionKey ?? [], referencedKeys ?? []].flat().map(({ keyArn }) => keyArn);
-    this.allow([action], keys, throughService(this, service));
+    const { local } = keysOf(this, this.#deployment.props);
+    this.allow(
+      [action],
+      local.map(({ keyArn }) => keyArn),
+      throughService(this, service),
+    );
+  }
+
+  /** Secrets Manager copies each write to a secret's replicas in the writer's name, and does not fail it if it cannot. */
+  allowOnReplicaKeys(): void {
+    const { elsewhere } = keysOf(this, this.#deployment.props);
+    this.allow(
+      ['kms:Encrypt', 'kms:GenerateDataKey'],
+      elsewhere.map(({ keyArn }) => keyArn),
+      {
+        StringLike: { 'kms:ViaService': 'secretsmanager.*.amazonaws.com' },
+      },
+    );
   }
 
   /** Tells cdk-nag why a grant has a wildcard. */
@@ -147,9 +170,16 @@ export class StewardFunction extends Construct {
 
   #grantDescribedAccess(): void {
     const { manifest, props } = this.#deployment;
-    const readable = secretsReadBy(this.description, manifest).flatMap((secret) => resourcesOf(this, secret));
-    this.allow(['secretsmanager:GetSecretValue'], readable);
+    const readable = secretsReadBy(this.description, manifest);
+    this.allow(
+      ['secretsmanager:GetSecretValue'],
+      readable.flatMap((secret) => resourcesOf(this, secret)),
+    );
     this.allowOnKeys('kms:Decrypt');
+    for (const { keyArn, env } of keysOf(this, props).elsewhere) {
+      if (readable.some((secret) => regionOf(secret) === env.region))
+        this.allow(['kms:Decrypt'], [keyArn], throughService(this, 'secretsmanager', env.region));
+    }
 
     // One statement for each set of actions, since a role's policies hold 10 KB.
     const grants = this.description.awsAccess?.(manifest, props) ?? [];
@@ -160,6 +190,7 @@ export class StewardFunction extends Construct {
       this.allow(actions.split(' '), [...new Set(alike.flatMap((grant) => arnsOf(this, grant)))]);
     for (const [service, alike] of groupBy(grants, (grant) => grant.service))
       for (const action of new Set(alike.flatMap(keyActionsFor))) this.allowOnKeys(action, service);
+    if (grants.some(({ actions }) => actions.includes('PutSecretValue'))) this.allowOnReplicaKeys();
   }
 
   #addSchedule({ deploymentWaits }: { deploymentWaits: boolean }): void {

@@ -1,12 +1,15 @@
 import type { Connections, IConnectable } from 'aws-cdk-lib/aws-ec2';
+import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import { Duration, Validations } from 'aws-cdk-lib/core';
+import { ArnFormat, Duration, Stack, Validations } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
 import * as descriptions from '../lib/deployment/functions.ts';
+import { functionName } from '../lib/deployment/names.ts';
 import { select } from '../lib/manifest/selection.ts';
 import { loadDeployable } from './deployable.ts';
+import { addFinalChecks } from './final-checks.ts';
 import { addLifecycleHooks } from './lifecycle-hooks.ts';
 import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
@@ -21,6 +24,7 @@ import { Tokens } from './tokens.ts';
 export class Steward extends Construct implements IConnectable {
   /** The topic that the alarms notify. */
   readonly alarmTopic: ITopic;
+  readonly #name: string;
   readonly #network: Network | undefined;
   readonly #secrets: ReadonlyMap<string, ISecret>;
 
@@ -49,6 +53,8 @@ export class Steward extends Construct implements IConnectable {
     const tokens = rotator && sweeper && new Tokens(this, deployment, rotator, sweeper);
 
     this.alarmTopic = new Monitoring(this, deployment, [...functions.values()]).topic;
+    addFinalChecks(this, deployment, this.alarmTopic);
+    this.#name = manifest.name;
     this.#network = network;
     this.#secrets = tokens?.secrets ?? new Map();
   }
@@ -59,6 +65,21 @@ export class Steward extends Construct implements IConnectable {
     throw new StewardError('no-vpc', 'Steward is not in a VPC, so it has no connections', {
       remedy: 'Give it `vpc`.',
     });
+  }
+
+  /** Lets a person or a pipeline run commands with `--remote`, on this manifest's functions and no other's. */
+  grantInvoke(grantee: IGrantable): Grant {
+    // Also those that are not deployed: a caller who may not invoke a function is not told that it does not exist.
+    const takingCommands = Object.values(descriptions).filter(({ schedule }) => schedule);
+    const resourceArns = takingCommands.map(({ name }) =>
+      Stack.of(this).formatArn({
+        service: 'lambda',
+        resource: 'function',
+        resourceName: functionName(this.#name, name),
+        arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+      }),
+    );
+    return Grant.addToPrincipal({ grantee, actions: ['lambda:InvokeFunction'], resourceArns });
   }
 
   /** The secret of a token, named as `cluster/token`. Its `secret_id` field is the token. */

@@ -1,11 +1,12 @@
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
 import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { Stack } from 'aws-cdk-lib/core';
+import { Stack, Token } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import { parseSecretArn } from '../lib/clients/aws/secret-arn.ts';
+import { parseSecretArn, regionOf } from '../lib/clients/aws/secret-arn.ts';
 import { HOUR } from '../lib/core/clock.ts';
 import { digest } from '../lib/core/digest.ts';
+import { StewardError } from '../lib/core/errors.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
 import { declaredTokens, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { Deployment } from './deployable.ts';
@@ -20,6 +21,19 @@ const rotationRulesOf = ({
   scheduleExpression: rotation.schedule,
   duration: `${rotation.window / HOUR}h`,
 });
+
+/** Secrets Manager calls a rotation function in the secret's own region. */
+function requireSameRegion(scope: Construct, { secret }: DeclaredToken): void {
+  const { region } = Stack.of(scope);
+  if (Token.isUnresolved(region) || (regionOf(secret) ?? region) === region) return;
+  throw new StewardError(
+    'undeployable',
+    `The secret ${secret} is rotated, and is not in the stack's region`,
+    {
+      remedy: `Keep it in ${region}, or rotate it from a stack in its own region.`,
+    },
+  );
+}
 
 /** The tokens' secrets and rotation schedules, and what the two token functions may do to them. */
 export class Tokens extends Construct {
@@ -57,6 +71,7 @@ export class Tokens extends Construct {
     const encryptionKey = props.encryptionKey && Key.fromKeyArn(this, 'Key ARN', props.encryptionKey.keyArn);
 
     for (const token of this.#tokens) {
+      requireSameRegion(this, token);
       // Logical ids follow the secret's name. A construct's id cannot hold a slash, nor a secret's name a colon.
       // An ARN with no suffix is used whole. Do not shorten it: a new logical id would turn its rotation off.
       const name = parseSecretArn(token.secret)?.name ?? token.secret;
@@ -86,6 +101,7 @@ export class Tokens extends Construct {
 
   #grantRotation(rotator: StewardFunction): void {
     rotator.allowOnKeys('kms:GenerateDataKey');
+    rotator.allowOnReplicaKeys();
     this.#allowOnTokens(rotator, ['GetSecretValue']);
     this.#allowOnRotated(rotator, ['DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage']);
   }

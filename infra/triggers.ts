@@ -40,7 +40,10 @@ export class ChangeTrigger extends DeploymentTrigger {
   constructor(scope: Construct, id: string, { handler, aliasName, change }: ChangeTriggerProps) {
     super(scope, id, { handler });
     const resource = resourceIn(this);
-    const alias = new Alias(this, 'Alias', { aliasName, version: handler.currentVersion });
+    // Not a published version. A rollback would go back to one that may have been idle for weeks, and in a VPC Lambda
+    // then takes minutes to wake it. The schedule keeps this one active.
+    const alias = new Alias(this, 'Alias', { aliasName, version: handler.latestVersion });
+    resource.node.addDependency(resourceIn(handler));
     resource.addPropertyOverride('HandlerArn', alias.functionArn);
     resource.addPropertyOverride('Change', change);
   }

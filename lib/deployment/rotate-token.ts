@@ -26,7 +26,7 @@ export const rotateToken: FunctionDescription = {
     {
       name: 'RotationFailed',
       on: 'errors',
-      advice: `A rotation failed, and the old token is still current. Read the reason in the log of ${functionName(steward, rotateToken.name)}, mend it, and run \`steward sweep --remote\`.`,
+      advice: `A rotation failed, or its new token did not reach a place in \`deliver\`. Consumers keep a working token meanwhile. Read the reason in the log of ${functionName(steward, rotateToken.name)}, mend it, and run \`steward sweep --remote\`.`,
     },
   ],
   workDone: ['Token Rotated'],

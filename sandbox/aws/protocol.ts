@@ -15,6 +15,8 @@ const Input = z.record(z.string(), z.unknown());
 export interface AwsRequest {
   /** The access key id. For a deployed function, that is its name. */
   readonly caller: string;
+  /** The one that it was signed for. */
+  readonly region?: string | undefined;
   /** As IAM names it, such as `secretsmanager:GetSecretValue`. */
   readonly action: string;
   readonly input: Readonly<Record<string, unknown>>;
@@ -55,7 +57,8 @@ async function readRequest(request: IncomingMessage): Promise<AwsRequest> {
   const service = SERVICES[target];
   if (!service)
     throw new AwsFault('UnknownOperationException', `The sandbox does not serve ${target} at ${url}.`);
-  return { caller, action: `${service}:${operation}`, input: validate(Input, body) };
+  const region = /Credential=[^/]+\/\d+\/([^/]+)/.exec(headers.authorization ?? '')?.[1];
+  return { caller, region, action: `${service}:${operation}`, input: validate(Input, body) };
 }
 
 function faultReply(error: unknown): Response {

@@ -37,6 +37,8 @@ export interface Aws {
   readonly env: Environment;
   /** Direct access, which is neither recorded nor intercepted. */
   readonly secrets: SecretsManager;
+  /** Each region has secrets of its own. `secrets` are those of us-east-1. */
+  readonly secretsIn: (region?: string) => SecretsManager;
   readonly parameters: ParameterStore;
   readonly autoScaling: AutoScalingGroups;
   readonly events: RecordedEvent[];
@@ -68,8 +70,15 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const functionArn = (name: string): string => arn('lambda', 'function:', name);
   const findFunction = (id: string): LambdaFunction | undefined =>
     functions.findLast((one) => one.arn === id);
-  const arnPrefix = arn('secretsmanager', 'secret:', '');
-  const secrets = new SecretsManager({ arnPrefix, now: today, findFunction, conditions });
+  const regions = new Map<string, SecretsManager>();
+  function secretsIn(region = REGION): SecretsManager {
+    const arnPrefix = `arn:aws:secretsmanager:${region}:${account}:secret:`;
+    const service =
+      regions.get(region) ?? new SecretsManager({ arnPrefix, now: today, findFunction, conditions });
+    regions.set(region, service);
+    return service;
+  }
+  const secrets = secretsIn();
   const queues: Queue[] = [];
 
   function queueAt(url: unknown): Queue {
@@ -78,7 +87,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     throw new AwsFault('QueueDoesNotExist', `There is no queue at ${String(url)}.`);
   }
 
-  function resourceOf({ action, input }: AwsRequest): string {
+  function resourceOf({ action, input, region }: AwsRequest): string {
     if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
     if (action.startsWith('ssm:'))
       return arn('ssm', 'parameter/', String(input.Name).replace(/^\/|:.*/g, ''));
@@ -90,7 +99,8 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
         String(input.AutoScalingGroupName),
       );
     if (action.startsWith('sqs:')) return queueAt(input.QueueUrl).arn;
-    if (action.startsWith('secretsmanager:')) return secrets.arnOf(String(input.SecretId ?? input.Name));
+    if (action.startsWith('secretsmanager:'))
+      return secretsIn(region).arnOf(String(input.SecretId ?? input.Name));
     return arn('events', 'event-bus/', NamedBus.safeParse(input).data?.Entries[0].EventBusName ?? 'default');
   }
 
@@ -123,7 +133,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
       return queueAt(input.QueueUrl).changeMessageVisibility(input);
     if (service === 'ssm') return aws.parameters.perform(operation, input);
     if (service === 'autoscaling') return aws.autoScaling.perform(operation, input);
-    return secrets.perform(operation, input);
+    return secretsIn(call.region).perform(operation, input);
   }
 
   // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
@@ -136,6 +146,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     endpoint,
     env: awsEnvironment(endpoint, REGION),
     secrets,
+    secretsIn,
     parameters: new ParameterStore(),
     autoScaling: new AutoScalingGroups(),
     events: [],
@@ -157,7 +168,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     },
     async stop() {
       await Promise.all([...queues, ...functions].map((running) => running.stop()));
-      await secrets.stop();
+      await Promise.all([...regions.values()].map((service) => service.stop()));
       server.close().closeAllConnections();
       await once(server, 'close');
     },

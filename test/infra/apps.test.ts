@@ -56,11 +56,18 @@ test("the clone's app deploys the manifest that the context names, into the subn
     subnetIds: subnets[1].subnetId,
     securityGroupIds: 'sg-0000000000000000a, sg-0000000000000000b',
     alarmEmail: 'ops@example.com',
+    waitForClusters: 'false',
+    vpcEndpoints: 'events, sqs',
+    'cli-telemetry': false,
     ...lookedUp,
   });
   const template = read('steward-prod.template.json');
   expect(propertiesOf(template, 'AWS::SecretsManager::Secret')).toMatchObject([{ Name: 'prod/apps/ci' }]);
   expect(propertiesOf(template, 'AWS::SNS::Subscription')).toMatchObject([{ Endpoint: 'ops@example.com' }]);
+  expect(propertiesOf(template, 'AWS::EC2::VPCEndpoint')).toHaveLength(2);
+  expect(propertiesOf(template, 'Custom::Trigger')).toContainEqual(
+    expect.objectContaining({ InvocationType: 'Event' }),
+  );
   expect(propertiesOf(template, 'AWS::Lambda::Function')[0].VpcConfig).toEqual({
     SubnetIds: [subnets[1].subnetId],
     SecurityGroupIds: ['sg-0000000000000000a', 'sg-0000000000000000b'],
@@ -78,6 +85,13 @@ test("the clone's app names a manifest that it cannot find, with no stack trace"
   const { code, stderr } = await runApp('infra/app.ts', { manifest: 'nowhere.yaml' }).catch((error) => error);
   expect(code).toBe(1);
   expect(stderr).toMatch(/^.*nowhere\.yaml.*\n$/);
+});
+
+test("the clone's app refuses a context key that it does not know", async () => {
+  const { stderr } = await runApp('infra/app.ts', { manifest: MINIMAL, vpcID: vpcId }).catch(
+    (error) => error,
+  );
+  expect(stderr).toContain('"vpcID" is not a context value of this app. Did you mean "vpcId"?');
 });
 
 test('a key, Steward and a consumer in three stacks make no cycle, and the consumer can decrypt', async () => {

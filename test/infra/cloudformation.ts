@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { regionOf } from '../../lib/clients/aws/secret-arn.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { AwsFault, type Aws, type AwsCall, type LambdaFunction } from '../../sandbox/aws/stand-in.ts';
 import { grantsIn, permits, type Grant, type Request } from './iam.ts';
@@ -47,6 +48,8 @@ export class SandboxStack {
   readonly #grantedAt = new Map<string, number>();
   /** By name, as in `functions`. */
   readonly #sources = new Map<string, { properties: any; directory: string }>();
+  /** The versions that Lambda has made inactive. */
+  readonly #idle = new Set<string>();
   #directory = '';
   #versions = 0;
 
@@ -67,6 +70,15 @@ export class SandboxStack {
       .map(({ properties }) => properties)
       .filter(({ Roles }) => Roles.includes(role));
     return [...inline, ...attached].flatMap(({ PolicyDocument }) => grantsIn(PolicyDocument));
+  }
+
+  /** What two weeks with no deployment do in a VPC, where only `$LATEST` is invoked. */
+  idleVersions(): void {
+    for (const [name, version] of this.functions) {
+      if (!/:\d+$/.test(name)) continue;
+      version.deactivate();
+      this.#idle.add(name);
+    }
   }
 
   /** Creates or updates the stack. A failure rolls it back, and is then thrown. */
@@ -130,7 +142,12 @@ export class SandboxStack {
         return undefined;
       case 'AWS::Lambda::Function': {
         const name = properties.FunctionName ?? id;
-        return { Ref: name, Arn: this.#start(name, { properties, directory: this.#directory }).arn };
+        const source = { properties, directory: this.#directory };
+        this.#sources.set(`${name}:$LATEST`, source);
+        for (const { properties: alias } of this.ofType('AWS::Lambda::Alias'))
+          if (alias.FunctionName === name && alias.FunctionVersion === '$LATEST')
+            this.#start(`${name}:${alias.Name}`, source);
+        return { Ref: name, Arn: this.#start(name, source).arn };
       }
       case 'AWS::Lambda::Version': {
         const { FunctionName: name } = properties;
@@ -139,7 +156,9 @@ export class SandboxStack {
       }
       case 'AWS::Lambda::Alias': {
         const { FunctionName: name, FunctionVersion, Name } = properties;
-        return { Ref: this.#start(`${name}:${Name}`, this.#sources.get(`${name}:${FunctionVersion}`)!).arn };
+        const alias = this.#start(`${name}:${Name}`, this.#sources.get(`${name}:${FunctionVersion}`)!);
+        if (this.#idle.has(`${name}:${FunctionVersion}`)) alias.deactivate();
+        return { Ref: alias.arn };
       }
       case 'AWS::SecretsManager::Secret':
         if (!before) return { Ref: secrets.createSecret(properties).ARN };
@@ -236,7 +255,7 @@ export class SandboxStack {
   }
 
   /** What IAM is asked for a call: the call itself, and what Secrets Manager does in the caller's name. */
-  requestsFor({ action, resource, input }: Omit<AwsCall, 'caller'>): Request[] {
+  requestsFor({ action, resource, input, region = REGION }: Omit<AwsCall, 'caller'>): Request[] {
     const secret = action.startsWith('secretsmanager:') ? this.#describe(resource) : undefined;
     const tags = (secret?.Tags ?? []).map(({ Key, Value }) => [`aws:ResourceTag/${Key}`, Value]);
     const context = {
@@ -244,7 +263,7 @@ export class SandboxStack {
       'secretsmanager:VersionStage': input.VersionStage,
       'events:source': (input.Entries as any)?.[0].Source,
     };
-    const via = { 'kms:ViaService': `secretsmanager.${REGION}.amazonaws.com` };
+    const via = { 'kms:ViaService': `secretsmanager.${region}.amazonaws.com` };
     const keyActions = (secret?.KmsKeyId && KEY_ACTIONS[action]) || [];
     return [
       { action, resource, context },
@@ -270,7 +289,7 @@ export class SandboxStack {
 
   #describe(SecretId: string) {
     try {
-      return this.#aws.secrets.describeSecret({ SecretId });
+      return this.#aws.secretsIn(regionOf(SecretId)).describeSecret({ SecretId });
     } catch {
       return undefined;
     }

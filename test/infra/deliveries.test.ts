@@ -66,10 +66,13 @@ test('run from its template, each function delivers to secrets and parameters, w
 
   const stack = new SandboxStack(aws, node);
   const templateWith = (deliver) =>
-    synthesize((scope) => ({
-      manifest: manifestWith(deliver, consul.address),
-      referencedKeys: [Key.fromKeyArn(scope, 'Key', KEY)],
-    }));
+    synthesize(
+      (scope) => ({
+        manifest: manifestWith(deliver, consul.address),
+        referencedKeys: [Key.fromKeyArn(scope, 'Key', KEY)],
+      }),
+      { env: { region: REGION } },
+    );
   const roles = () => stack.ofType('AWS::IAM::Role').map(({ id }) => id);
   const grants = () => roles().flatMap((role) => stack.grantsOf(role).map((grant) => ({ role, ...grant })));
   const plain = templateWith([]);

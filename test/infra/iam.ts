@@ -34,6 +34,7 @@ function fits(pattern: string, text: string): boolean {
 function holds(operator: string, wanted: string, given: string | undefined): boolean {
   if (operator === 'StringEquals' || operator === 'ForAnyValue:StringEquals') return given === wanted;
   if (operator === 'ForAllValues:StringEquals') return given === undefined || given === wanted;
+  if (operator === 'StringLike') return given !== undefined && fits(wanted, given);
   throw new Error(`The operator ${operator} is not modelled.`);
 }
 

@@ -2,11 +2,13 @@ import { Annotations, Match } from 'aws-cdk-lib/assertions';
 import { SubnetFilter, SubnetType, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { AccountPrincipal, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Key } from 'aws-cdk-lib/aws-kms';
-import { Duration, Stack } from 'aws-cdk-lib/core';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
+import { CfnResource, Duration, Stack, Validations } from 'aws-cdk-lib/core';
 import { describe, expect, test } from 'vitest';
 import { Steward } from '../../infra/index.ts';
 import { failureReason } from '../../lib/deployment/failure-reason.ts';
-import { grantsIn } from './iam.ts';
+import { grantsIn, permits } from './iam.ts';
 import {
   ACCOUNT,
   ancestorsOf,
@@ -70,10 +72,13 @@ describe("a secret's ARN", () => {
       credential: { secret: `arn:aws:secretsmanager:${region}:${ACCOUNT}:secret:${name}` },
     });
 
-  test('in another region is refused', () => {
-    expect(
-      () => new Steward(newStack(), 'Steward', { manifest: credential('eu-west-1', 'a-AbCdEf') }),
-    ).toThrow(/not in the stack's region/);
+  test('in another region is refused only if the stack is to rotate it', () => {
+    const rotated = credential('eu-west-1', 'a-AbCdEf');
+    expect(() => new Steward(newStack(), 'Steward', { manifest: rotated })).not.toThrow();
+    Object.assign(rotated.clusters.apps, { credentialRotation: { every: '30d' } });
+    expect(() => new Steward(newStack(), 'Steward', { manifest: rotated })).toThrow(
+      /not in the stack's region/,
+    );
   });
 
   test('that may or may not have its suffix is granted as both', () => {
@@ -101,6 +106,90 @@ describe('subnets', () => {
 
   test('public ones draw a warning', () => {
     expect(warningsIn(place({ subnetType: SubnetType.PUBLIC }), 'vpcEndpoints')).toHaveLength(1);
+  });
+});
+
+describe('vpcEndpoints', () => {
+  const withEndpoints = (vpcEndpoints) =>
+    synthesize((stack) => ({ manifest, vpc: new Vpc(stack, 'Vpc'), vpcEndpoints }));
+
+  test('admit every range that private DNS sends to them', () => {
+    const groups = withEndpoints(true)
+      .ofType('AWS::EC2::SecurityGroup')
+      .filter(({ id }) => !id.includes('Functions'));
+    const everyRange = expect.objectContaining({ CidrIp: '0.0.0.0/0', FromPort: 443, ToPort: 443 });
+    expect(groups.map(({ Properties }) => Properties.SecurityGroupIngress)).toEqual([
+      [everyRange],
+      [everyRange],
+    ]);
+  });
+
+  test('may be a list, for a VPC that has the others', () => {
+    const made = withEndpoints(['events']).ofType('AWS::EC2::VPCEndpoint');
+    expect(made.map(({ Properties }) => evaluate(Properties.ServiceName, () => ''))).toEqual([
+      `com.amazonaws.${REGION}.events`,
+    ]);
+    expect(() => withEndpoints(['secrets-manager'])).toThrow('Did you mean "secretsmanager"?');
+  });
+});
+
+test("grantInvoke names each function that takes commands, and neither rotate-token nor another manifest's", () => {
+  const { ofType } = synthesize(
+    { manifest },
+    {
+      extend: (steward, stack) =>
+        steward.grantInvoke(new Role(stack, 'OnCall', { assumedBy: new AccountPrincipal(ACCOUNT) })),
+    },
+  );
+  const { Properties } = ofType('AWS::IAM::Policy').find(({ id }) => id.startsWith('OnCall'));
+  const grants = grantsIn(evaluate(Properties.PolicyDocument, () => ''));
+  const mayInvoke = (name) => {
+    const resource = `arn:aws:lambda:${REGION}:${ACCOUNT}:function:steward-${name}`;
+    return grants.some((grant) => permits(grant, { action: 'lambda:InvokeFunction', resource, context: {} }));
+  };
+  const allowed = ['prod-sweep-tokens', 'prod-sync-acl', 'prod-provision-volumes', 'prod-drain-nodes'];
+  expect([...allowed, 'prod-rotate-token', 'prod-eu-sweep-tokens'].filter(mayInvoke)).toEqual(allowed);
+});
+
+test('a stack past 500 resources is refused, with the number of tokens to move', () => {
+  const room = 500 - Object.keys(synthesize({ manifest }).resources).length;
+  const withOthers = (count) =>
+    synthesize(
+      { manifest },
+      {
+        extend(_steward, stack) {
+          Array.from(
+            { length: count },
+            (_, index) => new CfnResource(stack, `Other${index}`, { type: 'AWS::SNS::Topic' }),
+          );
+        },
+      },
+    );
+  expect(() => withOthers(room)).not.toThrow();
+  expect(() => withOthers(room + 3)).toThrow(/has 503 resources.* put 2 of the tokens/);
+});
+
+describe('synthesis speaks of', () => {
+  const said = (level, pattern, props, extend?) =>
+    synthesize(props, { extend }).messages.filter(
+      (one) => one.level === level && pattern.test(one.entry.data),
+    ).length;
+
+  test('an http address with no VPC, as an error that can be acknowledged', () => {
+    const errors = (props, extend?) => said('error', /in the clear/, props, extend);
+    const plain = { manifest, addresses: { apps: 'http://nomad.internal:4646' } };
+    const acknowledge = (_steward, stack) =>
+      Validations.of(stack).acknowledge({ id: 'nomad-steward:plain-http', reason: 'A trial.' });
+    expect([errors(plain), errors({ manifest }), errors(plain, acknowledge)]).toEqual([1, 0, 0]);
+    expect(errors((stack) => ({ ...plain, vpc: new Vpc(stack, 'Vpc') }))).toBe(0);
+  });
+
+  test('alarms that reach nobody, as a warning', () => {
+    const warnings = (props, extend?) => said('warning', /Nobody is subscribed/, props, extend);
+    const subscribe = (steward) =>
+      steward.alarmTopic.addSubscription(new EmailSubscription('ops@example.com'));
+    expect([warnings({ manifest }), warnings({ manifest }, subscribe)]).toEqual([1, 0]);
+    expect(warnings((stack) => ({ manifest, alarmTopic: new Topic(stack, 'Pager') }))).toBe(0);
   });
 });
 

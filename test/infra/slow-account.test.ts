@@ -112,11 +112,12 @@ describe('an update that changes a schedule and fails', () => {
   const slower = { ...ci, rotation: { every: '6h' } };
 
   test.each(['a misspelt role', 'a cluster that is down', 'a rotation that was stranded before'])(
-    'on %s rolls back, and the next deployment succeeds',
+    'on %s rolls back, although its old version is idle, and the next deployment succeeds',
     async (cause) => {
       const account = await startAccount();
       const { aws, clock, deploy, scheduleOf, selfOf } = account;
       await deploy({ tokens: { ci } });
+      account.stack.idleVersions();
 
       if (cause !== 'a misspelt role') account.takeClusterDown();
       if (cause === 'a rotation that was stranded before') {

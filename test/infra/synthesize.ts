@@ -31,8 +31,8 @@ export const newApp = (context = {}) =>
   });
 
 /** A stack with one Steward. `props` may be a function of the stack, and `extend` runs before synthesis. */
-export function synthesize(props, { app = newApp(), extend = (_steward, _stack) => {} } = {}) {
-  const stack = new Stack(app, 'Stack');
+export function synthesize(props, { app = newApp(), extend = (_steward, _stack) => {}, env = {} } = {}) {
+  const stack = new Stack(app, 'Stack', { env });
   extend(new Steward(stack, 'Steward', typeof props === 'function' ? props(stack) : props), stack);
   const assembly = app.synth();
   const { template, messages } = assembly.getStackByName('Stack');

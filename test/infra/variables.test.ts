@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Key } from 'aws-cdk-lib/aws-kms';
 import { expect, onTestFinished, test } from 'vitest';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
@@ -7,7 +8,7 @@ import { startProxy } from '../support/proxy.ts';
 import { folderWith } from '../support/steward.ts';
 import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
-import { evaluate, filesUnder, manifestWith, synthesize } from './synthesize.ts';
+import { ACCOUNT, evaluate, filesUnder, manifestWith, REGION, synthesize } from './synthesize.ts';
 
 const PATH = 'nomad/jobs/shop';
 
@@ -111,4 +112,25 @@ test('500 variables with a secret each fit the limits of IAM, and more are refus
   expect(Math.max(...documents.map(({ length }) => length))).toBeLessThanOrEqual(6144);
   expect(new Set(documents.join().match(/service-\d+/g)).size).toBe(500);
   expect(() => synthesize(withVariables(1000))).toThrow(/second manifest/);
+});
+
+test('a deployment reads a secret in another region, under a key of that region', async () => {
+  const [nomad, aws] = await Promise.all([startNomad(), startAws()]);
+  onTestFinished(() => Promise.all([aws.stop(), nomad.stop()]).then(() => undefined));
+  const KmsKeyId = `arn:aws:kms:eu-west-1:${ACCOUNT}:key/theirs`;
+  aws.secrets.createSecret({ Name: 'prod/apps/credential', SecretString: nomad.token });
+  aws.secrets.createSecret({ Name: 'shop', SecretString: 'of this region' });
+  const { ARN } = aws
+    .secretsIn('eu-west-1')
+    .createSecret({ Name: 'shop', SecretString: 'of Ireland', KmsKeyId });
+
+  const variables = { [PATH]: { items: { there: { secret: ARN }, here: { secret: 'shop' } } } };
+  const props = (scope) => ({
+    manifest: manifestWith({ address: nomad.address, variables }),
+    referencedKeys: [Key.fromKeyArn(scope, 'Key', KmsKeyId)],
+  });
+  await new SandboxStack(aws, process.execPath).deploy(synthesize(props, { env: { region: REGION } }));
+  expect(await nomad.api('GET', `/v1/var/${PATH}`)).toMatchObject({
+    Items: { there: 'of Ireland', here: 'of this region' },
+  });
 });

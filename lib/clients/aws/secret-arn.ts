@@ -18,6 +18,9 @@ export const secretNameOf = (id: string): string =>
 export const refersTo = (id: string, arn: string): boolean =>
   [arn, arn.replace(/-\w{6}$/, ''), secretNameOf(arn)].includes(id);
 
+/** Nothing, for a name. */
+export const regionOf = (id: string): string | undefined => /^arn:[^:]+:[^:]+:([a-z\d-]+):/.exec(id)?.[1];
+
 /** The account and region of any resource. */
 export function accountRegionOf(arn: string): string {
   const [, partition, , region, account] = arn.split(':');

@@ -8,6 +8,7 @@ import { Sensitive } from '../../core/sensitive.ts';
 import { callAws, ignore } from './call.ts';
 import { clientSettings } from './client-settings.ts';
 import { skewOf } from './clock-skew.ts';
+import { regionOf } from './secret-arn.ts';
 
 export const CURRENT = 'AWSCURRENT';
 export const PENDING = 'AWSPENDING';
@@ -59,23 +60,15 @@ export type SecretReader = Pick<SecretStore, 'now' | 'describe' | 'read' | 'list
 
 /** The calls that Steward makes to Secrets Manager. */
 export class SecretStore {
-  readonly #client: sdk.SecretsManagerClient;
+  /** By region, since a secret is known only in its own. */
+  readonly #clients = new Map<string | undefined, sdk.SecretsManagerClient>();
+  readonly #settings: sdk.SecretsManagerClientConfig;
   readonly #timing: Timing;
   #skew = 0;
 
   constructor(timing: Timing, settings: sdk.SecretsManagerClientConfig = {}) {
-    this.#client = new sdk.SecretsManagerClient({ ...clientSettings(), ...settings });
+    this.#settings = settings;
     this.#timing = timing;
-    // In the innermost step, where the reply that will become an error is still a reply.
-    this.#client.middlewareStack.add(
-      (next) => async (request) => {
-        const sentAt = Date.now();
-        const result = await next(request);
-        this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
-        return result;
-      },
-      { step: 'deserialize', priority: 'low' },
-    );
   }
 
   /** The time by AWS's clock, which dates a secret's changes. The host's own may be hours off. */
@@ -186,7 +179,35 @@ export class SecretStore {
   }
 
   close(): void {
-    this.#client.destroy();
+    for (const client of this.#clients.values()) client.destroy();
+  }
+
+  /** A secret that is given by its name is in the caller's own region. */
+  #clientFor(id: string): sdk.SecretsManagerClient {
+    const region = regionOf(id);
+    const known = this.#clients.get(region);
+    if (known) return known;
+    // Fetching credentials again could ask a person for a second code.
+    const [first] = this.#clients.values();
+    const credentials = first && { credentials: first.config.credentials };
+    const client = new sdk.SecretsManagerClient({
+      ...clientSettings(),
+      ...this.#settings,
+      ...credentials,
+      ...(region && { region }),
+    });
+    // In the innermost step, where the reply that will become an error is still a reply.
+    client.middlewareStack.add(
+      (next) => async (request) => {
+        const sentAt = Date.now();
+        const result = await next(request);
+        this.#skew = skewOf(result.response, sentAt, Date.now()) ?? this.#skew;
+        return result;
+      },
+      { step: 'deserialize', priority: 'low' },
+    );
+    this.#clients.set(region, client);
+    return client;
   }
 
   async #tryMove(arn: string, label: string, { from, to }: LabelMove): Promise<boolean> {
@@ -204,6 +225,6 @@ export class SecretStore {
     command: Command<Input, Reply>,
   ): Promise<Reply> {
     const call = `Secrets Manager's ${action} of ${id}`;
-    return callAws(this.#timing, call, (options) => this.#client.send(command, options));
+    return callAws(this.#timing, call, (options) => this.#clientFor(id).send(command, options));
   }
 }
