@@ -118,6 +118,17 @@ program
   .action(async (base, options) => (await import('./commands/diff.ts')).diff(program.opts(), base, options));
 
 program
+  .command('try-login')
+  .description("show which binding rules a login's claims match, and what they give, offline")
+  .argument('<cluster>', 'a cluster of the manifest')
+  .argument('<method>', 'one of its auth methods')
+  .requiredOption('--claims <file>', 'the claims as JSON, or a JWT')
+  .addHelpText('after', examples('steward try-login apps sso --claims alice.json'))
+  .action(async (name, method, { claims }) =>
+    (await import('./commands/try-login.ts')).tryLogin(program.opts(), name, method, claims),
+  );
+
+program
   .command('apply')
   .description('make the changes that plan shows: ACL objects, then tokens, then volumes')
   .addOption(only)

@@ -48,8 +48,8 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
     const hasWork = [...shown.changes, ...shown.tokens].some(isWork);
     if (hasWork) {
       (globals.json ? log.info : print)(renderPlan(shown));
+      for (const warning of [...shown.warnings, ...stale]) warnOnce(warning);
       if (!options.yes) {
-        for (const warning of [...shown.warnings, ...stale]) warnOnce(warning);
         for (const failure of shown.failures) log.error(describeFailure(failure));
         await confirm('Apply these changes?');
       }

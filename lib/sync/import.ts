@@ -33,7 +33,8 @@ export function asWritten(keys: object, refer: Refer): object {
 
 function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
   const specs = rules.toSorted(oldestFirst).map(({ spec }) => ({ ...spec, authMethod: undefined }));
-  return distinct(specs, grantOf).map((spec) => asWritten(spec, () => undefined));
+  // An empty selector is spelt out, since a rule that gives full control is refused without one.
+  return distinct(specs, grantOf).map((spec) => ({ selector: '', ...asWritten(spec, () => undefined) }));
 }
 
 /** The manifest keys that declare the ACL objects which a cluster holds now. */

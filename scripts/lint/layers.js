@@ -28,6 +28,7 @@ const LAYERS = [
   ['lib/manifest'],
   ['lib/kinds/consul', 'lib/kinds/nomad'],
   ['lib/kinds', 'lib/targets'],
+  ['lib/access/selectors'],
   ['lib/clients/aws', 'lib/clients/consul', 'lib/clients/nomad'],
   ['lib/clients'],
   ['lib/clients/http'],
@@ -41,6 +42,7 @@ const PACKAGES = [
   [/^(aws-cdk-lib|constructs)(\/|$)/, ['infra']],
   [/^@aws-sdk\//, ['lib/clients/aws']],
   [/^js-hcl-parser(\/|$)/, ['lib/manifest/loader']],
+  [/^re2js(\/|$)/, ['lib/access/selectors']],
   [/^undici(\/|$)/, ['lib/clients/http']],
   [/^yaml(\/|$)/, ['cli/commands', 'lib/manifest/loader', 'sandbox']],
 ];

@@ -256,6 +256,7 @@ describe('what a later Consul is sent', () => {
       oidcClientId: 'consul',
       oidcClientSecret: 'shh',
       oidcAcrValues: 'mfa',
+      listClaimMappings: { groups: 'groups' },
       allowedRedirectUris: 'http://localhost:8550/oidc/callback',
       verboseOidcLogging: true,
     };
@@ -282,6 +283,7 @@ describe('what a later Consul is sent', () => {
           OIDCClientID: 'consul',
           OIDCClientSecret: 'shh',
           OIDCACRValues: ['mfa'],
+          ListClaimMappings: { groups: 'groups' },
           AllowedRedirectURIs: ['http://localhost:8550/oidc/callback'],
           VerboseOIDCLogging: true,
         },

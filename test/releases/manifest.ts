@@ -7,7 +7,12 @@ export function manifestFor(name: string, nomadAddress: string, consulAddress: s
   const oidcMethod = (oidcClientSecret: string | object) => ({
     type: 'OIDC',
     maxTokenTtl: '1h',
-    config: { oidcDiscoveryUrl: NOWHERE, oidcClientId: 'nomad', oidcClientSecret },
+    config: {
+      oidcDiscoveryUrl: NOWHERE,
+      oidcClientId: 'nomad',
+      oidcClientSecret,
+      listClaimMappings: { groups: 'groups' },
+    },
     bindingRules: [{ selector: 'engineers in list.groups', bindType: 'role', bindName: name }],
   });
   const apps = {

@@ -94,6 +94,7 @@ describe('ACL objects', () => {
       authMethods: {
         ci: {
           ...declaredJwt,
+          config: { ...declaredJwt.config, claimMappings: { service: 'service', team: 'team' } },
           displayName: 'CI',
           maxTokenTtl: '1h',
           tokenLocality: 'global',

@@ -192,7 +192,9 @@ function warnings(method: z.output<typeof authMethod>): string[] {
     ({ bindType, selector }) => bindType === 'management' && !selector.trim(),
   );
   return [
-    ...(isOpen ? ['has a management rule with no selector: everyone who can log in gets full control.'] : []),
+    ...(isOpen
+      ? ['has a management rule with an empty selector: everyone who can log in gets full control.']
+      : []),
     ...(method.type === 'JWT' ? jwtWarnings(method.config) : []),
   ];
 }

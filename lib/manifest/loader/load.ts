@@ -10,6 +10,7 @@ import { withBases } from './extends.ts';
 import { Normaliser, type Diagnostic } from './normalise.ts';
 import type { Path, Place, Source } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
+import { selectorFaultsIn } from './selector-checks.ts';
 import { readSource } from './source.ts';
 
 const MAX_ERRORS_SHOWN = 100;
@@ -94,6 +95,7 @@ export function loadManifest(
   const errors = [
     ...normaliser.errors,
     ...[...issues, ...findings.filter(({ isCertain }) => isCertain)].map(located),
+    ...(parsed.success && checksPolicies ? selectorFaultsIn(parsed.data, document) : []).map(located),
   ];
   if (!parsed.success || errors.length > 0) {
     const lines = formatSome(errors);

@@ -246,9 +246,9 @@ it.each([
 });
 
 it('warns of what is valid and seldom meant, and of nothing else', () => {
-  const open = jwtMethod([{ bindType: 'management' }], { boundAudiences: [] });
+  const open = jwtMethod([{ bindType: 'management', selector: '' }], { boundAudiences: [] });
   expect(aclWarnings(clusterOf({ ...method(open), policies: { anonymous: { rules: READ } } }))).toEqual([
-    expect.stringContaining('management rule with no selector'),
+    expect.stringContaining('management rule with an empty selector'),
     expect.stringContaining('neither `boundIssuer` nor `boundAudiences`'),
     expect.stringContaining('policy anonymous'),
   ]);
