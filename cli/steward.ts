@@ -21,8 +21,12 @@ const prune = new Option('--prune', 'delete ACL objects that this manifest owns 
 const remote = new Option('--remote', 'have the deployed function do it');
 const force = new Option(
   '--force',
-  'go ahead although a secret or the deployed manifest is not as expected',
+  'go ahead although another version of the manifest is deployed',
 ).conflicts('remote');
+const overwrite = new Option('--overwrite', "replace a value that is not Steward's").conflicts([
+  'remote',
+  'all',
+]);
 
 const format = new Option('--format <format>', 'how to print it')
   .choices(['text', 'markdown'] as const)
@@ -194,6 +198,8 @@ program
   .option('--revoke-old', 'revoke the old token at once, as after a leak')
   .addOption(remote)
   .addOption(force)
+  .addOption(overwrite)
+  .option('-y, --yes', 'do not ask before revoking every token')
   .addHelpText('after', examples('steward rotate --all --create', 'steward rotate apps/ci --revoke-old'))
   .action(async (ids, options) =>
     (await import('./commands/rotate.ts')).rotate(program.opts(), ids, options),
@@ -271,7 +277,7 @@ program
   .description("use your token once to mint Steward's own credential into its secret")
   .argument('<cluster>', 'a cluster of the manifest')
   .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
-  .addOption(force)
+  .addOption(overwrite)
   .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
   .action(async (name, options) => (await import('./commands/init.ts')).init(program.opts(), name, options));
 

@@ -26,6 +26,7 @@ export const handler = stewardHandler(async (raw, run, context) => {
   const sweeping = {
     ...request,
     rotator: byFunction(),
+    isUnattended: !request.confirmed,
     occasion: qualifier === undefined ? 'routine' : 'asked',
     arn: context.invokedFunctionArn,
   } as const;

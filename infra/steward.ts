@@ -33,11 +33,6 @@ export class Steward extends Construct implements IConnectable {
     const loaded = loadDeployable(props);
     const { manifest } = loaded;
     const needed = Object.values(descriptions).filter(({ isNeeded }) => isNeeded(manifest));
-    if (needed.length === 0) {
-      throw new StewardError('undeployable', `The manifest ${manifest.name} gives Steward nothing to do`, {
-        remedy: 'Declare a token, an ACL object, a volume or `nodes`.',
-      });
-    }
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
     const grants = needed.flatMap(({ awsAccess }) => awsAccess?.(manifest, props) ?? []);

@@ -3,15 +3,8 @@ import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { isWork, type Report } from '../../lib/reconcile/result.ts';
 import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';
-import { compareWithDeployed } from '../run/deployed-manifest.ts';
-import {
-  planJobs,
-  planReportOf,
-  repliesOf,
-  type JobName,
-  type Planned,
-  type PlanOptions,
-} from '../run/jobs.ts';
+import { compareWithDeployed, requireFresh } from '../run/deployed-manifest.ts';
+import { planJobs, planReportOf, repliesOf, type JobName, type PlanOptions } from '../run/jobs.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan } from '../views/plan.ts';
@@ -21,27 +14,15 @@ const usesAws = (manifest: Manifest): boolean =>
   declaredTokens(manifest).length > 0 ||
   manifest.clusters.some(({ credential }) => inSecretsManager(credential));
 
-/** A checkout that is not the deployed one must not rotate or revoke by its own terms (O4). */
-function leftToDeployment({ reply: planned }: Planned): Planned {
-  const waiting = 'Another version of this manifest is deployed. Deploy this one, or pass --force.';
-  const changes = planned.changes.map((change) =>
-    change.outcome === 'planned' ? { ...change, outcome: 'waiting' as const, waiting } : change,
-  );
-  const reply = { ...planned, changes };
-  return { reply, apply: () => Promise.resolve(reply) };
-}
-
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
   if (!options.yes) requireTerminal('Read `steward plan`, then pass --yes.');
   await withRun(globals, async (run, loaded) => {
     const mayBeStale = usesAws(run.manifest) && !options.remote && !options.force;
-    const [planned, deployed] = await Promise.all([
+    const [plans, deployed] = await Promise.all([
       planJobs(run, loaded, options),
       mayBeStale ? compareWithDeployed(run, loaded, { isPatient: true }) : undefined,
     ]);
-    const plans = new Map(planned);
-    const tokens = plans.get('tokens');
-    if (tokens && deployed?.differsIn) plans.set('tokens', leftToDeployment(tokens));
+    if (deployed) requireFresh(deployed, 'apply');
 
     const shown = planReportOf(repliesOf(plans));
     const stale = deployed?.warnings ?? [];

@@ -5,27 +5,18 @@ import type { Tenancy } from '../../lib/clients/issuer.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { makeTemporaryFolder } from '../../lib/core/temporary-folder.ts';
-import type { Cluster, Manifest } from '../../lib/manifest/cluster.ts';
-import {
-  declaredTokens,
-  unrotatedCredentials,
-  type DeclaredToken,
-} from '../../lib/manifest/declared-tokens.ts';
+import type { Cluster } from '../../lib/manifest/cluster.ts';
+import type { DeclaredToken } from '../../lib/manifest/declared-tokens.ts';
 import { VARIABLES } from '../../lib/manifest/environment.ts';
-import { select } from '../../lib/manifest/selection.ts';
+import { selectToken } from '../../lib/manifest/selection.ts';
+import { mintedElsewhere, requireOrigin } from '../../lib/run/origin.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { logInAs, tenancyOf } from '../../lib/tokens/issuers.ts';
-import { mintedElsewhere } from '../../lib/tokens/ownership.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import { runChild } from '../run/child.ts';
 import { withRun, withTunnels } from '../run/command-run.ts';
 import { tokenInSecret } from '../run/token-in-secret.ts';
 import { log, type Globals } from '../views/terminal.ts';
-
-function findToken(manifest: Manifest, id: string): DeclaredToken {
-  const tokens = [...declaredTokens(manifest), ...unrotatedCredentials(manifest)];
-  return select('token', id, tokens, (token) => token.id);
-}
 
 /** O2: the command is about to send the token to an address that it was not minted for. */
 async function warnOfOtherCluster(run: Run, { id, cluster, secret }: DeclaredToken): Promise<void> {
@@ -87,7 +78,8 @@ interface ExecFlags {
 
 const environmentOfDeclared = (globals: Globals, id: string): Promise<Variables> =>
   withRun(globals, async (run) => {
-    const token = findToken(run.manifest, id);
+    const token = selectToken(run.manifest, id);
+    await requireOrigin(run.references, token.cluster, { secret: token.secret });
     await warnOfOtherCluster(run, token);
     return environmentOf(run, token, tenancyOf(token));
   });

@@ -46,7 +46,7 @@ export async function importManifest(
   await withRun(hasManifest ? globals : manifestOfEnvironment(globals), async (run, loaded) => {
     const clusters = selectClusters(run.manifest, only);
     const importTokens = tokens
-      ? await prepareTokenImport(run, clusters, { secrets, exported: exportedTokens() })
+      ? await prepareTokenImport(run, { secrets, exported: exportedTokens() })
       : undefined;
     const { results, failures } = await attemptEach(run, clusters, inCluster, async (cluster) => {
       const keys = await importCluster(run, cluster, selectCluster(loaded.manifest, cluster.name));

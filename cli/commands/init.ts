@@ -8,14 +8,14 @@ import { present, type Globals } from '../views/terminal.ts';
 export async function init(
   globals: Globals,
   name: string,
-  { bootstrap = false, force }: { bootstrap?: boolean; force?: boolean },
+  { bootstrap = false, overwrite }: { bootstrap?: boolean; overwrite?: boolean },
 ): Promise<void> {
   const summary = await withRun(globals, (run) => {
     const cluster = selectCluster(run.manifest, name);
     stopGracefully(run);
     return initialise(run, cluster, {
       bootstrap,
-      force,
+      overwrite,
       token: tokenInEnvironment(process.env, cluster.type),
     });
   });

@@ -11,10 +11,13 @@ import { withRun } from '../run/command-run.ts';
 import { compareWithDeployed } from '../run/deployed-manifest.ts';
 import { hasManifest, runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
+import { confirm } from '../views/confirm.ts';
 import { present, type Globals } from '../views/terminal.ts';
 import { renderWork } from '../views/tokens.ts';
 
-type RotateFlags = Partial<Record<'all' | 'create' | 'revokeOld' | 'remote' | 'force', boolean>>;
+type RotateFlags = Partial<
+  Record<'all' | 'create' | 'revokeOld' | 'remote' | 'force' | 'overwrite' | 'yes', boolean>
+>;
 
 /** With no manifest at hand, the function says which tokens there are, and checks the ones that were named. */
 async function chosenIds(
@@ -30,13 +33,15 @@ async function chosenIds(
 }
 
 export async function rotate(globals: Globals, ids: readonly string[], options: RotateFlags): Promise<void> {
-  const { create, revokeOld, force } = options;
+  const { create, revokeOld, force, overwrite } = options;
   if (Boolean(options.all) === ids.length > 0) {
     throw new StewardError(
       'usage',
       'Name the tokens to rotate, as CLUSTER/TOKEN, or pass --all, but not both.',
     );
   }
+  if (options.all && revokeOld && !options.yes && process.stdin.isTTY)
+    await confirm('Every consumer is refused until it reads its token again. Revoke all tokens now?');
   const work = await withRun(globals, async (run, loaded): Promise<Work> => {
     if (options.remote) {
       const chosen = await chosenIds(run, loaded, ids);
@@ -48,10 +53,15 @@ export async function rotate(globals: Globals, ids: readonly string[], options: 
     const tokens = options.all ? declaredTokens(run.manifest) : selectTokens(run.manifest, ids);
     stopGracefully(run);
     // Side by side, since a leak must not wait for the deployment's answer.
-    const [result, { warnings }] = await Promise.all([
-      rotateTokens(run, tokens, { rotator: byCli(force), create, revokeOld }),
-      compareWithDeployed(run, loaded),
-    ]);
+    const comparing = force ? undefined : compareWithDeployed(run, loaded);
+    const isStale = comparing?.then((deployed) => deployed.isStale);
+    const result = await rotateTokens(run, tokens, { rotator: byCli(overwrite), create, revokeOld, isStale });
+    const warnings = [
+      ...((await comparing)?.warnings ?? []),
+      ...((await isStale)
+        ? ['Nothing was delivered by this checkout. The deployed functions deliver to their own places.']
+        : []),
+    ];
     return workOf({ ...result, warnings: [...result.warnings, ...warnings] });
   });
   present(globals, work, renderWork);

@@ -3,6 +3,7 @@ import { isFault } from '../../lib/reconcile/plan.ts';
 import { mergeReports } from '../../lib/reconcile/result.ts';
 import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
 import { checkCredentials } from '../../lib/tokens/credential/health.ts';
+import { isRemoval } from '../../lib/tokens/step.ts';
 import { withRun } from '../run/command-run.ts';
 import { planJobs, planReportOf, repliesOf } from '../run/jobs.ts';
 import { renderFullStatus, renderStatus } from '../views/status.ts';
@@ -35,7 +36,9 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
       ...replies.flatMap((reply) => reply.certificates ?? []),
     ]);
     const volumes = replies.flatMap((reply) => reply.volumes ?? []);
-    const { changes } = planReportOf(repliesOf(plans));
+    const plan = planReportOf(repliesOf(plans));
+    // A declared token has a state of its own.
+    const changes = [...plan.changes, ...(all ? plan.tokens.filter(isRemoval) : [])];
     const warnings = distinct([...report.warnings, ...certificateWarnings(certificates)]);
     // Several jobs may meet the same cluster that is down.
     const failures = distinct(report.failures, ({ subject, code }) => [subject, code]);

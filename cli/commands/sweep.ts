@@ -1,4 +1,3 @@
-import { StewardError } from '../../lib/core/errors.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { byCli } from '../../lib/tokens/rotation/rotators.ts';
 import {
@@ -8,12 +7,12 @@ import {
   type SweepSummary,
 } from '../../lib/tokens/sweep/sweep.ts';
 import { withRun } from '../run/command-run.ts';
-import { compareWithDeployed } from '../run/deployed-manifest.ts';
+import { compareWithDeployed, requireFresh } from '../run/deployed-manifest.ts';
 import { runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { renderTokenChanges } from '../views/plan.ts';
 import { present, type Globals } from '../views/terminal.ts';
-import { renderWork } from '../views/tokens.ts';
+import { renderSweep } from '../views/tokens.ts';
 
 interface SweepFlags {
   readonly cluster?: string;
@@ -29,16 +28,12 @@ export async function sweep(
   const summary = await withRun(globals, async (run, loaded): Promise<SweepSummary> => {
     if (remote) return runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema);
     const deployed = force ? undefined : await compareWithDeployed(run, loaded, { isPatient: !dryRun });
-    if (deployed?.differsIn && !dryRun) {
-      const message = `The manifest deployed in ${deployed.differsIn} differs from the local one, so nothing was changed`;
-      throw new StewardError('stale-manifest', message, {
-        remedy:
-          'Run `steward sweep --remote`, update this checkout, or deploy it. --force sweeps by the local one.',
-      });
-    }
+    if (deployed && !dryRun) requireFresh(deployed, 'sweep');
     if (!dryRun) stopGracefully(run);
-    const swept = await (dryRun ? previewSweep : sweepHere)(run, { cluster, rotator: byCli(force) });
+    // It asks nobody, and is often run from cron.
+    const request = { cluster, rotator: byCli(), isUnattended: true };
+    const swept = await (dryRun ? previewSweep : sweepHere)(run, request);
     return { ...swept, warnings: [...(deployed?.warnings ?? []), ...swept.warnings] };
   });
-  present(globals, summary, dryRun ? () => renderTokenChanges(summary.changes) : renderWork);
+  present(globals, summary, dryRun ? () => renderTokenChanges(summary.changes) : renderSweep);
 }

@@ -1,13 +1,17 @@
 // O4: a checkout that is not the deployed one must not fight the deployment.
 
+import pMap from 'p-map';
+import { MAX_CONNECTIONS } from '../../lib/clients/http/connection.ts';
 import { SECOND } from '../../lib/core/clock.ts';
-import { hasCode, messageOf } from '../../lib/core/errors.ts';
+import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
 import { isTransient } from '../../lib/core/retry.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import { functionName } from '../../lib/deployment/names.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { isDeployed } from '../../lib/tokens/ownership.ts';
 import { isDeployedIn } from './remote.ts';
 
 /** How long a command waits for an answer that can only become a warning. */
@@ -21,9 +25,20 @@ function whileInReach(): (error: unknown) => boolean {
 }
 
 interface Comparison {
-  /** The function that holds another version of the manifest. */
-  readonly differsIn?: string;
+  /** It differs from the deployed manifest, or there is a deployment that could not be asked. */
+  readonly isStale: boolean;
   readonly warnings: string[];
+}
+
+async function hasDeployedSecret({ manifest, secrets }: Run): Promise<boolean> {
+  const described = await pMap(
+    declaredTokens(manifest),
+    ({ secret }) => secrets.describe(secret).catch(() => undefined),
+    {
+      concurrency: MAX_CONNECTIONS,
+    },
+  );
+  return described.some((secret) => secret?.hasRotationFunction && isDeployed(secret));
 }
 
 /** Each function names its manifest in the reply to a dry run. The first that answers speaks for all. */
@@ -45,9 +60,9 @@ export async function compareWithDeployed(
         { dryRun: true, throwOnFailure: false },
         whileInReach(),
       );
-      if (isDeployedIn(reply, loaded)) return { warnings: [] };
+      if (isDeployedIn(reply, loaded)) return { isStale: false, warnings: [] };
       const warning = `The manifest deployed in ${name} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`;
-      return { differsIn: name, warnings: [warning] };
+      return { isStale: true, warnings: [warning] };
     } catch (error) {
       if (hasCode(error, 'ResourceNotFoundException')) continue;
       errors.push(error);
@@ -57,5 +72,13 @@ export async function compareWithDeployed(
   }
   const explain = (error: unknown): string =>
     `Steward cannot tell whether another version of this manifest is deployed. ${messageOf(error)}`;
-  return { warnings: errors.slice(0, 1).map(explain) };
+  const isStale = errors.length > 0 && (await hasDeployedSecret(run));
+  return { isStale, warnings: errors.slice(0, 1).map(explain) };
+}
+
+export function requireFresh({ isStale, warnings }: Comparison, command: string): void {
+  if (!isStale) return;
+  throw new StewardError('stale-manifest', `${warnings.join(' ')} Nothing was changed`, {
+    remedy: `\`steward ${command} --remote\` goes by the deployed manifest, and --force by the local one.`,
+  });
 }

@@ -79,12 +79,12 @@ const JOBS = {
   tokens: {
     deployedAs: sweepTokens,
     request: ({ prune }) => ({ prune, confirmed: true }),
-    async plan(reader, { cluster, create, force }) {
+    async plan(reader, { cluster, create, prune }) {
       await requireAws(reader).catch((error: unknown) => {
         // A refusal of one secret comes quickly, and must not stop the others (S2).
         if (!hasCode(error, 'AccessDeniedException')) throw error;
       });
-      const plan = await planTokens(reader, { cluster, create, rotator: byCli(force), occasion: 'asked' });
+      const plan = await planTokens(reader, { cluster, create, prune, rotator: byCli(), occasion: 'asked' });
       return { reply: summaryOf(preview(plan)), apply: (run) => applyTokens(run, plan).then(summaryOf) };
     },
   },

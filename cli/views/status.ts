@@ -138,6 +138,9 @@ export function renderFullStatus(status: FullStatus, invocation: Invocation): st
     ...problemsOfTokens(tokens),
     ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: nameOf(check) })),
     ...changes.filter(isFault).map(problemOfChange),
+    ...credentials
+      .filter((one) => one.healthy && one.reason)
+      .map((one) => ({ ...one, subject: nameOf(one) })),
     ...changes.filter((change) => !isFault(change)).map(problemOfChange),
   ];
   return [

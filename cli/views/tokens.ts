@@ -1,4 +1,6 @@
-import type { Work } from '../../lib/tokens/step.ts';
+import { isRemoval, type Work } from '../../lib/tokens/step.ts';
+import type { SweepSummary } from '../../lib/tokens/sweep/sweep.ts';
+import { renderChange } from './plan.ts';
 import { count, paint } from './terminal.ts';
 
 export function renderWork({ rotated, revoked, failures }: Work): string {
@@ -9,4 +11,10 @@ export function renderWork({ rotated, revoked, failures }: Work): string {
     }),
     `${count(rotated.length, 'token')} rotated, ${revoked.length} revoked${failures.length > 0 ? `, ${failures.length} failed` : ''}.`,
   ].join('\n');
+}
+
+/** With the tokens that have left the manifest, and still work. */
+export function renderSweep(summary: SweepSummary): string {
+  const staying = summary.changes.filter((change) => isRemoval(change) && (change.waiting ?? change.left));
+  return [...staying.map(renderChange), renderWork(summary)].join('\n\n');
 }

@@ -33,6 +33,10 @@ export interface Issuer<Spec> {
   self(client: HttpReader): Promise<IssuedToken | undefined>;
   /** The tokens whose marker holds `prefix`. The accessors of those that people made are added to `others`. */
   list(client: HttpReader, prefix: string, tenancy: Tenancy, others?: Set<string>): Promise<IssuedToken[]>;
+  /** A token's secret; nothing if it is gone. */
+  secretOf(client: HttpReader, token: IssuedToken): Promise<Sensitive | undefined>;
+  /** Edits a token's name or description, and nothing else. Does nothing to a token that is gone. */
+  rename(client: HttpClient, token: IssuedToken, edit: (text: string) => string): Promise<void>;
   mint(client: HttpClient, spec: Spec, marker: string): Promise<{ token: IssuedToken; secret: Sensitive }>;
   /** Does nothing to a token that is gone. */
   revoke(client: HttpClient, token: IssuedToken): Promise<void>;

@@ -1,6 +1,8 @@
+import { unscheduledCredentials } from '../manifest/declared-tokens.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
 import { functionName } from './names.ts';
 import { rotateToken } from './rotate-token.ts';
+import { syncAcl } from './sync-acl.ts';
 
 /** infra/tokens.ts has its grants on the tokens' own secrets. */
 export const sweepTokens: FunctionDescription = {
@@ -9,12 +11,19 @@ export const sweepTokens: FunctionDescription = {
   purpose: 'Revokes old tokens and mends unhealthy ones',
   // It waits for each rotation that it starts, and a deployment may change every token.
   timeoutSeconds: 720,
-  isNeeded: rotateToken.isNeeded,
   // A cluster that declares no token may still hold one that it used to declare.
+  isNeeded: ({ clusters }) => clusters.some(({ credential }) => credential),
   clusters: ({ clusters }) => clusters,
-  // It repairs deliveries.
-  awsAccess: rotateToken.awsAccess,
-  runsAfter: [rotateToken],
+  // It repairs deliveries, and replaces a credential that has no schedule.
+  awsAccess: (manifest, options) => [
+    ...(rotateToken.awsAccess?.(manifest, options) ?? []),
+    ...unscheduledCredentials(manifest).map(({ secret }) => ({
+      service: 'secretsmanager',
+      actions: ['DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage'],
+      resource: secret,
+    })),
+  ],
+  runsAfter: [rotateToken, syncAcl],
   schedule: { deploymentWaits: true },
   alarms: (steward) => [
     {

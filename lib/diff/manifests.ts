@@ -61,7 +61,10 @@ function settingsOf({ cluster }: Side): Map<string, object> {
     ...sectionsOf(cluster).map(({ key }) => key),
   ]);
   const settings = Object.fromEntries(Object.entries(cluster).filter(([key]) => !others.has(key)));
-  const credentialRotation = cluster.credentialRotation && showRotation(cluster.credentialRotation);
+  const credentialRotation =
+    typeof cluster.credentialRotation === 'object'
+      ? showRotation(cluster.credentialRotation)
+      : cluster.credentialRotation;
   return new Map([['settings', { ...settings, credentialRotation }]]);
 }
 

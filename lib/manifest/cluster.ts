@@ -35,7 +35,7 @@ const tls = z
 const connection = {
   address: address.optional(),
   credential: secretReference.optional(),
-  credentialRotation: rotation.optional(),
+  credentialRotation: z.union([rotation, z.literal('never')]).optional(),
   tls: tls.default({}),
   headers: z
     .record(matching(/^[\w!#$%&'*+.^`|~-]+$/, 'the name of an HTTP header'), secretReference)
@@ -74,7 +74,7 @@ export const ownSecretOf = (credential: Reference | undefined): string | undefin
 export const clusterSchema = z
   .discriminatedUnion('type', [nomadCluster, consulCluster], 'must be `nomad` or `consul`.')
   .superRefine(({ credential, credentialRotation }, context) => {
-    if (credentialRotation && !ownSecretOf(credential)) {
+    if (typeof credentialRotation === 'object' && !ownSecretOf(credential)) {
       refuse(
         context,
         'needs `credential: { secret: NAME }`, a secret of its own with no `field`.',
@@ -88,6 +88,8 @@ interface ClusterExtras extends Detours {
   readonly name: string;
   /** A folder of CA certificates, used when there is no `tls.ca`. */
   readonly caFolder?: string | undefined;
+  /** The manifest gives no address, so nobody has reviewed this one. */
+  readonly isAddressFromShell?: boolean;
 }
 
 export type NomadCluster = z.output<typeof nomadCluster> & ClusterExtras;

@@ -1,7 +1,7 @@
 import type { Subject } from '../core/failure.ts';
 import { inSecretsManager } from '../values/references.ts';
 import { ownSecretOf, type Cluster, type ConsulCluster, type Manifest } from './cluster.ts';
-import { DEFAULT_ROTATION } from './rotation.ts';
+import { CREDENTIAL_ROTATION, NO_ROTATION } from './rotation.ts';
 import type { ConsulToken, NomadToken } from './tokens.ts';
 
 export const CREDENTIAL = 'credential';
@@ -30,7 +30,8 @@ export const subjectOfToken = ({ cluster, id }: DeclaredToken): Subject => ({
 
 /** Steward's own credential: a management token, valid everywhere, that never expires (T6). */
 export function credentialToken(cluster: Cluster, secret: string): DeclaredToken {
-  const rotation = cluster.credentialRotation ?? DEFAULT_ROTATION;
+  const { credentialRotation = CREDENTIAL_ROTATION } = cluster;
+  const rotation = credentialRotation === 'never' ? NO_ROTATION : credentialRotation;
   const lifecycle = { expirationTtl: 0, rotation, deliver: [], roles: [] };
   const token = { id: `${cluster.name}/${CREDENTIAL}`, key: CREDENTIAL, cluster, secret, isCredential: true };
   if (cluster.type === 'nomad') {
@@ -57,6 +58,13 @@ const placedIn = (cluster: ConsulCluster, spec: ConsulToken): ConsulToken => ({
   partition: spec.partition ?? cluster.partition,
 });
 
+const schedulesCredential = ({ credentialRotation }: Cluster): boolean =>
+  typeof credentialRotation === 'object';
+
+/** Whether a token is a credential that Secrets Manager has no schedule for. */
+export const isUnscheduled = ({ isCredential, cluster }: DeclaredToken): boolean =>
+  isCredential && !schedulesCredential(cluster);
+
 export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
   return clusters.flatMap((cluster): DeclaredToken[] => {
     function declare<Spec extends NomadToken | ConsulToken>([key, spec]: [string, Spec]): TokenIdentity & {
@@ -72,15 +80,15 @@ export function declaredTokens({ name, clusters }: Manifest): DeclaredToken[] {
             type: 'consul',
             ...declare([key, placedIn(cluster, spec)]),
           }));
-    const { credential, credentialRotation } = cluster;
-    if (!credentialRotation || !inSecretsManager(credential)) return tokens;
+    const { credential } = cluster;
+    if (!schedulesCredential(cluster) || !inSecretsManager(credential)) return tokens;
     return [...tokens, credentialToken(cluster, credential.secret)];
   });
 }
 
-/** The credentials that have a secret of their own and no `credentialRotation`, which `declaredTokens` leaves out. */
-export const unrotatedCredentials = ({ clusters }: Manifest): DeclaredToken[] =>
+/** The credentials that have a secret of their own and no schedule, which `declaredTokens` leaves out: they may be a person's. */
+export const unscheduledCredentials = ({ clusters }: Manifest): DeclaredToken[] =>
   clusters.flatMap((cluster) => {
     const secret = ownSecretOf(cluster.credential);
-    return secret && !cluster.credentialRotation ? [credentialToken(cluster, secret)] : [];
+    return secret && !schedulesCredential(cluster) ? [credentialToken(cluster, secret)] : [];
   });

@@ -1,5 +1,7 @@
 import { StewardError } from '../core/errors.ts';
+import { nomadVariable } from '../targets/nomad-variable.ts';
 import type { DeclaredDelivery, Destination, Refusal } from '../targets/target.ts';
+import { inSecretsManager } from '../values/references.ts';
 import type { Cluster, Manifest } from './cluster.ts';
 import type { DeclaredToken } from './declared-tokens.ts';
 
@@ -21,4 +23,27 @@ export function deliveriesOf(manifest: Manifest, token: DeclaredToken): Delivery
       throw new StewardError('invalid-manifest', `${token.id}: ${found.key} ${found.refusal}`);
     return { ...found, clusters: manifest.clusters.filter(({ name }) => found.clusters.includes(name)) };
   });
+}
+
+export const placeOf = ({ place: { name, part } }: Delivery): string => (part ? `${name} (${part})` : name);
+
+/** Each entry of `deliver` as one line, in no order of the manifest's. */
+export const deliveryLinesOf = ({ spec }: DeclaredToken): string[] =>
+  spec.deliver
+    .map(({ key, spec: place }) => `${key} ${JSON.stringify(place)}`.replaceAll('"', ''))
+    .toSorted();
+
+/** The items of variables that the sync fills from a secret, which may be a token's. */
+export function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
+  return clusters.flatMap((cluster) =>
+    Object.values(cluster.type === 'nomad' ? cluster.variables : {}).flatMap(
+      ({ namespace, path, items, itemsFrom }) =>
+        [['secret_id', itemsFrom] as const, ...Object.entries(items)].flatMap(([item, source]) => {
+          if (!source || !inSecretsManager(source)) return [];
+          const { target, spec } = nomadVariable.parse({ namespace, path, item });
+          const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
+          return 'place' in found ? { ...found, clusters: [cluster], secret: source.secret } : [];
+        }),
+    ),
+  );
 }

@@ -65,6 +65,14 @@ function tenancyIn(env: Environment, cluster: ConsulCluster): Pick<ConsulCluster
   );
 }
 
+const SKIP_VERIFY = { nomad: 'NOMAD_SKIP_VERIFY', consul: 'CONSUL_HTTP_SSL_VERIFY' };
+
+const skipsVerifying = (env: Environment, type: Cluster['type']): boolean =>
+  (type === 'nomad' ? isTrue : isFalse)(env[SKIP_VERIFY[type]]);
+
+/** The shell may lower the guard on its own token, and not on the manifest's (R7). */
+const trustsShell = ({ credential, tls }: Cluster): boolean => !credential && !tls.ca;
+
 function complete(cluster: Cluster, env: Environment): Cluster {
   const names = VARIABLES[cluster.type];
   const file = (variable: string): Reference | undefined =>
@@ -72,6 +80,7 @@ function complete(cluster: Cluster, env: Environment): Cluster {
   const { ca, cert, key, serverName, skipVerify } = cluster.tls;
   const completed = {
     address: cluster.address ?? addressIn(env, cluster.type),
+    isAddressFromShell: !cluster.address,
     credential: cluster.credential ?? tokenInEnvironment(env, cluster.type),
     httpAuth: cluster.httpAuth ?? (env[names.httpAuth] ? { env: names.httpAuth } : undefined),
     caFolder: env[names.caFolder] || undefined,
@@ -81,9 +90,7 @@ function complete(cluster: Cluster, env: Environment): Cluster {
       cert: cert ?? file(names.cert),
       key: key ?? file(names.key),
       serverName: serverName ?? (env[names.serverName] || undefined),
-      skipVerify:
-        skipVerify ??
-        (cluster.type === 'nomad' ? isTrue(env.NOMAD_SKIP_VERIFY) : isFalse(env.CONSUL_HTTP_SSL_VERIFY)),
+      skipVerify: skipVerify ?? (trustsShell(cluster) && skipsVerifying(env, cluster.type)),
     },
   };
   if (cluster.type === 'consul') return { ...cluster, ...completed, ...tenancyIn(env, cluster) };
@@ -104,12 +111,23 @@ export function completeFromEnvironment(manifest: Manifest, env: Environment): M
   };
 }
 
-/** For variables that Consul's CLI would obey, and that `completeFromEnvironment` passes over. */
-export function environmentWarnings(manifest: Manifest, env: Environment): string[] {
-  const cluster = manifest.clusters.find((one) => one.type === 'consul');
-  if (!cluster?.address || !isAlone(manifest, cluster)) return [];
+function tenancyWarnings(cluster: Cluster, env: Environment): string[] {
+  if (cluster.type !== 'consul' || !cluster.address) return [];
   return TENANCY.filter(([key, variable]) => !cluster[key] && unlessDefault(env[variable])).map(
     ([key, variable]) =>
       `${variable} is ignored, because the manifest gives ${cluster.name} its address. To work there, give it \`${key}\` too.`,
   );
 }
+
+function verifyingWarnings(cluster: Cluster, env: Environment): string[] {
+  if (trustsShell(cluster) || cluster.tls.skipVerify || !skipsVerifying(env, cluster.type)) return [];
+  return [
+    `${SKIP_VERIFY[cluster.type]} is ignored, because the manifest gives ${cluster.name} its credential or its CA. Only \`tls.skipVerify\` turns the check off.`,
+  ];
+}
+
+/** For variables that the products' CLIs would obey, and that `completeFromEnvironment` passes over. */
+export const environmentWarnings = (manifest: Manifest, env: Environment): string[] =>
+  manifest.clusters
+    .filter((cluster) => isAlone(manifest, cluster))
+    .flatMap((cluster) => [...tenancyWarnings(cluster, env), ...verifyingWarnings(cluster, env)]);

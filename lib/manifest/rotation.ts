@@ -130,3 +130,10 @@ export function nextRotation({ schedule, interval }: RotationSchedule, createdAt
 }
 
 export const DEFAULT_ROTATION = rotation.parse({});
+
+/** For a credential that has no schedule in Secrets Manager. */
+export const CREDENTIAL_ROTATION: RotationSchedule = {
+  ...rotation.parse({ every: '30d' }),
+  sweepDriven: true,
+};
+export const NO_ROTATION: RotationSchedule = { ...CREDENTIAL_ROTATION, interval: Infinity };

@@ -15,6 +15,7 @@ import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Reference } from '../values/references.ts';
 import { endpointOf } from './endpoint.ts';
+import { requireOrigin } from './origin.ts';
 import { References } from './references.ts';
 
 export interface RunOptions {
@@ -137,6 +138,7 @@ export class Run implements Reader {
 
   async #open(cluster: Cluster): Promise<Connection> {
     if (!cluster.address) throw omitted(cluster, 'address');
+    await requireOrigin(this.references, cluster, cluster.credential);
     const connection = new Connection(await endpointOf(cluster, cluster.address, this.references));
     this.opened.push(connection);
     return connection;

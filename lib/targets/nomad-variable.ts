@@ -2,7 +2,6 @@ import * as z from 'zod';
 import type { HttpClient } from '../clients/http/client.ts';
 import { path, tolerate } from '../clients/http/request.ts';
 import {
-  holdsItems,
   itemPlace,
   readVariable,
   variablePath,
@@ -48,7 +47,8 @@ export const nomadVariable = defineTarget({
       async read(reader) {
         const variable = await readVariable(await reader.connect(cluster), at);
         return {
-          isCurrent: (token) => holdsItems(variable, { [item]: token }),
+          value: new Map(Object.entries(variable.items)).get(item),
+          changedAt: variable.changedAt ?? 0,
           async write(writer, token) {
             const nomad = await writer.connect(cluster);
             await requireNamespace(nomad, at);

@@ -1,10 +1,7 @@
 import * as z from 'zod';
 import { StewardError } from '../core/errors.ts';
 import { matching } from '../values/text.ts';
-import { isBareToken, replaceBareToken } from './bare-token.ts';
-import { defineTarget, keepsChanging } from './target.ts';
-
-const PLACEHOLDER_ADVICE = 'If it holds a placeholder, put any UUID there.';
+import { defineTarget, holds, inPlaceOf, keepsChanging } from './target.ts';
 
 /** The whole value of a SecureString that someone else made. */
 export const ssmParameter = defineTarget({
@@ -29,19 +26,20 @@ export const ssmParameter = defineTarget({
           found ? 'unusable-secret' : 'unresolved',
           `The parameter ${name} ${found ? 'is not encrypted' : 'does not exist'}`,
           {
-            remedy: 'Make it as a SecureString, with any UUID as its value: a delivery creates no parameter.',
+            remedy:
+              'Make it as a SecureString, with a UUID of zeros as its value: a delivery creates no parameter.',
           },
         );
       }
       return {
-        isCurrent: (token) => isBareToken(found.value, token),
+        value: found.value,
+        changedAt: found.changedAt,
         async write({ parameters }, token) {
-          const value = replaceBareToken(`the parameter ${name}`, found.value, token, PLACEHOLDER_ADVICE);
-          const version = await parameters.overwrite(name, value);
+          const version = await parameters.overwrite(name, inPlaceOf(found.value, token));
           if (version === found.version + 1) return;
           // Parameter Store has no conditional write, so one that came between is put back afterwards.
           const overwritten = await parameters.read(name, version - 1);
-          if (!overwritten || isBareToken(overwritten.value, token)) return;
+          if (!overwritten || holds(overwritten, token)) return;
           await parameters.overwrite(name, overwritten.value);
           throw keepsChanging(`The parameter ${name}`);
         },

@@ -3,7 +3,7 @@ import type { ParameterReader, ParameterStore } from '../clients/aws/parameters.
 import type { SecretReader, SecretStore } from '../clients/aws/secrets.ts';
 import type { HttpClient, HttpReader } from '../clients/http/client.ts';
 import { StewardError } from '../core/errors.ts';
-import type { Sensitive } from '../core/sensitive.ts';
+import { Sensitive } from '../core/sensitive.ts';
 
 /** What a target may know of the manifest. */
 export interface TargetScope {
@@ -47,10 +47,20 @@ export interface AwsAccess {
 
 /** A destination as it was read. */
 export interface Snapshot {
-  isCurrent(token: Sensitive): boolean;
+  /** What stands where the token goes. */
+  readonly value: Sensitive | undefined;
+  /** Nothing in the place has changed since. */
+  readonly changedAt: number;
   /** Throws `conflict` if the destination has changed since the read. */
   write(clients: TargetWriter, token: Sensitive): Promise<void>;
 }
+
+export const holds = ({ value }: Pick<Snapshot, 'value'>, token: Sensitive): boolean =>
+  value?.reveal().trim() === token.reveal();
+
+/** A whole value that is now `token`, with the line break that ended it. */
+export const inPlaceOf = (value: Sensitive | undefined, token: Sensitive): Sensitive =>
+  new Sensitive(token.reveal() + (/\r?\n$/.exec(value?.reveal() ?? '')?.[0] ?? ''));
 
 export const keepsChanging = (place: string): StewardError =>
   new StewardError('conflict', `${place} keeps changing`, {

@@ -5,7 +5,7 @@ import type { Sensitive } from '../core/sensitive.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
 import { parseStoredToken } from '../values/stored-token.ts';
-import { logInAs } from './issuers.ts';
+import { logInAsStored } from './issuers.ts';
 import { readMarker, type MarkedToken } from './marker.ts';
 import { secretOf } from './secret.ts';
 
@@ -29,6 +29,22 @@ export async function readCurrent(
   });
 }
 
+/** A secret's values, newest first, from `version` or the current one. Each of Steward's names the one that it replaced. */
+export async function* historyOf(
+  { secrets }: Reader,
+  arn: string,
+  version?: string,
+): AsyncGenerator<Sensitive> {
+  const seen = new Set<string>();
+  let found = await secrets.read(arn, version);
+  while (found && !seen.has(found.version)) {
+    seen.add(found.version);
+    yield found.value;
+    const replaced = parseStoredToken(found.value)?.replaces;
+    found = replaced ? await secrets.read(arn, replaced) : undefined;
+  }
+}
+
 /** Reads a secret's current token and logs in as it. It is `unrotated` if no rotation of this secret put it there. */
 export async function verifyCurrent(
   reader: Reader,
@@ -38,8 +54,8 @@ export async function verifyCurrent(
   const found = await reader.secrets.read(secret.arn);
   const stored = found && parseStoredToken(found.value);
   if (!stored) return 'unrotated';
-  const self = await logInAs(reader, cluster, stored.secret_id);
-  if (self?.accessor !== stored.accessor_id) return 'dead';
+  const self = await logInAsStored(reader, cluster, stored);
+  if (!self) return 'dead';
   const token = readMarker(self);
   return token?.secret.arn === secret.arn ? { ...found, token, value: stored.secret_id } : 'unrotated';
 }

@@ -3,8 +3,10 @@ import type { IssuedToken, Issuer, Tenancy } from '../clients/issuer.ts';
 import { nomadGrantsOf, nomadIssuer, type NomadTokenSpec } from '../clients/nomad/tokens.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { maySend } from '../run/origin.ts';
 import type { Reader, Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
+import type { StoredToken } from '../values/stored-token.ts';
 import { MARKER_PREFIX, readMarker, type MarkedToken } from './marker.ts';
 
 /** A marked token, and the cluster that listed it. */
@@ -27,6 +29,17 @@ export const logInAs = async (
   cluster: Cluster,
   token?: Reference,
 ): Promise<IssuedToken | undefined> => issuerOf(cluster).self(await reader.connect(cluster, token));
+
+/** As `logInAs`, for a secret's value. Nothing, too, if the token may not be sent to that address (R7). */
+export async function logInAsStored(
+  reader: Reader,
+  cluster: Cluster,
+  stored: StoredToken,
+): Promise<IssuedToken | undefined> {
+  const self = maySend(cluster, stored) ? await logInAs(reader, cluster, stored.secret_id) : undefined;
+  // Behind a proxy that drops the header, the answer is about the anonymous token.
+  return self?.accessor === stored.accessor_id ? self : undefined;
+}
 
 /** The tokens that Steward has minted in a cluster, for any manifest and from any AWS account. */
 export async function listMarked(

@@ -1,4 +1,4 @@
-// What is Steward's. A rotation replaces no value of anyone else's (O1), and no token of another cluster's (O2).
+// What is Steward's. A rotation replaces no value of anyone else's (O1), and no token of another manifest or cluster (R3).
 
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
@@ -7,15 +7,15 @@ import type { Secret } from '../clients/aws/secrets.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
 import { parseJson } from '../core/parse-json.ts';
 import type { Sensitive } from '../core/sensitive.ts';
-import type { Cluster } from '../manifest/cluster.ts';
+import type { Manifest } from '../manifest/cluster.ts';
 import { credentialToken, declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
+import { locate, mintedElsewhere } from '../run/origin.ts';
 import type { Reader } from '../run/run.ts';
-import { fieldsOf } from '../values/json-fields.ts';
 import { inSecretsManager } from '../values/references.ts';
-import { foreignFields, parseStoredToken, tokenIn, type StoredToken } from '../values/stored-token.ts';
+import { foreignFields, isStewardsJson, parseStoredToken, tokenIn } from '../values/stored-token.ts';
 import { isTokenShaped } from '../values/token-shape.ts';
-import { grantsOf, listMarked, logInAs, tenancyOf } from './issuers.ts';
-import { readMarker, type MarkedToken } from './marker.ts';
+import { grantsOf, listMarked, logInAs, logInAsStored, tenancyOf, type ListedToken } from './issuers.ts';
+import { minterOf, readMarker, tagOf, type MarkedToken } from './marker.ts';
 
 const STEWARDS_FUNCTION = /:function:steward-[\w-]+-rotate-token(:|$)/;
 const structured = z.union([z.array(z.unknown()), z.looseObject({})]);
@@ -47,69 +47,83 @@ async function wasMintedFor(reader: Reader, { token, secret, listed }: Replaceme
   return tokens.some((one) => one.secret.arn === secret.arn);
 }
 
-async function isStewards(reader: Reader, replacement: Replacement, value: Sensitive): Promise<boolean> {
+/** Why a value that is not Steward's JSON may not be replaced, if it may not. */
+async function whyForeign(
+  reader: Reader,
+  replacement: Replacement,
+  value: Sensitive,
+): Promise<string | undefined> {
   const { token, secret } = replacement;
-  const hasOtherKeys = foreignFields(value).length > 0;
-  const isEmpty = /^\s*(\{\s*\})?\s*$/.test(value.reveal());
-  if (isEmpty || parseStoredToken(value) || (fieldsOf(value)?.format === 1 && !hasOtherKeys)) return true;
+  const foreign = `a value that is neither Steward's nor a token of ${token.cluster.name}`;
+  if (/^\s*(\{\s*\})?\s*$/.test(value.reveal())) return undefined;
+  if (foreignFields(value).length > 0) return foreign;
 
   // The CDK fills a new secret with random text.
   const isPlainText = !parseJson(structured, value.reveal().trim());
-  if (isPlainText && STEWARDS_FUNCTION.test(secret.rotationFunction ?? '')) return true;
+  if (isPlainText && !tokenShapedIn(value) && isDeployed(secret)) return undefined;
 
   // An old Consul's first token may be any text, and a run sends its credential to the cluster in any case.
   const isInUse = token.isCredential && inSecretsManager(token.cluster.credential);
   const held = isInUse ? tokenIn(value) : tokenShapedIn(value);
-  if (held && !hasOtherKeys && (await logInAs(reader, token.cluster, held))) return true;
-  return wasMintedFor(reader, replacement);
+  const works = held && (await logInAs(reader, token.cluster, held));
+  if ((works && token.isCredential) || (await wasMintedFor(reader, replacement))) return undefined;
+  return works ? 'a hand-made token, whose readers would not understand JSON' : foreign;
 }
 
-/** O1: why the value is not Steward's to replace, if it is not. */
+/** Whether a secret has, or once had, Steward's rotation function. */
+export const isDeployed = ({ rotationFunction = '' }: Secret): boolean =>
+  STEWARDS_FUNCTION.test(rotationFunction);
+
+/** A credential may be shared, and a token whose grace is running has been given up. */
+export function isAnothers(
+  { manifest }: Pick<Reader, 'manifest'>,
+  token: DeclaredToken,
+  held: MarkedToken,
+): boolean {
+  if (token.isCredential || held.graceEnds !== undefined) return false;
+  if (held.manifest !== manifest.name) return true;
+  // With the declared grants, it may be this manifest's from before its credential moved.
+  const hasOtherTag = held.tag !== undefined && held.tag !== tagOf(token.cluster);
+  return hasOtherTag && !isDeepStrictEqual(held.grants, grantsOf(token));
+}
+
+async function whyAnothers(
+  reader: Reader,
+  { token }: Replacement,
+  value: Sensitive,
+): Promise<string | undefined> {
+  const stored = parseStoredToken(value);
+  if (!stored || token.isCredential || stored.minted_by === minterOf(reader.manifest.name, token))
+    return undefined;
+  const self = await logInAsStored(reader, token.cluster, stored);
+  const held = self && readMarker(self);
+  if (!held || !isAnothers(reader, token, held)) return undefined;
+  return `a live token of ${held.manifest === reader.manifest.name ? 'another manifest named' : 'the manifest'} ${held.manifest}`;
+}
+
+const howToOverwrite = ({ id, isCredential, cluster }: DeclaredToken): string =>
+  `run \`steward ${isCredential ? `init ${cluster.name}` : `rotate ${id}`} --overwrite\`.`;
+
+/** O1: why the value is not this manifest's to replace, if it is not. */
 export async function findOtherOwner(
   reader: Reader,
   replacement: Replacement,
 ): Promise<StewardError | undefined> {
   const { token, secret, value } = replacement;
   if (!value) return undefined;
-  const others = token.isCredential ? foreignFields(value) : [];
+  const others = token.isCredential && !isStewardsJson(value) ? foreignFields(value) : [];
   if (others.length > 0) {
     const message = `${secret.name} also holds ${others.join(', ')}, which a rotation would erase`;
     return new StewardError('shared-secret', message, { remedy: 'Give the credential a secret of its own.' });
   }
-  if (await isStewards(reader, replacement, value)) return undefined;
+  const what = await (isStewardsJson(value) ? whyAnothers : whyForeign)(reader, replacement, value);
+  if (!what) return undefined;
   const remedy = token.isCredential
     ? 'Give the credential a secret of its own.'
-    : 'Give the token a secret of its own, and use `deliver` to copy it into one key of this one.';
-  return new StewardError(
-    'foreign-secret',
-    `${secret.name} holds a value that is neither Steward's nor a token of ${token.cluster.name}, and was left as it is`,
-    { remedy: `${remedy} If nothing needs that value, pass --force.` },
-  );
-}
-
-/** For a value that may be replaced, and in which someone has put keys of their own. */
-export function warnOfLostKeys({ name }: Secret, value: Sensitive | undefined): string[] {
-  const keys = value ? foreignFields(value) : [];
-  if (keys.length === 0) return [];
-  return [
-    `${name} holds ${keys.join(', ')}, which a rotation erases. The value stays under AWSPREVIOUS until the rotation after that, so move what is needed to another secret.`,
-  ];
-}
-
-const canonical = (address = ''): string =>
-  URL.canParse(address) ? new URL(address).href.replace(/\/+$/, '') : address;
-
-const placeOf = (address: string | undefined, region: string | undefined): string =>
-  canonical(address) + (region ? ` (region ${region})` : '');
-
-const regionOf = (cluster: Cluster): string | undefined =>
-  cluster.type === 'nomad' ? cluster.region : undefined;
-
-/** Where a token was minted, if that is not where the cluster is said to be. */
-export function mintedElsewhere(cluster: Cluster, stored: StoredToken): string | undefined {
-  const there = placeOf(stored.address, stored.region);
-  const here = placeOf(cluster.address, regionOf(cluster));
-  return there === here ? undefined : there;
+    : 'Give the token a secret of its own, and use `deliver` to copy it where it is read.';
+  return new StewardError('foreign-secret', `${secret.name} holds ${what}, and was left as it is`, {
+    remedy: `${remedy} If nothing needs that value, ${howToOverwrite(token)}`,
+  });
 }
 
 /** O2: why the value seems to be another cluster's token, if it does. */
@@ -120,7 +134,7 @@ async function findOtherCluster(reader: Reader, replacement: Replacement): Promi
   if (!stored) return undefined;
   const elsewhere = mintedElsewhere(cluster, stored);
   if (!elsewhere && !cluster.via) return undefined;
-  if ((await logInAs(reader, cluster, stored.secret_id))?.accessor === stored.accessor_id) return undefined;
+  if (await logInAsStored(reader, cluster, stored)) return undefined;
 
   // A tunnel may lead anywhere, so the cluster at its end must show that it is the right one.
   const unlessDenied = (error: unknown): Promise<false> =>
@@ -128,52 +142,34 @@ async function findOtherCluster(reader: Reader, replacement: Replacement): Promi
   if (!elsewhere && (await wasMintedFor(reader, replacement).catch(unlessDenied))) return undefined;
   return new StewardError(
     'other-cluster',
-    `${secret.name} holds a token of ${elsewhere ?? stored.address}, which the cluster at ${placeOf(cluster.via ?? cluster.address, regionOf(cluster))} does not know`,
+    `${secret.name} holds a token of ${elsewhere ?? stored.address}, which the cluster at ${locate(cluster, cluster.via)} does not know`,
     {
-      remedy:
-        "Check the address and region, and your shell's variables. If the cluster has moved or was rebuilt, pass --force.",
+      remedy: `Check the address and region, and your shell's variables. If the cluster has moved or was rebuilt, ${howToOverwrite(token)}`,
     },
   );
 }
 
-/** O1: another manifest may log in with what is there, and a lesser token in its place would lock that one out. */
-async function findOtherCredential(
-  reader: Reader,
-  { token, secret, value }: Replacement,
-): Promise<StewardError | undefined> {
-  const { cluster } = token;
-  const stored = value && parseStoredToken(value);
-  const isLikeCredential = (grants: readonly string[]): boolean =>
-    isDeepStrictEqual(grants, grantsOf(credentialToken(cluster, secret.name)));
-  if (!stored || stored.expiration_time || isLikeCredential(grantsOf(token))) return undefined;
-
-  const self = await logInAs(reader, cluster, stored.secret_id);
-  const held = self && readMarker(self);
-  if (!held || held.manifest === reader.manifest.name || !isLikeCredential(held.grants)) return undefined;
-  return new StewardError(
-    'foreign-secret',
-    `${secret.name} holds what may be the credential of the manifest ${held.manifest}, and was left as it is`,
-    { remedy: 'Give the token a secret of its own. If nothing needs that value, pass --force.' },
-  );
-}
-
 export const findRefusal: FindRefusal = async (reader, replacement) =>
-  (await findOtherCluster(reader, replacement)) ??
-  (await findOtherOwner(reader, replacement)) ??
-  findOtherCredential(reader, replacement);
+  (await findOtherCluster(reader, replacement)) ?? findOtherOwner(reader, replacement);
 
-/** Whether this manifest minted a token, in this AWS account and region as far as those are known. */
+export const isLikeCredential = ({ cluster, grants, expiresAt }: ListedToken): boolean =>
+  expiresAt === undefined && isDeepStrictEqual(grants, grantsOf(credentialToken(cluster, '')));
+
+/** A marker with no grace may be from before there were tags. */
+const isUntagged = ({ tag, grace }: MarkedToken): boolean => tag === undefined && grace === undefined;
+
+/** Whether this manifest minted a token, and not one of its name in another AWS account or with another credential. */
 export const isMintedHere = ({ manifest }: Reader, here: string | undefined, token: MarkedToken): boolean =>
-  token.manifest === manifest.name && (here === undefined || token.secret.accountRegion === here);
+  token.manifest === manifest.name &&
+  (here === undefined || token.secret.accountRegion === here) &&
+  (isUntagged(token) || manifest.clusters.some((cluster) => tagOf(cluster) === token.tag));
 
-/** Tells whether this manifest minted a token for a secret that it no longer names. */
-export function undeclaredIn(reader: Reader, here: string | undefined): (token: MarkedToken) => boolean {
-  const credentials = reader.manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
-  const named = new Set([...declaredTokens(reader.manifest), ...credentials].map(({ secret }) => secret));
+/** Tells whether a token's secret is that of a declared token, or of a credential. */
+export function isNamedIn(manifest: Manifest): (token: MarkedToken) => boolean {
+  const credentials = manifest.clusters.map(({ credential }) => credential).filter(inSecretsManager);
+  const named = new Set([...declaredTokens(manifest), ...credentials].map(({ secret }) => secret));
   const arns = [...named].filter((id) => id.startsWith('arn:'));
-  const isNamed = ({ secret }: MarkedToken): boolean =>
-    named.has(secret.name) || arns.some((id) => refersTo(id, secret.arn));
-  return (token) => isMintedHere(reader, here, token) && !isNamed(token);
+  return ({ secret }) => named.has(secret.name) || arns.some((id) => refersTo(id, secret.arn));
 }
 
 /** Whether an earlier credential is this manifest's to end. Another that shares the secret may be rotating it, with a grace. */

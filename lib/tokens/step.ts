@@ -23,6 +23,10 @@ export const STATE = 'state';
 export const isDrift = ({ action, fields }: Change): boolean =>
   action === 'update' && fields.some(({ field }) => field !== STATE);
 
+/** Whether it ends a token whose declaration has left the manifest. */
+export const isRemoval = ({ fields }: Change): boolean =>
+  fields.some(({ field, before }) => field === STATE && before === 'undeclared');
+
 export const stepOf = (token: DeclaredToken, change: Partial<Change>, write: Step['write']): TokenStep => ({
   change: {
     cluster: token.cluster.name,

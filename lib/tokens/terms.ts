@@ -2,11 +2,12 @@
 
 import { isEmpty } from '../core/empty.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import { deliveryLinesOf } from '../manifest/deliveries.ts';
 import { differences, type FieldChange } from '../reconcile/plan.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import type { StoredToken } from '../values/stored-token.ts';
 import { grantsOf, tenancyOf } from './issuers.ts';
-import { settingsDigest, type MarkedToken } from './marker.ts';
+import { hasSettingsOf, type MarkedToken } from './marker.ts';
 
 /** A token's settings, under the manifest's keys. A change to any of them calls for a new token. */
 export type Terms = Readonly<Record<string, string | boolean | readonly string[] | undefined>>;
@@ -41,6 +42,7 @@ export function declaredTerms(token: DeclaredToken): Terms {
     ...tenancyOf(token),
     description: token.type === 'consul' ? token.spec.description.trim() : undefined,
     address: token.cluster.address,
+    deliver: deliveryLinesOf(token),
   };
 }
 
@@ -48,10 +50,10 @@ export function declaredTerms(token: DeclaredToken): Terms {
 function liveTerms(token: DeclaredToken, live: MarkedToken, stored: StoredToken | undefined): Terms {
   const terms = { ...declaredTerms(token), ...termsOfGrants(token, live.grants) };
   const expirationTtl = lifetime(live.expiresAt === undefined ? 0 : live.expiresAt - live.createdAt);
-  if (live.settings === settingsDigest(token))
-    return live.expiresAt === undefined ? { ...terms, expirationTtl } : terms;
+  if (hasSettingsOf(token, live)) return live.expiresAt === undefined ? { ...terms, expirationTtl } : terms;
   const { address, namespace, partition } = stored ?? { ...tenancyOf(token), address: token.cluster.address };
-  return { ...terms, expirationTtl, address, namespace, partition, description: live.description };
+  const deliver = stored?.minted_by ? stored.delivered_to : deliveryLinesOf(token);
+  return { ...terms, expirationTtl, address, namespace, partition, deliver, description: live.description };
 }
 
 const lengthOf = (ttl: unknown): number => parseDuration(String(ttl)) ?? Infinity;
@@ -59,7 +61,7 @@ const lengthOf = (ttl: unknown): number => parseDuration(String(ttl)) ?? Infinit
 function widens({ field, before, after }: FieldChange, was: Terms | undefined): boolean {
   if (Array.isArray(after)) {
     const had: unknown[] = Array.isArray(before) ? before : [];
-    return was?.type !== 'management' && after.some((grant) => !had.includes(grant));
+    return (field === 'deliver' || was?.type !== 'management') && after.some((grant) => !had.includes(grant));
   }
   switch (field) {
     case 'type':

@@ -1,4 +1,4 @@
-import { parseTree } from 'jsonc-parser';
+import { applyEdits, modify, parseTree } from 'jsonc-parser';
 import * as z from 'zod';
 import { isPlainObject } from '../core/empty.ts';
 import { parseJson } from '../core/parse-json.ts';
@@ -29,4 +29,16 @@ export function writtenFields(value: Sensitive): [key: string, text: Sensitive |
 export function fieldsAsText(value: Sensitive): Map<string, Sensitive> | undefined {
   const fields = writtenFields(value);
   return fields && new Map(fields.flatMap(([key, text]) => (text ? [[key, text] as const] : [])));
+}
+
+/**
+ * A JSON object with these keys set, or with `undefined` removed. It edits the text, since parsing and printing would
+ * change the layout of the other keys, and round their long numbers.
+ */
+export function withFields(value: Sensitive, changes: Readonly<Record<string, unknown>>): Sensitive {
+  const json = value.reveal().trim();
+  let edited = json;
+  for (const [key, change] of Object.entries(changes))
+    edited = applyEdits(edited, modify(edited, [key], change, {}));
+  return new Sensitive(value.reveal().replace(json, () => edited));
 }

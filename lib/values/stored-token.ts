@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { revealAsJson, Sensitive } from '../core/sensitive.ts';
-import { fieldsOf } from './json-fields.ts';
+import { fieldsOf, withFields } from './json-fields.ts';
 
 const NO_TOKEN = 'not-rotated-yet';
 
@@ -19,12 +19,31 @@ const storedToken = z.object({
   region: z.string().optional(),
   namespace: z.string().optional(),
   partition: z.string().optional(),
+  /** As the token's marker has it, which saves a rotation from asking the cluster whose token it replaces. */
+  minted_by: z.string().optional(),
+  /** Its places, so that a plan can name one that is no longer declared. */
+  delivered_to: z.array(z.string()).optional(),
 });
 
 /** Format 1 of a secret's value. */
 export type StoredToken = z.output<typeof storedToken>;
 
-export const encodeStoredToken = (token: StoredToken): Sensitive => new Sensitive(revealAsJson(token).json);
+/** Whether a value is Steward's JSON, with or without a token, and whatever keys were added to it. */
+export const isStewardsJson = (value: Sensitive): boolean => {
+  const fields = fieldsOf(value);
+  return fields?.format === 1 && typeof fields.secret_id === 'string';
+};
+
+/** Keeps the keys that someone has added to the value that it replaces. */
+export function encodeStoredToken(token: StoredToken, replaced?: Sensitive): Sensitive {
+  const encoded = new Sensitive(revealAsJson(token).json);
+  if (!replaced || !isStewardsJson(replaced) || foreignFields(replaced).length === 0) return encoded;
+  const fields = fieldsOf(encoded);
+  return withFields(
+    replaced,
+    Object.fromEntries(Object.keys(storedToken.shape).map((key) => [key, fields?.[key]])),
+  );
+}
 
 /** Nothing, for a value that a rotation did not write. */
 export const parseStoredToken = (value: Sensitive): StoredToken | undefined =>

@@ -164,12 +164,18 @@ describe('a Nomad that requires client certificates', () => {
     expect([key, existsSync(key)]).toEqual([expect.stringContaining('steward-exec'), false]);
   });
 
-  test("is rotated with the certificates that Nomad's variables name, or with none verified", async () => {
+  test("R7: is rotated with the certificates that Nomad's variables name, but only the manifest turns verifying off", async () => {
     const { clientCert, clientKey } = certificates;
     const env = { NOMAD_CLIENT_CERT: clientCert, NOMAD_CLIENT_KEY: clientKey, NOMAD_SKIP_VERIFY: 'true' };
-    const steward = await stewardWith({ ca: null, cert: null, key: null, serverName: null }, env);
+    const tls = { ca: null, cert: null, key: null, serverName: null };
+    const rotate = async (more) =>
+      (await stewardWith({ ...tls, ...more }, env))('rotate', '--all', '--create');
 
-    expect((await steward('rotate', '--all', '--create')).status).toBe(0);
+    expect(await rotate({})).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('NOMAD_SKIP_VERIFY is ignored'),
+    });
+    expect((await rotate({ skipVerify: true })).status).toBe(0);
   });
 
   test.each([

@@ -103,7 +103,7 @@ describe('a first deployment', () => {
     const { deploy } = await startAccount();
 
     await expect(deploy({ tokens: tokensLike({ roles: ['deplyo'] }, 30) })).rejects.toThrow(
-      /30 failed.\napps\/t0: .*deplyo.*Correct its name/,
+      /30 failed.\napps: token t0: .*deplyo.*Correct the name/,
     );
   });
 });

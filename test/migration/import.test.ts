@@ -116,3 +116,22 @@ test('a second import neither drops a delivery nor reuses a key', async () => {
     stderr: expect.stringContaining('already delivers a token to the secret old/ci'),
   });
 });
+
+test("a Consul's tokens are looked for in Nomad's variables, whatever their paths", async () => {
+  const { nomad, consul } = products;
+  const estate = await startEstate(consul, { tokens: {} });
+  estate.manifest.clusters.apps = {
+    type: 'nomad',
+    address: nomad.agent.address,
+    credential: nomad.agent.token,
+  };
+  const { SecretID } = await consul.mintByHand('web');
+  for (const path of ['team/web', 'team/shop/'])
+    await nomad.api('PUT', `/v1/var/${path}`, { Items: { t: SecretID } });
+  const { status, stdout, stderr } = await estate.cli()('import', '--tokens', '--cluster', 'c');
+
+  expect([status, stderr]).toEqual([0, expect.stringContaining('team/shop/')]);
+  expect(parse(stdout).clusters.c.tokens.web.deliver).toMatchObject([
+    { nomadVariable: { path: 'team/web' } },
+  ]);
+});

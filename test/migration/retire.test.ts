@@ -170,6 +170,15 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await product.manages(product.agent.token)).toBe(true);
   });
 
+  test('R6: a token is not retired from an account in which its places cannot be found', async () => {
+    const token = await products[type].mintByHand('in use');
+    const ci = { policies: 'reader', deliver: { secretsManager: { name: 'in-another-region' } } };
+    const estate = await startEstate(products[type], { tokens: { ci } });
+
+    await expect(act(estate, 'retire', [token])).rejects.toThrow(/cannot tell whether a declared place/);
+    expect(await products[type].works(token.SecretID)).toBe(true);
+  });
+
   test('M3: what a retired token had is not pruned, and one that was deleted by hand is named', async () => {
     const product = products[type];
     const roles = { kept: { policies: 'reader' } };

@@ -12,7 +12,7 @@ import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn, type Estate 
 import { useProducts } from '../tokens/products.ts';
 
 const products = useProducts();
-const OLD = randomUUID();
+const OLD = '00000000-0000-0000-0000-000000000000';
 
 const delivering = (deliver, type = 'nomad') =>
   startEstate(products[type], { tokens: { ci: { policies: 'reader', deliver } } });
@@ -36,10 +36,10 @@ describe('a secret', () => {
     [
       'odd JSON',
       't',
-      '\uFEFF{ "id" :12345678901234567890123,\r\n\t"t":"x" , "in": {"t":"$&"}, "e":"\\u00e9"}\n',
+      '\uFEFF{ "id" :12345678901234567890123,\r\n\t"t":"" , "in": {"t":"$&"}, "e":"\\u00e9"}\n',
       '\uFEFF{ "id" :12345678901234567890123,\r\n\t"t":"NEW" , "in": {"t":"$&"}, "e":"\\u00e9"}\n',
     ],
-    ['a field named __proto__', '__proto__', '{"__proto__":"x"}', '{"__proto__":"NEW"}'],
+    ['a field named __proto__', '__proto__', '{"__proto__":""}', '{"__proto__":"NEW"}'],
     ['JSON without the field', 'a.b', '{"a": {"b": 1.0}}', '{"a": {"b": 1.0},"a.b": "NEW"}'],
   ])('M1: that holds %s keeps its shape, byte for byte', async (_, field, before, after) => {
     const estate = await deliveringToSecret(before, field);
@@ -52,8 +52,8 @@ describe('a secret', () => {
   });
 
   test.each([
-    ['a password', undefined, 'canary', /is not a bare token/],
-    ['JSON, with no field named', undefined, `{"t":"${OLD}","p":"canary"}`, /name the key with `field`/],
+    ['a password', undefined, 'canary', /other than a bare token/],
+    ['JSON, with no field named', undefined, `{"t":"${OLD}","p":"canary"}`, /a `field` of its JSON/],
     ['text, with a field named', 't', 'canary', /is not a JSON object/],
     ['a list', 't', '["canary"]', /is not a JSON object/],
     ['an object in the field', 't', '{"t":{"p":"canary"}}', /other than text/],
@@ -233,7 +233,7 @@ describe('a parameter', () => {
   });
 
   test.each([
-    [{ Value: 'a password' }, /is not a bare token/],
+    [{ Value: 'a password' }, /other than a bare token/],
     [{ Value: OLD, Type: 'String' }, /is not encrypted/],
   ])('M1: %j is refused, and left whole', async (parameter, message) => {
     const estate = await deliveringToParameter(parameter);

@@ -29,7 +29,7 @@ export function startRun(source, { aws, timeLimit = 100_000, ...options }: any =
     manifest: loadManifest(source).manifest,
     log: { info: (line) => logs.push(line), warn: (line) => logs.push(line) },
     timeLimit,
-    aws: aws && { endpoint: aws.endpoint },
+    aws: aws && { endpoint: aws.endpoint, ...(aws.region && { region: aws.region }) },
     ...options,
   });
   onTestFinished(() => run.close());

@@ -23,8 +23,9 @@ export type Estate = Awaited<ReturnType<typeof startEstate>>;
  * through proxies. `declared` is the cluster's declaration, which a test may edit between runs.
  */
 export async function startEstate(product: Product, cluster: any = {}, options: any = {}) {
-  const { name = `m${randomUUID().slice(0, 8)}`, ...account } = options;
-  const aws = await startAws(account);
+  const { name = `m${randomUUID().slice(0, 8)}`, region, ...account } = options;
+  const standIn = await startAws(account);
+  const aws = Object.assign(standIn, { secrets: standIn.secretsIn(region) });
   const [toCluster, toAws] = await Promise.all([startProxy(product.agent.address), startProxy(aws.endpoint)]);
   onTestFinished(async () => {
     await aws.stop();
@@ -43,7 +44,7 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
   const settings = { environment: { AWS_ENDPOINT_URL: toAws.address } };
   const secretOf = (key = 'ci') => `${name}/c/${key}`;
   const run = (more: any = {}) =>
-    startRun(manifest, { aws: { endpoint: toAws.address }, clock: hastyClock(more.ahead), ...more });
+    startRun(manifest, { aws: { endpoint: toAws.address, region }, clock: hastyClock(more.ahead), ...more });
 
   async function within<T>(more: any, work: (run: ReturnType<typeof startRun>) => Promise<T>) {
     const started = run(more);
@@ -74,13 +75,13 @@ export async function startEstate(product: Product, cluster: any = {}, options: 
     rotate: (key?: string, more: any = {}) =>
       within(more, (started) => {
         const tokens = key ? selectTokens(started.manifest, [`c/${key}`]) : declaredTokens(started.manifest);
-        return rotateTokens(started, tokens, { create: true, rotator: byCli(more.force), ...more }).then(
+        return rotateTokens(started, tokens, { create: true, rotator: byCli(more.overwrite), ...more }).then(
           workOf,
         );
       }),
     sweep: (more: any = {}) =>
       within(more, (started) =>
-        (more.dryRun ? previewSweep : sweep)(started, { rotator: byCli(more.force), ...more }),
+        (more.dryRun ? previewSweep : sweep)(started, { rotator: byCli(more.overwrite), ...more }),
       ),
     init: (more: any = {}) =>
       within(more, (started) =>

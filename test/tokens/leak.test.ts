@@ -7,6 +7,7 @@ import { TYPES, useProducts } from './products.ts';
 const products = useProducts();
 const forever = () => new Promise<never>(() => undefined);
 const isDelete = ({ method }) => method === 'DELETE';
+const stillAlive = (message: string) => [{ code: 'still-alive', message: expect.stringMatching(message) }];
 const DELETE = { nomad: 'nomad acl token delete', consul: 'consul acl token delete -id' };
 
 /** A Nomad cluster for deliveries, behind a proxy of its own. */
@@ -74,17 +75,14 @@ describe.each(TYPES)('on %s', (type) => {
     const estate = await startEstate(products[type]);
     estate.aws.secrets.createSecret({ Name: estate.secretOf(), SecretString: SecretID });
     for (const _ of [1, 2, 3]) {
-      expect(await estate.rotate('ci', { revokeOld: true })).toMatchObject({
-        failures: [],
-        warnings: [
-          expect.stringMatching(`hand-made token, which still works.*${DELETE[type]} ${AccessorID}`),
-        ],
-      });
+      expect((await estate.rotate('ci', { revokeOld: true, overwrite: true })).failures).toMatchObject(
+        stillAlive(`hand-made token, which still works.*${DELETE[type]} ${AccessorID}`),
+      );
     }
 
     const command = `${DELETE[type]} ${AccessorID}`.split(' ').with(0, await findProgram(type));
     expect(await estate.cli()('exec', 'c/credential', '--', ...command)).toMatchObject({ status: 0 });
-    expect((await estate.rotate('ci', { revokeOld: true })).warnings).toEqual([]);
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toEqual([]);
   });
 
   test('O5: a token in its grace is named if someone wrote over its marker', async () => {
@@ -94,12 +92,11 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotate();
     await products[type].annotate(leaked.accessor_id, () => 'LEAKED');
 
-    expect(await estate.rotate('ci', { revokeOld: true })).toMatchObject({
-      failures: [],
-      warnings: [expect.stringMatching(`Not every earlier token.*${DELETE[type]} ${leaked.accessor_id}\`.$`)],
-    });
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject(
+      stillAlive(`Not every earlier token.*${DELETE[type]} ${leaked.accessor_id}\`.$`),
+    );
     await products[type].remove(leaked.accessor_id);
-    expect((await estate.rotate('ci', { revokeOld: true })).warnings).toEqual([]);
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toEqual([]);
   });
 
   test.each([
@@ -111,20 +108,34 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotate();
     const leaked = estate.stored();
     estate.toCluster.onCall = (call) => (isChosen(call) ? { status, body: 'true' } : 'pass');
-    const { failures, warnings } = await estate.rotate('ci', { revokeOld: true });
+    const { failures } = await estate.rotate('ci', { revokeOld: true });
 
-    expect(failures).toMatchObject([{ code }]);
-    expect([failures[0]?.message, ...warnings].join()).toContain(`${DELETE[type]} ${leaked.accessor_id}`);
+    expect(failures[0]).toMatchObject({ code });
+    expect(failures.at(-1)?.message).toContain(`${DELETE[type]} ${leaked.accessor_id}`);
   });
 
-  test('O5: a leaked token is named if its secret was renamed since', async () => {
+  test('R6: the run fails, and names the leaked token, if its secret was renamed since', async () => {
     const estate = await startEstate(products[type]);
     await estate.rotate();
     const leaked = estate.stored();
     estate.declared.tokens.ci.secretName = `${estate.name}/renamed`;
-    const { warnings } = await estate.rotate('ci', { create: true, revokeOld: true });
+    await estate.rotate();
 
-    expect(warnings).toEqual([expect.stringContaining(`\`${DELETE[type]} ${leaked.accessor_id}\`.`)]);
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject(
+      stillAlive(`\`${DELETE[type]} ${leaked.accessor_id}\`.`),
+    );
+  });
+
+  test('R6: and if the hand-made token that a delivery displaced still works', async () => {
+    const { SecretID, AccessorID } = await products[type].mintByHand('by hand');
+    const estate = await startEstate(products[type]);
+    estate.aws.secrets.createSecret({ Name: 'theirs', SecretString: SecretID });
+    estate.declared.tokens.ci.deliver = { secretsManager: { name: 'theirs' } };
+    for (const _ of [1, 2]) await estate.rotate();
+
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject(stillAlive(AccessorID));
+    await products[type].remove(AccessorID);
+    expect((await estate.rotate('ci', { revokeOld: true })).failures).toEqual([]);
   });
 
   test('O5: rotate --remote revokes a leaked credential and token, and the run goes on with the new credential', async () => {

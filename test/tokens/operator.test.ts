@@ -113,10 +113,10 @@ describe.each(TYPES)('on %s', (type) => {
       for (const key of ['credential', 'ci', 'web']) expect(estate.stored(key).address, story).toBe(address);
 
       // The credential may be gone with a restore. Then a sweep can name nothing, and must say how to get back in.
-      const { warnings, revoked, failures } = await estate.sweep({ dryRun: true });
+      const { warnings, changes, failures } = await estate.sweep({ dryRun: true });
       if (failures.some(({ message }) => /snapshot.*`steward init`/.test(message))) return;
       const unaccounted: string[] = [];
-      const accounted = JSON.stringify([warnings, revoked]);
+      const accounted = JSON.stringify([warnings, changes]);
       for (const token of await product.api('GET', '/v1/acl/tokens')) {
         const [, key] = new RegExp(`:secret:${name}/c/(\\w+)-`).exec(token.Name ?? token.Description) ?? [];
         if (!key) continue;

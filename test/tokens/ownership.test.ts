@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { Sensitive } from '../../lib/core/sensitive.ts';
+import { startProxy } from '../support/proxy.ts';
 import { AFTER_GRACE, isMint, startEstate, statesIn } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 
@@ -38,45 +39,43 @@ describe.each(TYPES)('on %s', (type) => {
     expect(estate.toCluster.calls.filter(isMint)).toEqual([]);
     expect(JSON.stringify(estate.toCluster.calls)).not.toContain('hunter2');
 
-    expect((await estate.sweep({ force: true })).rotated).toEqual(['c/ci']);
+    expect((await estate.sweep({ overwrite: true })).rotated).toEqual(['c/ci']);
     expect(statesIn(await estate.sweep())).toEqual({ 'c/ci': 'healthy' });
   });
 
-  test('O1: a hand-made token is taken over, with a warning that it becomes JSON, and keeps working', async () => {
+  test('R3: a secret that holds a bare token is refused, since its readers would not understand JSON', async () => {
     const { SecretID } = await products[type].mintByHand('by hand');
     const estate = await holding(`${SecretID}\n`);
 
-    expect((await estate.sweep({ dryRun: true })).warnings).toEqual([
-      expect.stringMatching(/makes the value JSON/),
+    expect((await estate.sweep()).failures).toMatchObject([
+      { code: 'foreign-secret', message: expect.stringMatching(/hand-made token.*`deliver`/) },
     ]);
-    expect(await estate.sweep()).toMatchObject({ rotated: ['c/ci'], failures: [] });
+    expect((await estate.rotate('ci', { overwrite: true })).rotated).toEqual(['c/ci']);
     await estate.sweep({ ahead: AFTER_GRACE });
     expect(await products[type].works(SecretID)).toBe(true);
   });
 
-  test("O1: a secret that has had a token minted for it stays Steward's when someone overwrites it", async () => {
+  test("O1: a secret that has had a token minted for it stays Steward's, unless someone has put keys there", async () => {
     const estate = await startEstate(products[type]);
     await estate.rotate();
-    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString: '{"oops":1}' });
-
-    expect((await estate.sweep({ dryRun: true })).warnings).toContainEqual(
-      expect.stringContaining('holds oops, which a rotation erases'),
-    );
+    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString: 'oops' });
     expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'unrotated' }], rotated: ['c/ci'] });
+
+    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString: '{"password":1}' });
+    expect(await estate.sweep()).toMatchObject({ tokens: [{ state: 'foreign' }], rotated: [] });
   });
 
-  test("O1: a rotation names a key that was added to Steward's JSON, and not its value", async () => {
+  test("R3: a rotation keeps a key that was added to Steward's JSON, as it was written", async () => {
     const estate = await startEstate(products[type]);
     await estate.rotate();
-    const SecretString = JSON.stringify({ ...estate.stored(), pager_key: 'hunter2' });
+    const added = '"account":12345678901234567890.50';
+    const SecretString = estate.valueOf(estate.secretOf()).replace('{', `{${added},`);
     estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf(), SecretString });
-    const { status, stderr } = await estate.cli()('rotate', 'c/ci');
+    await estate.rotate();
 
-    expect([status, stderr]).toEqual([
-      0,
-      expect.stringContaining('holds pager_key, which a rotation erases'),
-    ]);
-    expect(stderr).not.toContain('hunter2');
+    expect(estate.stored().secret_id).not.toBe(JSON.parse(SecretString).secret_id);
+    expect(estate.valueOf(estate.secretOf())).toContain(added);
+    expect(await products[type].works(estate.stored().secret_id)).toBe(true);
   });
 
   test('init says once that the token which it replaces in the secret stays valid', async () => {
@@ -87,7 +86,7 @@ describe.each(TYPES)('on %s', (type) => {
     expect(stderr.match(/stays valid/g)).toHaveLength(1);
   });
 
-  test('O1: the functions leave a shared secret whole, and only --force overrides them', async () => {
+  test('O1: the functions leave a shared secret whole, and only --overwrite overrides them', async () => {
     const shared = '{"pager_key":"y"}';
     const estate = await holding(shared);
     await estate.rotateOnSchedule('ci', { RotationLambdaARN: estate.deploy('rotate-token').arn });
@@ -96,7 +95,7 @@ describe.each(TYPES)('on %s', (type) => {
     await expect(estate.deploy('sweep-tokens').invoke({ rotate: ['c/ci'] })).rejects.toThrow(/left as it is/);
     expect((await estate.rotate()).failures).toMatchObject([{ code: 'foreign-secret' }]);
     expect(estate.valueOf(estate.secretOf())).toBe(shared);
-    expect((await estate.rotate('ci', { force: true })).rotated).toEqual(['c/ci']);
+    expect((await estate.rotate('ci', { overwrite: true })).rotated).toEqual(['c/ci']);
   });
 
   test("O1: a database's own rotation is not started for its password", async () => {
@@ -121,7 +120,7 @@ describe.each(TYPES)('on %s', (type) => {
     for (const bootstrap of [false, type === 'nomad'])
       await expect(estate.init({ token, bootstrap })).rejects.toMatchObject({ code: 'foreign-secret' });
     expect(estate.describe('credential')).toEqual(before);
-    expect(await estate.init({ token, force: true })).toMatchObject({ minted: true });
+    expect(await estate.init({ token, overwrite: true })).toMatchObject({ minted: true });
   });
 
   test("O1: a token does not take the place of another manifest's credential, and init mends one that did", async () => {
@@ -139,27 +138,28 @@ describe.each(TYPES)('on %s', (type) => {
     expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject([
       { code: 'foreign-secret' },
     ]);
-    expect(await estate.sweep()).toMatchObject({
-      failures: [{ code: 'foreign-secret' }],
-      warnings: [expect.stringContaining(`holds a token of the manifest ${estate.name},`)],
-    });
+    expect((await estate.sweep()).failures).toMatchObject([
+      { code: 'foreign-secret', message: expect.stringContaining(`the manifest ${estate.name},`) },
+    ]);
     expect(estate.stored('credential')).toEqual(credential);
     expect(await products[type].manages(credential.secret_id)).toBe(true);
 
-    await estate.rotate('ci', { force: true });
+    await estate.rotate('ci', { overwrite: true });
     Object.assign(estate.manifest, own);
     const token = new Sensitive(products[type].agent.token);
     await expect(estate.init({ token })).rejects.toMatchObject({ code: 'foreign-secret' });
-    expect(await estate.init({ token, force: true })).toMatchObject({ minted: true });
+    expect(await estate.init({ token, overwrite: true })).toMatchObject({ minted: true });
     expect(await products[type].manages(estate.stored('credential').secret_id)).toBe(true);
   });
 
-  test("O2: with staging's variables in the shell, init, rotate and sweep refuse, and exec warns", async () => {
+  test("R7: with staging's variables in the shell, every command refuses, and no token goes there", async () => {
     const estate = await startEstate(products[type]);
     await estate.init();
     await estate.rotate();
     const before = [estate.describe(), estate.describe('credential')];
-    const { address, token } = staging[type].agent;
+    const { token } = staging[type].agent;
+    const { address, calls, stop } = await startProxy(staging[type].agent.address);
+    onTestFinished(stop);
     const env = {
       NOMAD_ADDR: address,
       NOMAD_TOKEN: token,
@@ -168,23 +168,24 @@ describe.each(TYPES)('on %s', (type) => {
     };
     const refused = {
       status: 1,
-      stderr: expect.stringMatching(/holds a token of .* does not know.*--force/),
+      stderr: expect.stringMatching(/holds a token of .* does not know.*--overwrite/),
     };
 
     delete estate.declared.address;
-    expect(await estate.cli(env)('init', 'c')).toMatchObject(refused);
+    const notSent = { status: 1, stderr: expect.stringMatching(/holds a token of .* was not sent/) };
+    for (const command of ['init c', 'plan', 'exec c/credential -- true'])
+      expect(await estate.cli(env)(...command.split(' '))).toMatchObject(notSent);
+    expect(calls).toEqual([]);
     delete estate.declared.credential;
     const steward = estate.cli(env);
     expect(await steward('rotate', '--all')).toMatchObject(refused);
     expect(await steward('sweep')).toMatchObject(refused);
-    expect(await steward('exec', 'c/ci', '--', 'true')).toMatchObject({
-      status: 0,
-      stderr: expect.stringMatching(/c\/ci is a token of .* did not accept it/),
-    });
+    expect(await steward('exec', 'c/ci', '--', 'true')).toMatchObject(notSent);
+    expect(JSON.stringify(calls)).not.toContain(estate.stored().secret_id);
     expect([estate.describe(), estate.describe('credential')]).toEqual(before);
     expect(await staging[type].accessors(estate.name)).toEqual([]);
 
-    expect((await steward('rotate', '--all', '--force')).status).toBe(0);
+    expect((await steward('rotate', 'c/ci', '--overwrite')).status).toBe(0);
     expect(await staging[type].works(estate.stored().secret_id)).toBe(true);
   });
 
@@ -236,7 +237,7 @@ describe.each(TYPES)('on %s', (type) => {
     estate.manifest.clusters.d = { ...estate.declared, address, credential: token };
     estate.declared.tokens = {};
 
-    expect((await estate.sweep({ force: true })).rotated).toEqual(['d/ci']);
+    expect((await estate.sweep({ overwrite: true })).rotated).toEqual(['d/ci']);
     expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toMatchObject([
       { cluster: 'c', accessorId: old.accessor_id },
     ]);

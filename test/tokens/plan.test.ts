@@ -122,7 +122,7 @@ describe.each(TYPES)('on %s', (type) => {
     ]);
   });
 
-  test('O4: a stale checkout sweeps nothing, and apply and rotate say that it is stale', async () => {
+  test('O4: a stale checkout sweeps and applies nothing, and rotates but delivers nothing', async () => {
     const estate = await startEstate(products[type]);
     await estate.deployRotation();
     estate.deploy('sweep-tokens');
@@ -130,16 +130,29 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotateOnSchedule();
     expect(await estate.cli()('sweep')).toMatchObject({ status: 0, stderr: '' });
 
-    estate.declared.tokens.ci.rotation = { grace: '0s' };
+    estate.aws.secrets.createSecret({ Name: 'removed' });
+    Object.assign(estate.declared.tokens.ci, {
+      rotation: { grace: '0s' },
+      deliver: { secretsManager: { name: 'removed' } },
+    });
     const steward = estate.cli();
     const stderr = expect.stringMatching(/manifest deployed in .* differs from the local one/);
     expect(await steward('sweep')).toMatchObject({ status: 1, stderr });
-    expect(await steward('apply', '--yes')).toMatchObject({ status: 0, stderr });
+    expect(await steward('apply', '--yes')).toMatchObject({ status: 1, stderr });
     expect(await steward('rotate', 'c/ci')).toMatchObject({ status: 0, stderr });
     expect(await products[type].works(old.secret_id)).toBe(true);
 
-    expect((await steward('sweep', '--force')).status).toBe(0);
+    expect(await steward('rotate', 'c/ci', '--revoke-old')).toMatchObject({ status: 0, stderr });
     expect(await products[type].works(old.secret_id)).toBe(false);
+    expect(() => estate.valueOf('removed')).toThrow(/find/);
+
+    estate.toAws.onCall = (call) => (isInvocation(call) ? awsRefusal('AccessDeniedException', 403) : 'pass');
+    expect(await estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address })('sweep')).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/cannot tell whether.*Nothing was changed/),
+    });
+    await steward('sweep', '--force');
+    expect(await products[type].works(estate.valueOf('removed'))).toBe(true);
   });
 });
 
@@ -195,13 +208,13 @@ test('--via with --remote draws a warning, and is left out of the remote command
   }
 });
 
-test('where AWS cannot be read, the plan leaves tokens out with a warning, and --remote has the function plan them', async () => {
+test('R6: where AWS cannot be read the plan fails, and --remote has the function plan them', async () => {
   const estate = await startEstate(products.nomad);
   estate.toAws.onCall = (call) => (isAwsCall('DescribeSecret')(call) ? awsRefusal() : 'pass');
   const steward = estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address });
   expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
-    status: 0,
-    stderr: expect.stringMatching(/^Warning: The plan for tokens is incomplete.*AccessDenied/),
+    status: 1,
+    stderr: expect.stringMatching(/^Error: c\/ci: .*AccessDenied/),
   });
 
   estate.deploy('sweep-tokens', { environment: {} });

@@ -67,34 +67,22 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotate();
     estate.manifest.name = 'renamed';
 
-    expect((await estate.sweep()).rotated).toEqual(['c/ci']);
+    expect((await estate.rotate('ci', { overwrite: true })).rotated).toEqual(['c/ci']);
     await estate.sweep({ ahead: AFTER_GRACE });
     expect(await estate.live()).toEqual([estate.stored().accessor_id]);
   });
 
-  test.each(['ARN', 'variable'])(
-    'O7: the last token is not forgotten when the credential is given by %s',
-    async (form) => {
-      const estate = await startEstate(products[type], everlasting());
-      await estate.rotate();
-      const last = estate.stored();
-      const env = { TOKEN: products[type].agent.token };
-      estate.declared.tokens = {};
-      estate.declared.credential =
-        form === 'ARN' ? { secret: estate.describe('credential').ARN } : { env: 'TOKEN' };
-      const { warnings } = await estate.sweep({ env });
-      expect(warnings).toEqual(naming(last));
-      expect(warnings[0]).toMatch(/misspelt key, declare it again/);
-      expect(warnings[0]).not.toMatch(/delete (it|the secret)/i);
+  test('O7: the last token is not forgotten when nothing tells which AWS account this is', async () => {
+    const estate = await startEstate(products[type], { ...everlasting(), credential: { env: 'TOKEN' } });
+    const env = { TOKEN: products[type].agent.token };
+    await estate.rotate('ci', { env });
+    const last = estate.stored();
+    estate.declared.tokens = {};
+    expect((await estate.sweep({ env, dryRun: true })).changes).toMatchObject([{ outcome: 'planned' }]);
 
-      estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf() });
-      expect((await estate.sweep({ env, dryRun: true })).revoked).toMatchObject([
-        { accessorId: last.accessor_id },
-      ]);
-      estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf(), ForceDeleteWithoutRecovery: true });
-      expect(await estate.sweep({ env })).toMatchObject({ revoked: [], warnings: naming(last) });
-    },
-  );
+    estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf(), ForceDeleteWithoutRecovery: true });
+    expect((await estate.sweep({ env })).changes).toMatchObject([{ outcome: 'left', left: naming(last)[0] }]);
+  });
 
   test.each([
     ['after', (text) => `${text} [see ticket 7]`],
@@ -131,7 +119,9 @@ describe.each(TYPES)('on %s', (type) => {
     await products[type].remove(estate.stored().accessor_id);
     expect((await estate.sweep()).warnings).toEqual(naming(old));
     estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf() });
-    expect((await estate.sweep()).warnings).toEqual(naming(old));
+    const { warnings } = await estate.sweep();
+    expect(warnings).toEqual([expect.stringContaining(`may still use ${old.accessor_id}`)]);
+    expect(warnings[0], 'it may be the only token that works').not.toContain('token delete');
   });
 
   test('O7: other changes to the secret lengthen a grace by 10 minutes at most', async () => {

@@ -73,22 +73,24 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await estate.live()).toHaveLength(2);
   });
 
-  test.each([
-    ['account', { account: '999999999999' }],
-    ['region', { region: 'eu-west-1' }],
-  ])('T4: tokens of a manifest of the same name in another %s are left alone', async (_, elsewhere) => {
-    const { estate } = await afterTwoRotations(type);
-    const twin = await startEstate(
-      products[type],
-      { tokens: tokensNamed('ci', 'other') },
-      { name: estate.name, ...elsewhere },
-    );
-    await twin.rotate();
+  test.each(['account', 'region'])(
+    'T4: tokens of a manifest of the same name in another %s are left alone',
+    async (where) => {
+      const { estate } = await afterTwoRotations(type);
+      const [account, region] =
+        where === 'account' ? ['999999999999', 'us-east-1'] : [undefined, 'eu-west-1'];
+      const twin = await startEstate(
+        products[type],
+        { tokens: tokensNamed('ci', 'other') },
+        { name: estate.name, account, region },
+      );
+      await twin.rotate();
 
-    expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toHaveLength(1);
-    for (const key of ['ci', 'other'])
-      expect(await products[type].works(twin.stored(key).secret_id)).toBe(true);
-  });
+      expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toHaveLength(1);
+      for (const key of ['ci', 'other'])
+        expect(await products[type].works(twin.stored(key).secret_id)).toBe(true);
+    },
+  );
 
   test('T4: nothing is revoked on a dead credential, an unreadable secret or a dead current token', async () => {
     const { estate, old, fresh } = await afterTwoRotations(type);
@@ -171,23 +173,6 @@ describe.each(TYPES)('on %s', (type) => {
     });
     expect([before.accessor_id, pending.accessor_id]).not.toContain(estate.stored().accessor_id);
     expect(await products[type].works(estate.stored().secret_id)).toBe(true);
-  });
-
-  test('T5: an undeclared token is revoked only when its secret is gone too', async () => {
-    const estate = await startEstate(products[type], { tokens: tokensNamed('ci', 'retired') });
-    await estate.rotate();
-    const retired = estate.stored('retired');
-    delete estate.declared.tokens.retired;
-    expect(await estate.sweep({ ahead: AFTER_GRACE })).toMatchObject({
-      revoked: [],
-      warnings: [expect.stringMatching(/c\/retired is no longer declared/)],
-    });
-
-    estate.aws.secrets.deleteSecret({ SecretId: estate.secretOf('retired') });
-    expect((await estate.sweep()).revoked).toMatchObject([
-      { accessorId: retired.accessor_id, reason: 'undeclared' },
-    ]);
-    expect(await products[type].works(retired.secret_id)).toBe(false);
   });
 
   test('a declared token whose secret is gone is a failure, and keeps working', async () => {

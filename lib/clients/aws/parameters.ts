@@ -9,6 +9,7 @@ export interface Parameter {
   readonly value: Sensitive;
   readonly version: number;
   readonly isSecure: boolean;
+  readonly changedAt: number;
 }
 
 export type ParameterReader = Pick<ParameterStore, 'read'>;
@@ -45,8 +46,9 @@ export class ParameterStore {
       const reply = await this.#call('GetParameter', name, (ssm, options) =>
         ssm.send(new sdk.GetParameterCommand(input), options),
       );
-      const { Value = '', Version = 0, Type } = reply.Parameter ?? {};
-      return { value: new Sensitive(Value), version: Version, isSecure: Type === 'SecureString' };
+      const { Value = '', Version = 0, Type, LastModifiedDate } = reply.Parameter ?? {};
+      const changedAt = LastModifiedDate?.getTime() ?? 0;
+      return { value: new Sensitive(Value), version: Version, isSecure: Type === 'SecureString', changedAt };
     } catch (error) {
       if (hasCode(error, 'ParameterNotFound')) return undefined;
       throw error;

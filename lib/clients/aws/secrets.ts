@@ -41,6 +41,7 @@ export interface SecretVersion {
   readonly value: Sensitive;
   /** Stored as `SecretBinary`. */
   readonly isBinary?: boolean;
+  readonly createdAt?: number | undefined;
 }
 
 interface LabelMove {
@@ -107,7 +108,14 @@ export class SecretStore {
     const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
     if (!reply || text === undefined) return undefined;
     const isBinary = reply.SecretString === undefined;
-    return { arn: reply.ARN ?? id, version: reply.VersionId ?? '', value: new Sensitive(text), isBinary };
+    const createdAt = reply.CreatedDate?.getTime();
+    return {
+      arn: reply.ARN ?? id,
+      version: reply.VersionId ?? '',
+      value: new Sensitive(text),
+      isBinary,
+      createdAt,
+    };
   }
 
   /** The names that start with `prefix`. A secret may take five minutes to show. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
+import type { HttpReader } from '../http/client.ts';
 import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
 import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
@@ -70,11 +71,38 @@ export const issuedToken = wireGrants
 
 export const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
 
+/** An update must repeat all that it does not change. */
+const readWhole = (consul: HttpReader, { accessor, tenancy }: IssuedToken) =>
+  consul
+    .get(
+      path`/v1/acl/token/${accessor}`,
+      z.looseObject({ Description: z.string(), SecretID: z.string() }),
+      within(tenancy),
+    )
+    .catch(tolerate(404, /ACL not found|token does not exist/));
+
 export const consulIssuer: Issuer<ConsulTokenSpec> = {
   // Consul itself refuses to mint a token that names something missing.
   check: () => Promise.resolve(),
 
   names: (consul, kind, tenancy) => consul.get(`/v1/acl/${kind}`, links, within(tenancy)),
+
+  async secretOf(consul, token) {
+    const wire = await readWhole(consul, token);
+    return wire && new Sensitive(wire.SecretID);
+  },
+
+  async rename(consul, token, edit) {
+    const wire = await readWhole(consul, token);
+    if (!wire) return;
+    await consul.send({
+      method: 'PUT',
+      path: path`/v1/acl/token/${token.accessor}`,
+      query: within(token.tenancy),
+      body: { ...wire, Description: edit(wire.Description), SecretID: undefined },
+      repeatable: true,
+    });
+  },
 
   async mint(consul, spec, marker) {
     // With both ids fixed, a repeat of the call cannot make a second token.

@@ -74,6 +74,12 @@ async function withRoleNames(
   });
 }
 
+/** An update must repeat all that it does not change. */
+const readWhole = (nomad: HttpReader, { accessor }: IssuedToken) =>
+  nomad
+    .get(path`/v1/acl/token/${accessor}`, z.looseObject({ Name: z.string(), SecretID: z.string() }))
+    .catch(tolerate(404));
+
 export const nomadIssuer: Issuer<NomadTokenSpec> = {
   async check(nomad, { policies }) {
     for (const name of new Set(policies)) {
@@ -85,6 +91,18 @@ export const nomadIssuer: Issuer<NomadTokenSpec> = {
   },
 
   names: (nomad, kind) => nomad.list(`/v1/acl/${kind}`, named, ({ Name }) => Name),
+
+  async secretOf(nomad, one) {
+    const wire = await readWhole(nomad, one);
+    return wire && new Sensitive(wire.SecretID);
+  },
+
+  async rename(nomad, one, edit) {
+    const wire = await readWhole(nomad, one);
+    if (!wire) return;
+    const body = { ...wire, Name: edit(wire.Name), SecretID: undefined };
+    await nomad.send({ method: 'POST', path: path`/v1/acl/token/${one.accessor}`, body, repeatable: true });
+  },
 
   async mint(nomad, { type, global, policies, roles, expirationTtl }, marker) {
     const body = {

@@ -23,6 +23,7 @@ export interface Variable {
   readonly items: Readonly<Record<string, Sensitive>>;
   /** 0 for a variable that does not exist. */
   readonly index: number;
+  readonly changedAt?: number;
 }
 
 /** New values by item. `null` removes one, and those that are not named stay. */
@@ -45,8 +46,12 @@ export const variableItems = z
   .default({});
 
 const variable = z
-  .object({ Items: variableItems, ModifyIndex: z.number() })
-  .transform(({ Items, ModifyIndex }): Variable => ({ items: Items, index: ModifyIndex }));
+  .object({ Items: variableItems, ModifyIndex: z.number(), ModifyTime: z.number() })
+  .transform((wire): Variable => ({
+    items: wire.Items,
+    index: wire.ModifyIndex,
+    changedAt: wire.ModifyTime / 1e6,
+  }));
 
 export const variableRoute = (at: VariablePath): string =>
   `/v1/var${at.path

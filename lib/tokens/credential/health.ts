@@ -1,6 +1,12 @@
 import { secretNameOf } from '../../clients/aws/secret-arn.ts';
 import { messageOf } from '../../core/errors.ts';
-import { CREDENTIAL_KEYS, credentialAt, type Cluster, type CredentialKey } from '../../manifest/cluster.ts';
+import {
+  CREDENTIAL_KEYS,
+  credentialAt,
+  ownSecretOf,
+  type Cluster,
+  type CredentialKey,
+} from '../../manifest/cluster.ts';
 import { declaredTokens } from '../../manifest/declared-tokens.ts';
 import { selectClusters } from '../../manifest/selection.ts';
 import type { Check } from '../../reconcile/check.ts';
@@ -8,6 +14,15 @@ import { checkExpiry } from '../../reconcile/expiry.ts';
 import type { Reader } from '../../run/run.ts';
 import { inSecretsManager, type Reference } from '../../values/references.ts';
 import { logInAs } from '../issuers.ts';
+import { readMarker } from '../marker.ts';
+
+function neverExpires(cluster: Cluster, key: CredentialKey): Pick<Check, 'reason' | 'commands'> {
+  const canRotate = key === 'credential' && ownSecretOf(cluster.credential) !== undefined;
+  return {
+    reason: 'It never expires, and Steward does not replace it.',
+    commands: canRotate ? [`steward rotate ${cluster.name}/credential`] : [],
+  };
+}
 
 async function healthOf(
   reader: Reader,
@@ -23,10 +38,10 @@ async function healthOf(
   const remedy = `Put a new token where \`${key}\` is read from.`;
   if (self) {
     // A token that Steward rotates is always near its expiry, and has a state of its own.
-    const isLasting = rotated !== undefined || self.expiresAt === undefined;
-    return isLasting
-      ? { state: 'healthy', healthy: true }
-      : checkExpiry(self.expiresAt, reader.clock.now(), remedy);
+    if (rotated) return { state: 'healthy', healthy: true };
+    if (self.expiresAt !== undefined) return checkExpiry(self.expiresAt, reader.clock.now(), remedy);
+    const isReplaced = readMarker(self) !== undefined && cluster.credentialRotation !== 'never';
+    return { state: 'healthy', healthy: true, ...(!isReplaced && neverExpires(cluster, key)) };
   }
   const refused = (advice: string, ...commands: string[]): Omit<Check, 'cluster' | 'name'> => ({
     state: 'dead',

@@ -23,7 +23,7 @@ export interface InitOptions {
   readonly bootstrap: boolean;
   /** A person's management token. Without it, the one in the secret is used. */
   readonly token: Reference | undefined;
-  readonly force?: boolean | undefined;
+  readonly overwrite?: boolean | undefined;
 }
 
 export interface InitSummary {
@@ -88,7 +88,7 @@ async function keepsAsCredential(
   run: Run,
   cluster: Cluster,
   { token, value }: VerifiedVersion,
-  { force }: InitOptions,
+  { overwrite }: InitOptions,
 ): Promise<boolean> {
   try {
     await listMarked(run, { ...cluster, credential: value });
@@ -96,13 +96,13 @@ async function keepsAsCredential(
   } catch (error) {
     if (!hasCode(error, 'denied')) throw error;
   }
-  if (force) return false;
+  if (overwrite) return false;
   throw new StewardError(
     'foreign-secret',
     `${token.secret.name} holds a token of the manifest ${token.manifest} that cannot manage ${cluster.name}, and was left as it is`,
     {
       remedy:
-        'Give the credential a secret of its own. If nothing needs that value, export a management token and pass --force.',
+        'Give the credential a secret of its own. If nothing needs that value, export a management token and pass --overwrite.',
     },
   );
 }
@@ -131,7 +131,7 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
   if (minted) {
     let credential = options.token ?? cluster.credential;
     if (options.bootstrap) {
-      if (!options.force) await checkBeforeBootstrap(run, token, before);
+      if (!options.overwrite) await checkBeforeBootstrap(run, token, before);
       credential = await bootstrap(run, cluster, before);
     } else {
       const revived = await findRevived(run, cluster, before, credential);
@@ -145,13 +145,14 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
     // The secret is described again, since a bootstrap token becomes current in an empty one.
     const secret = await secretOf(run, token);
     const asPerson = credentialToken({ ...cluster, credential }, name);
-    ({ version } = await rotateInProcess(run, asPerson, secret, byCli(options.force)));
+    ({ version } = await rotateInProcess(run, asPerson, secret, byCli(options.overwrite)));
   }
 
   const { secret, verified } = await verifyPublished(run, token, version);
   const asSteward = { ...cluster, credential: verified.value };
-  // Earlier attempts may have left management tokens that never expire. A credential under rotation is the sweep's to tidy.
-  if (minted || !(cluster.credentialRotation || secret.hasRotationFunction)) {
+  // Earlier attempts may have left management tokens that never expire. One that was replaced has its grace.
+  const isRotated = typeof cluster.credentialRotation === 'object' || secret.hasRotationFunction;
+  if (minted || !isRotated) {
     const left = (await listMarked(run, asSteward)).filter((one) => isLeftToInit(run, one, verified.token));
     for (const step of revokeWithoutGrace(run, token, { secret, verified }, left)) await step.write(run);
   }

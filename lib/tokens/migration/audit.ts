@@ -5,12 +5,16 @@ import { StewardError } from '../../core/errors.ts';
 import { failureSchema, inCluster } from '../../core/failure.ts';
 import { groupBy } from '../../core/group-by.ts';
 import type { Cluster, Manifest } from '../../manifest/cluster.ts';
-import { declaredTokens, unrotatedCredentials, type DeclaredToken } from '../../manifest/declared-tokens.ts';
+import {
+  declaredTokens,
+  unscheduledCredentials,
+  type DeclaredToken,
+} from '../../manifest/declared-tokens.ts';
 import { selectClusters } from '../../manifest/selection.ts';
 import { attemptEach } from '../../run/each.ts';
 import type { Run } from '../../run/run.ts';
+import { classOf, directoryOf, TOKEN_CLASSES } from '../directory.ts';
 import { readMarker } from '../marker.ts';
-import { classOf, directoryOf, TOKEN_CLASSES } from './directory.ts';
 
 /** A function's reply holds 6 MB. */
 const MAX_REPLY_BYTES = 6e6;
@@ -41,7 +45,7 @@ export type Audit = z.output<typeof auditSchema>;
 
 /** By the name of its secret. A credential is declared whether or not it is rotated. */
 function declarationsIn(manifest: Manifest): Map<string, DeclaredToken> {
-  const tokens = [...unrotatedCredentials(manifest), ...declaredTokens(manifest)];
+  const tokens = [...unscheduledCredentials(manifest), ...declaredTokens(manifest)];
   return new Map(tokens.map((one) => [secretNameOf(one.secret), one]));
 }
 

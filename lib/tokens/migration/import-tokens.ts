@@ -11,8 +11,8 @@ import type { Run } from '../../run/run.ts';
 import { asWritten } from '../../sync/import.ts';
 import { formatDuration } from '../../values/durations.ts';
 import type { Reference } from '../../values/references.ts';
+import { classOf, directoryOf, inUseChecker } from '../directory.ts';
 import { readMarker } from '../marker.ts';
-import { classOf, directoryOf, inUseChecker } from './directory.ts';
 import { findCopies, type Copies } from './token-copies.ts';
 
 const LONGEST_KEY = 32;
@@ -114,13 +114,9 @@ async function importTokensOf(
 /** Searches once, and gives the means to declare each cluster's hand-made tokens, delivered to wherever they are kept. */
 export async function prepareTokenImport(
   run: Run,
-  clusters: readonly Cluster[],
   { secrets, exported }: TokenImportOptions,
 ): Promise<(cluster: Cluster) => Promise<Record<string, object>>> {
-  const [copies, isInUse] = await Promise.all([
-    findCopies(run, clusters, secrets),
-    inUseChecker(run, exported),
-  ]);
+  const [copies, isInUse] = await Promise.all([findCopies(run, secrets), inUseChecker(run, exported)]);
   run.log.warn(
     `Once these tokens rotate, each consumer must read its secret or variable again within the grace (${formatDuration(DEFAULT_ROTATION.grace)}). One that reads it only when it starts will be refused.`,
   );

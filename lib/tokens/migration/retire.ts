@@ -1,20 +1,22 @@
 import pMap from 'p-map';
 import { MAX_CONNECTIONS } from '../../clients/http/connection.ts';
 import type { TokenEntry } from '../../clients/token-directory.ts';
-import { messageOf, StewardError } from '../../core/errors.ts';
+import { codeOf, messageOf, StewardError } from '../../core/errors.ts';
 import { inCluster, type Failure } from '../../core/failure.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import { shortId } from '../../core/wording.ts';
 import type { Cluster } from '../../manifest/cluster.ts';
 import { declaredTokens } from '../../manifest/declared-tokens.ts';
-import { deliveriesOf } from '../../manifest/deliveries.ts';
+import { deliveriesOf, placeOf } from '../../manifest/deliveries.ts';
 import { attemptEach } from '../../run/each.ts';
 import type { Run } from '../../run/run.ts';
+import { holds } from '../../targets/target.ts';
 import type { Reference } from '../../values/references.ts';
-import { placeOf, readDelivery } from '../delivery.ts';
+import { readDelivery } from '../delivery.ts';
+import { classOf, directoryOf, inUseChecker, type TokenClass } from '../directory.ts';
 import { revoke } from '../issuers.ts';
 import { readMarker } from '../marker.ts';
-import { classOf, directoryOf, inUseChecker, type TokenClass } from './directory.ts';
+import { secretOf } from '../secret.ts';
 
 export type RetireAction = 'retire' | 'undo' | 'delete';
 
@@ -47,21 +49,26 @@ const canStandInFor = (other: TokenEntry, token: TokenEntry): boolean =>
 
 /** Finds a place that the cluster's tokens are delivered to, and whose consumers still get an old token. */
 async function placeFinder(run: Run, cluster: Cluster): Promise<(secret: Sensitive) => string | undefined> {
-  const deliveries = declaredTokens(run.manifest)
-    .filter((token) => token.cluster.name === cluster.name)
-    .flatMap((token) => deliveriesOf(run.manifest, token));
+  const tokens = declaredTokens(run.manifest).filter(
+    (token) => token.cluster.name === cluster.name && token.spec.deliver.length > 0,
+  );
   const places = await pMap(
-    deliveries,
-    async (delivery) => {
-      const place = placeOf(delivery);
-      const snapshot = await readDelivery(run, delivery).catch((error: unknown) => {
-        run.log.warn(`Steward cannot tell whether ${place} still holds an old token. ${messageOf(error)}`);
+    tokens,
+    async (token) => {
+      const reading = deliveriesOf(run.manifest, token).map(async (delivery) => {
+        const snapshot = await readDelivery(run, delivery);
+        // From another AWS account or region a secret looks empty, and the token's own is missing too.
+        if (!snapshot.value && delivery.awsAccess.length > 0) await secretOf(run, token);
+        return { place: placeOf(delivery), snapshot };
       });
-      return { place, snapshot };
+      return Promise.all(reading);
     },
     { concurrency: MAX_CONNECTIONS },
-  );
-  return (secret) => places.find(({ snapshot }) => snapshot?.isCurrent(secret))?.place;
+  ).catch((error: unknown) => {
+    const message = `Steward cannot tell whether a declared place still holds an old token, so nothing was changed. ${messageOf(error)}`;
+    throw new StewardError(codeOf(error), message);
+  });
+  return (secret) => places.flat().find(({ snapshot }) => holds(snapshot, secret))?.place;
 }
 
 /** The tokens that a request names. Refuses them all unless each may be touched (M3). */

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import * as z from 'zod';
 import { MAX_CONNECTIONS } from '../../clients/http/connection.ts';
-import { readVariable } from '../../clients/nomad/variables.ts';
+import { readVariable, variablePath } from '../../clients/nomad/variables.ts';
 import { messageOf } from '../../core/errors.ts';
 import { groupBy } from '../../core/group-by.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
@@ -71,28 +71,28 @@ async function searchVariables(run: Run, cluster: Cluster): Promise<Found[]> {
   const found = await pMap(
     paths,
     async (at) =>
-      Object.entries((await readVariable(nomad, at)).items).flatMap(([item, value]) =>
-        foundIn(value.reveal(), `item ${item} of ${at.path} in ${cluster.name}/${at.namespace}`, {
-          nomadVariable: { cluster: cluster.name, ...at, item },
-        }),
-      ),
+      Object.entries((await readVariable(nomad, at)).items).flatMap(([item, value]) => {
+        const delivery = { nomadVariable: { cluster: cluster.name, ...at, item } };
+        // Nomad takes some paths that a manifest does not, such as one that ends in a slash.
+        const isDeclarable = variablePath.safeParse(at.path).success;
+        const place = `item ${item} of ${at.path} in ${cluster.name}/${at.namespace}`;
+        return foundIn(value.reveal(), place, isDeclarable ? delivery : undefined);
+      }),
     { concurrency: MAX_CONNECTIONS },
   );
   return found.flat();
 }
 
-/** Reads the secrets under a prefix and these clusters' variables. Values are compared here, and sent nowhere. */
-export async function findCopies(
-  run: Run,
-  clusters: readonly Cluster[],
-  prefix: string | undefined,
-): Promise<Copies> {
+/** Reads the secrets under a prefix and the variables of every Nomad, which may hold any cluster's tokens. Values are compared here, and sent nowhere. */
+export async function findCopies(run: Run, prefix: string | undefined): Promise<Copies> {
   const names = prefix === undefined ? [] : (await run.secrets.list(prefix)).toSorted();
   if (prefix !== undefined && names.length === 0)
     run.log.warn(`No secret's name starts with "${prefix}". Check it, and the AWS account and region.`);
   const [inSecrets, inVariables] = await Promise.all([
     pMap(names, (name) => searchSecret(run, name), { concurrency: MAX_CONNECTIONS }),
-    Promise.all(clusters.filter(({ type }) => type === 'nomad').map((one) => searchVariables(run, one))),
+    Promise.all(
+      run.manifest.clusters.filter(({ type }) => type === 'nomad').map((one) => searchVariables(run, one)),
+    ),
   ]);
   const byToken = groupBy([...inSecrets, ...inVariables].flat(), ({ token }) => token);
   return { of: (token) => byToken.get(token.reveal().toLowerCase()) ?? [], secretNames: new Set(names) };

@@ -1,7 +1,8 @@
-// After a leak, whatever may still work is named, with the command that ends it (O5).
+// After a leak, whatever may still work fails the run, and is named with the command that ends it (O5, R6).
 
 import { accountRegionOf, refersTo } from '../../clients/aws/secret-arn.ts';
 import type { Secret } from '../../clients/aws/secrets.ts';
+import type { TokenEntry } from '../../clients/token-directory.ts';
 import { SECOND } from '../../core/clock.ts';
 import { StewardError } from '../../core/errors.ts';
 import { failureOf, type Failure } from '../../core/failure.ts';
@@ -10,11 +11,13 @@ import { poll } from '../../core/retry.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
 import type { Result } from '../../reconcile/result.ts';
+import { mintedElsewhere } from '../../run/origin.ts';
 import type { Reader } from '../../run/run.ts';
 import { parseStoredToken, type StoredToken } from '../../values/stored-token.ts';
-import { logInAs, type ListedToken } from '../issuers.ts';
+import { historyOf } from '../current.ts';
+import { grantsOf, logInAs, type ListedToken } from '../issuers.ts';
 import { versionDigest } from '../marker.ts';
-import { handMadeTokenIn, mintedElsewhere, undeclaredIn } from '../ownership.ts';
+import { handMadeTokenIn, isMintedHere, isNamedIn } from '../ownership.ts';
 import { belongsTo } from '../revocation.ts';
 import { workOf, type TokenStep } from '../step.ts';
 import { deleteCommand, warnOfSurvivors, type Survivor } from '../survivors.ts';
@@ -30,6 +33,7 @@ export interface Listing {
   readonly others: ReadonlySet<string>;
   /** The accessor of the run's own credential. */
   readonly inUse: string | undefined;
+  handMade(): Promise<readonly TokenEntry[]>;
 }
 
 /** Each part but the token is missing if it failed. */
@@ -48,22 +52,33 @@ const survivorOf = ({ cluster }: DeclaredToken, stored: StoredToken): Survivor =
   tenancy: { namespace: stored.namespace, partition: stored.partition },
 });
 
-/** The secret's values before the rotation, newest first. Each of Steward's names the version that it replaced. */
+/** The secret's values before the rotation, newest first. */
 async function readHistory(
-  { secrets }: Reader,
+  reader: Reader,
   { listing }: Leak,
   { arn, current }: Secret,
 ): Promise<Sensitive[]> {
   // An earlier value matters only if it holds a token with no marker, which a cluster may not have at all.
   const depth = listing?.others.size === 0 ? 1 : HISTORY;
   const values: Sensitive[] = [];
-  let version: string | null | undefined = current;
-  while (version && values.length < depth) {
-    const value: Sensitive | undefined = (await secrets.read(arn, version))?.value;
-    if (value) values.push(value);
-    version = value && parseStoredToken(value)?.replaces;
+  for await (const value of current ? historyOf(reader, arn, current) : []) {
+    values.push(value);
+    if (values.length === depth) break;
   }
   return values;
+}
+
+/** The hand-made tokens that a token's places may have held before it. Nothing records those, so they are told by their grants. */
+async function findDisplaced({ token, listing }: Leak): Promise<Survivor[]> {
+  if (token.spec.deliver.length === 0 || listing?.others.size === 0) return [];
+  const [scope = '', ...grants] = grantsOf(token);
+  const declared = new Set(scope.endsWith('management') ? ['management'] : grants);
+  return ((await listing?.handMade()) ?? [])
+    .filter(
+      ({ accessor, grants: own }) =>
+        accessor !== listing?.inUse && own.length > 0 && own.every((grant) => declared.has(grant)),
+    )
+    .map((one) => ({ ...one, cluster: token.cluster }));
 }
 
 async function requireRefused(reader: Reader, token: DeclaredToken, old: StoredToken): Promise<void> {
@@ -113,12 +128,18 @@ export async function findSurvivors(
       one && (listing?.others.has(one.accessor_id) ?? true) ? survivorOf(token, one) : [],
     ),
   ];
-  const renamed = secret && !old && listing?.marked.filter(undeclaredIn(reader, accountRegionOf(secret.arn)));
+  const isNamed = isNamedIn(reader.manifest);
+  const here = secret && accountRegionOf(secret.arn);
+  const undeclared = listing?.marked.filter((one) => !isNamed(one) && isMintedHere(reader, here, one)) ?? [];
 
-  const warnings = [
+  const messages = [
     warnOfSurvivors(
-      `${id} had no token to revoke. If its key or secretName has changed, the leaked token is among those whose secret is no longer declared. To end them, run`,
-      renamed || [],
+      `If the key or secretName of ${id} has changed, the leaked token is among those whose secret is no longer declared. To end them now, run`,
+      undeclared,
+    ),
+    warnOfSurvivors(
+      `The places of ${id} may have held a hand-made token before it, and one with its grants still works. Unless you know that it has not leaked, run \`steward retire\` on it, or`,
+      (await findDisplaced(leak).catch(fail)) ?? [],
     ),
     warnOfSurvivors(
       `The old token of ${id} was minted at ${elsewhere}, and may still work. End it there with`,
@@ -128,10 +149,14 @@ export async function findSurvivors(
       `Not every earlier token of ${id} is known to be revoked. To end them, run`,
       distinct(left, ({ accessor }) => accessor).filter(({ accessor }) => !revoked.has(accessor)),
     ),
-    warnOfSurvivors(
-      `The secret of ${id} has held a hand-made token, which still works: Steward revokes only its own. To end it, run`,
-      handMade ? [{ ...handMade, cluster }] : [],
-    ),
-  ];
-  return { warnings: warnings.flat(), failures };
+  ].flat();
+  const ofHandMade = warnOfSurvivors(
+    `The secret of ${id} has held a hand-made token, which still works: Steward revokes only its own. To end it, run`,
+    handMade ? [{ ...handMade, cluster }] : [],
+  );
+  // The token that `init` replaced long ago may be the only management token that a person has.
+  const isPersons = token.isCredential && old !== undefined;
+  for (const message of [...messages, ...(isPersons ? [] : ofHandMade)])
+    failures.push({ ...subjectOfToken(token), code: 'still-alive', message });
+  return { warnings: isPersons ? ofHandMade : [], failures };
 }

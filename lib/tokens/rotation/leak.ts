@@ -1,6 +1,7 @@
 // `--revoke-old`: rotates tokens and ends their predecessors at once. It waits for no delivery, and no other cluster (O5).
 
 import type { Secret } from '../../clients/aws/secrets.ts';
+import type { TokenEntry } from '../../clients/token-directory.ts';
 import { failureOf, type Failure } from '../../core/failure.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Cluster } from '../../manifest/cluster.ts';
@@ -12,14 +13,17 @@ import { resultOf, type Result } from '../../reconcile/result.ts';
 import type { Run } from '../../run/run.ts';
 import { inSecretsManager } from '../../values/references.ts';
 import { verifyPublished, type VerifiedVersion } from '../current.ts';
+import { classOf, directoryOf } from '../directory.ts';
 import { listMarked, logInAs } from '../issuers.ts';
 import { revokeWithoutGrace } from '../revocation.ts';
 import { stepOf, type TokenStep } from '../step.ts';
 import { findSurvivors, type Leak, type Listing } from './leak-survivors.ts';
-import { deliverRotated, Rotations, type RotateOptions } from './rotate.ts';
+import { Rotations, type RotateOptions } from './rotate.ts';
 import type { Rotated } from './rotators.ts';
 
 type LeakResult = Result<TokenStep, never>;
+
+const REFUSALS = new Set<string | undefined>(['foreign-secret', 'shared-secret']);
 
 interface Contained {
   readonly result: LeakResult;
@@ -30,7 +34,13 @@ interface Contained {
 async function list(run: Run, cluster: Cluster): Promise<Listing> {
   const others = new Set<string>();
   const [marked, self] = await Promise.all([listMarked(run, cluster, {}, others), logInAs(run, cluster)]);
-  return { marked, others, inUse: self?.accessor };
+  const listHandMade = async (): Promise<TokenEntry[]> =>
+    (await directoryOf(run, cluster)).list((token) =>
+      classOf(run, token) === 'hand-made' ? token : undefined,
+    );
+  let listing: Promise<TokenEntry[]> | undefined;
+  const handMade = (): Promise<TokenEntry[]> => (listing ??= listHandMade());
+  return { marked, others, inUse: self?.accessor, handMade };
 }
 
 class Leaks {
@@ -58,7 +68,7 @@ class Leaks {
     const { result, successor } = await this.#containOnce(token);
     if (!successor) return result;
     await this.#credentialsOf(deliveriesOf(this.#run.manifest, token).flatMap(({ clusters }) => clusters));
-    const failures = await deliverRotated(this.#run, token, successor).then(
+    const failures = await this.#rotations.deliver(this.#run, token, successor).then(
       () => [],
       (error: unknown) => [this.#failure(token, error)],
     );
@@ -94,6 +104,8 @@ class Leaks {
     const revocations = successor ? await this.#revokeEarlier(leak, successor) : [];
 
     const result = resultOf<TokenStep, never>(mergePlans([{ failures }]), [rotation, ...revocations]);
+    // What a refused secret holds is someone else's, and no leak of this token.
+    if (REFUSALS.has(rotation.failure?.code)) return { result };
     return { successor, result: mergePlans([result, await findSurvivors(run, leak, result)]) };
   }
 

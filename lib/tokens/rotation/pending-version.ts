@@ -12,13 +12,14 @@ import { codeOf, messageOf, StewardError } from '../../core/errors.ts';
 import { poll } from '../../core/retry.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import type { DeclaredToken } from '../../manifest/declared-tokens.ts';
+import { deliveryLinesOf } from '../../manifest/deliveries.ts';
 import type { Run } from '../../run/run.ts';
 import { encodeStoredToken, parseStoredToken, type StoredToken } from '../../values/stored-token.ts';
 import { readCurrent, type VerifiedVersion } from '../current.ts';
 import { deliver } from '../delivery.ts';
-import { grantsOf, issuerOf, logInAs, revoke, tenancyOf } from '../issuers.ts';
-import { markerFor, readMarker } from '../marker.ts';
-import { handMadeTokenIn, warnOfLostKeys, type FindRefusal } from '../ownership.ts';
+import { grantsOf, issuerOf, logInAsStored, revoke, tenancyOf } from '../issuers.ts';
+import { markerFor, minterOf, readMarker } from '../marker.ts';
+import { handMadeTokenIn, type FindRefusal } from '../ownership.ts';
 import { PUBLISHING_LIMIT } from '../revocation-rules.ts';
 import { adviceOnHandMadeToken } from '../survivors.ts';
 
@@ -47,6 +48,8 @@ export class PendingVersion {
   readonly #token: DeclaredToken;
   readonly #secret: Secret;
   readonly #version: string;
+  /** The value that this version replaces, once `check` has read it. */
+  #replaced: Sensitive | undefined;
 
   constructor(run: Run, token: DeclaredToken, secret: Secret, version: string) {
     this.#run = run;
@@ -61,7 +64,7 @@ export class PendingVersion {
     const value = await readCurrent(run, secret);
     const refusal = await findRefusal(run, { token, secret, value });
     if (refusal) throw refusal;
-    for (const warning of warnOfLostKeys(secret, value)) run.log.warn(warning);
+    this.#replaced = value;
     if (token.isCredential && handMadeTokenIn(value)) run.log.warn(adviceOnHandMadeToken(token.cluster));
     await issuerOf(token.cluster).check(await run.connect(token.cluster), token.spec);
   }
@@ -83,11 +86,17 @@ export class PendingVersion {
       create_time: iso(createdAt),
       replaces: secret.current ?? null,
       ...(cluster.type === 'nomad' ? { region: cluster.region } : tenancyOf(this.#token)),
+      minted_by: this.#token.isCredential ? undefined : minterOf(run.manifest.name, this.#token),
+      delivered_to: spec.deliver.length > 0 ? deliveryLinesOf(this.#token) : undefined,
     };
     // The first version of an empty secret becomes current as soon as it is put.
     if (!secret.current) await this.test(stored);
 
-    const version = { arn: secret.arn, version: this.#version, value: encodeStoredToken(stored) };
+    const version = {
+      arn: secret.arn,
+      version: this.#version,
+      value: encodeStoredToken(stored, this.#replaced),
+    };
     if (await run.secrets.put(version, PENDING, rotationToken)) return stored;
     // An earlier attempt stored its own token, which a stale read hid from this one.
     const earlier = await this.read();
@@ -112,9 +121,8 @@ export class PendingVersion {
   async test(stored: StoredToken): Promise<VerifiedVersion> {
     await this.#requireFresh(stored);
     const token = await poll(this.#run, REPLICATION_PATIENCE, async () => {
-      const self = await logInAs(this.#run, this.#token.cluster, stored.secret_id);
-      // Behind a proxy that drops the header, the answer is about the anonymous token.
-      return self?.accessor === stored.accessor_id && readMarker(self);
+      const self = await logInAsStored(this.#run, this.#token.cluster, stored);
+      return self && readMarker(self);
     });
     if (!token) return this.#abandon('is refused by the cluster');
     const declared = grantsOf(this.#token);
@@ -165,8 +173,13 @@ export function announceFailure(
 }
 
 /** Delivers a token that has just become current. */
-export function deliverPublished(run: Run, token: DeclaredToken, version: SecretVersion): Promise<void> {
-  return deliver(run, token, version).catch((error: unknown) => {
+export function deliverPublished(
+  run: Run,
+  token: DeclaredToken,
+  version: SecretVersion,
+  overwrite = false,
+): Promise<void> {
+  return deliver(run, token, version, overwrite).catch((error: unknown) => {
     const detail = { ...subjectOf(token, version.arn), error: describeError(error) };
     run.publish({ type: 'Token Delivery Failed', detail });
     throw error;

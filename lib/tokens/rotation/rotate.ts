@@ -16,6 +16,8 @@ export interface RotateOptions {
   readonly rotator: Rotator;
   /** Make a secret that is missing. Only `init` makes a credential's. */
   readonly create?: boolean | undefined;
+  /** Whether the manifest is not the deployed one, whose places may be others. It is asked only before a delivery. */
+  readonly isStale?: Promise<boolean> | undefined;
 }
 
 /** Rotations that go on side by side. None waits for a delivery, or for another cluster (S2). */
@@ -46,17 +48,21 @@ export class Rotations {
         run.stopping.throwIfAborted();
         return this.options.rotator.rotate(run, token, await this.secretOf(run, token), occasion);
       });
-      if (published) await deliverRotated(run, token, published);
+      if (published) await this.deliver(run, token, published);
     });
     return { ...step, rotates: { token } };
   }
-}
 
-/** The rotation stands even if this fails. */
-export function deliverRotated(run: Run, token: DeclaredToken, version: SecretVersion): Promise<void> {
-  return deliverPublished(run, token, version).catch((error: unknown) => {
-    throw new PartialWrite(codeOf(error), `${token.id} was rotated, and not delivered: ${messageOf(error)}`);
-  });
+  /** The rotation stands even if this fails. */
+  async deliver(run: Run, token: DeclaredToken, version: SecretVersion): Promise<void> {
+    if (token.spec.deliver.length === 0 || (await this.options.isStale)) return;
+    await deliverPublished(run, token, version, this.options.rotator.overwrites).catch((error: unknown) => {
+      throw new PartialWrite(
+        codeOf(error),
+        `${token.id} was rotated, and not delivered: ${messageOf(error)}`,
+      );
+    });
+  }
 }
 
 /** The plan that rotates these tokens, whatever their state. */

@@ -7,7 +7,7 @@ import { SECOND } from '../../core/clock.ts';
 import { hasCode } from '../../core/errors.ts';
 import { memoize } from '../../core/memoize.ts';
 import { poll, retry } from '../../core/retry.ts';
-import type { DeclaredToken } from '../../manifest/declared-tokens.ts';
+import { isUnscheduled, type DeclaredToken } from '../../manifest/declared-tokens.ts';
 import type { Run } from '../../run/run.ts';
 import { readCurrent, type VerifiedVersion } from '../current.ts';
 import { missingLinksIn, missingPolicy } from '../links.ts';
@@ -30,6 +30,8 @@ export interface Rotator {
   /** How many of a cluster's tokens it rotates at a time. */
   readonly concurrency: number;
   readonly findRefusal: FindRefusal;
+  /** It replaces what is not Steward's, in a token's secret and in its places. */
+  readonly overwrites?: boolean;
   rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: Occasion): Promise<Rotated>;
 }
 
@@ -68,23 +70,35 @@ export async function rotateInProcess(
   }
 }
 
-/** With `force`, it replaces a value that is not Steward's (O1), or is another cluster's token (O2). */
-export const byCli = (force = false): Rotator => ({
+async function rotateHere(
+  run: Run,
+  token: DeclaredToken,
+  secret: Secret,
+  occasion: Occasion,
+  rotator: Rotator,
+): Promise<Rotated> {
+  const version = occasion === 'routine' ? routineVersion(run, token, secret) : undefined;
+  if (version) await requireNotGivenUp(run, token, secret, version);
+  return rotateInProcess(run, token, secret, rotator, version);
+}
+
+export const byCli = (overwrites = false): Rotator => ({
   concurrency: MAX_CONNECTIONS,
-  findRefusal: force ? () => Promise.resolve(undefined) : findRefusal,
+  overwrites,
+  findRefusal: overwrites ? () => Promise.resolve(undefined) : findRefusal,
   async rotate(run, token, secret, occasion) {
-    // The secret's function may be a database's own, and Steward's takes no --force. Neither is started for a foreign value.
+    // The secret's function may be a database's own, and Steward's overwrites nothing. Neither is started for a foreign value.
     const mayAskAws =
       secret.hasRotationFunction &&
+      !overwrites &&
+      !isUnscheduled(token) &&
       !(await findOtherOwner(run, { token, secret, value: await readCurrent(run, secret) }));
     if (mayAskAws) return { version: await rotateThroughAws(run, token, secret, occasion) };
-    const version = occasion === 'routine' ? routineVersion(run, token, secret) : undefined;
-    if (version) await requireNotGivenUp(run, token, secret, version);
-    return rotateInProcess(run, token, secret, this, version);
+    return rotateHere(run, token, secret, occasion, this);
   },
 });
 
-/** Its role cannot write a value. Its manifest says where each cluster is, so it does not suspect another cluster. */
+/** Its role can write no value but a credential's. Its manifest says where each cluster is, so it does not suspect another cluster. */
 export function byFunction(): Rotator {
   const linksIn = memoize(missingLinksIn);
   return {
@@ -92,6 +106,7 @@ export function byFunction(): Rotator {
     concurrency: Infinity,
     findRefusal: findOtherOwner,
     async rotate(run, token, secret, occasion) {
+      if (isUnscheduled(token)) return rotateHere(run, token, secret, occasion, this);
       if (!secret.hasRotationFunction) throw rotationIsOff(token, secret);
       // Secrets Manager never says why a rotation failed, so what would fail its first step is looked for here.
       try {

@@ -1,13 +1,21 @@
 // What a sweep reads before it decides. Nothing here throws: what cannot be read is a failure in the inventory (S2).
 
-import { accountRegionOf } from '../../clients/aws/secret-arn.ts';
+import { accountRegionOf, secretNameOf } from '../../clients/aws/secret-arn.ts';
+import { hasCode } from '../../core/errors.ts';
 import { inCluster, type Failure } from '../../core/failure.ts';
 import { distinct, groupBy } from '../../core/group-by.ts';
 import type { Cluster } from '../../manifest/cluster.ts';
-import { declaredTokens, subjectOfToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
+import {
+  declaredTokens,
+  isUnscheduled,
+  subjectOfToken,
+  unscheduledCredentials,
+  type DeclaredToken,
+} from '../../manifest/declared-tokens.ts';
 import { settleEach } from '../../run/each.ts';
 import type { Reader } from '../../run/run.ts';
 import { inSecretsManager } from '../../values/references.ts';
+import { parseStoredToken } from '../../values/stored-token.ts';
 import { listMarked, logInAs, tenancyOf, type ListedToken } from '../issuers.ts';
 import { missingLinksIn } from '../links.ts';
 import { isMintedHere, type FindRefusal } from '../ownership.ts';
@@ -26,6 +34,8 @@ export interface Secrets {
 export interface TokenInventory {
   readonly cluster: Cluster;
   readonly here: string | undefined;
+  readonly declared: readonly DeclaredToken[];
+  /** Those, and the credential if this manifest minted it. */
   readonly tokens: readonly Observation[];
   /** Every marked token of the cluster, by the name of its secret. */
   readonly bySecretName: ReadonlyMap<string, readonly ListedToken[]>;
@@ -49,13 +59,32 @@ async function arnOfCredential(
   return named && (await references.resolve(named).catch(() => undefined))?.from?.arn;
 }
 
+/** The credentials that have no schedule, and that some manifest minted. Of clusters that share one, the first has it. */
+async function mintedCredentials(
+  { manifest, references }: Reader,
+  clusters: readonly Cluster[],
+): Promise<DeclaredToken[]> {
+  const all = [...declaredTokens(manifest), ...unscheduledCredentials(manifest)];
+  const credentials = distinct(all, ({ secret }) => secretNameOf(secret)).filter(
+    (token) => isUnscheduled(token) && clusters.includes(token.cluster),
+  );
+  // One that cannot be read fails the listing of its cluster.
+  const values = await Promise.all(
+    credentials.map(({ secret }) => references.resolve({ secret }).catch(() => undefined)),
+  );
+  return credentials.filter((_, index) => values[index] && parseStoredToken(values[index].value));
+}
+
 /** `ownArn` is that of anything in this run's account and region. A secret that was found by its name is there too. */
 export async function describeSecrets(
   reader: Reader,
   clusters: readonly Cluster[],
   ownArn?: string,
 ): Promise<Secrets> {
-  const declared = declaredTokens({ ...reader.manifest, clusters });
+  const declared = [
+    ...declaredTokens({ ...reader.manifest, clusters }),
+    ...(await mintedCredentials(reader, clusters)),
+  ];
   const described = await settleEach(reader, declared, subjectOfToken, (token) => secretOf(reader, token));
   const tokens = described.map(({ item: token, result: secret, failure }) =>
     failure ? withFailure({ token, listed: [] }, failure) : { token, secret, listed: [] },
@@ -65,6 +94,15 @@ export async function describeSecrets(
     tokens.find(({ token, secret }) => token.secret === secret?.name)?.secret?.arn ??
     (await arnOfCredential(reader, clusters));
   return { tokens, here: arn && accountRegionOf(arn) };
+}
+
+/** A cluster that declares no token may have a credential that cannot manage any, and so never minted one. */
+async function listIfAllowed(reader: Reader, cluster: Cluster): Promise<ListedToken[]> {
+  if (!cluster.credential) return [];
+  return listMarked(reader, cluster).catch(async (error: unknown) => {
+    if (hasCode(error, 'denied') && (await logInAs(reader, cluster))) return [];
+    throw error;
+  });
 }
 
 const tenancyKey = (token: DeclaredToken): string => JSON.stringify(tenancyOf(token));
@@ -83,7 +121,8 @@ export async function takeInventory(
     reader,
     tenancies,
     () => inCluster(cluster),
-    (tenancy) => listMarked(reader, cluster, tenancy),
+    (tenancy) =>
+      declared.length > 0 ? listMarked(reader, cluster, tenancy) : listIfAllowed(reader, cluster),
   );
   const unlisted = new Map(lists.map(({ item, failure }) => [JSON.stringify(item), failure]));
   const all = distinct(
@@ -105,16 +144,23 @@ export async function takeInventory(
     if (failure) return obstacle ? described : withFailure(described, failure);
     const listed = { ...described, listed: listedFor(described) };
     const observed = secret ? await observe(reader, { ...listed, secret }, findMissing, findRefusal) : listed;
-    const isToBeMinted = whyRotate(observed, reader.manifest, reader.secrets.now()) !== undefined;
+    const isToBeMinted = whyRotate(observed, reader.secrets.now()) !== undefined;
     return isToBeMinted ? { ...observed, missing: await findMissing(token) } : observed;
   }
 
   const completed = await settleEach(reader, declared, ({ token }) => subjectOfToken(token), complete);
+  const tokens = completed.map(({ item, result, failure }) =>
+    failure ? withFailure(item, failure) : result,
+  );
+  // A credential that a person supplied, or another manifest minted, is theirs to replace.
+  const isCovered = ({ token, secret, current }: Observation): boolean =>
+    !isUnscheduled(token) || !secret || (current !== undefined && isMintedHere(reader, here, current));
   let self: ReturnType<typeof logInAs> | undefined;
   return {
     cluster,
     here,
-    tokens: completed.map(({ item, result, failure }) => (failure ? withFailure(item, failure) : result)),
+    declared: declared.map(({ token }) => token).filter((token) => !isUnscheduled(token)),
+    tokens: tokens.filter(isCovered),
     bySecretName,
     inUse: async () => (await (self ??= logInAs(reader, cluster)))?.accessor,
     failures: lists.flatMap(({ failure }) => failure ?? []),

@@ -6,10 +6,10 @@ import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-toke
 import type { Reader } from '../../run/run.ts';
 import { parseStoredToken, type StoredToken } from '../../values/stored-token.ts';
 import { readCurrent, verifyCurrent } from '../current.ts';
-import { logInAs, type ListedToken } from '../issuers.ts';
+import { logInAsStored, type ListedToken } from '../issuers.ts';
 import type { FindMissingLinks, Link } from '../links.ts';
-import { readMarker, settingsDigest, versionDigest, type MarkedToken } from '../marker.ts';
-import { handMadeTokenIn, warnOfLostKeys, type FindRefusal } from '../ownership.ts';
+import { hasSettingsOf, readMarker, versionDigest, type MarkedToken } from '../marker.ts';
+import { isAnothers, type FindRefusal } from '../ownership.ts';
 import { warnOfSurvivors } from '../survivors.ts';
 
 export interface Observation {
@@ -19,6 +19,8 @@ export interface Observation {
   readonly listed: readonly ListedToken[];
   /** The token that the secret holds, if Steward minted it and the cluster knows it. */
   readonly current?: MarkedToken;
+  /** That token with the policies that Nomad has lost, as a sync would leave it. */
+  readonly restored?: MarkedToken;
   /** The secret holds a token of Steward's that the cluster refuses. */
   readonly isRefused?: boolean;
   /** The secret's value, if the token does not work or its settings differ from the declared ones. */
@@ -46,17 +48,13 @@ async function observeValue(
       ...observed,
       obstacle: { state: 'foreign', failure: failureOf(reader.log, subjectOfToken(token), refusal) },
     };
-  if (handMadeTokenIn(value) && !token.isCredential) {
-    const warning = `${secret.name} holds a hand-made token, which stays valid. A rotation makes the value JSON, so its readers must take the key secret_id. To keep it bare, name it under \`deliver\` and not as \`secretName\`.`;
-    return { ...observed, warnings: [warning] };
-  }
   const stored = value && parseStoredToken(value);
-  const self = stored && !isRefused && (await logInAs(reader, token.cluster, stored.secret_id));
+  const self = stored && !isRefused && (await logInAsStored(reader, token.cluster, stored));
   const warnings = warnOfSurvivors(
     `The token of ${token.id} has lost its marker, so no sweep will find it once it is replaced. End it then with`,
     self && !readMarker(self) ? [{ ...self, cluster: token.cluster }] : [],
   );
-  return { ...observed, stored, warnings: [...warnings, ...warnOfLostKeys(secret, value)] };
+  return { ...observed, stored, warnings };
 }
 
 export async function observe(
@@ -68,12 +66,12 @@ export async function observe(
   const { token, secret, listed } = observed;
   const [only, another] = listed.filter(({ version }) => version === versionDigest(secret.current));
   const found = only && !another ? { token: only } : await verifyCurrent(reader, token, secret);
-  if (typeof found === 'string')
+  if (typeof found === 'string' || isAnothers(reader, token, found.token))
     return observeValue(reader, { ...observed, isRefused: found === 'dead' }, findRefusal);
 
   // Nomad leaves a deleted policy's name on a token. Consul drops it.
   const gone = token.type === 'nomad' ? (await findMissing(token)).map(({ grant }) => grant) : [];
   const current = { ...found.token, grants: found.token.grants.filter((grant) => !gone.includes(grant)) };
-  const value = current.settings === settingsDigest(token) ? undefined : await readCurrent(reader, secret);
-  return { ...observed, current, stored: value && parseStoredToken(value) };
+  const value = hasSettingsOf(token, current) ? undefined : await readCurrent(reader, secret);
+  return { ...observed, current, restored: found.token, stored: value && parseStoredToken(value) };
 }

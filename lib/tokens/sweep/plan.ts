@@ -1,7 +1,8 @@
 import { inCluster } from '../../core/failure.ts';
 import { distinct } from '../../core/group-by.ts';
 import type { Manifest } from '../../manifest/cluster.ts';
-import { declaredTokens, subjectOfToken } from '../../manifest/declared-tokens.ts';
+import { declaredTokens, subjectOfToken, unscheduledCredentials } from '../../manifest/declared-tokens.ts';
+import { deliveryLinesOf } from '../../manifest/deliveries.ts';
 import { selectClusters } from '../../manifest/selection.ts';
 import { mergePlans, planEach, type Plan, type Scope } from '../../reconcile/plan.ts';
 import type { Reader } from '../../run/run.ts';
@@ -14,10 +15,11 @@ import { warnOfSurvivors } from '../survivors.ts';
 import { changesTo } from '../terms.ts';
 import { describeSecrets, takeInventory, type TokenInventory } from './inventory.ts';
 import type { Observation } from './observation.ts';
-import { planOrphans, warnOfEarlierCredentials } from './orphans.ts';
-import { isRenamed, whyRotate, type Verdict } from './rules.ts';
+import { findUndeclared, planOrphans, warnOfEarlierCredentials } from './orphans.ts';
+import { Places } from './places.ts';
+import { whyRotate, type Verdict } from './rules.ts';
 import { statusOf, type Status } from './status.ts';
-import { planDelivery, planRevocations, readUpkeep, type Upkeep } from './upkeep.ts';
+import { planDelivery, planRevocations, readOutgoing, readUpkeep, type Upkeep } from './upkeep.ts';
 
 export type TokenPlan = Plan<TokenStep, Status>;
 
@@ -38,19 +40,21 @@ interface Context {
 }
 
 function planRotation(
-  { manifest, scope, rotations }: Context,
+  { manifest, now, scope, rotations }: Context,
   observed: Observation,
   { state }: Verdict,
 ): TokenStep {
-  const { token, secret, current, stored, missing = [] } = observed;
+  const { token, secret, current, restored, stored, missing = [] } = observed;
   const undeclared = missing.filter((link) => !isDeclared(manifest, token, link)).map(({ grant }) => grant);
   const blocked = `It names ${undeclared.join(' and ')}, which ${token.cluster.name} lacks and the manifest does not declare. Correct the name, or declare it.`;
   const waiting = 'Its secret does not exist. A deployment makes it, and so does `steward apply --create`.';
+  const needsOnlySync = restored !== undefined && !whyRotate({ ...observed, current: restored }, now);
   const change = {
     action: current ? 'update' : 'create',
     fields: [...changesTo(token, current, stored), { field: STATE, before: state, after: 'healthy' }],
     ...(undeclared.length > 0 && { blocked }),
     ...(state === 'missing' && !rotations.makesSecretOf(token) && { waiting }),
+    ...(needsOnlySync && { waiting: 'It lacks only a policy, which the sync puts back.' }),
   } satisfies Partial<TokenStep['change']>;
   return {
     ...rotations.step(token, change, scope.occasion ?? 'routine'),
@@ -58,18 +62,36 @@ function planRotation(
   };
 }
 
+/** No grace can end while the secret holds no working token of this manifest's (O7). */
+function warnOfStranded({ token, current, listed, obstacle }: Observation): string[] {
+  if (current || listed.length === 0 || obstacle?.state === 'unknown') return [];
+  if (!obstacle)
+    return warnOfSurvivors(
+      `Earlier tokens of ${token.id} stay valid until it has been rotated. To end them sooner, run`,
+      listed,
+    );
+  return [
+    `Consumers of ${token.id} may still use ${listed.map(({ accessor }) => accessor).join(' or ')}, so nothing is revoked until its secret is in order, and the grace after the next rotation is over.`,
+  ];
+}
+
+function warnOfFormerPlaces({ token, stored }: Observation): string[] {
+  const declared = deliveryLinesOf(token);
+  return (stored?.delivered_to ?? [])
+    .filter((place) => !declared.includes(place))
+    .map(
+      (place) =>
+        `${token.id} is no longer delivered to ${place}. The copy there stays, and stops working when the grace is over.`,
+    );
+}
+
 /** Decides all that is done for one declared token. */
 export function planToken(context: Context, observed: Observation, upkeep: Upkeep): TokenPlan {
   const { manifest, now, scope, rotations } = context;
-  const { token, secret, current, listed, obstacle, warnings = [] } = observed;
-  const verdict = whyRotate(observed, manifest, now);
-  const steps = [...planDelivery(observed, upkeep), ...planRevocations(observed, upkeep, now)];
-  // No grace can end while the secret holds no working token (O7).
-  const stranded = warnOfSurvivors(
-    `Earlier tokens of ${token.id} stay valid until it has been rotated. To end them sooner, run`,
-    current || obstacle?.state === 'unknown' ? [] : listed,
-  );
-  const takeover = `${secret?.name} holds a token of the manifest ${current?.manifest}, which a rotation replaces. Unless this is that manifest under a new name, give ${token.id} a secret of its own.`;
+  const { token, obstacle, warnings = [] } = observed;
+  const verdict = whyRotate(observed, now);
+  const steps = [...planDelivery(observed, upkeep), ...planRevocations(observed, upkeep.outgoing)];
+  const stranded = warnOfStranded(observed);
   const rotates = verdict !== undefined && !scope.alreadyRotated?.includes(token.id);
   const isMended = verdict?.state === 'missing' && rotations.makesSecretOf(token);
   return {
@@ -78,54 +100,61 @@ export function planToken(context: Context, observed: Observation, upkeep: Upkee
       ? [{ ...planRotation(context, observed, verdict), after: steps, unlessMade: stranded }, ...steps]
       : steps,
     checks: [statusOf(manifest, observed, upkeep, verdict)],
-    warnings: [
-      ...warnings,
-      ...(isRenamed(observed, manifest.name) ? [takeover] : []),
-      ...(rotates ? [] : stranded),
-    ],
-    failures: [isMended ? undefined : obstacle?.failure, upkeep.failure].filter((one) => one !== undefined),
+    warnings: [...warnings, ...warnOfFormerPlaces(observed), ...(rotates ? [] : stranded)],
+    failures: [...(obstacle && !isMended ? [obstacle.failure] : []), ...upkeep.failures],
   };
 }
 
-/** A token whose declaration has moved to another cluster, with the old tokens that it left behind. */
-function leftBehind(inventories: readonly TokenInventory[], observed: Observation): Observation[] {
-  const { secret } = observed;
-  if (!secret) return [];
-  // Two regions both list a global token.
-  const known = new Set(observed.listed.map(({ accessor }) => accessor));
-  const everywhere = inventories.flatMap(({ bySecretName }) => bySecretName.get(secret.name) ?? []);
-  const listed = distinct(everywhere, ({ accessor }) => accessor).filter(
-    (one) => belongsTo(secret, one) && !known.has(one.accessor),
-  );
-  return listed.length > 0 ? [{ ...observed, listed }] : [];
+/** The tokens of declarations that have moved to another cluster, which they left behind in this one. */
+function leftBehind(inventory: TokenInventory, all: readonly Observation[]): Observation[] {
+  return all.flatMap((observed) => {
+    const { secret } = observed;
+    // Two regions both list a global token.
+    const known = new Set(observed.listed.map(({ accessor }) => accessor));
+    const namesakes = secret ? (inventory.bySecretName.get(secret.name) ?? []) : [];
+    const listed = namesakes.filter((one) => secret && belongsTo(secret, one) && !known.has(one.accessor));
+    return listed.length > 0 ? [{ ...observed, listed }] : [];
+  });
 }
 
 /** The tokens that no declaration of their own cluster covers. */
-async function planRest(reader: Reader, inventories: readonly TokenInventory[]): Promise<TokenPlan> {
-  const moved = inventories.flatMap(({ tokens }) =>
-    tokens.flatMap((observed) => leftBehind(inventories, observed)),
+async function planRest(
+  reader: Reader,
+  scope: TokenScope,
+  inventories: readonly TokenInventory[],
+  places: Places,
+): Promise<TokenPlan> {
+  const observations = inventories.flatMap(({ tokens }) => tokens);
+  const covered = [...declaredTokens(reader.manifest), ...observations.map(({ token }) => token)];
+  const undeclared = findUndeclared(reader, inventories);
+
+  async function planMoved(inventory: TokenInventory): Promise<TokenStep[]> {
+    const steps = leftBehind(inventory, observations).map(async (observed) =>
+      planRevocations(observed, await readOutgoing(reader, observed, inventory, places)),
+    );
+    return (await Promise.all(steps)).flat();
+  }
+
+  const plan = await planEach(
+    reader,
+    inventories,
+    ({ cluster }) => inCluster(cluster),
+    async (inventory) =>
+      mergePlans<TokenStep, Status>([
+        { steps: await planMoved(inventory) },
+        await planOrphans(reader, scope, inventory, undeclared.get(inventory) ?? [], places),
+        await warnOfEarlierCredentials(
+          reader,
+          inventory,
+          covered.map(({ secret }) => secret),
+        ),
+      ]),
   );
-  const inUse = async ({ listed: [old] }: Observation): Promise<string | undefined> =>
-    inventories.find(({ cluster }) => cluster === old?.cluster)?.inUse();
-  return mergePlans<TokenStep, Status>([
-    await planEach(
-      reader,
-      moved,
-      ({ token }) => subjectOfToken(token),
-      async (observed) => {
-        const upkeep = await readUpkeep(reader, observed, () => inUse(observed));
-        return { steps: planRevocations(observed, upkeep, reader.secrets.now()) };
-      },
-    ),
-    await planOrphans(reader, inventories),
-    await planEach(
-      reader,
-      inventories,
-      ({ cluster }) => inCluster(cluster),
-      (one) => warnOfEarlierCredentials(reader, one),
-    ),
-    { failures: inventories.flatMap(({ failures }) => failures) },
-  ]);
+  return {
+    ...plan,
+    steps: distinct(plan.steps, ({ change }) => change.fields),
+    failures: [...plan.failures, ...inventories.flatMap(({ failures }) => failures)],
+  };
 }
 
 /**
@@ -136,6 +165,7 @@ export function planInParts(reader: Reader, scope: TokenScope): Promise<TokenPla
   const { manifest } = reader;
   const clusters = selectClusters(manifest, scope.cluster);
   const rotations = new Rotations(scope);
+  const places = new Places(reader);
   const secrets = describeSecrets(reader, clusters, scope.arn);
   const inventories = clusters.map(async (cluster) => {
     const inventory = await takeInventory(reader, cluster, await secrets, scope.rotator.findRefusal);
@@ -143,21 +173,24 @@ export function planInParts(reader: Reader, scope: TokenScope): Promise<TokenPla
   });
 
   async function planThose(reading: (typeof inventories)[number], needRotation: boolean): Promise<TokenPlan> {
-    const { tokens, inUse, now } = await reading;
-    const chosen = tokens.filter(
-      (observed) => (whyRotate(observed, manifest, now) !== undefined) === needRotation,
-    );
+    const inventory = await reading;
+    const { tokens, now } = inventory;
+    const chosen = tokens.filter((observed) => (whyRotate(observed, now) !== undefined) === needRotation);
     return planEach(
       reader,
       chosen,
       ({ token }) => subjectOfToken(token),
       async (observed) =>
-        planToken({ manifest, now, scope, rotations }, observed, await readUpkeep(reader, observed, inUse)),
+        planToken(
+          { manifest, now, scope, rotations },
+          observed,
+          await readUpkeep(reader, observed, inventory, places),
+        ),
     );
   }
   return [
     ...inventories.flatMap((reading) => [planThose(reading, true), planThose(reading, false)]),
-    Promise.all(inventories).then((all) => planRest(reader, all)),
+    Promise.all(inventories).then((all) => planRest(reader, scope, all, places)),
   ];
 }
 
@@ -168,7 +201,8 @@ export function joinParts<S extends TokenStep>(
 ): Plan<S, Status> {
   const whole = mergePlans(parts);
   const statuses = new Map(whole.checks.map((status) => [status.token, status]));
-  return { ...whole, checks: declaredTokens(manifest).flatMap(({ id }) => statuses.get(id) ?? []) };
+  const tokens = [...declaredTokens(manifest), ...unscheduledCredentials(manifest)];
+  return { ...whole, checks: tokens.flatMap(({ id }) => statuses.get(id) ?? []) };
 }
 
 export const planTokens = async (reader: Reader, scope: TokenScope): Promise<TokenPlan> =>

@@ -1,10 +1,9 @@
 // Why a token is rotated. The plan acts on these rules, and `status` prints their reasons.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { Manifest } from '../../manifest/cluster.ts';
 import { nextRotation } from '../../manifest/rotation.ts';
 import { grantsOf } from '../issuers.ts';
-import { settingsDigest, versionDigest, type MarkedToken } from '../marker.ts';
+import { hasSettingsOf, versionDigest, type MarkedToken } from '../marker.ts';
 import { PUBLISHING_LIMIT } from '../revocation-rules.ts';
 import { changesTo } from '../terms.ts';
 import type { Observation } from './observation.ts';
@@ -18,7 +17,6 @@ export interface Verdict {
 /** A token that its secret holds and its cluster knows. */
 interface Facts extends Observation {
   readonly current: MarkedToken;
-  readonly manifestName: string;
   readonly now: number;
   /** Until it expires. */
   readonly timeLeft: number;
@@ -30,15 +28,9 @@ type Rule = (facts: Facts) => Verdict | false;
 
 const EXPIRED: Verdict = { state: 'dead', reason: 'It has expired, and whoever uses it gets 403.' };
 
-/** Only a new marker lets a renamed manifest find the token once that is no longer declared. */
-export const isRenamed = ({ token, current }: Observation, manifestName: string): boolean =>
-  current !== undefined && current.manifest !== manifestName && !token.isCredential;
-
-const renamed: Rule = (facts) =>
-  isRenamed(facts, facts.manifestName) && {
-    state: 'outdated',
-    reason: 'It was minted under another manifest name.',
-  };
+/** Its marker says when it ends, so only a new token has a whole grace ahead of it. */
+const declaredAgain: Rule = ({ current }) =>
+  current.graceEnds !== undefined && { state: 'outdated', reason: 'It had left the manifest, and is back.' };
 
 const expired: Rule = ({ timeLeft }) => timeLeft <= 0 && EXPIRED;
 
@@ -50,7 +42,7 @@ const expiring: Rule = ({ timeLeft, token: { spec } }) =>
 
 const outdated: Rule = ({ token, current, stored }) => {
   const isAsDeclared =
-    current.settings === settingsDigest(token) &&
+    hasSettingsOf(token, current) &&
     isDeepStrictEqual(current.grants, grantsOf(token)) &&
     (current.expiresAt === undefined) === (token.spec.expirationTtl === 0);
   if (isAsDeclared) return false;
@@ -83,7 +75,7 @@ const due: Rule = ({ lateness, token, secret }) => {
 };
 
 /** The worst first. */
-const RULES = [renamed, expired, expiring, outdated, overdue, stuck, due];
+const RULES = [expired, expiring, declaredAgain, outdated, overdue, stuck, due];
 
 function whyNoToken({ obstacle, isRefused, stored }: Observation, now: number): Verdict | undefined {
   if (obstacle) return obstacle.failure.code === 'missing-secret' ? { state: 'missing' } : undefined;
@@ -96,15 +88,11 @@ function whyNoToken({ obstacle, isRefused, stored }: Observation, now: number): 
 }
 
 /** Nothing, for a token that needs no rotation, or about which too little is known. */
-export function whyRotate(
-  observed: Observation,
-  { name }: Pick<Manifest, 'name'>,
-  now: number,
-): Verdict | undefined {
+export function whyRotate(observed: Observation, now: number): Verdict | undefined {
   const { token, current } = observed;
   if (!current) return whyNoToken(observed, now);
   const timeLeft = (current.expiresAt ?? Infinity) - now;
   const lateness = now - nextRotation(token.spec.rotation, current.createdAt);
-  const facts = { ...observed, current, manifestName: name, now, timeLeft, lateness };
+  const facts = { ...observed, current, now, timeLeft, lateness };
   return RULES.map((rule) => rule(facts)).find((verdict) => verdict !== false);
 }

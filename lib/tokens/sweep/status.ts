@@ -3,11 +3,10 @@
 import * as z from 'zod';
 import type { Manifest } from '../../manifest/cluster.ts';
 import { nextRotation } from '../../manifest/rotation.ts';
-import { placeOf } from '../delivery.ts';
 import { isDeclared } from '../links.ts';
 import type { Observation } from './observation.ts';
 import type { Verdict } from './rules.ts';
-import type { Upkeep } from './upkeep.ts';
+import { describeUndelivered, type Upkeep } from './upkeep.ts';
 
 export const statusSchema = z.object({
   token: z.string(),
@@ -80,18 +79,19 @@ function findingOf(
   const { token, secret, obstacle } = observed;
   if (obstacle) return ofObstacle(observed, obstacle);
   if (verdict?.reason) return ofRotation(manifest, observed, verdict);
-  if (upkeep.failure) return { state: 'unknown', reason: upkeep.failure.message, commands: [] };
+  const [unread] = upkeep.failures;
+  if (unread) return { state: 'unknown', reason: unread.message, commands: [] };
   if (upkeep.undelivered.length === 0)
     return { state: verdict?.state ?? (secret?.pending ? 'rotating' : 'healthy') };
   return {
     state: 'undelivered',
-    reason: `It works, but has not reached ${upkeep.undelivered.map(placeOf).join(' or ')}.`,
-    commands: [`steward sweep --cluster ${token.cluster.name}`],
+    reason: describeUndelivered(upkeep),
+    commands: upkeep.refusals.length > 0 ? [] : [`steward sweep --cluster ${token.cluster.name}`],
   };
 }
 
 const iso = (time: number | undefined): string | null =>
-  time === undefined ? null : new Date(time).toISOString();
+  time === undefined || time === Infinity ? null : new Date(time).toISOString();
 
 export function statusOf(
   manifest: Manifest,

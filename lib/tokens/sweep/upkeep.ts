@@ -1,87 +1,93 @@
 // What keeps a working token in order: its deliveries, and the end of its predecessors.
 
-import { failureOf, type Failure } from '../../core/failure.ts';
-import { subjectOfToken } from '../../manifest/declared-tokens.ts';
-import type { Delivery } from '../../manifest/deliveries.ts';
+import { messageOf } from '../../core/errors.ts';
+import type { Failure } from '../../core/failure.ts';
+import { deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
 import type { Reader } from '../../run/run.ts';
+import { holds } from '../../targets/target.ts';
 import { parseStoredToken } from '../../values/stored-token.ts';
 import { verifyCurrent, type VerifiedVersion } from '../current.ts';
-import { deliver, findUndelivered, placeOf } from '../delivery.ts';
+import { deliver } from '../delivery.ts';
 import type { ListedToken } from '../issuers.ts';
+import { findPlaceRefusal } from '../place-ownership.ts';
 import { revocationRules } from '../revocation-rules.ts';
-import { revocationStep } from '../revocation.ts';
 import { STATE, stepOf, type TokenStep } from '../step.ts';
-import { warnOfSurvivors } from '../survivors.ts';
+import { endingStep, type Outgoing } from './ending.ts';
+import type { TokenInventory } from './inventory.ts';
 import type { Observation } from './observation.ts';
+import { Places } from './places.ts';
 
 const IN_DOUBT = 'Its secret is changing, or its current token cannot be verified.';
 
-/** What stands between a token's predecessors and their end. */
 export interface Upkeep {
+  /** The places that lack the current token. */
   readonly undelivered: readonly Delivery[];
-  /** Its places could not be read. */
-  readonly failure?: Failure;
-  /** The accessor of the run's own credential, if there is anything to revoke. */
-  readonly inUse?: string | undefined;
+  /** Why a place may not be written, for each that may not. */
+  readonly refusals: readonly string[];
+  /** Of the places that could not be read. */
+  readonly failures: readonly Failure[];
+  /** The tokens that its own secret is done with. */
+  readonly outgoing: readonly (Outgoing & { readonly reason: 'replaced' | 'stray' })[];
 }
 
-/** Nothing, while the current token is in doubt (T4). */
-function revocable(
-  { token, secret, current, listed }: Observation,
-  now: number,
-): Map<ListedToken, 'replaced' | 'stray'> {
-  if (!secret || !current) return new Map();
-  const reasonFor = revocationRules({
-    secret,
-    current,
-    tokens: listed,
-    grace: token.spec.rotation.grace,
-    now,
-  });
-  return new Map(
-    listed.flatMap((old) => {
-      const reason = reasonFor(old);
-      return reason ? [[old, reason]] : [];
-    }),
-  );
-}
-
-/** Why a token that nobody should need is kept all the same. */
-export function whyKeep(
-  { accessor }: ListedToken,
-  { undelivered, failure, inUse }: Upkeep,
-): string | undefined {
-  // A person may have made it the credential (T6).
-  if (accessor === inUse) return 'Steward uses it as its credential.';
-  if (failure) return `A place may still hold it. ${failure.message}`;
-  // Even if this run delivers, jobs get until the next one to read again (M2).
-  if (undelivered.length > 0)
-    return `Its successor has not reached ${undelivered.map(placeOf).join(' or ')}.`;
-  return undefined;
-}
-
-async function readPlaces(reader: Reader, { token, secret, current }: Observation): Promise<Delivery[]> {
-  if (!secret || !current || token.spec.deliver.length === 0) return [];
-  const found = await reader.secrets.read(secret.arn);
+async function readDeliveries(
+  reader: Reader,
+  { token, secret, current, obstacle }: Observation,
+  places: Places,
+): Promise<Omit<Upkeep, 'outgoing'>> {
+  const nothing = { undelivered: [], refusals: [], failures: [] };
+  if (deliveriesOf(reader.manifest, token).length === 0) return nothing;
+  if (obstacle && obstacle.failure.code !== 'missing-secret') return nothing;
+  const found = current && secret && (await reader.secrets.read(secret.arn));
   const stored = found && parseStoredToken(found.value);
   // Any other token is that of a rotation under way, which delivers it.
-  return stored?.accessor_id === current.accessor ? findUndelivered(reader, token, stored.secret_id) : [];
+  if (stored?.accessor_id !== current?.accessor) return nothing;
+
+  const reading = await places.deliveriesOf(token);
+  const stale = reading.places.filter(({ snapshot }) => !stored || !holds(snapshot, stored.secret_id));
+  const refusals = await Promise.all(
+    stale.map((place) => findPlaceRefusal(reader, { ...place, token, arn: secret?.arn })),
+  );
+  return {
+    undelivered: current ? stale.map(({ delivery }) => delivery) : [],
+    refusals: refusals.flatMap((refusal) => (refusal ? messageOf(refusal) : [])),
+    failures: reading.failures,
+  };
+}
+
+/** Nothing, while the current token is in doubt (T4). `inventory` is of the cluster that lists them. */
+export async function readOutgoing(
+  reader: Reader,
+  { token, secret, current, listed }: Observation,
+  inventory: TokenInventory,
+  places: Places,
+): Promise<Upkeep['outgoing']> {
+  if (!secret || !current) return [];
+  const { grace } = token.spec.rotation;
+  const now = reader.secrets.now();
+  const reasonFor = revocationRules({ secret, current, tokens: listed, grace, now });
+
+  async function outgoingOf(old: ListedToken): Promise<Upkeep['outgoing']> {
+    const reason = reasonFor(old);
+    if (!reason) return [];
+    // A place may have passed from this token to another.
+    const [own, neighbours] = await Promise.all([places.of(token), places.ofAll(inventory.declared)]);
+    const holder = await places.holderOf(old, inventory.declared.includes(token) ? neighbours : own);
+    const changes = reason === 'stray' ? [] : own.places.map(({ snapshot }) => snapshot.changedAt);
+    const facts = { holder, unread: own.failures[0], heldUntil: Math.min(Math.max(...changes), now) };
+    return [{ ...facts, token: old, reason, grace, now, inUse: await inventory.inUse() }];
+  }
+  return (await Promise.all(listed.map(outgoingOf))).flat();
 }
 
 export async function readUpkeep(
   reader: Reader,
   observed: Observation,
-  inUse: () => Promise<string | undefined>,
+  inventory: TokenInventory,
+  places: Places,
 ): Promise<Upkeep> {
-  try {
-    const undelivered = await readPlaces(reader, observed);
-    return {
-      undelivered,
-      inUse: revocable(observed, reader.secrets.now()).size > 0 ? await inUse() : undefined,
-    };
-  } catch (error) {
-    return { undelivered: [], failure: failureOf(reader.log, subjectOfToken(observed.token), error) };
-  }
+  const deliveries = await readDeliveries(reader, observed, places);
+  return { ...deliveries, outgoing: await readOutgoing(reader, observed, inventory, places) };
 }
 
 /** The last-moment check: the token that the plan took for current still is, and works. */
@@ -96,38 +102,40 @@ async function confirm(
     : undefined;
 }
 
-export function planDelivery(observed: Observation, { undelivered }: Upkeep): TokenStep[] {
-  if (undelivered.length === 0) return [];
+/** A place that is refused keeps the token from no other. */
+export function planDelivery(observed: Observation, { undelivered, refusals }: Upkeep): TokenStep[] {
   const { token } = observed;
   const fields = [{ field: STATE, before: 'undelivered', after: 'healthy' }];
-  const step = stepOf(token, { fields }, async (run) => {
+  const isAllRefused = refusals.length >= undelivered.length;
+  const blocked = isAllRefused ? refusals.join(' ') : undefined;
+  const step = stepOf(token, { fields, blocked }, async (run) => {
     const verified = await confirm(run, observed);
     return verified ? deliver(run, token, verified) : { waiting: IN_DOUBT };
   });
-  return [step];
+  return undelivered.length + refusals.length > 0 ? [step] : [];
 }
 
-export function planRevocations(observed: Observation, upkeep: Upkeep, now: number): TokenStep[] {
-  const { token } = observed;
-  let lastLook: Promise<Upkeep | undefined> | undefined;
-  async function lookAgain(reader: Reader): Promise<Upkeep | undefined> {
-    const verified = await confirm(reader, observed);
-    return verified && { undelivered: await findUndelivered(reader, token, verified.value) };
-  }
+export const describeUndelivered = ({ undelivered, refusals }: Upkeep): string =>
+  [`It works, but has not reached ${undelivered.map(placeOf).join(' or ')}.`, ...refusals].join(' ');
 
-  return [...revocable(observed, now)].map(([old, reason]) => {
-    const step = revocationStep(old, reason, token);
+export function planRevocations(observed: Observation, outgoing: Upkeep['outgoing']): TokenStep[] {
+  const { token } = observed;
+  let lastLook: Promise<Places | undefined> | undefined;
+  const lookAgain = async (reader: Reader): Promise<Places | undefined> =>
+    (await confirm(reader, observed)) && new Places(reader);
+
+  return outgoing.map((old) => {
+    const step = endingStep(old, old.reason, token);
+    if (!step.revokes) return step;
     return {
       ...step,
-      change: { ...step.change, waiting: whyKeep(old, upkeep) },
-      unlessMade: warnOfSurvivors(
-        `An old token of ${token.id} was kept past its grace. A sweep revokes it once the new one is verified and delivered, unless it is in use as the credential. To end it sooner, run`,
-        [old],
-      ),
       async write(run) {
-        const found = await (lastLook ??= lookAgain(run));
-        const waiting = found ? whyKeep(old, found) : IN_DOUBT;
-        return waiting ? { waiting } : step.write(run);
+        const places = await (lastLook ??= lookAgain(run));
+        if (!places) return { waiting: IN_DOUBT };
+        const reading = await places.of(token);
+        const holder = await places.holderOf(old.token, reading);
+        const { change } = endingStep({ ...old, holder, unread: reading.failures[0] }, old.reason, token);
+        return change.waiting ? { waiting: change.waiting } : step.write(run);
       },
     };
   });

@@ -7,7 +7,7 @@ import { declare, minted, T0 } from './facts.ts';
 function stateAfter(age: number, { spec = {}, live = {}, secret = {}, listed = [], ...rest }: any) {
   const current = minted('v', undefined, T0, live);
   const observed = { token: declare(spec), current, listed, secret: { changedAt: T0, ...secret }, ...rest };
-  return whyRotate(observed, { name: 'm' }, T0 + age)?.state;
+  return whyRotate(observed, T0 + age)?.state;
 }
 
 const scheduled = { secret: { hasRotationFunction: true } };
@@ -38,17 +38,12 @@ test.each([
   ['with other grants', 0, { spec: { policies: 'b' } }, 'outdated'],
   ['with another TTL', 0, { spec: { expirationTtl: '20h' } }, 'outdated'],
   ['with no expiry where one is declared', 0, { live: { expiresAt: undefined } }, 'outdated'],
-  ['under another manifest name', 0, { live: { manifest: 'other' } }, 'outdated'],
+  ['that had left the manifest', 0, { live: { graceEnds: T0 } }, 'outdated'],
+  ['with another place', 0, { spec: { deliver: { ssmParameter: { name: 'p' } } } }, 'outdated'],
   ['that Steward never minted', 0, { current: undefined }, 'unrotated'],
   ['that the cluster refuses', 0, { current: undefined, isRefused: true }, 'dead'],
   ['with no secret', 0, obstacle('missing-secret'), 'missing'],
   ['whose secret cannot be read', 0, obstacle('AccessDeniedException'), undefined],
 ])('a token %s', (_, age, facts, state) => {
   expect(stateAfter(age, facts)).toBe(state);
-});
-
-test('a credential that another manifest minted is shared, and is not replaced for that', () => {
-  const token = { ...declare(), isCredential: true };
-
-  expect(stateAfter(0, { token, live: { manifest: 'other' } })).toBeUndefined();
 });

@@ -1,12 +1,12 @@
-import { consulDirectory } from '../../clients/consul/token-directory.ts';
-import { nomadDirectory } from '../../clients/nomad/token-directory.ts';
-import type { TokenDirectory, TokenEntry } from '../../clients/token-directory.ts';
-import { hasCode } from '../../core/errors.ts';
-import type { Sensitive } from '../../core/sensitive.ts';
-import { CREDENTIAL_KEYS, credentialAt, type Cluster } from '../../manifest/cluster.ts';
-import type { Run } from '../../run/run.ts';
-import type { Reference } from '../../values/references.ts';
-import { readMarker } from '../marker.ts';
+import { consulDirectory } from '../clients/consul/token-directory.ts';
+import { nomadDirectory } from '../clients/nomad/token-directory.ts';
+import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';
+import { hasCode } from '../core/errors.ts';
+import type { Sensitive } from '../core/sensitive.ts';
+import { CREDENTIAL_KEYS, credentialAt, type Cluster } from '../manifest/cluster.ts';
+import type { Run } from '../run/run.ts';
+import type { Reference } from '../values/references.ts';
+import { readMarker } from './marker.ts';
 
 export const TOKEN_CLASSES = ['hand-made', 'other-manifest', 'ours', 'built-in', 'login'] as const;
 export type TokenClass = (typeof TOKEN_CLASSES)[number];

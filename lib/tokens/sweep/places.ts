@@ -1,0 +1,82 @@
+// What the declared places hold. A token is never revoked while one of them holds it (R4).
+
+import { refersTo } from '../../clients/aws/secret-arn.ts';
+import type { Failure } from '../../core/failure.ts';
+import { memoize } from '../../core/memoize.ts';
+import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
+import { copiesIn, deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
+import { settleEach } from '../../run/each.ts';
+import type { Reader } from '../../run/run.ts';
+import type { Snapshot } from '../../targets/target.ts';
+import { tokenIn } from '../../values/stored-token.ts';
+import { readDelivery } from '../delivery.ts';
+import { issuerOf, type ListedToken } from '../issuers.ts';
+
+export interface Reading {
+  readonly places: readonly { readonly delivery: Delivery; readonly snapshot: Snapshot }[];
+  /** Of the places that could not be read. */
+  readonly failures: readonly Failure[];
+}
+
+const merge = (readings: readonly Reading[]): Reading => ({
+  places: readings.flatMap(({ places }) => places),
+  failures: readings.flatMap(({ failures }) => failures),
+});
+
+/** Reads each place at most once. */
+export class Places {
+  readonly #reader: Reader;
+  readonly #copies = memoize(copiesIn);
+  readonly #holders = memoize(({ places }: Reading) => {
+    const held = places.map(
+      ({ delivery, snapshot: { value } }) => [value && tokenIn(value), delivery] as const,
+    );
+    return new Map(held.map(([token, delivery]) => [token?.reveal(), placeOf(delivery)]));
+  });
+
+  constructor(reader: Reader) {
+    this.#reader = reader;
+  }
+
+  /** The places in a token's `deliver`. */
+  readonly deliveriesOf = memoize(
+    (token: DeclaredToken) => this.#read(token, deliveriesOf(this.#reader.manifest, token)),
+    ({ id }) => id,
+  );
+
+  /** Those, and the variables that the sync copies its secret into. */
+  readonly of = memoize(
+    async (token: DeclaredToken) => {
+      const copies = this.#copies(this.#reader.manifest).filter(
+        ({ secret }) => secret === token.secret || refersTo(token.secret, secret),
+      );
+      return merge(await Promise.all([this.deliveriesOf(token), this.#read(token, copies)]));
+    },
+    ({ id }) => id,
+  );
+
+  readonly ofAll = memoize(async (tokens: readonly DeclaredToken[]) =>
+    merge(await Promise.all(tokens.map(this.of))),
+  );
+
+  /** The name of a place that holds this token. They are compared here, so that no value is sent to a cluster. */
+  async holderOf(token: ListedToken, reading: Reading): Promise<string | undefined> {
+    if (reading.places.length === 0) return undefined;
+    const secret = await issuerOf(token.cluster).secretOf(await this.#reader.connect(token.cluster), token);
+    return secret && this.#holders(reading).get(secret.reveal());
+  }
+
+  async #read(token: DeclaredToken, deliveries: readonly Delivery[]): Promise<Reading> {
+    const reader = this.#reader;
+    const attempts = await settleEach(
+      reader,
+      deliveries,
+      () => subjectOfToken(token),
+      (delivery) => readDelivery(reader, delivery),
+    );
+    return {
+      places: attempts.flatMap(({ item, result }) => (result ? { delivery: item, snapshot: result } : [])),
+      failures: attempts.flatMap(({ failure }) => failure ?? []),
+    };
+  }
+}
