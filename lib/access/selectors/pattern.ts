@@ -1,9 +1,12 @@
 import { RE2JS, RE2JSException } from 're2js';
 import { MAX_LENGTH, SelectorError, type Literal } from './syntax.ts';
 
-/** Quoted text, an escape, a class, a count, or one character. Each closer is optional, so no piece is read twice. */
+/** Flags, a group's name, quoted text, an escape, a class, a count, or one character. */
 const PIECE =
-  /\\Q[^]*?(?:\\E|$)|\\[pPx]\{[^}]*\}?|\\[^]|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\[^]|[^\]])*\]?|\{(\d+)(?:,(\d*))?\}|[^]/g;
+  /\(\?[imsU-]*\)|\(\?P?<\w+>|\\Q[^]*?(?:\\E|$)|\\[pPx]\{[^}]*\}?|\\[^]|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\[^]|[^\]])*\]?|\{(\d+)(?:,(\d*))?\}|[^]/g;
+
+/** A count after one of these repeats what came before it. */
+const STANDS_FOR_NOTHING = /^(?:\(.*\)|\\Q\\E)$/;
 
 /** RE2 refuses a higher count. */
 const MAX_COUNT = 1000;
@@ -19,15 +22,17 @@ export function sizeOfPattern(pattern: string): number {
   let size = 0;
   let repeated = 0;
   for (const [piece, least, most] of pattern.matchAll(PIECE)) {
-    if (piece === '(') {
+    if (STANDS_FOR_NOTHING.test(piece)) continue;
+    if (piece.startsWith('(')) {
       outerSizes.push(size);
-      size = 1;
+      size = 2;
     } else if (piece === ')') {
       repeated = size;
       size += outerSizes.pop() ?? 0;
     } else if (least === undefined) {
-      repeated = piece.startsWith('\\Q') ? piece.length : 1;
-      size += repeated;
+      const length = piece.startsWith('\\Q') ? piece.length : 1;
+      size += length;
+      repeated = '*+?'.includes(piece) ? repeated + 1 : length;
     } else {
       const count = Math.min(MAX_COUNT, Math.max(1, Number(least), Number(most ?? 0)));
       size += repeated * (count - 1);
@@ -47,8 +52,10 @@ export const tooLarge = ({ at }: Literal): SelectorError =>
 /** The servers' patterns are RE2's, which match in linear time. JavaScript's own differ, and can take for ever. */
 export function compilePattern(literal: Literal): RE2JS {
   if (sizeOfPattern(literal.text) > MAX_LENGTH) throw tooLarge(literal);
+  // Go lets two groups share a name, and re2js does not. Nothing here reads a group.
+  const unnamed = literal.text.replaceAll(PIECE, (piece) => (/^\(.*>$/.test(piece) ? '(?:' : piece));
   try {
-    return RE2JS.compile(literal.text);
+    return RE2JS.compile(unnamed);
   } catch (error) {
     if (!(error instanceof RE2JSException)) throw error;
     const reason = error.message.replace('error parsing regexp: ', '').slice(0, 200);

@@ -86,7 +86,8 @@ it.each([
     /limit of 16384/,
   ],
   ['vast ranges in any case', `value.team matches "(?i)${'[B-😀]'.repeat(100)}"`, /limit of 16384/],
-  ['a deep pattern', `value.team matches "${'('.repeat(8000)}${')'.repeat(8000)}"`, /nests too deeply/],
+  ['a count behind flags', `value.team matches "(${'a'.repeat(99)})*(?i){1000}"`, /limit of 16384/],
+  ['a deep pattern', `value.team matches "${'('.repeat(4000)}${')'.repeat(4000)}"`, /nests too deeply/],
 ])('refuses %s', (_what, text, message) => {
   expect(loadingFaultOf(text)?.message).toMatch(message);
 });

@@ -54,6 +54,7 @@ it.each([
   ['nomad', 'all in list.teams and not (value.team == "" or `/ops` in list.teams)'],
   ['nomad', 'team in value and "/value/team" matches `^\\pL+$` and list.teams.0 != example.com'],
   ['nomad', 'ops in list.teams or any list.teams as i, team { i == 0 and team matches "(?i)^ops" }\n'],
+  ['nomad', 'value.team matches "(?P<site>eu)-1|(?P<site>us)-2"'],
   ['jwt', '"/ops" in list.teams'],
   ['kubernetes', 'serviceaccount.namespace==default and serviceaccount.name!=vault'],
   ['aws-iam', 'account_id == 123456789012'],
