@@ -176,6 +176,27 @@ program
   .action(async (options) => (await import('./commands/audit.ts')).audit(program.opts(), options));
 
 program
+  .command('who-can')
+  .description('list everyone who may do one thing in a cluster, and by which way')
+  .argument('<cluster>', 'a cluster of the manifest; without one, nomad or consul')
+  .argument('<verb>', 'a capability or a level, as a policy has it')
+  .argument('<type[/name]>', 'such as namespace/payments, key/app/config or operator')
+  .option('--namespace <name>', "a variable's namespace")
+  .addOption(remote)
+  .addHelpText(
+    'after',
+    examples(
+      'steward who-can apps submit-job namespace/payments',
+      'steward who-can apps read variable/db/password --namespace shop',
+      'steward who-can mesh write key/app/config',
+    ),
+  )
+  .hook('preAction', requireNamedFile)
+  .action(async (name, verb, resource, options) =>
+    (await import('./commands/who-can.ts')).whoCan(program.opts(), name, { verb, resource, ...options }),
+  );
+
+program
   .command('retire')
   .description("take hand-made tokens' rights away, to learn whether anyone still uses them")
   .argument('<cluster>', 'a cluster of the manifest; without one, nomad or consul')

@@ -19,4 +19,8 @@ export const sweepRequest = reconcileRequest.extend({
   revokeOld: z.boolean().default(false),
   /** Lists every token in place of sweeping. */
   audit: z.boolean().default(false),
+  /** Answers this about `cluster`, in place of sweeping. */
+  whoCan: z
+    .strictObject({ verb: z.string(), resource: z.string(), namespace: z.string().optional() })
+    .optional(),
 });

@@ -1,6 +1,7 @@
 import { aclWarnings } from '../../lib/manifest/acl.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
+import { misspeltNamespaceWarnings } from '../../lib/manifest/policy-namespaces.ts';
 import { count, present, type Globals } from '../views/terminal.ts';
 
 export function validate(globals: Globals): void {
@@ -9,7 +10,11 @@ export function validate(globals: Globals): void {
     name: manifest.name,
     clusters: manifest.clusters.map(({ name }) => name),
     tokens: declaredTokens(manifest).map(({ id }) => id),
-    warnings: [...warnings, ...manifest.clusters.flatMap(aclWarnings)],
+    warnings: [
+      ...warnings,
+      ...manifest.clusters.flatMap(aclWarnings),
+      ...manifest.clusters.flatMap(misspeltNamespaceWarnings),
+    ],
   };
   present(
     globals,

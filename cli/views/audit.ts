@@ -12,7 +12,7 @@ const clipped = (text: string): string =>
     ' ',
   ) || '-';
 
-export function renderAudit({ tokens, logins }: Audit, now: number): string {
+export function renderAudit({ tokens, logins, unowned }: Audit, now: number): string {
   if (tokens.length === 0) return '';
   const rows = tokens.map((token) => [
     token.cluster,
@@ -32,11 +32,20 @@ export function renderAudit({ tokens, logins }: Audit, now: number): string {
     ...logins.map(
       (one) => `${one.cluster}: ${count(one.count, 'token')} from logins to ${printable(one.method)}`,
     ),
+    ...(unowned.length > 0
+      ? [
+          '\nOwned by no manifest:',
+          table(
+            ['CLUSTER', 'KIND', 'NAME'],
+            unowned.map(({ cluster, kind, name }) => [cluster, kind, printable(name)]),
+          ),
+        ]
+      : []),
   ].join('\n');
 }
 
-/** A method's logins are one row, with their number under `count`. */
-export function renderAuditCsv({ tokens, logins }: Audit): string {
+/** A method's logins are one row, with their number under `count`. So is an object that no manifest owns, with no count. */
+export function renderAuditCsv({ tokens, logins, unowned }: Audit): string {
   const rows = [
     ...tokens.map((token) => ({
       ...token,
@@ -45,6 +54,7 @@ export function renderAuditCsv({ tokens, logins }: Audit): string {
       count: 1,
     })),
     ...logins.map(({ method, ...login }) => ({ ...login, name: method, class: 'login' })),
+    ...unowned.map(({ kind, ...object }) => ({ ...object, class: `unowned ${kind}` })),
   ];
   const columns = [
     'cluster',

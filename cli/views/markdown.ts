@@ -47,7 +47,9 @@ export function renderMarkdown({ changes, tokens, warnings, failures = [] }: Rev
   const all = [...changes, ...tokens];
   const widening = all.flatMap((change) => {
     const fields = change.fields.flatMap(({ field, widens }) => (widens ? field : []));
-    return fields.length > 0 ? printable(`${subjectOf(change).subject}: ${fields.join(', ')}`) : [];
+    const gains = change.fields.flatMap((field) => field.gains ?? []).map((gain) => `    ${gain}`);
+    const lines = [`${subjectOf(change).subject}: ${fields.join(', ')}`, ...new Set(gains)];
+    return fields.length > 0 ? lines.map(printable).join('\n') : [];
   });
   const totals = ACTIONS.map(
     (action) => `${all.filter((change) => change.action === action).length} to ${action}`,

@@ -54,7 +54,12 @@ function lineByLine(before: unknown, after: unknown): string[] {
   );
 }
 
-function renderField({ field, before, after, widens }: FieldChange): string[] {
+const renderField = (change: FieldChange): string[] => [
+  ...renderValues(change),
+  ...indent((change.gains ?? []).map((gain) => paint('red', `! ${printable(gain)}`))),
+];
+
+function renderValues({ field, before, after, widens }: FieldChange): string[] {
   const mark = widens ? paint(['bold', 'red'], '  (widens access)') : '';
   const action = isEmpty(before) ? 'create' : isEmpty(after) ? 'delete' : 'update';
   if (isLong(before) || isLong(after))

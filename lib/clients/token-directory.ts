@@ -1,3 +1,4 @@
+import type { Grants } from '../access/estate.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { IssuedToken } from './issuer.ts';
 
@@ -5,6 +6,8 @@ import type { IssuedToken } from './issuer.ts';
 export interface TokenEntry extends IssuedToken {
   /** Nomad's name, or Consul's description, fit to show: people paste secrets into them. */
   readonly name: string;
+  /** All that it names, whether or not that exists. */
+  readonly held: Grants;
   /** It can make any other token. */
   readonly isManagement: boolean;
   /** It would be so again, if its retirement were undone. */
@@ -25,7 +28,7 @@ export interface TokenEntry extends IssuedToken {
 /** All of a cluster's tokens. Each write is made from a fresh read, and can be repeated. */
 export interface TokenDirectory {
   /** What `keep` makes of each token that has not expired. */
-  list<Kept>(keep: (token: TokenEntry) => Kept | undefined): Promise<Kept[]>;
+  list<Kept>(this: void, keep: (token: TokenEntry) => Kept | undefined): Promise<Kept[]>;
   secretOf(token: TokenEntry): Promise<Sensitive>;
   /** Takes a token's grants away, in the one write that notes them on the token. */
   retire(token: TokenEntry, now: number): Promise<void>;

@@ -1,4 +1,4 @@
-import { gainsGrant } from '../kinds/widening.ts';
+import { added } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
@@ -12,7 +12,8 @@ import { compareTerms, declaredTerms } from '../tokens/terms.ts';
 import { formatDuration } from '../values/durations.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { showSize } from '../volumes/common/step.ts';
-import { diffObjects, observeManifest } from './objects.ts';
+import { markTokensSince } from './marks.ts';
+import { diffObjects } from './objects.ts';
 
 interface Diff {
   readonly changes: Change[];
@@ -108,7 +109,9 @@ function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): Fie
   if (!is) return fieldsBetween({ ...was?.terms, ...was?.handling }, undefined);
   // Whoever can read a new place gets the token.
   const handling = fieldsBetween(was?.handling, is.handling).map((edit): FieldChange =>
-    was && (gainsGrant(edit) || edit.field === 'secret') ? { ...edit, widens: true } : edit,
+    was && ((edit.field === 'deliver' && added(edit).length > 0) || edit.field === 'secret')
+      ? { ...edit, widens: true }
+      : edit,
   );
   return [...compareTerms(was?.terms, is.terms), ...handling];
 }
@@ -124,7 +127,7 @@ function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean)
     changesBetween({ cluster: name, kind }, sides.map(of), fieldsBetween);
   const earlier = base.cluster?.type === cluster?.type ? base.cluster : undefined;
   const { writes = [], removals = [] } = cluster
-    ? diffObjects(observeManifest(earlier, declarationsOf(manifest, cluster)))
+    ? diffObjects(earlier, declarationsOf(manifest, cluster))
     : {};
   const isPruned = prune || cluster?.prune;
   const volumes = [
@@ -132,6 +135,7 @@ function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean)
     ...between('CSI volume', (side) => volumesOf(side, 'csiVolumes')),
   ];
   const tokens = changesBetween({ cluster: name, kind: 'token' }, sides.map(tokensOf), tokenFields);
+  if (cluster) markTokensSince(earlier, manifest, cluster, tokens);
   const isDeletion = ({ action }: Change): boolean => action === 'delete';
   return {
     changes: [

@@ -9,6 +9,7 @@ import { prunableIn } from '../sync/inventory.ts';
 import { Ledger } from '../sync/ownership/ledger.ts';
 import { planPartRemovals, planRemoval } from '../sync/removal.ts';
 import { withReferencesAsText } from '../values/references.ts';
+import { markObjectsSince } from './marks.ts';
 
 /** Steward keeps a cluster as its manifest says, so an earlier manifest can stand for the cluster. */
 export function observeManifest(base: Cluster | undefined, declarations: Declarations): Observed {
@@ -34,10 +35,16 @@ export function observeManifest(base: Cluster | undefined, declarations: Declara
 }
 
 /** What a plan would show, and what pruning would add. Links go unchecked, since they may lead to hand-made objects. */
-export function diffObjects(observed: Observed): { writes: Change[]; removals: Change[] } {
+export function diffObjects(
+  base: Cluster | undefined,
+  declarations: Declarations,
+): { writes: Change[]; removals: Change[] } {
+  const observed = observeManifest(base, declarations);
   const deletions = prunableIn(observed).map((object) => planRemoval(observed, object));
+  const { steps } = planWrites(observed);
+  markObjectsSince(base, observed, [...steps, ...deletions]);
   return {
-    writes: planWrites(observed).steps.map(({ change }) => change),
+    writes: steps.map(({ change }) => change),
     removals: [...planPartRemovals(observed), ...deletions].map(({ change }) => change),
   };
 }

@@ -23,8 +23,8 @@ export interface Kind<Spec = object> {
   describe?(spec: Spec): string;
   /** The form in which a spec is compared with the `declared` one, and shown. */
   comparable?(spec: Spec, declared: Spec | undefined): object;
-  /** Whether a field's change may let someone do more. Plans mark it. */
-  widens?(edit: Edit, isNew: boolean, name: string): boolean;
+  /** Who may do more after a change of one of its settings, if anyone may. Plans mark it, with these words. */
+  widens?(edit: Edit, isNew: boolean, declared: Spec): string | undefined;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so the ledger records what that was. */

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { matching } from '../values/text.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
+import { checkCredentialSources } from './credential-sources.ts';
 import { checkDeliveredParts } from './delivered-parts.ts';
 import { checkDeclaredTokens } from './token-conflicts.ts';
 
@@ -27,6 +28,7 @@ export const manifestSchema = z
     };
     checkDeclaredTokens(manifest, context);
     checkDeliveredParts(manifest, context);
+    checkCredentialSources(manifest, context);
     return manifest;
   });
 

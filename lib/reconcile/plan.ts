@@ -20,6 +20,8 @@ export const changeSchema = z.object({
       after: z.unknown().optional(),
       /** Present where the change gives more access, or the same for longer. */
       widens: z.literal(true).optional(),
+      /** Who gains what by it, or what Steward cannot judge, in sentences. */
+      gains: z.array(z.string()).optional(),
     }),
   ),
   /** Why it cannot be made, with a remedy. */

@@ -1,7 +1,9 @@
 import { inCluster } from '../core/failure.ts';
 import { aclWarnings, hasAcl } from '../manifest/acl.ts';
 import type { Manifest } from '../manifest/cluster.ts';
+import { missingNamespaceWarnings } from '../manifest/policy-namespaces.ts';
 import { clustersToSync } from '../manifest/selection.ts';
+import { markPlan } from '../marks/objects.ts';
 import { planEach, type Plan, type Scope } from '../reconcile/plan.ts';
 import type { Reader } from '../run/run.ts';
 import { planWrites } from './decide.ts';
@@ -55,10 +57,13 @@ export async function planCluster(
   const { steps, warnings } = planWrites(observed, (step) => checkLinks(observed, step));
   ledger.checkRoom(steps.filter(({ spec, current }) => spec && !current?.owner));
   const objectWarnings = [...droppedWarnings(observed), ...danglingWarnings(observed, steps)];
+  const all = mayPrune ? [...steps, ...planPruning(observed, uses, steps)] : steps;
+  await markPlan(reader, observed, all);
   return {
-    steps: mayPrune ? [...steps, ...planPruning(observed, uses, steps)] : steps,
+    steps: all,
     warnings: [
       ...aclWarnings(cluster),
+      ...missingNamespaceWarnings(cluster, observed.objects.values()),
       ...objectWarnings.map((text) => `${cluster.name}: ${text}`),
       ...warnings,
     ],

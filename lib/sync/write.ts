@@ -33,7 +33,7 @@ export function planWrite(
 ): AclStep | undefined {
   if (desired.blocked) return stepOf(inventory, desired, { blocked: desired.blocked });
   const { owner, ledger, findDelivery } = inventory;
-  const { kind, name, current, spec, secrets = '', masked } = desired;
+  const { kind, current, spec, secrets = '', masked } = desired;
   const claim = { owner, masked, parts: partsToClaim(findDelivery, desired) };
   const { drift, incidental } = findDrift(desired, current?.spec, holdsSecrets(desired));
   const hasDrifted = drift.length > 0 && droppedFields(desired).length === 0;
@@ -52,9 +52,7 @@ export function planWrite(
     if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
   }
 
-  const edits = (untouched ? [] : [...drift, ...incidental]).map((edit): FieldChange =>
-    kind.widens?.(edit, !current, name) ? { ...edit, widens: true } : edit,
-  );
+  const edits = untouched ? [] : [...drift, ...incidental];
   const conflict = deliveryConflict(findDelivery, kind, spec);
   const blocked = conflict ? `It ${conflict}` : kind.refuses?.(current?.spec, spec);
   const step = stepOf(inventory, desired, { fields: [...edits, ...adoption], blocked }, write);

@@ -1,6 +1,7 @@
 // What a token may do, where and for how long, and how two tokens differ in that. Nothing here does I/O.
 
 import { isEmpty } from '../core/empty.ts';
+import { added } from '../kinds/widening.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { deliveryLinesOf } from '../manifest/deliveries.ts';
 import { differences, type FieldChange } from '../reconcile/plan.ts';
@@ -58,12 +59,14 @@ function liveTerms(token: DeclaredToken, live: MarkedToken, stored: StoredToken 
 
 const lengthOf = (ttl: unknown): number => parseDuration(String(ttl)) ?? Infinity;
 
+export const isGrant = (field: string): boolean => field === 'type' || Object.values(LISTS).includes(field);
+
 function widens({ field, before, after }: FieldChange, was: Terms | undefined): boolean {
-  if (Array.isArray(after)) {
-    const had: unknown[] = Array.isArray(before) ? before : [];
-    return (field === 'deliver' || was?.type !== 'management') && after.some((grant) => !had.includes(grant));
-  }
+  // Even a grant that goes may have been a denial. `markToken`, which has the rules, is exact.
+  if (field !== 'type' && isGrant(field)) return was?.type !== 'management';
   switch (field) {
+    case 'deliver':
+      return added({ before, after }).length > 0;
     case 'type':
       return after === 'management';
     case 'global':

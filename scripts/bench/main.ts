@@ -1,6 +1,7 @@
 import { cpus } from 'node:os';
 import { Argument, Command } from '@commander-js/extra-typings';
 import { table } from '../../cli/views/terminal.ts';
+import { benchDiff, benchWhoCan } from './access.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
 import { benchJoining } from './joining.ts';
 import { benchManyNodes } from './many-nodes.ts';
@@ -24,6 +25,8 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['sweep', 'A sweep with nothing to do, beside ten times as many foreign tokens', onBoth(benchSweep)],
   ['foreign', 'A sweep of 20 Consul tokens, beside 10,000 and 100,000 foreign ones', benchForeignTokens],
   ['audit', 'An audit of 2,000 and 20,000 hand-made tokens', onBoth(benchAudit)],
+  ['who-can', 'An audit and a question, over 20,000 tokens and 2,000 policies', onBoth(benchWhoCan)],
+  ['diff', 'A diff of one policy in which every rule widens', onBoth(benchDiff)],
   ['sync', 'A sync with nothing to do, of as many policies as roles', onBoth(benchSync)],
   ['variables', 'A sync with nothing to do, of variables that each follow a secret', benchVariables],
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],

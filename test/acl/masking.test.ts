@@ -21,7 +21,7 @@ describe.each([
 
     const literal = (name: string) => ({ policies: { a: { rules: rulesFor(name) } } });
     expect(JSON.stringify(await sync(literal('first')))).not.toContain('canary');
-    expect((await plan(literal('second'))).changes[0].fields).toEqual([
+    expect((await plan(literal('second'))).changes[0].fields).toMatchObject([
       { field: 'rules', before: rulesFor('first'), after: rulesFor('second'), widens: true },
     ]);
   });

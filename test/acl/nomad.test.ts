@@ -236,7 +236,7 @@ describe('secrets', () => {
     await expectQuiet(keys);
     change(`# canary\n${WRITE}`);
     expect(JSON.stringify((await sync(keys)).changes[0].fields)).toBe(
-      '[{"field":"rules","before":"(sensitive)","after":"(sensitive)","widens":true}]',
+      '[{"field":"rules","before":"(sensitive)","after":"(sensitive)","widens":true,"gains":["a token with only this policy gains what rules from a secret allow"]}]',
     );
   });
 });

@@ -81,7 +81,8 @@ describe.each([
 
   it('and so for tokens', async () => {
     const rules = product === 'nomad' ? READ : 'acl = "read"';
-    await sync({ policies: { a: { rules }, b: { rules } } });
+    const policies = { a: { rules }, b: { rules: rules.replace('read', 'write') } };
+    await sync({ policies });
     const token = fc.record({
       policies: fc.subarray(['a', 'b'], { minLength: 1 }),
       expirationTtl: fc.constantFrom('20h', '24h', 'never'),
@@ -89,7 +90,7 @@ describe.each([
     });
     const options = () => ({ aws, clock: hastyClock() });
     const property = fc.asyncProperty(token, token, async (a, b) => {
-      const [before, after] = [a, b].map((ci) => manifestWith({ tokens: { ci } }));
+      const [before, after] = [a, b].map((ci) => manifestWith({ policies, tokens: { ci } }));
       const run = startRun(before, options());
       expect(
         (await rotateTokens(run, declaredTokens(run.manifest), { create: true, rotator: byCli() })).failures,
@@ -178,7 +179,9 @@ describe('the command', () => {
     expect(summary).toBe(
       '### Steward\n\n1 to create, 2 to update, 0 to delete. **3 changes widen access.**\n\n#### Widens access\n\n',
     );
-    expect(widening).toMatch(/policy read: rules\n.*management: bindType\napps: token ci: type\n/s);
+    expect(widening).toMatch(
+      /policy read: rules\n +role dev, .* gain submit-job.*management: bindType\n.*apps: token ci: type\n/s,
+    );
     expect(rest.filter((_, index) => index % 2 === 0).join('')).toMatch(/^(\n|#### \w+)+$/);
     expect(stdout).toMatch(/^\+ +# Approved$/m);
   });

@@ -234,18 +234,23 @@ test('a dry run by a deployment that is too old is refused, and not shown as hea
 
 test.each([
   ['nomad', { policies: 'a' }, { policies: ['a', 'b'] }, ['policies']],
-  ['nomad', { policies: ['a', 'b'] }, { policies: 'a', ttl: '20h' }, []],
-  ['nomad', { policies: 'a' }, { roles: 'a', global: true, ttl: '2d' }, ['global', 'roles', 'expirationTtl']],
+  ['nomad', { policies: ['a', 'b'] }, { policies: 'a', ttl: '20h' }, ['policies']],
+  [
+    'nomad',
+    { policies: 'a' },
+    { roles: 'a', global: true, ttl: '2d' },
+    ['global', 'policies', 'roles', 'expirationTtl'],
+  ],
   ['nomad', { type: 'management', global: true, ttl: 'never' }, { policies: 'a' }, []],
   ['consul', { policies: 'a', local: true }, { policies: 'A', description: 'x' }, ['local']],
   [
     'consul',
     { policies: 'a' },
     { serviceIdentities: { serviceName: 'web' }, local: true },
-    ['serviceIdentities'],
+    ['policies', 'serviceIdentities'],
   ],
   ['consul', { policies: 'a', namespace: 'team' }, { policies: 'a' }, ['namespace']],
-])('O3: on %s, from %j to %j widens %j', (type, before, after, widened) => {
+])('O3: on %s, from %j to %j may widen %j, until the rules are read', (type, before, after, widened) => {
   const [was, is] = declaredTokens(
     loadManifest({ name: 'm', clusters: { c: { type, tokens: { before, after } } } }).manifest,
   ).map(declaredTerms);

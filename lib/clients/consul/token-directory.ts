@@ -1,19 +1,19 @@
 import * as z from 'zod';
+import type { Grants as Held } from '../../access/estate.ts';
+import { judgeTakingOver } from '../../access/verdict.ts';
 import { withoutEmpty } from '../../core/empty.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { withoutTokenShapes } from '../../values/token-shape.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import { RETIRED, retirementNote, retirementReader, type Retirement } from '../retirement.ts';
 import type { TokenDirectory, TokenEntry } from '../token-directory.ts';
 import { ANONYMOUS_ACCESSOR } from './anonymous.ts';
+import { readConsulEstate, type ConsulEstate } from './estate.ts';
 import { describeGrants, grantsFromWire, links, wireGrants } from './grants.ts';
 import { listTokens, type ListedToken } from './token-list.ts';
 import { issuedToken, within } from './tokens.ts';
-
-/** Whoever may write ACLs can make any token. This finds that rule, in HCL or JSON, unless it is commented out. */
-const WRITES_ACLS = /^(?![ \t]*(#|\/\/)).*\bacl"?\s*[=:]\s*"write"/im;
 
 const link = z.object({ ID: z.string(), Name: z.string() });
 type Link = z.output<typeof link>;
@@ -62,13 +62,16 @@ export function retirementOf(wire: ListedToken): Retirement<Grants> | undefined 
   return retirement && isBare(grants.parse(wire)) ? retirement : undefined;
 }
 
-function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
+function entryOf(
+  wire: ListedToken,
+  { grantsOf }: ConsulEstate,
+  manages: (held: Held) => boolean,
+): TokenEntry {
   const [issued, details, linked] = [issuedToken.parse(wire), listed.parse(wire), grants.parse(wire)];
   const name = withoutTokenShapes(splitDescription(wire.Description).name);
   const own = grantsFromWire(details);
   const retirement = retirementOf(wire);
-  const manages = ({ Policies, Roles }: Grants): boolean =>
-    [...Policies, ...Roles].some(({ ID }) => managing.has(ID));
+  const held = grantsOf(wire);
   const isBuiltIn = wire.AccessorID === ANONYMOUS_ACCESSOR;
   const settings = { description: name, local: details.Local || undefined, ...issued.tenancy };
   return {
@@ -77,8 +80,9 @@ function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
     grants: details.Legacy
       ? ['legacy rules']
       : [...describeGrants(own), ...details.Roles.map((role) => `role ${role}`)],
-    isManagement: manages(linked),
-    wasManagement: retirement !== undefined && manages(retirement.had),
+    held,
+    isManagement: manages(held),
+    wasManagement: retirement !== undefined && manages(grantsOf(retirement.had)),
     isGlobal: !details.Local,
     isBuiltIn,
     isLegacy: details.Legacy,
@@ -90,21 +94,14 @@ function entryOf(wire: ListedToken, managing: ReadonlySet<string>): TokenEntry {
   };
 }
 
-/** The ids of the policies and roles that give management rights. */
-async function readManaging(consul: HttpClient): Promise<Set<string>> {
-  const rules = z.object({ Rules: z.string().default('') });
-  const ids = await consul.list('/v1/acl/policies', link, ({ ID }) => ID);
-  const found = await Promise.all(
-    ids.map(async (id) => {
-      const policy = await consul.get(path`/v1/acl/policy/${id}`, rules).catch(tolerate(/ACL not found/));
-      return policy && WRITES_ACLS.test(policy.Rules) ? [id] : [];
-    }),
-  );
-  const policies = new Set(found.flat());
-  const roles = await consul.list('/v1/acl/roles', link.extend({ Policies: listOf(link) }), (role) =>
-    role.Policies.some(({ ID }) => policies.has(ID)) ? role.ID : undefined,
-  );
-  return new Set([...policies, ...roles]);
+export function listConsulEntries<Kept>(
+  consul: HttpReader,
+  estate: ConsulEstate,
+  keep: (token: TokenEntry) => Kept | undefined,
+): Promise<Kept[]> {
+  const canTakeOver = judgeTakingOver(estate);
+  const manages = (held: Held): boolean => canTakeOver(held) === 'yes';
+  return listTokens(consul, (wire) => keep(entryOf(wire, estate, manages)), {});
 }
 
 export function consulDirectory(consul: HttpClient): TokenDirectory {
@@ -133,10 +130,7 @@ export function consulDirectory(consul: HttpClient): TokenDirectory {
   }
 
   return {
-    async list(keep) {
-      const managing = await readManaging(consul);
-      return listTokens(consul, (wire) => keep(entryOf(wire, managing)), {});
-    },
+    list: async (keep) => listConsulEntries(consul, await readConsulEstate(consul), keep),
 
     secretOf: async (token) =>
       new Sensitive((await read(token, z.object({ SecretID: z.string() }))).SecretID),

@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { matches } from '../../access/policies/rule.ts';
 import { parseDuration } from '../../values/durations.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { TokenEntry } from '../token-directory.ts';
@@ -24,23 +25,12 @@ const method = z
       .split(/\$\{[^}]*\}/),
   }));
 
-function fitsAroundClaims(name: string, pieces: readonly string[]): boolean {
-  const [first = '', last = ''] = [pieces.at(0), pieces.at(-1)];
-  let from = first.length;
-  for (const piece of pieces.slice(1, -1)) {
-    const at = name.indexOf(piece, from);
-    if (at < 0) return false;
-    from = at + piece.length;
-  }
-  return name.startsWith(first) && name.slice(from).endsWith(last);
-}
-
 /**
  * Nomad does not record which method made a token. A login's token expires, and has the name that its method gives.
  * Where claims are part of that name, almost any would fit, so it must have the method's lifetime too.
  */
 export async function loginRecogniser(
-  nomad: HttpClient,
+  nomad: HttpReader,
 ): Promise<(token: Pick<TokenEntry, 'name' | 'createdAt' | 'expiresAt'>) => string | undefined> {
   const names = await nomad.get('/v1/acl/auth-methods', listOf(z.object({ Name: z.string() })));
   const read = await Promise.all(
@@ -53,9 +43,7 @@ export async function loginRecogniser(
   return ({ name, createdAt, expiresAt }) => {
     if (expiresAt === undefined) return undefined;
     return methods.find(({ pieces, lifetime }) =>
-      pieces.length === 1
-        ? name === pieces[0]
-        : expiresAt - createdAt === lifetime && fitsAroundClaims(name, pieces),
+      pieces.length === 1 ? name === pieces[0] : expiresAt - createdAt === lifetime && matches(pieces, name),
     )?.name;
   };
 }

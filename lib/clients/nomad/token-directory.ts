@@ -4,7 +4,7 @@ import { withoutEmpty } from '../../core/empty.ts';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { withoutTokenShapes } from '../../values/token-shape.ts';
-import type { HttpClient } from '../http/client.ts';
+import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path } from '../http/request.ts';
 import { RETIRED, retirementNote, retirementReader, type Retirement } from '../retirement.ts';
@@ -85,6 +85,7 @@ function entryOf(
     createdAt: wire.CreateTime,
     expiresAt: wire.ExpirationTime ?? undefined,
     tenancy: {},
+    held: { type: wire.Type, policies: ownPolicies, roles: ownRoles.map(({ Name }) => Name) },
     isManagement,
     wasManagement: retirement?.had.Type === 'management',
     isGlobal: wire.Global,
@@ -96,29 +97,36 @@ function entryOf(
   };
 }
 
+const readRoles = async (nomad: HttpReader): Promise<Roles> =>
+  new Map(await nomad.list('/v1/acl/roles', role, (one) => [one.ID, one] as const));
+const readPolicies = async (nomad: HttpReader): Promise<Set<string>> =>
+  new Set(await nomad.list('/v1/acl/policies', named, ({ Name }) => Name));
+
+export async function listNomadEntries<Kept>(
+  nomad: HttpReader,
+  clock: Clock,
+  keep: (token: TokenEntry) => Kept | undefined,
+): Promise<Kept[]> {
+  const [policies, roles, methodOf] = await Promise.all([
+    readPolicies(nomad),
+    readRoles(nomad),
+    loginRecogniser(nomad),
+  ]);
+  return nomad.list('/v1/acl/tokens', listed, (wire) => {
+    // Nomad lists an expired token until it collects it.
+    if ((wire.ExpirationTime ?? Infinity) <= clock.now()) return undefined;
+    const entry = entryOf(wire, policies, roles);
+    return keep({ ...entry, authMethod: methodOf(entry) });
+  });
+}
+
 export function nomadDirectory(nomad: HttpClient, clock: Clock): TokenDirectory {
   const route = ({ accessor }: TokenEntry): string => path`/v1/acl/token/${accessor}`;
   const update = (entry: TokenEntry, body: object): Promise<void> =>
     nomad.send({ method: 'POST', path: route(entry), body: withoutEmpty(body), repeatable: true });
-  const readRoles = async (): Promise<Roles> =>
-    new Map(await nomad.list('/v1/acl/roles', role, (one) => [one.ID, one] as const));
-  const readPolicies = async (): Promise<Set<string>> =>
-    new Set(await nomad.list('/v1/acl/policies', named, ({ Name }) => Name));
 
   return {
-    async list(keep) {
-      const [policies, roles, methodOf] = await Promise.all([
-        readPolicies(),
-        readRoles(),
-        loginRecogniser(nomad),
-      ]);
-      return nomad.list('/v1/acl/tokens', listed, (wire) => {
-        // Nomad lists an expired token until it collects it.
-        if ((wire.ExpirationTime ?? Infinity) <= clock.now()) return undefined;
-        const entry = entryOf(wire, policies, roles);
-        return keep({ ...entry, authMethod: methodOf(entry) });
-      });
-    },
+    list: (keep) => listNomadEntries(nomad, clock, keep),
 
     secretOf: async (entry) =>
       new Sensitive((await nomad.get(route(entry), z.object({ SecretID: z.string() }))).SecretID),
@@ -139,7 +147,7 @@ export function nomadDirectory(nomad: HttpClient, clock: Clock): TokenDirectory 
       const wire = await nomad.get(route(entry), stored);
       const had = retirementOf(wire)?.had;
       if (!had) return [];
-      const [policies, roles] = await Promise.all([readPolicies(), readRoles()]);
+      const [policies, roles] = await Promise.all([readPolicies(nomad), readRoles(nomad)]);
       const Roles = had.Roles.filter(({ ID }) => roles.has(ID));
       if (had.Type === 'client' && had.Policies.length + Roles.length === 0)
         throw new StewardError(

@@ -13,7 +13,6 @@ import { aka } from '../../values/hints.ts';
 import { texts } from '../../values/text.ts';
 import { objectOf, type Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import { gainsGrant } from '../widening.ts';
 import { marked, unmarked } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
 import { policies } from './policy.ts';
@@ -61,7 +60,6 @@ export const anonymousToken = defineKind(byName.default({}), {
   namesHaveCase: false,
   mayBeLacking: false,
   collection,
-  widens: gainsGrant,
   links: [
     { to: policies, names: (spec) => spec.policies },
     { to: roles, names: (spec) => spec.roles },

@@ -3,7 +3,6 @@ import { NO_TOKEN_REPLICATION } from '../../clients/consul/dialect.ts';
 import { text } from '../../values/text.ts';
 import { binds, consulRuleFields, ruleName, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
-import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, selector } from './keys.ts';
@@ -31,6 +30,5 @@ export const ruleKind: Kind<BindingRule> = {
   // The list has each rule in full.
   collection: { ...rules, read: undefined },
   describe: ruleName,
-  widens: rebinds,
   links: [binds('role', roles), binds('policy', policies)],
 };

@@ -1,11 +1,8 @@
 import * as z from 'zod';
-import { isEmpty } from '../../core/empty.ts';
 import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { matching, texts } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
-import { mayGrantMore } from '../policy-widening.ts';
-import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description } from './keys.ts';
@@ -35,12 +32,6 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   namesHaveCase: false,
   mayBeLacking: false,
   collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
-  widens(edit, isNew) {
-    if (isNew) return false;
-    if (edit.field === 'rules') return mayGrantMore(edit.before, edit.after);
-    // With no datacenter named, it holds in all.
-    return edit.field === 'datacenters' && !isEmpty(edit.before) && (isEmpty(edit.after) || gainsGrant(edit));
-  },
   links: [],
   isBuiltIn,
   heldBy: (token) => token.policies,

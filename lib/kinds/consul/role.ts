@@ -9,7 +9,6 @@ import {
 import { withoutEmpty } from '../../core/empty.ts';
 import { defineKind } from '../kind.ts';
 import { unknownField } from '../unknown-settings.ts';
-import { gainsGrant } from '../widening.ts';
 import type { Struct } from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
@@ -43,7 +42,6 @@ export const roles = defineKind(z.record(name, role).default({}), {
   mayBeLacking: false,
   // The list has each role in full.
   collection: { ...endpoints('/v1/acl/role', '/v1/acl/roles', fields), read: undefined },
-  widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
   heldBy: (token) => token.roles,
   comparable,

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { refuse } from '../../values/text.ts';
 import { binds, ruleFields, ruleName, type BindingRule } from '../binding-rule.ts';
 import type { Kind } from '../kind.ts';
-import { rebinds } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, withOtherDescription } from './keys.ts';
@@ -44,7 +43,6 @@ export const ruleKind: Kind<BindingRule> = {
     },
   },
   describe: ruleName,
-  widens: rebinds,
   links: [binds('role', roles), binds('policy', policies)],
   variant: withOtherDescription,
 };

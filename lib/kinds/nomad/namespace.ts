@@ -3,6 +3,7 @@ import { aka } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { onlyDeclared } from '../partial.ts';
+import { loosensLimits } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { description, name, strings } from './keys.ts';
@@ -63,6 +64,7 @@ export const namespaces = defineKind(z.record(name, namespace).default({}), {
   namesHaveCase: true,
   mayBeLacking: false,
   collection: keepingOtherFields('/v1/namespace', '/v1/namespaces', fields),
+  widens: loosensLimits,
   links: [],
   isBuiltIn: (one) => one === 'default',
   comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),

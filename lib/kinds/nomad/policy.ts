@@ -3,7 +3,6 @@ import { aka } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
-import { mayGrantMore } from '../policy-widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name } from './keys.ts';
@@ -45,11 +44,6 @@ export const policies = defineKind(z.record(name, policy).default({}), {
   namesHaveCase: true,
   mayBeLacking: false,
   collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
-  widens({ field, before, after }, isNew, policyName) {
-    if (field !== 'rules') return field.startsWith('jobAcl.');
-    // A new policy gives nothing until something names it, unless it is the one for callers with no token.
-    return (!isNew || policyName === 'anonymous') && mayGrantMore(before, after);
-  },
   links: [],
   heldBy: (token) => token.policies,
   warnings: (declared, policyName) =>

@@ -4,7 +4,6 @@ import { aka } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
 import type { Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import { gainsGrant } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints } from './endpoints.ts';
 import { description, name, withOtherDescription } from './keys.ts';
@@ -39,7 +38,6 @@ export const roles = defineKind(z.record(name, role).default({}), {
   namesHaveCase: true,
   mayBeLacking: false,
   collection: { list, write, remove },
-  widens: (edit, isNew) => !isNew && gainsGrant(edit),
   links: [{ to: policies, names: (spec) => spec.policies }],
   heldBy: (token) => token.roles,
   comparable: (spec) => ({ ...spec, policies: [...new Set(spec.policies)].toSorted() }),

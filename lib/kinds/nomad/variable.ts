@@ -23,6 +23,7 @@ import { objectOf, type ClusterObject, type Collection, type Writer } from '../c
 import { defineKind } from '../kind.ts';
 import { name as namespaceName } from './keys.ts';
 import { namespaces } from './namespace.ts';
+import { sharesSecret } from './variable-readers.ts';
 
 /** The ledger keeps the names of the items that Steward wrote, beside those of other variables. */
 const MAX_NAME_BYTES = 4096;
@@ -171,6 +172,7 @@ export const variables = defineKind(byName.default({}), {
       ),
     };
   },
+  widens: sharesSecret,
   refuses,
   shared: {
     partsOf: (spec) => Object.keys(itemsOf(spec)),

@@ -1,23 +1,15 @@
 import * as z from 'zod';
-import { secretNameOf } from '../../clients/aws/secret-arn.ts';
+import { judgeTakingOver, type Verdict } from '../../access/verdict.ts';
 import type { TokenEntry } from '../../clients/token-directory.ts';
-import { StewardError } from '../../core/errors.ts';
 import { failureSchema, inCluster } from '../../core/failure.ts';
 import { groupBy } from '../../core/group-by.ts';
-import type { Cluster, Manifest } from '../../manifest/cluster.ts';
-import {
-  declaredTokens,
-  unscheduledCredentials,
-  type DeclaredToken,
-} from '../../manifest/declared-tokens.ts';
+import type { Cluster } from '../../manifest/cluster.ts';
 import { selectClusters } from '../../manifest/selection.ts';
 import { attemptEach } from '../../run/each.ts';
 import type { Run } from '../../run/run.ts';
-import { classOf, directoryOf, TOKEN_CLASSES } from '../directory.ts';
-import { readMarker } from '../marker.ts';
-
-/** A function's reply holds 6 MB. */
-const MAX_REPLY_BYTES = 6e6;
+import { readAccessObjects } from '../../sync/access-objects.ts';
+import { classOf, TOKEN_CLASSES } from '../directory.ts';
+import { identifier, readHoldings } from '../holdings.ts';
 
 const auditedToken = z.object({
   cluster: z.string(),
@@ -38,22 +30,19 @@ export type AuditedToken = z.output<typeof auditedToken>;
 export const auditSchema = z.object({
   tokens: z.array(auditedToken),
   logins: z.array(z.object({ cluster: z.string(), method: z.string(), count: z.number() })),
+  /** The policies, roles and auth methods that no manifest owns. */
+  unowned: z.array(z.object({ cluster: z.string(), kind: z.string(), name: z.string() })).default([]),
   warnings: z.array(z.string()),
   failures: z.array(failureSchema),
 });
 export type Audit = z.output<typeof auditSchema>;
 
-/** By the name of its secret. A credential is declared whether or not it is rotated. */
-function declarationsIn(manifest: Manifest): Map<string, DeclaredToken> {
-  const tokens = [...unscheduledCredentials(manifest), ...declaredTokens(manifest)];
-  return new Map(tokens.map((one) => [secretNameOf(one.secret), one]));
-}
-
 /** A declared token may be a management token or never expire: that was reviewed in the manifest. */
-function findingsOf(token: TokenEntry, isDeclared: boolean): string[] {
+function findingsOf(token: TokenEntry, isDeclared: boolean, takesOver: Verdict['answer']): string[] {
   const findings = {
     'never-expires': token.expiresAt === undefined && !isDeclared && !token.isBuiltIn,
-    management: token.isManagement && !isDeclared,
+    management: takesOver === 'yes' && !isDeclared,
+    'cannot-judge': takesOver === 'cannot judge' && !isDeclared,
     'policy-gone': token.hasLostGrant,
   };
   return Object.entries(findings).flatMap(([finding, holds]) => (holds ? finding : []));
@@ -62,30 +51,36 @@ function findingsOf(token: TokenEntry, isDeclared: boolean): string[] {
 const iso = (time: number | undefined): string | null =>
   time === undefined ? null : new Date(time).toISOString();
 
-async function auditCluster(run: Run, cluster: Cluster): Promise<Pick<Audit, 'tokens' | 'logins'>> {
-  const declarations = declarationsIn(run.manifest);
+async function auditCluster(
+  run: Run,
+  cluster: Cluster,
+): Promise<Pick<Audit, 'tokens' | 'logins' | 'unowned'>> {
+  const [{ estate, list }, objects] = await Promise.all([
+    readHoldings(run, cluster),
+    readAccessObjects(run, cluster),
+  ]);
+  const [identify, canTakeOver] = [identifier(run.manifest), judgeTakingOver(estate)];
 
   /** Of a login's token, only its method is kept. */
   function keep(token: TokenEntry): AuditedToken | string | undefined {
     const tokenClass = classOf(run, token);
     if (tokenClass === 'login') return token.authMethod;
-    const marked = readMarker(token);
-    const declared = marked && tokenClass === 'ours' ? declarations.get(marked.secret.name) : undefined;
+    const { name, declared, minter } = identify(token);
     return {
       cluster: cluster.name,
       accessorId: token.accessor,
-      name: declared?.id ?? marked?.secret.name ?? token.name,
+      name,
       class: tokenClass,
-      owner: (tokenClass === 'ours' ? declared?.spec.owner : marked?.manifest) ?? null,
+      owner: (tokenClass === 'ours' ? declared?.spec.owner : minter) ?? null,
       createTime: new Date(token.createdAt).toISOString(),
       expirationTime: iso(token.expiresAt),
       retireTime: iso(token.retiredAt),
       grants: token.grants,
-      findings: findingsOf(token, declared !== undefined),
+      findings: findingsOf(token, declared !== undefined, canTakeOver(token.held)),
     };
   }
 
-  const kept = await (await directoryOf(run, cluster)).list(keep);
+  const kept = await list(keep);
   const methods = groupBy(kept.filter((one) => typeof one === 'string').toSorted(), (method) => method);
   const rank = (token: AuditedToken): number => TOKEN_CLASSES.indexOf(token.class);
   return {
@@ -93,6 +88,9 @@ async function auditCluster(run: Run, cluster: Cluster): Promise<Pick<Audit, 'to
       .filter((one) => typeof one !== 'string')
       .toSorted((a, b) => rank(a) - rank(b) || Date.parse(a.createTime) - Date.parse(b.createTime)),
     logins: [...methods].map(([method, { length }]) => ({ cluster: cluster.name, method, count: length })),
+    unowned: objects.flatMap(({ owner, kind, name }) =>
+      owner ? [] : { cluster: cluster.name, kind: kind.name, name },
+    ),
   };
 }
 
@@ -107,14 +105,8 @@ export async function audit(run: Run, cluster: string | undefined): Promise<Audi
   return {
     tokens: results.flatMap(({ tokens }) => tokens),
     logins: results.flatMap(({ logins }) => logins),
+    unowned: results.flatMap(({ unowned }) => unowned),
     warnings: [],
     failures,
   };
-}
-
-export function withinReplyLimit(result: Audit): Audit {
-  if (Buffer.byteLength(JSON.stringify(result)) < MAX_REPLY_BYTES) return result;
-  throw new StewardError('too-many', `${result.tokens.length} tokens do not fit in a function's reply`, {
-    remedy: 'Audit one cluster with --cluster, or drop --remote.',
-  });
 }

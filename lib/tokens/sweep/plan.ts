@@ -14,6 +14,7 @@ import { STATE, type TokenStep } from '../step.ts';
 import { warnOfSurvivors } from '../survivors.ts';
 import { changesTo } from '../terms.ts';
 import { describeSecrets, takeInventory, type TokenInventory } from './inventory.ts';
+import { markRotations } from './marks.ts';
 import type { Observation } from './observation.ts';
 import { findUndeclared, planOrphans, warnOfEarlierCredentials } from './orphans.ts';
 import { Places } from './places.ts';
@@ -205,5 +206,9 @@ export function joinParts<S extends TokenStep>(
   return { ...whole, checks: tokens.flatMap(({ id }) => statuses.get(id) ?? []) };
 }
 
-export const planTokens = async (reader: Reader, scope: TokenScope): Promise<TokenPlan> =>
-  joinParts(reader.manifest, await Promise.all(planInParts(reader, scope)));
+/** The plan for a person to read. */
+export async function planTokens(reader: Reader, scope: TokenScope): Promise<TokenPlan> {
+  const plan = joinParts(reader.manifest, await Promise.all(planInParts(reader, scope)));
+  await markRotations(reader, plan.steps);
+  return plan;
+}

@@ -1,0 +1,22 @@
+import type { Question } from '../../lib/access/question.ts';
+import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
+import { answerSchema, whoCan as answerHere } from '../../lib/who-can/who-can.ts';
+import { withRun } from '../run/command-run.ts';
+import { runRemotely } from '../run/remote.ts';
+import { manifestOrEnvironment } from '../run/source.ts';
+import { log, present, type Globals } from '../views/terminal.ts';
+import { renderGrantees, summariseAnswer } from '../views/who-can.ts';
+
+export async function whoCan(
+  globals: Globals,
+  cluster: string,
+  { remote, ...question }: Question & { readonly remote?: boolean },
+): Promise<void> {
+  const answer = await withRun(remote ? globals : manifestOrEnvironment(globals), (run, loaded) =>
+    remote
+      ? runRemotely(run, loaded, sweepTokens, { cluster, whoCan: question, dryRun: true }, answerSchema)
+      : answerHere(run, cluster, question),
+  );
+  present(globals, answer, renderGrantees);
+  if (!globals.json) log.info(summariseAnswer(answer));
+}

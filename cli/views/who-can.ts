@@ -1,0 +1,29 @@
+import type { Answer, Grantee } from '../../lib/who-can/who-can.ts';
+import { count, paint, printable, table } from './terminal.ts';
+
+/** One long name would pad every other line. JSON has it whole. */
+const WIDEST_TOKEN_NAME = 48;
+
+function nameOf({ kind, name }: Grantee): string {
+  const isLong = kind === 'token' && name.length > WIDEST_TOKEN_NAME;
+  return printable(isLong ? `${name.slice(0, WIDEST_TOKEN_NAME - 3)}...` : name) || '-';
+}
+
+function waysOf({ via, doubts }: Grantee): string {
+  const doubted = doubts ? [paint('yellow', printable(`cannot judge: ${doubts.join('; ')}`))] : [];
+  return [...via.map(printable), ...doubted].join('; ');
+}
+
+export const renderGrantees = ({ grantees }: Answer): string =>
+  grantees.length > 0
+    ? table(
+        ['KIND', 'NAME', 'ACCESSOR', 'VIA'],
+        grantees.map((one) => [one.kind, nameOf(one), one.accessorId ?? '-', waysOf(one)]),
+      )
+    : '';
+
+export function summariseAnswer({ grantees, unseen }: Answer): string {
+  const doubted = grantees.filter(({ doubts }) => doubts).length;
+  const total = `${count(grantees.length - doubted, 'grantee')}${doubted > 0 ? `, and ${doubted} that Steward cannot judge` : ''}.`;
+  return [`${total} Not seen:`, ...unseen.map((text) => `- ${printable(text)}`)].join('\n');
+}
