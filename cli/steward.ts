@@ -17,7 +17,8 @@ const only = new Option('--only <part>', 'only this part of the plan').choices([
   'volumes',
 ] as const);
 const create = new Option('--create', "make a token's secret if it is missing").conflicts('remote');
-const prune = new Option('--prune', 'delete ACL objects that this manifest owns and no longer declares');
+const prune = new Option('--prune', 'also delete the data that this manifest owns and no longer declares');
+const adopt = new Option('--adopt', 'take over objects that have no owner, even if they differ');
 const remote = new Option('--remote', 'have the deployed function do it');
 const force = new Option(
   '--force',
@@ -101,6 +102,7 @@ program
   .addOption(only)
   .addOption(cluster)
   .addOption(prune)
+  .addOption(adopt)
   .addOption(create)
   .addOption(remote)
   .addOption(format)
@@ -138,6 +140,7 @@ program
   .addOption(only)
   .addOption(cluster)
   .addOption(prune)
+  .addOption(adopt)
   .addOption(create)
   .addOption(remote)
   .addOption(force)

@@ -14,6 +14,8 @@ export const reconcileRequest = byHand.extend({
   confirmed: z.boolean().default(false),
 });
 
+export const syncRequest = reconcileRequest.extend({ adopt: z.boolean().default(false) });
+
 export const sweepRequest = reconcileRequest.extend({
   rotate: z.array(z.string()).default([]),
   revokeOld: z.boolean().default(false),

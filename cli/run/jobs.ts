@@ -70,7 +70,7 @@ async function requireAws({ manifest, clock, signal, log }: Reader): Promise<voi
 const JOBS = {
   acl: {
     deployedAs: syncAcl,
-    request: ({ prune }) => ({ prune, confirmed: true }),
+    request: ({ prune, adopt }) => ({ prune, adopt, confirmed: true }),
     async plan(reader, scope) {
       const plan = await planAcl(reader, scope);
       return { reply: reportOf(preview(plan)), apply: (run) => applyAcl(run, plan).then(reportOf) };
@@ -133,14 +133,12 @@ export async function planJobs(
   options: PlanOptions,
   names: readonly JobName[] = ['acl', 'tokens', 'volumes'],
 ): Promise<Plans> {
-  const { only, remote, cluster, prune } = options;
+  const { only, remote, cluster } = options;
   if (hasManifest(run)) selectClusters(run.manifest, cluster);
 
   async function planJob(name: JobName): Promise<[JobName, Planned][]> {
     const job: Job = JOBS[name];
-    // Pruning also reaches a manifest that declares no ACL object.
-    const isNeeded = job.deployedAs.isNeeded(run.manifest) || (job === JOBS.acl && prune && !remote);
-    if (hasManifest(run) && !only && !isNeeded) return [];
+    if (hasManifest(run) && !only && !job.deployedAs.isNeeded(run.manifest)) return [];
     try {
       const planned = await (remote ? planRemotely(run, loaded, job, options) : job.plan?.(run, options));
       return planned ? [[name, planned]] : [];

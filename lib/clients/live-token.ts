@@ -7,6 +7,8 @@ export interface LiveToken {
   readonly policies: readonly string[];
   /** By id, since Nomad may leave a role's name out of date. */
   readonly roles: readonly string[];
-  /** The method whose deletion would delete the token. */
+  /** The method that has to outlast it. Consul deletes a method's tokens, and on Nomad only the method tells some logins. */
   readonly authMethod?: string | undefined;
+  readonly createdAt: number;
+  readonly expiresAt: number | undefined;
 }

@@ -3,7 +3,6 @@ import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
-import { needsAclSync } from '../sync/plan.ts';
 import type { SecretSource } from '../values/references.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
 import { functionName } from './names.ts';
@@ -18,9 +17,9 @@ export const syncAcl: FunctionDescription = {
   constructId: 'SyncAcl',
   purpose: 'Syncs policies, roles and auth methods',
   timeoutSeconds: 300,
-  isNeeded: needsAclSync,
-  // Any request may ask to prune, which also reaches the clusters that declare no ACL object.
-  clusters: (manifest) => clustersToSync(manifest, { prune: true }),
+  // A manifest that declares no ACL object may have declared some before.
+  isNeeded: () => true,
+  clusters: (manifest) => clustersToSync(manifest),
   secrets: syncedSecrets,
   schedule: { deploymentWaits: true },
   rules(manifest) {

@@ -5,7 +5,6 @@ import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { deliveriesOf } from '../manifest/deliveries.ts';
 import type { RotationSchedule } from '../manifest/rotation.ts';
 import type { Change, FieldChange } from '../reconcile/plan.ts';
-import { subjectOf } from '../reconcile/result.ts';
 import { compare } from '../sync/compare.ts';
 import { declarationsOf } from '../sync/declared.ts';
 import { compareTerms, declaredTerms } from '../tokens/terms.ts';
@@ -116,43 +115,33 @@ function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): Fie
   return [...compareTerms(was?.terms, is.terms), ...handling];
 }
 
-function staysWarning(change: Change, until: string): string {
-  const parts = change.action === 'update' ? ` ${change.fields.map(({ field }) => field).join(', ')}` : '';
-  return `${subjectOf(change).subject}${parts} is no longer declared, and stays ${until}.`;
-}
+const leftIf = (change: Change, how: Pick<Change, 'left' | 'grantsAccess'>): Change =>
+  change.action === 'delete' ? { ...change, ...how } : change;
 
 function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean): Diff {
   const [base, { manifest, cluster }] = sides;
   const between = (kind: string, of: (side: Side) => Map<string, object>): Change[] =>
     changesBetween({ cluster: name, kind }, sides.map(of), fieldsBetween);
   const earlier = base.cluster?.type === cluster?.type ? base.cluster : undefined;
-  const { writes = [], removals = [] } = cluster
-    ? diffObjects(earlier, declarationsOf(manifest, cluster))
-    : {};
-  const isPruned = prune || cluster?.prune;
+  const objects = cluster
+    ? diffObjects(earlier, declarationsOf(manifest, cluster, sectionsOf(cluster), { prune }))
+    : [];
   const volumes = [
     ...between('host volume', (side) => volumesOf(side, 'volumes')),
     ...between('CSI volume', (side) => volumesOf(side, 'csiVolumes')),
   ];
   const tokens = changesBetween({ cluster: name, kind: 'token' }, sides.map(tokensOf), tokenFields);
   if (cluster) markTokensSince(earlier, manifest, cluster, tokens);
-  const isDeletion = ({ action }: Change): boolean => action === 'delete';
+  const keepsTokens = !cluster || (!prune && cluster.prune === false);
+  const left = cluster ? 'The cluster has `prune: false`.' : 'Its cluster is no longer declared.';
   return {
     changes: [
       ...between('cluster', settingsOf),
-      ...writes,
-      ...(isPruned ? removals : []),
-      ...volumes.filter((change) => !isDeletion(change)),
+      ...objects,
+      ...volumes.map((change) => leftIf(change, { left: 'Steward never deletes a volume.' })),
     ],
-    tokens,
-    warnings: [
-      ...(cluster ? [] : [`${name} is no longer declared. All that Steward made there stays.`]),
-      ...(isPruned ? [] : removals).map((change) => staysWarning(change, 'until it is pruned')),
-      ...volumes.filter(isDeletion).map((change) => staysWarning(change, 'with its data')),
-      ...tokens
-        .filter(isDeletion)
-        .map((change) => staysWarning(change, 'valid until it expires or its secret is deleted')),
-    ],
+    tokens: keepsTokens ? tokens.map((change) => leftIf(change, { left, grantsAccess: true })) : tokens,
+    warnings: cluster ? [] : [`${name} is no longer declared. All that Steward made there stays.`],
   };
 }
 

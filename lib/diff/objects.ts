@@ -5,9 +5,9 @@ import type { Change } from '../reconcile/plan.ts';
 import { planWrites } from '../sync/decide.ts';
 import { declaredIn, type Declarations } from '../sync/declared.ts';
 import type { Observed } from '../sync/desired.ts';
-import { prunableIn } from '../sync/inventory.ts';
 import { Ledger } from '../sync/ownership/ledger.ts';
-import { planPartRemovals, planRemoval } from '../sync/removal.ts';
+import { planPruning } from '../sync/prune.ts';
+import { usesByDeclaredTokens } from '../sync/uses.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { markObjectsSince } from './marks.ts';
 
@@ -31,20 +31,14 @@ export function observeManifest(base: Cluster | undefined, declarations: Declara
     spec: withReferencesAsText(declared.spec),
   }));
   const ledger = new Ledger(declarations);
-  return { ...declarations, objects, desired, ledger, lacking: new Map(), unread: new Set() };
+  return { ...declarations, objects, desired, ledger, lacking: new Map(), unread: new Set(), now: 0 };
 }
 
-/** What a plan would show, and what pruning would add. Links go unchecked, since they may lead to hand-made objects. */
-export function diffObjects(
-  base: Cluster | undefined,
-  declarations: Declarations,
-): { writes: Change[]; removals: Change[] } {
+/** What a plan would show. Links go unchecked, since they may lead to hand-made objects. */
+export function diffObjects(base: Cluster | undefined, declarations: Declarations): Change[] {
   const observed = observeManifest(base, declarations);
-  const deletions = prunableIn(observed).map((object) => planRemoval(observed, object));
-  const { steps } = planWrites(observed);
-  markObjectsSince(base, observed, [...steps, ...deletions]);
-  return {
-    writes: steps.map(({ change }) => change),
-    removals: [...planPartRemovals(observed), ...deletions].map(({ change }) => change),
-  };
+  const uses = usesByDeclaredTokens(observed, observed.cluster);
+  const { steps, arrange } = planWrites(observed, undefined, (writes) => planPruning(observed, uses, writes));
+  markObjectsSince(base, observed, steps);
+  return arrange().map(({ change }) => change);
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { aka } from '../values/hints.ts';
-import { refuse } from '../values/text.ts';
+import { aka, hints } from '../values/hints.ts';
+import { refuse, text } from '../values/text.ts';
 import type { LinkTo } from './kind.ts';
 import * as wire from './wire.ts';
 
@@ -31,16 +31,31 @@ export const ruleName = ({ authMethod = '', bindType = '', bindName = '' }: Bind
 export const grantOf = (rule: BindingRule): string =>
   JSON.stringify([rule.selector, rule.bindType, rule.bindName, rule.bindVars].map((part) => part || ''));
 
-/** Absent, it leaves a method's rules to others. Present, it is the whole list. */
+type Written<Rule extends z.ZodType> = z.ZodUnion<
+  readonly [z.ZodArray<Rule>, z.ZodRecord<z.ZodString, Rule>]
+>;
+
+/**
+ * Absent, it leaves a method's rules to others. Present, it is the whole list. The keys of a map only let several
+ * files each bring their own rules.
+ */
 export function bindingRules<Rule extends z.ZodType<BindingRule>>(
   rule: Rule,
-): z.ZodOptional<z.ZodArray<Rule>> {
-  const list = z.array(rule).superRefine((rules, context) => {
+): z.ZodOptional<z.ZodPipe<Written<Rule>, z.ZodTransform<z.output<Rule>[], z.output<Written<Rule>>>>> {
+  const written = z.union(
+    [z.array(rule), z.record(text, rule)],
+    'must be a list of rules, or rules by name.',
+  );
+  const list = written.register(hints, { isGathered: true }).transform((rules, context) => {
     const seen = new Set<string>();
-    for (const [index, grant] of rules.map(grantOf).entries()) {
-      if (seen.has(grant)) refuse(context, 'is the twin of an earlier rule. Remove one.', index);
-      seen.add(grant);
+    const entries: [PropertyKey, z.output<Rule>][] = Array.isArray(rules)
+      ? [...rules.entries()]
+      : Object.entries(rules);
+    for (const [key, one] of entries) {
+      if (seen.has(grantOf(one))) refuse(context, 'is the twin of an earlier rule. Remove one.', key);
+      seen.add(grantOf(one));
     }
+    return entries.map(([, one]) => one);
   });
   return aka(list.optional(), 'bindingRule');
 }

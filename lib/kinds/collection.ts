@@ -11,6 +11,11 @@ export interface Writer {
 export const claimSchema = z.object({
   /** `manifest/cluster`. */
   owner: z.string(),
+  /** Digests of the secrets that hold the owner's credential. They tell two manifests of one name apart. */
+  credentials: z.array(z.string()).readonly().optional(),
+  /** When it was taken over, if it is older than its declaration. With `adoptedParts`, only those parts were. */
+  adoptedAt: z.number().optional(),
+  adoptedParts: z.array(z.string()).readonly().optional(),
   /** If its kind hides fields: its revision after the last write, and digests of its settings and its secrets' versions. */
   sent: z.object({ revision: z.number(), settings: z.string(), secrets: z.string() }).optional(),
   /** The fields that came from secrets, and that the cluster gives back in the clear, such as `rules`. */
@@ -61,6 +66,8 @@ export interface Collection<Spec = object> {
   write(this: void, writer: Writer, write: Write<Spec>): Promise<ClusterObject<Spec>>;
   /** Succeeds if it is gone already. */
   remove(this: void, writer: Writer, object: ClusterObject<Spec>): Promise<void>;
+  /** If the claim is stored in the object: takes it out, and changes nothing else. */
+  unmark?(this: void, writer: Writer, object: ClusterObject<Spec>): Promise<void>;
 }
 
 /** How both servers identify an object in a reply. */

@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import type { LiveToken } from '../clients/live-token.ts';
+import type { RunningJob } from '../clients/nomad/running-jobs.ts';
 import { refuse } from '../values/text.ts';
 import type { ClusterObject, Collection, Writer } from './collection.ts';
 import type { Edit } from './widening.ts';
@@ -36,6 +37,12 @@ export interface Kind<Spec = object> {
    * leaves the hash as it was, as `[ab]` to `[a, b]` does. Such a write has to go by way of the variant.
    */
   variant?(spec: Spec): Spec;
+  /** How the server itself makes an object that every cluster has. Settings that are still so belong to nobody. */
+  initial?(name: string): Spec | undefined;
+  /** How a person deletes one that is `permanent`. */
+  deleteCommand?(name: string): string | undefined;
+  /** Whether a job relies on the object. A plan names such jobs once the object is no longer declared. */
+  isUsedBy?(job: RunningJob, object: ClusterObject<Spec>): boolean;
   readonly shared?: Sharing<Spec>;
   /** A switch that only one object may have on. */
   readonly exclusive?: {
@@ -50,6 +57,8 @@ export interface Kind<Spec = object> {
 /** For objects that others write too, such as variables. Steward owns only the parts that it has declared (A4). */
 interface Sharing<Spec> {
   partsOf(spec: Spec): string[];
+  /** What a plan calls a part. */
+  fieldOf(part: string): string;
   /** What a token's delivery to the same part would claim. */
   placeOf(cluster: string, spec: Spec, part: string): { name: string; part: string };
   /** A spec of the same object that removes these parts, and declares no other. */
@@ -62,7 +71,7 @@ export interface LinkTo<Spec> {
 }
 
 /** A live token's links, or a declared token's. */
-export type TokenLinks = Omit<LiveToken, 'accessor' | 'name'>;
+export type TokenLinks = Pick<LiveToken, 'policies' | 'roles' | 'authMethod'>;
 
 /** A kind that has a key in the manifest. `Declaration` is one object under that key. */
 export interface NamedKind<Spec = object, Declaration = Spec> extends Kind<Spec> {
@@ -89,6 +98,10 @@ export interface Existing<Spec = object> extends ClusterObject<Spec> {
 /** `policy/deploy`: the same for any two names that the cluster takes for one. */
 export const keyOf = (kind: Kind, name: string): string =>
   `${kind.name}/${kind.namesHaveCase ? name : name.toLowerCase()}`;
+
+/** `auth-method/sso`: how `adopt` and `disown` name an object. */
+export const addressOf = (kind: Kind, name: string): string =>
+  keyOf(kind, name).replace(kind.name, kind.name.replaceAll(' ', '-'));
 
 export const displayName = ({ kind, name, spec }: Existing): string => kind.describe?.(spec) ?? name;
 

@@ -1,10 +1,11 @@
 import type * as z from 'zod';
 import type { BindingRule } from '../kinds/binding-rule.ts';
 import * as consul from '../kinds/consul/index.ts';
-import type { Kind, NamedKind } from '../kinds/kind.ts';
+import { addressOf, type Kind, type NamedKind } from '../kinds/kind.ts';
 import * as nomad from '../kinds/nomad/index.ts';
 import { inSecretsManager, referencesIn, type SecretSource } from '../values/references.ts';
-import type { Cluster } from './cluster.ts';
+import { refuse } from '../values/text.ts';
+import type { Cluster, Manifest } from './cluster.ts';
 
 /** Each product's kinds, by their keys in the manifest. */
 const KINDS: Record<Cluster['type'], Record<string, z.ZodType & { kind: NamedKind }>> = { consul, nomad };
@@ -37,9 +38,32 @@ export function sectionsOf(cluster: Cluster, kinds = KINDS[cluster.type]): Secti
 const declarationsOf = (cluster: Cluster): object[] =>
   sectionsOf(cluster).flatMap(({ declarations }) => Object.values(declarations));
 
-/** Whether a sync has anything to do with a cluster. With `prune`, declaring nothing is a declaration too. */
+/** Whether a sync must be able to read a cluster. With `prune`, declaring nothing is a declaration too. */
 export const hasAcl = (cluster: Cluster): boolean =>
   cluster.prune === true || declarationsOf(cluster).length > 0;
+
+/** Whether `adopt` or `disown` names an object. */
+export const isListed = (list: readonly string[] | undefined, kind: Kind, name: string): boolean =>
+  list?.some((entry) => (kind.namesHaveCase ? entry : entry.toLowerCase()) === addressOf(kind, name)) ??
+  false;
+
+export function checkDisowned({ clusters }: Manifest, context: z.RefinementCtx): void {
+  for (const cluster of clusters.filter(({ disown }) => disown)) {
+    const declared = sectionsOf(cluster).flatMap(({ kind, declarations }) =>
+      Object.keys(declarations)
+        .filter((name) => isListed(cluster.disown, kind, name))
+        .map((name) => addressOf(kind, name)),
+    );
+    for (const address of declared)
+      refuse(
+        context,
+        `names ${address}, which is still declared. Remove one of the two.`,
+        'clusters',
+        cluster.name,
+        'disown',
+      );
+  }
+}
 
 /** What a cluster's ACL objects read from Secrets Manager. */
 export const aclSecrets = (cluster: Cluster): SecretSource[] =>

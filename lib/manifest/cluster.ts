@@ -5,6 +5,7 @@ import * as nomadKinds from '../kinds/nomad/index.ts';
 import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
 import { matching, refuse, text } from '../values/text.ts';
 import { nomadNodes } from './nodes.ts';
+import { consulOwnership, nomadOwnership } from './ownership.ts';
 import { rotation } from './rotation.ts';
 import { consulToken, nomadToken } from './tokens.ts';
 import { nomadVolumes } from './volumes.ts';
@@ -52,6 +53,7 @@ const nomadCluster = z.strictObject({
   volumeCredential: secretReference.optional(),
   tokens: z.record(label, nomadToken).default({}),
   ...nomadKinds,
+  ...nomadOwnership,
   ...nomadNodes,
   ...nomadVolumes,
 });
@@ -63,6 +65,7 @@ const consulCluster = z.strictObject({
   partition: text.optional(),
   tokens: z.record(label, consulToken).default({}),
   ...consulKinds,
+  ...consulOwnership,
 });
 
 /** Rotation replaces a secret's whole value, so it takes only a credential that has a secret to itself. */

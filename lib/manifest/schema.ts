@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { matching } from '../values/text.ts';
+import { checkDisowned } from './acl.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
 import { checkCredentialSources } from './credential-sources.ts';
 import { checkDeliveredParts } from './delivered-parts.ts';
@@ -29,6 +30,7 @@ export const manifestSchema = z
     checkDeclaredTokens(manifest, context);
     checkDeliveredParts(manifest, context);
     checkCredentialSources(manifest, context);
+    checkDisowned(manifest, context);
     return manifest;
   });
 

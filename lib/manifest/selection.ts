@@ -46,7 +46,5 @@ export function selectTokens(manifest: Manifest, ids: readonly string[]): Declar
 }
 
 /** The clusters that an ACL sync calls. One that has only a volume credential can own nothing to prune. */
-export const clustersToSync = (
-  manifest: Manifest,
-  { cluster, prune }: { cluster?: string; prune?: boolean },
-): Cluster[] => selectClusters(manifest, cluster).filter((one) => hasAcl(one) || (prune && one.credential));
+export const clustersToSync = (manifest: Manifest, name?: string): Cluster[] =>
+  selectClusters(manifest, name).filter((one) => hasAcl(one) || one.credential);

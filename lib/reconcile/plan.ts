@@ -69,6 +69,8 @@ export interface Scope {
   readonly cluster?: string | undefined;
   /** Prune even the clusters that do not set `prune`. */
   readonly prune?: boolean | undefined;
+  /** Take over what has no owner, even if it differs from its declaration. */
+  readonly adopt?: boolean | undefined;
   /** No person has seen the plan. */
   readonly isUnattended?: boolean | undefined;
 }

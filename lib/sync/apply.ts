@@ -4,6 +4,8 @@ import { applyPlan } from '../reconcile/apply.ts';
 import type { Plan } from '../reconcile/plan.ts';
 import { reportOf, type Result } from '../reconcile/result.ts';
 import type { Run } from '../run/run.ts';
+import type { SyncStep } from './steps.ts';
+import { undoUnfinished } from './undo.ts';
 
 /** EventBridge takes ten events in a call, and 256 KB in all. */
 const MAX_LIST_BYTES = 20_000;
@@ -11,8 +13,8 @@ const MAX_LIST_BYTES = 20_000;
 const CONCURRENCY = 256;
 
 /** Applies a plan of ACL objects, and publishes what changed and what failed in each cluster. */
-export async function applyAcl(run: Run, plan: Plan): Promise<Result> {
-  const result = await applyPlan(run, plan, CONCURRENCY);
+export async function applyAcl(run: Run, plan: Plan<SyncStep>): Promise<Result<SyncStep>> {
+  const result = await undoUnfinished(run, plan.steps, await applyPlan(run, plan, CONCURRENCY));
   const report = reportOf(result);
   const applied = report.changes.filter(({ outcome }) => outcome === 'applied');
   for (const [cluster, all] of groupBy(applied, (change) => change.cluster)) {

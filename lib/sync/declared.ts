@@ -3,6 +3,7 @@ import { keyOf, type NamedKind } from '../kinds/kind.ts';
 import { sectionsOf, type Section } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { deliveryFinder, type DeliveryFinder } from '../manifest/delivered-parts.ts';
+import type { Scope } from '../reconcile/plan.ts';
 import { loginKindsOf, type LoginKinds } from './binding-rules/methods.ts';
 import type { Owner } from './ownership/owners.ts';
 
@@ -24,6 +25,8 @@ export interface Declarations extends Owner, LoginKinds {
   /** By key. */
   readonly declared: ReadonlyMap<string, Declared>;
   readonly findDelivery: DeliveryFinder;
+  /** What the command or request adds to the manifest. */
+  readonly scope: Scope;
 }
 
 export function declaredIn(sections: readonly Section[]): Map<string, Declared> {
@@ -43,11 +46,13 @@ export const declarationsOf = (
   manifest: Manifest,
   cluster: Cluster,
   sections = sectionsOf(cluster),
+  scope: Scope = {},
 ): Declarations => ({
   manifest,
   cluster,
   owner: `${manifest.name}/${cluster.name}`,
   sections,
+  scope,
   ...loginKindsOf(sections),
   declared: declaredIn(sections),
   findDelivery: deliveryFinder(manifest, cluster),

@@ -16,6 +16,8 @@ export interface Desired extends AclObject {
   readonly blocked?: string | undefined;
   /** The servers would now keep a field that they dropped. */
   readonly isUpgraded?: boolean;
+  /** It takes the place of something that is older than the manifest's hold on it. */
+  readonly adoptedAt?: number | undefined;
 }
 
 /** The differences that call for a write, and the unknown settings that one would drop on the way. */

@@ -9,7 +9,7 @@ import { methodKeyOf } from './binding-rules/methods.ts';
 import type { Declarations } from './declared.ts';
 import { Ledger } from './ownership/ledger.ts';
 import { withMasks } from './ownership/masking.ts';
-import { isOurs } from './ownership/owners.ts';
+import { credentialDigest, isOurs } from './ownership/owners.ts';
 
 /** What a cluster holds, beside what is asked of it. It has no client. */
 export interface Inventory extends Declarations {
@@ -20,23 +20,21 @@ export interface Inventory extends Declarations {
   readonly lacking: ReadonlyMap<Kind, string>;
   /** The keys of the objects that could not be read in full. */
   readonly unread: Set<string>;
+  readonly now: number;
 }
 
 /** Fails if any list is refused, so success proves that the credential sees everything. */
-export async function readInventory(
-  reader: Reader,
-  declarations: Declarations,
-  { seeksUndeclared } = { seeksUndeclared: true },
-): Promise<Inventory> {
-  const client = await reader.connect(declarations.cluster);
+export async function readInventory(reader: Reader, asked: Declarations): Promise<Inventory> {
+  const client = await reader.connect(asked.cluster);
+  const declarations = { ...asked, credential: await credentialDigest(reader, asked.cluster) };
   // Before the lists, so that an entry with no object is one whose object is really gone.
-  const ledger = await Ledger.read(client, declarations, seeksUndeclared);
+  const ledger = await Ledger.read(client, declarations);
   const lacking = new Map<Kind, string>();
 
   async function list(kind: Kind, declaredNames: readonly string[]): Promise<Existing[]> {
-    const { category, collection, mayBeLacking } = kind;
-    const prunable = category === 'permanent' ? [] : ledger.namesUnder(keyOf(kind, ''));
-    const listed = await collection.list(client, [...declaredNames, ...prunable]).catch((error: unknown) => {
+    const { collection, mayBeLacking } = kind;
+    const owned = ledger.namesUnder(keyOf(kind, ''));
+    const listed = await collection.list(client, [...declaredNames, ...owned]).catch((error: unknown) => {
       if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
       lacking.set(kind, mayBeLacking.remedy);
       return [];
@@ -51,7 +49,7 @@ export async function readInventory(
   ]);
   const objects = new Map(lists.flat().map((object) => [object.key, object]));
   ledger.retain((key) => objects.has(key));
-  return { ...declarations, objects, ledger, lacking, unread: new Set() };
+  return { ...declarations, objects, ledger, lacking, unread: new Set(), now: reader.clock.now() };
 }
 
 /** Completes these objects in the inventory. */
@@ -93,9 +91,15 @@ export const isDeclared = (inventory: Inventory, { kind, key, spec }: Existing):
     ? inventory.declared.get(methodKeyOf(inventory, spec))?.rules !== undefined
     : inventory.declared.has(key);
 
-/** What pruning may delete. */
-export const prunableIn = (inventory: Inventory): Existing[] =>
+/** What is ours, and no longer declared. */
+export const undeclaredIn = (inventory: Inventory): Existing[] =>
   [...inventory.objects.values()].filter(
-    (object) =>
-      object.kind.category !== 'permanent' && isOurs(inventory, object) && !isDeclared(inventory, object),
+    (object) => isOurs(inventory, object) && !isDeclared(inventory, object),
   );
+
+/** A rule that someone else has added to a method of ours. On an adopted method it may be older than our hold. */
+export function isIntruder(inventory: Inventory, { kind, owner, spec }: Existing): boolean {
+  if (kind !== inventory.rules || owner) return false;
+  const method = inventory.objects.get(methodKeyOf(inventory, spec));
+  return method?.owner !== undefined && method.adoptedAt === undefined;
+}

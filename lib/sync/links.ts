@@ -23,6 +23,16 @@ export function linksOf(object: Linking | undefined): Link[] {
   );
 }
 
+/** Whether a bind name with a variable in it may come to this key. It is known only by its two ends. */
+export const mayStandFor = ({ key }: Link, other: string): boolean =>
+  other.startsWith(key.slice(0, key.indexOf('${'))) && other.endsWith(key.slice(key.lastIndexOf('}') + 1));
+
+/** Tells whether any of these rules may bind a key by way of a variable. */
+export function mayBindByClaim(rules: readonly Linking[]): (key: string) => boolean {
+  const templates = rules.flatMap(linksOf).filter(isTemplate);
+  return (key) => templates.some((link) => mayStandFor(link, key));
+}
+
 /** Both servers accept a binding rule whose role or policy does not exist. Such a rule never binds. */
 const danglingLinks = ({ declared, objects }: Inventory, object: Linking): Link[] =>
   linksOf(object).filter((link) => !isTemplate(link) && !declared.has(link.key) && !objects.has(link.key));

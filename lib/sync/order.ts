@@ -1,30 +1,20 @@
 import { groupBy } from '../core/group-by.ts';
-import type { Step } from '../reconcile/plan.ts';
-import { subjectOf } from '../reconcile/result.ts';
+import type { Change } from '../reconcile/plan.ts';
 import { methodKeyOf } from './binding-rules/methods.ts';
-import type { Inventory } from './inventory.ts';
-import { isTemplate, linksOf, type Link, type Linking } from './links.ts';
-import { barrier, isBlocked, type AclStep } from './steps.ts';
+import { isIntruder, rulesByMethod, type Inventory } from './inventory.ts';
+import { isTemplate, linksOf, mayStandFor, type Link, type Linking } from './links.ts';
+import { barrier, followersOf, isBlocked, isDue, widens, withNeeds, type AclStep } from './steps.ts';
 
 /**
  * A link is made only once what it leads to is as declared, and is cut before what it led to changes. So a new holder
  * of a policy or role never gets its old rights, nor a former holder its new ones (A2).
  */
 
-/** The first step, among these and all that they wait for, to pass the test. */
-function findAmong(steps: readonly Step[], test: (step: Step) => boolean): Step | undefined {
-  const reached = new Set(steps);
-  for (const step of reached) {
-    if (test(step)) return step;
-    for (const need of step.needs) reached.add(need);
-  }
-  return undefined;
-}
+const ONE_AT_A_TIME = 'Apply the two changes one at a time.';
 
 const altersAccess = (step: AclStep): boolean => isBlocked(step) || !step.isCosmetic;
 
 export class Order {
-  readonly warnings: string[] = [];
   readonly #inventory: Inventory;
   /** By key, the steps of named objects that alter access. */
   readonly #altering: ReadonlyMap<string, AclStep>;
@@ -39,28 +29,62 @@ export class Order {
     return this.#stepsReachedBy(linksOf(rule), 'before').length > 0;
   }
 
-  /** Orders the steps of roles and binding rules against those of what they refer to. */
-  arrange(steps: readonly AclStep[]): void {
-    const linking = steps.filter((step) => !isBlocked(step));
+  /** Orders the steps of roles and binding rules against those of what they refer to, and removals against all. */
+  arrange(writes: readonly AclStep[], removals: readonly AclStep[]): void {
+    const linking = writes.filter((step) => !isBlocked(step));
     for (const step of linking) step.needs.push(...this.#awaitedBy(step));
-    const rules = steps.filter(({ kind }) => kind === this.#inventory.rules);
+    const rules = writes.filter(({ kind }) => kind === this.#inventory.rules);
     const methodOf = ({ spec, current }: AclStep): string =>
       methodKeyOf(this.#inventory, spec ?? current?.spec ?? {});
-    for (const [method, siblings] of groupBy(rules, methodOf)) this.#deleteFirst(method, siblings);
-    for (const step of linking) {
-      const cut = this.#linksOnlyIn(step, step.current, step);
-      for (const reached of this.#stepsReachedBy(cut, 'before')) this.#delay(reached, step);
+    const byMethod = groupBy(rules, methodOf);
+    for (const siblings of byMethod.values()) deleteFirst(siblings);
+
+    const cuts = linking.flatMap((step) =>
+      this.#stepsReachedBy(this.#linksOnlyIn(step, step.current, step), 'before').map(
+        (reached) => [reached, step] as const,
+      ),
+    );
+    // Where not all can be had, it is the steps that give more which must wait.
+    for (const [step, until] of [...cuts, ...this.#afterMethods()].toSorted(
+      ([a], [b]) => Number(widens(b)) - Number(widens(a)),
+    ))
+      delay(step, until);
+    for (const removal of removals) this.#endFirst(removal, writes);
+
+    for (const [method, siblings] of byMethod) this.#keepWhileBlocked(method, siblings);
+    removeLast(writes, removals);
+  }
+
+  /** A method's config decides who its rules apply to, so it changes before what they give grows. */
+  #afterMethods(): (readonly [AclStep, AclStep])[] {
+    return [...rulesByMethod(this.#inventory)].flatMap(([key, rules]) => {
+      const method = this.#altering.get(key);
+      if (!method?.change.fields.some(({ field }) => field.startsWith('config.'))) return [];
+      const reached = this.#stepsReachedBy(rules.flatMap(linksOf), 'before');
+      return reached.filter((step) => step !== method && widens(step)).map((step) => [step, method] as const);
+    });
+  }
+
+  /** Whoever is losing a rule or role must not get what its policies gain. */
+  #endFirst(removal: AclStep, writes: readonly AclStep[]): void {
+    if (!removal.isRemoval) return;
+    const growing = this.#stepsReachedBy(linksOf(removal.current), 'before').filter(
+      (step) => widens(step) && isDue(step),
+    );
+    for (const step of growing) {
+      const why = `It would give more to whoever still has ${removal.kind.name} ${removal.name}, which is being removed.`;
+      if (isDue(removal)) step.needs.push(removal);
+      else if (writes.some(({ needs }) => needs.includes(step)))
+        hold(step, { blocked: `${why} ${ONE_AT_A_TIME}` });
+      else hold(step, { waiting: why });
     }
   }
 
-  /** The keys that a link may stand for. A name with a variable in it is known only by its two ends. */
+  /** The keys that a link may stand for. */
   #keysOf(link: Link): string[] {
-    const { key } = link;
-    if (!isTemplate(link)) return [key];
-    const start = key.slice(0, key.indexOf('${'));
-    const end = key.slice(key.lastIndexOf('}') + 1);
+    if (!isTemplate(link)) return [link.key];
     const all = new Set([...this.#inventory.objects.keys(), ...this.#altering.keys()]);
-    return [...all].filter((one) => one.startsWith(start) && one.endsWith(end));
+    return [...all].filter((key) => mayStandFor(link, key));
   }
 
   /** The steps of what these links lead to, also by way of a role as it is before or after the sync. */
@@ -91,27 +115,55 @@ export class Order {
     return [...new Set([...made, ...missing])];
   }
 
-  /** A login never matches a method's old rules and its new ones at once. */
-  #deleteFirst(method: string, siblings: readonly AclStep[]): void {
-    const deletions = siblings.filter(({ spec }) => !spec);
-    const writes = siblings.filter(({ spec }) => spec);
-    // While the new list cannot be written, the old one stays, so that nobody is locked out. A rule that someone
-    // else added to a method of ours was never part of that list, and is deleted anyway.
-    const isNewToUs = !this.#inventory.objects.get(method)?.owner;
+  /**
+   * While the new list cannot be written, the old one stays, so that nobody is locked out. A rule that someone else
+   * added to a method of ours was never part of that list, and is deleted anyway.
+   */
+  #keepWhileBlocked(method: string, siblings: readonly AclStep[]): void {
     const methodStep = this.#altering.get(method);
-    const obstacle = findAmong(methodStep ? [methodStep, ...writes] : writes, isBlocked);
-    for (const step of deletions)
-      if (obstacle && (isNewToUs || step.current?.owner)) step.needs.push(obstacle);
-    const deleted = barrier(deletions);
-    for (const step of writes) if (!isBlocked(step)) step.needs.push(...deleted);
+    const writes = siblings.filter(({ spec }) => spec);
+    const obstacle = [...withNeeds(methodStep ? [methodStep, ...writes] : writes)].find(isBlocked);
+    if (!obstacle) return;
+    for (const { spec, current, needs } of siblings)
+      if (!spec && current && !isIntruder(this.#inventory, current)) needs.push(obstacle);
   }
+}
 
-  #delay(step: AclStep, until: AclStep): void {
-    if (isBlocked(step)) return;
-    if (!findAmong([until], (need) => need === step)) step.needs.push(until);
-    else
-      this.warnings.push(
-        `${subjectOf(until.change).subject} keeps ${step.change.kind} ${step.change.name} until after that has changed, since each waits for the other. To avoid that, apply the two changes one at a time.`,
-      );
+function hold(step: AclStep, reason: Pick<Change, 'blocked' | 'waiting'>): void {
+  step.change = { ...step.change, ...reason };
+  step.needs = [];
+}
+
+/** A login never matches a method's old rules and its new ones at once. */
+function deleteFirst(siblings: readonly AclStep[]): void {
+  const deleted = barrier(siblings.filter(({ spec }) => !spec));
+  for (const step of siblings) if (step.spec && !isBlocked(step)) step.needs.push(...deleted);
+}
+
+function delay(step: AclStep, until: AclStep): void {
+  if (isBlocked(step)) return;
+  if (!withNeeds([until]).has(step)) step.needs.push(until);
+  else if (widens(step))
+    hold(step, {
+      blocked: `It would give more to ${until.kind.name} ${until.name}, which can drop it only afterwards. ${ONE_AT_A_TIME}`,
+    });
+}
+
+/**
+ * What is no longer declared goes once all that may take its place has been written. Data takes the place of no access.
+ * A removal that a write waits for cannot wait for that write in turn.
+ */
+function removeLast(writes: readonly AclStep[], removals: readonly AclStep[]): void {
+  const made = writes.filter(({ change }) => !change.waiting);
+  const ofAccess = made.filter(({ kind }) => kind.category === 'access');
+  const awaited = withNeeds(writes);
+  const early = removals.filter((step) => awaited.has(step));
+  const following = followersOf(early);
+  const afterAll = barrier(made);
+  const afterAccess = barrier(ofAccess);
+  const afterOthers = barrier(ofAccess.filter((step) => !following(step)));
+  for (const step of removals.filter(({ isRemoval }) => isRemoval)) {
+    if (awaited.has(step)) step.needs.push(...afterOthers);
+    else step.needs.push(...(step.kind.category === 'access' ? afterAccess : afterAll));
   }
 }

@@ -1,13 +1,19 @@
+import type { Claim } from '../kinds/collection.ts';
 import { displayName, type Existing } from '../kinds/kind.ts';
 import type { Change } from '../reconcile/plan.ts';
 import { compare } from './compare.ts';
-import type { Observed } from './desired.ts';
+import type { Inventory } from './inventory.ts';
 import { ownedParts } from './ownership/parts.ts';
 import { stepOf, type AclStep } from './steps.ts';
 
-/** Deletes an object or, if others write it too, our parts of it. With `keeping`, those parts stay, and stay ours. */
-export function planRemoval(observed: Observed, current: Existing, keeping?: readonly string[]): AclStep {
-  const { owner, ledger, findDelivery } = observed;
+/** Deletes an object or, if others write it too, our parts of it. With `keeping`, those parts stay, under `claim`. */
+export function planRemoval(
+  observed: Inventory,
+  current: Existing,
+  keeping?: readonly string[],
+  claim?: Claim,
+): AclStep {
+  const { ledger, findDelivery } = observed;
   const { kind, spec } = current;
   const parts = ownedParts(findDelivery, current, keeping);
   const removal = kind.shared?.removing(spec, parts);
@@ -19,15 +25,24 @@ export function planRemoval(observed: Observed, current: Existing, keeping?: rea
   };
   return stepOf(observed, { kind, name: displayName(current), current }, change, async (writer) => {
     await kind.collection.remove(writer, { ...current, spec: removal ?? spec });
-    if (current.owner) await ledger.record(writer, current, keeping && { owner, parts: keeping });
+    if (current.owner) await ledger.record(writer, current, claim);
   });
 }
 
-/** The steps that take, out of objects that are still declared, the parts that no longer are. */
-export const planPartRemovals = (observed: Observed): AclStep[] =>
-  observed.desired.flatMap(({ kind, spec, current, blocked }) => {
-    if (blocked || !current) return [];
-    const declared = kind.shared?.partsOf(spec).toSorted();
-    const undeclared = ownedParts(observed.findDelivery, current, declared);
-    return undeclared.length > 0 ? planRemoval(observed, current, declared) : [];
-  });
+/** Forgets that an object is ours, or all but the parts that `claim` names, and leaves it as it is. */
+export function planDisown(inventory: Inventory, current: Existing, claim?: Claim): AclStep {
+  const { kind, owner = inventory.owner, parts } = current;
+  const fields = [
+    claim ? { field: 'ownedItems', before: parts, after: claim.parts } : { field: 'owner', before: owner },
+  ];
+  const step = stepOf(
+    inventory,
+    { kind, name: displayName(current), current },
+    { fields },
+    async (writer) => {
+      await kind.collection.unmark?.(writer, current);
+      await inventory.ledger.record(writer, current, claim);
+    },
+  );
+  return { ...step, spec: current.spec, isCosmetic: true, isDisowning: true };
+}

@@ -2,20 +2,22 @@ import { listBindingRules, listDatacenters } from '../clients/consul/datacenters
 import { listConsulTokens } from '../clients/consul/live-tokens.ts';
 import type { LiveToken } from '../clients/live-token.ts';
 import { listNomadTokens } from '../clients/nomad/live-tokens.ts';
+import { hasLoginName, loginRecogniser } from '../clients/nomad/login-tokens.ts';
 import { listRegions } from '../clients/nomad/servers.ts';
 import { messageOf } from '../core/errors.ts';
+import { memoize } from '../core/memoize.ts';
 import { ruleName } from '../kinds/binding-rule.ts';
 import { displayName, keyOf, type Existing, type TokenLinks } from '../kinds/kind.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
+import { manifestInMarker } from '../tokens/marker.ts';
 import { declaredIn } from './declared.ts';
 import type { Inventory } from './inventory.ts';
 import { linksOf, type Linking } from './links.ts';
 import { untouchedBy, type AclStep } from './steps.ts';
 
-/** Enough of a marker to show whose secret it is. */
 const NAME_SHOWN = 120;
 
 /** A reason not to prune the object that has this key (A3). */
@@ -27,6 +29,8 @@ export interface Use {
   readonly userKey?: string | undefined;
   /** In place of a user: why not all users could be seen. */
   readonly doubt?: string;
+  /** Present if the use ends by itself: a login expires, Steward revokes its outgoing token, or an object is waiting to go. */
+  readonly ends?: 'login' | 'token' | 'object' | undefined;
 }
 
 /** Steward cannot resolve a bind name such as `${value.team}`, so it does not protect a role from pruning. */
@@ -43,7 +47,7 @@ export const usesByObjects = (inventory: Inventory, steps: readonly AclStep[]): 
 const keysHeldBy = ({ sections }: Inventory, token: TokenLinks): string[] =>
   sections.flatMap(({ kind }) => kind.heldBy?.(token).map((name) => keyOf(kind, name)) ?? []);
 
-const usesByDeclaredTokens = (inventory: Inventory, cluster: Cluster): Use[] =>
+export const usesByDeclaredTokens = (inventory: Inventory, cluster: Cluster): Use[] =>
   declaredTokens({ ...inventory.manifest, clusters: [cluster] }).flatMap(({ id, spec }) =>
     keysHeldBy(inventory, spec).map((key) => ({ key, user: `the declared token ${id}` })),
   );
@@ -69,17 +73,37 @@ async function usesByLiveTokens(
 ): Promise<Use[]> {
   const keys = new Map<string, string>();
   for (const { kind, id, key } of objects) for (const held of [key, keyOf(kind, id)]) keys.set(held, key);
-  function keep(token: LiveToken): Use[] | undefined {
-    const held = keysHeldBy(inventory, token).flatMap((key) => keys.get(key) ?? []);
-    const { accessor, name } = token;
-    const user = name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
-    return held.length > 0 ? held.map((key) => ({ key, user, userKey: accessor })) : undefined;
-  }
-  const client = await reader.connect(inventory.cluster);
-  const uses = await (inventory.cluster.type === 'nomad'
+  const { manifest, cluster } = inventory;
+  const client = await reader.connect(cluster);
+  const heldBy = (token: LiveToken): string[] =>
+    keysHeldBy(inventory, token).flatMap((key) => keys.get(key) ?? []);
+  // The anonymous token counts as the object that it is, with the links that it will have after the sync.
+  const ids = new Set([...inventory.objects.values()].map(({ id }) => id));
+  const keep = (token: LiveToken): LiveToken | undefined =>
+    heldBy(token).length > 0 && !ids.has(token.accessor) ? token : undefined;
+  const tokens = await (cluster.type === 'nomad'
     ? listNomadTokens(client, reader.clock.now(), keep, place)
     : listConsulTokens(client, keep, place));
-  return uses.flat();
+  const recogniser = memoize(loginRecogniser);
+
+  async function usesBy(token: LiveToken): Promise<Use[]> {
+    const { accessor, name, expiresAt } = token;
+    const uses = (user: string, ends?: Use['ends'], held = heldBy(token)): Use[] =>
+      held.map((key) => ({ key, user, ends, userKey: accessor }));
+    const minter = manifestInMarker(name);
+    // A declaration that still names the object is a use of its own, which does not end.
+    if (minter === manifest.name) return uses(`the outgoing token ${accessor}`, 'token');
+    if (minter) return uses(`token ${accessor} of the manifest ${minter}`);
+    const user = name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
+    if (expiresAt === undefined) return uses(user);
+    const login = `the login ${accessor} until ${new Date(expiresAt).toISOString()}`;
+    if (token.authMethod) return uses(login, 'login');
+    if (cluster.type === 'consul') return uses(user);
+    if (hasLoginName(token)) return uses(login, 'login');
+    const authMethod = (await recogniser(client))(token);
+    return authMethod ? uses(login, 'login', heldBy({ ...token, authMethod })) : uses(user);
+  }
+  return (await Promise.all(tokens.map(usesBy))).flat();
 }
 
 /** A federation shares its policies and roles, but not its local tokens or Consul's binding rules. */
@@ -102,7 +126,7 @@ async function usesInFederation(
       );
       return [...byRules, ...(await usesByLiveTokens(reader, inventory, shared, place))]
         .filter(({ userKey }) => !knownUsers.has(userKey))
-        .map(({ key, user }) => ({ key, user: `${user} in ${place}` }));
+        .map(({ key, user, ends }) => ({ key, ends, user: `${user} in ${place}` }));
     } catch (error) {
       const doubt = `It may be used in ${place}, which cannot be read. ${messageOf(error)}`;
       return shared.map(({ key }) => ({ key, doubt }));

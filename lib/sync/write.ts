@@ -5,14 +5,22 @@ import { deliveryConflict } from '../manifest/delivered-parts.ts';
 import { PartialWrite } from '../reconcile/apply.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
 import type { Deduplicate } from './binding-rules/twins.ts';
+import { compare } from './compare.ts';
 import { droppedFields, explainDropped, findDrift, holdsSecrets, type Desired } from './drift.ts';
 import type { Inventory } from './inventory.ts';
-import { claimChanges } from './ownership/owners.ts';
+import { adoptionOf } from './ownership/adoption.ts';
+import { claimChanges, signatureOf } from './ownership/owners.ts';
 import { partsToClaim } from './ownership/parts.ts';
 import { stepOf, type AclStep } from './steps.ts';
 
 const notKept = (desired: Desired, written: ClusterObject): FieldChange[] =>
   findDrift(desired, written.spec, true).drift;
+
+/** An object that the server itself made, and that nobody has set, holds nothing which a rollback must spare. */
+function isAsInstalled({ kind, name, current }: Desired): boolean {
+  const initial = kind.initial?.(name);
+  return initial !== undefined && !current?.owner && compare(kind, current?.spec, initial).length === 0;
+}
 
 async function put(writer: Writer, desired: Desired, claim: Claim): Promise<ClusterObject> {
   const { kind, name, current } = desired;
@@ -32,9 +40,16 @@ export function planWrite(
   deduplicate?: Deduplicate,
 ): AclStep | undefined {
   if (desired.blocked) return stepOf(inventory, desired, { blocked: desired.blocked });
-  const { owner, ledger, findDelivery } = inventory;
-  const { kind, current, spec, secrets = '', masked } = desired;
-  const claim = { owner, masked, parts: partsToClaim(findDelivery, desired) };
+  const { ledger, findDelivery, now } = inventory;
+  const { kind, current, spec, secrets = '', masked, adoptedAt } = desired;
+  const parts = partsToClaim(findDelivery, desired);
+  const claim = {
+    ...signatureOf(inventory),
+    masked,
+    parts,
+    adoptedAt,
+    ...adoptionOf(isAsInstalled(desired) ? undefined : current, parts, now),
+  };
   const { drift, incidental } = findDrift(desired, current?.spec, holdsSecrets(desired));
   const hasDrifted = drift.length > 0 && droppedFields(desired).length === 0;
   const adoption = current ? claimChanges(current, claim, hasDrifted) : [];
@@ -42,12 +57,14 @@ export function planWrite(
   // A claim in the ledger changes without a write to its object.
   const untouched = kind.ownerIn === 'ledger' && !hasDrifted ? current : undefined;
 
+  const claimAt = (revision: number): Claim =>
+    kind.hidesFields ? { ...claim, sent: { revision, settings: digest(spec), secrets } } : claim;
+
   async function write(writer: Writer): Promise<void> {
     if (untouched) return ledger.record(writer, untouched, { ...claim, sent: untouched.sent });
     const written = await put(writer, desired, claim);
     const kept = (await deduplicate?.(writer, written)) ?? written;
-    const sent = kind.hidesFields ? { revision: kept.revision, settings: digest(spec), secrets } : undefined;
-    await ledger.record(writer, { ...kept, kind, key: keyOf(kind, kept.name) }, { ...claim, sent });
+    await ledger.record(writer, { ...kept, kind, key: keyOf(kind, kept.name) }, claimAt(kept.revision));
     const dropped = kind.hidesFields ? notKept(desired, written) : [];
     if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
   }
@@ -58,5 +75,5 @@ export function planWrite(
   const step = stepOf(inventory, desired, { fields: [...edits, ...adoption], blocked }, write);
   const isCosmetic =
     current && edits.every(({ field }) => field === 'description' || field === kind.exclusive?.field);
-  return { ...step, spec, isCosmetic };
+  return { ...step, spec, isCosmetic, claim: claimAt(Number.MAX_SAFE_INTEGER) };
 }

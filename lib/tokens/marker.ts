@@ -105,3 +105,6 @@ export function readMarker(token: IssuedToken): MarkedToken | undefined {
     graceEnds: letter === 'u' ? token.createdAt + time : undefined,
   };
 }
+
+/** The name of the manifest that minted a token with this name or description, if one did. */
+export const manifestInMarker = (text: string): string | undefined => MARKER.exec(text)?.[1];

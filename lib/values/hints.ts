@@ -11,6 +11,8 @@ export interface Hint {
    * `plain-or-secret` but text that is written out there.
    */
   readonly reference?: 'plain' | 'secret' | 'plain-or-secret';
+  /** Several files may each bring a part, so none may replace another's by accident. */
+  readonly isGathered?: boolean;
   /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
   readonly include?: (
     content: Mapping,

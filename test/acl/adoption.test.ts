@@ -41,7 +41,7 @@ it('a leeway that is turned off is imported, kept through a write, and shown bef
   expect(fieldsIn(await plan(declaring({})))).toEqual(['config.expirationLeeway', 'owner']);
 
   const keys = declaring({ expirationLeeway: -1, boundIssuer: 'ci' });
-  expect(fieldsIn(await sync(keys))).toEqual(['config.boundIssuer', 'owner']);
+  expect(fieldsIn(await sync(keys, { adopt: true }))).toEqual(['config.boundIssuer', 'owner']);
   expect((await api('GET', 'acl/auth-method/ci')).Config.ExpirationLeeway).toBe('-1ns');
   await expectQuiet(keys);
 });

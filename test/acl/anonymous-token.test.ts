@@ -28,10 +28,21 @@ it('A1: gives callers without a token the declared grants, and puts back a chang
   expect(await isOpen()).toBe(false);
 });
 
-it('A3: stays as it is once it is no longer declared, and keeps its policy from being pruned', async () => {
+it('R1: loses its grants once it is no longer declared, and its policy goes in the same sync', async () => {
   await sync({ policies, anonymousToken: { policies: 'raft' } });
-  expect((await attempt({}, { prune: true })).outcomes).toEqual(['blocked delete policy raft']);
-  expect(await isOpen()).toBe(true);
+  expect((await sync({})).outcomes).toEqual([
+    'applied delete built-in token anonymous',
+    'applied delete policy raft',
+  ]);
+  expect([await isOpen(), (await api('GET', ROUTE)).Description]).toEqual([false, 'Anonymous Token']);
+});
+
+it('R3: keeps the grants that a person gave it, unless it is adopted', async () => {
+  await api('PUT', ROUTE, { ServiceIdentities: [{ ServiceName: 'web' }] });
+  expect((await attempt({ anonymousToken: {} })).outcomes).toEqual([
+    'blocked update built-in token anonymous',
+  ]);
+  await expectQuiet({});
 });
 
 it('is blocked by a policy that does not exist, and by another owner', async () => {

@@ -96,10 +96,10 @@ describe('plan and apply', () => {
     expect(await namesOf('policy')).toEqual(made);
   });
 
-  it('prune only with --prune, and print JSON alone with --json', async () => {
+  it('under `prune: false` prune only with --prune, and print JSON alone with --json', async () => {
     await sync({ policies });
-    const steward = cliFor({});
-    expect((await steward('apply', '--yes')).stdout).toBe('No changes.\n');
+    const steward = cliFor({ prune: false, disown: 'host-volume/data' });
+    expect((await steward('apply', '--yes')).stdout).toContain('0 to delete, 1 left');
     const { stdout } = await steward('--json', 'apply', '--yes', '--prune');
     expect(JSON.parse(stdout).changes).toMatchObject([
       { action: 'delete', name: 'read', outcome: 'applied' },
@@ -122,7 +122,7 @@ describe('plan and apply', () => {
       policies: { read: { rules: `${READ}\n${WRITE}` } },
       authMethods: { sso: oidcMethod({ oidcClientSecret: 'a' }) },
     };
-    deployFunction(aws, manifestWith(keys), 'sync-acl');
+    for (const name of ['sync-acl', 'sweep-tokens']) deployFunction(aws, manifestWith(keys), name);
     const steward = cliFor(keys, aws.env);
     const [local, remote] = await Promise.all([steward('plan'), steward('plan', '--remote')]);
     expect(remote).toEqual(local);

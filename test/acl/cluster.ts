@@ -56,6 +56,10 @@ export async function variables(): Promise<Record<string, Record<string, string>
 export async function wipe() {
   for (const { Namespace, Path } of await userVariables())
     await api('DELETE', `var/${Path}?namespace=${Namespace}`);
+  // Nomad refuses those that are built in, or in use.
+  for (const kind of type === 'nomad' ? ['namespace', 'node/pool'] : [])
+    for (const { Name } of await list(`${kind}s`))
+      await api('DELETE', `${kind}/${Name}`).catch(() => undefined);
   for (const [kind, plural] of Object.entries(PLURALS)) {
     const stubs = (await list(`acl/${plural}`)).filter((stub) => !isBuiltIn(stub));
     await Promise.all(stubs.map(({ ID, Name }) => api('DELETE', `acl/${kind}/${ID ?? Name}`)));
@@ -92,9 +96,13 @@ export const manifestWith = (keys: object, name = 'prod') => ({
   clusters: { apps: clusterWith(keys) },
 });
 
-async function reconcile(keys: object, { name, prune, manifest, ...options }: any, isDry: boolean) {
+async function reconcile(
+  keys: object,
+  { name, prune, adopt, isUnattended, manifest, ...options }: any,
+  isDry: boolean,
+) {
   const run = startRun(manifest ?? manifestWith(keys, name), { aws, clock: hastyClock(), ...options });
-  const planned = await planAcl(run, { prune });
+  const planned = await planAcl(run, { prune, adopt, isUnattended });
   const report = reportOf(isDry ? preview(planned) : await applyAcl(run, planned));
   await run.close();
   const outcomes = report.changes.map(
@@ -125,7 +133,7 @@ export const objectWrites = () => writes().filter(({ path }) => !path.startsWith
 export async function expectQuiet(keys: object, options: object = {}) {
   proxy.reset();
   const report = await sync(keys, options);
-  expect([report.changes, report.events, writes()]).toEqual([[], [], []]);
+  expect([report.changes.filter(({ left }) => !left), report.events, writes()]).toEqual([[], [], []]);
   return report;
 }
 

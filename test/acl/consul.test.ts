@@ -59,7 +59,7 @@ it('A1: marks what it makes, writes nothing the second time, and puts back chang
   const wanted = await snapshot();
   expect((await objectsOf('policy'))[0].Description).toBe('Reads [keys] [steward/1 prod/apps]');
   await expectQuiet(keys, { prune: true });
-  expect(proxy.calls).toHaveLength(4 + 2);
+  expect(proxy.calls).toHaveLength(5 + 2);
 
   const [method] = await objectsOf('auth-method');
   await api('PUT', 'acl/auth-method/k8s', {

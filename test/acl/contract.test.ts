@@ -30,7 +30,7 @@ const TRIALS = { nomad: { sentinelPolicies }, consul: { keys } };
 const KINDS = { nomad: { ...nomadKinds, ...TRIALS.nomad }, consul: { ...consulKinds, ...TRIALS.consul } };
 
 /** A sync of the shipped kinds and the trial ones together. */
-async function sync(declared: any, { prune = false, name = 'prod' } = {}) {
+async function sync(declared: any, { prune = false, adopt = false, name = 'prod' } = {}) {
   const { keys: _keys, sentinelPolicies: _sentinel, ...shipped } = declared;
   const run = startRun(manifestWith(shipped, name), { aws, clock: hastyClock() });
   const cluster = run.manifest.clusters[0];
@@ -38,9 +38,10 @@ async function sync(declared: any, { prune = false, name = 'prod' } = {}) {
     cluster[key] = schema.parse(declared[key]);
   const sections = sectionsOf(cluster, KINDS[cluster.type]);
   proxy.reset();
-  const plan = await planCluster(run, declarationsOf(run.manifest, cluster, sections), prune);
+  const plan = await planCluster(run, declarationsOf(run.manifest, cluster, sections, { prune, adopt }));
   expect(writes()).toEqual([]);
-  const report = reportOf(await applyAcl(run, mergePlans([plan])));
+  const steps = plan.steps?.filter(({ change }) => !change.left);
+  const report = reportOf(await applyAcl(run, mergePlans([{ ...plan, steps }])));
   await run.close();
   const outcomes = report.changes.map((one) => `${one.outcome} ${one.action} ${one.kind} ${one.name}`);
   return { ...report, outcomes };
@@ -205,7 +206,7 @@ describe.each(['nomad', 'consul'] as const)('every kind of %s', (product) => {
       // Made by hand: pruning spares it, and declaring it adopts it.
       await edit();
       await expectQuiet(base, { prune: true });
-      expect(await expectChange('update')).toContain('owner');
+      expect(await expectChange('update', declared, { adopt: true })).toContain('owner');
       expect(await read()).not.toMatchObject(edited);
       const entries = Object.keys(await (product === 'nomad' ? ledger() : consulLedger()));
       expect(entries.some((key) => key.startsWith(`${kind.name}/`))).toBe(kind.ownerIn === 'ledger');
@@ -216,17 +217,18 @@ describe.each(['nomad', 'consul'] as const)('every kind of %s', (product) => {
       expect(await expectChange('update')).not.toContain('owner');
       expect(await read()).not.toMatchObject(edited);
 
-      // No longer declared: only pruning removes it, and never one that is permanent.
-      await expectQuiet(base);
+      // No longer declared: `prune: false` leaves it, and nothing removes one that is permanent.
+      await expectQuiet({ ...base, prune: false });
       const isPermanent = kind.category === 'permanent';
       await (isPermanent
         ? expectQuiet(base, { prune: true })
         : expectChange('delete', base, { prune: true }));
-      expect(Boolean(await read())).toBe(isPermanent);
-      if (!isPermanent) await expectChange('create');
+      const isBuiltIn = Boolean(kind.initial?.('web'));
+      expect(Boolean(await read())).toBe(isPermanent || isBuiltIn);
+      if (!isPermanent) await expectChange(isBuiltIn ? 'update' : 'create');
 
       // A name in another case is another object only if names have a case.
-      const shouted = { ...base, ...declare('WEB') };
+      const shouted = { ...base, ...declare('WEB'), prune: false };
       const isNamed = declare.length > 0;
       await (isNamed && kind.namesHaveCase ? expectChange('create', shouted) : expectQuiet(shouted));
     },
@@ -239,10 +241,10 @@ describe("Consul's keys", () => {
   const policy = { policies: { a: { rules: '' } } };
   const keyCalls = () => proxy.calls.filter(({ path }) => path.startsWith('/v1/kv/'));
 
-  it('cost no call and need no right while none is declared, and one call to prune', async () => {
+  it('cost one call and need no right while none is declared', async () => {
     const { ID } = await api('PUT', 'acl/policy', { Name: 'acl-only', Rules: 'acl = "write"' });
     const { SecretID: credential } = await api('PUT', 'acl/token', { Policies: [{ ID }] });
-    expect([(await sync({ ...policy, credential })).failures, keyCalls()]).toEqual([[], []]);
+    expect([(await sync({ ...policy, credential })).failures, keyCalls().length]).toEqual([[], 1]);
     expect((await sync({ credential }, { prune: true })).outcomes).toEqual(['applied delete policy a']);
     expect(new Set(keyCalls().map(({ path }) => path)).size).toBe(1);
 
@@ -270,7 +272,7 @@ describe("Consul's keys", () => {
       [run('one'), run('two')].map(async (one) => {
         const cluster = { ...one.manifest.clusters[0], keys: { shared: { value: 'same' } } };
         const declarations = declarationsOf(one.manifest, cluster, sectionsOf(cluster, KINDS.consul));
-        return [one, mergePlans([await planCluster(one, declarations, false)])] as const;
+        return [one, mergePlans([await planCluster(one, declarations)])] as const;
       }),
     );
     const results = await Promise.all(planned.map(([one, plan]) => applyAcl(one, plan)));

@@ -22,7 +22,7 @@ const capabilities = async () => (await api('GET', 'namespace/pay')).Capabilitie
 it('A1: keeps the capabilities that are declared, leaves the others, and clears one that is declared empty', async () => {
   await api('POST', 'namespace/pay', { Name: 'pay', Capabilities: { EnabledTaskDrivers: ['docker'] } });
   const keys = withCapabilities({ disabled_task_drivers: 'raw_exec' });
-  await sync(keys);
+  await sync(keys, { adopt: true });
   expect(await capabilities()).toMatchObject({
     EnabledTaskDrivers: ['docker'],
     DisabledTaskDrivers: ['raw_exec'],
@@ -75,7 +75,7 @@ it('sends Nomad Enterprise its fields, with off apart from unset (modelled)', as
     namespaces: { e: { quota: '', nodePoolConfig: { denied: 'gpu-*' } } },
     nodePools: { e: { schedulerConfig: { memoryOversubscriptionEnabled: false } } },
   };
-  await sync(keys);
+  await sync(keys, { adopt: true });
   expect(objectWrites()).toHaveLength(2);
   expect(Object.values(stored)).toMatchObject([
     { Quota: '', NodePoolConfiguration: { Default: 'x', Allowed: null, Denied: ['gpu-*'] } },

@@ -137,7 +137,7 @@ describe('converging', () => {
       Meta: { a: 'b' },
       Capabilities,
     });
-    await sync({ namespaces: { locked: {} } });
+    await sync({ namespaces: { locked: {} } }, { adopt: true });
     expect(await api('GET', 'namespace/locked')).toMatchObject({ Description: '', Capabilities });
     await expectQuiet({ namespaces: { locked: {} } });
   });
@@ -157,7 +157,7 @@ describe('converging', () => {
     await sync({ authMethods: { b: { ...jwtMethod(), default: true }, a } });
     await sync({ authMethods: { a: { ...a, default: true }, b: jwtMethod() } });
     expect(await defaults()).toEqual(['a']);
-    await sync({ authMethods: { c: { ...jwtMethod(), default: true } } });
+    await sync({ prune: false, authMethods: { c: { ...jwtMethod(), default: true } } });
     expect(await defaults()).toEqual(['c']);
     expect(await api('GET', 'acl/auth-method/a')).toMatchObject({
       TokenNameFormat: 'kept',
@@ -309,16 +309,17 @@ describe('order', () => {
     ]);
   });
 
-  it('warns, and still converges, when two roles swap two policies that both change', async () => {
+  it('A2: blocks two roles that swap two policies which both gain, and changes nothing', async () => {
     const keys = (rules: string, x: string, y: string) => ({
       policies: { a: { rules }, b: { rules } },
       roles: { x: { policies: [x] }, y: { policies: [y] } },
     });
     await sync(keys(READ, 'a', 'b'));
-    expect((await sync(keys(WRITE, 'b', 'a'))).warnings).toEqual([
-      expect.stringContaining('each waits for the other'),
+    const before = await snapshot();
+    expect((await attempt(keys(WRITE, 'b', 'a'))).failures).toMatchObject([
+      { message: expect.stringContaining('one at a time') },
     ]);
-    await expectQuiet(keys(WRITE, 'b', 'a'));
+    expect(await snapshot()).toEqual(before);
   });
 
   it('A2: names a policy that Nomad rejects, skips what depends on it and all pruning, and does the rest', async () => {
@@ -367,7 +368,9 @@ describe('checks against the cluster', () => {
       Config,
     });
     await postRule({ BindType: 'management', Selector: 'value.team == "ops"' });
-    const { outcomes } = await attempt({ authMethods: { ci: jwtMethod([bind('ops', 'missing')]) } });
+    const keys = { adopt: 'auth-method/ci', authMethods: { ci: jwtMethod([bind('ops', 'missing')]) } };
+    await attempt(keys);
+    const { outcomes } = await attempt(keys);
     expect(outcomes).toContain('skipped delete binding rule ci -> management');
     expect(await objectsOf('binding-rule')).toHaveLength(1);
   });

@@ -25,11 +25,11 @@ import {
 useCluster('nomad');
 
 describe('ownership', () => {
-  it("A3: deletes nothing without prune, and with it spares others' objects, namespaces and pools", async () => {
+  it("A3: deletes nothing under `prune: false`, and otherwise spares others' objects, namespaces and pools", async () => {
     await postPolicy('manual');
     await sync({ policies: { theirs: { rules: READ } } }, { name: 'other' });
     await sync({ ...basic, namespaces: { kept: {} }, nodePools: { kept: {} } });
-    await expectQuiet({ policies: basic.policies });
+    await expectQuiet({ policies: basic.policies, prune: false });
     await sync({ prune: true });
     expect(await snapshot()).toEqual([expect.stringContaining('manual'), expect.stringContaining('theirs')]);
     expect([await api('GET', 'namespace/kept'), await api('GET', 'node/pool/kept')]).toMatchObject([
@@ -111,8 +111,8 @@ describe('ownership', () => {
     await api('DELETE', `acl/token/${AccessorID}`);
   });
 
-  it('A3: leaves the rules of a method alone without `bindingRules`, and deletes them all for an empty list', async () => {
-    await sync(basic);
+  it('A3: leaves hand-made rules alone without `bindingRules`, and deletes them all for an empty list', async () => {
+    await sync({ ...basic, authMethods: { ci: jwtMethod() } });
     await postRule({ BindType: 'management' });
     await expectQuiet({ ...basic, authMethods: { ci: jwtMethod() } });
     await sync({ ...basic, authMethods: { ci: jwtMethod([]) } });

@@ -87,7 +87,7 @@ it('keeps a setting that someone changes between its read and its write', async 
   expect(await stored()).toMatchObject({ SchedulerAlgorithm: 'spread', PauseEvalBroker: true });
 });
 
-it('A3: is not read unless it is declared, never pruned, and has one owner', async () => {
+it('A3: is left once it is no longer declared, and has one owner', async () => {
   await sync({ schedulerConfig: { schedulerAlgorithm: 'spread' } });
   const { failures } = await attempt(
     { schedulerConfig: { schedulerAlgorithm: 'binpack' } },
@@ -96,7 +96,6 @@ it('A3: is not read unless it is declared, never pruned, and has one owner', asy
   expect(failures).toMatchObject([
     { cluster: 'apps', message: expect.stringContaining('belongs to prod/apps') },
   ]);
-  await expectQuiet({}, { prune: true });
-  expect(proxy.calls.filter(({ path }) => path.includes(ROUTE))).toEqual([]);
+  expect((await expectQuiet({}, { prune: true })).outcomes).toEqual(['left delete scheduler config default']);
   expect((await stored()).SchedulerAlgorithm).toBe('spread');
 });

@@ -141,7 +141,10 @@ it('A4: deletes a variable with its last item, and leaves one that someone made 
   });
   await api('DELETE', 'var/a');
   await api('PUT', 'var/a', { Items: { x: 'theirs' } });
-  expect((await sync({}, { prune: true })).outcomes).toEqual(['applied delete variable a@pay']);
+  expect((await sync({}, { prune: true })).outcomes).toEqual([
+    'applied delete variable a@pay',
+    'left delete namespace pay',
+  ]);
   expect(await variables()).toEqual({ 'default/a': { x: 'theirs' } });
 });
 

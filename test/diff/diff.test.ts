@@ -69,7 +69,7 @@ describe.each([
       const [before, after] = [a, b].map((keys) => ({ ...keys, address: agent.address }));
       await wipe();
       await sync(before);
-      const planned = await plan(after, { prune: true });
+      const planned = await plan(after);
       expect(named(diffOf(manifestWith(before), manifestWith(after)).changes)).toEqual(
         named(planned.changes),
       );
@@ -150,14 +150,12 @@ describe('the command', () => {
       volumes: { data: { pluginId: 'mkdir' } },
       tokens: { ci: { type: 'management' } },
     };
-    const { status, stderr } = await diff(before, {});
-    expect(stderr).toMatch(
-      /policy a .* until it is pruned.*\n.*host volume data .* with its data.*\n.*token ci .* valid until/,
-    );
-    expect([status, (await diff(before, {}, '--prune')).stdout]).toEqual([
+    const { status, stdout } = await diff(before, {});
+    expect([status, stdout]).toEqual([
       0,
-      expect.stringContaining('- apps: policy a'),
+      expect.stringMatching(/- apps: policy a.*- apps: host volume data.*Left: Steward never deletes/s),
     ]);
+    expect(stdout).toMatch(/1 to delete, 1 left.*1 to revoke/s);
   });
 
   it("prints Markdown with what widens access first, and with users' text only inside fences", async () => {
@@ -186,10 +184,10 @@ describe('the command', () => {
     expect(stdout).toMatch(/^\+ +# Approved$/m);
   });
 
-  it('warns of an item that only a prune would remove', async () => {
+  it('shows as left an item that only a prune would remove', async () => {
     const withItems = (items: object) => ({ variables: { shop: { items } } });
-    const { stderr } = await diff(withItems({ a: '1', b: '2' }), withItems({ a: '1' }));
-    expect(stderr).toContain('variable shop items.b is no longer declared, and stays until it is pruned');
+    const { stdout } = await diff(withItems({ a: '1', b: '2' }), withItems({ a: '1' }));
+    expect(stdout).toMatch(/variable shop.*items.b.*Left: Data stays/s);
   });
 
   it('keeps a long comment within the limit of GitHub, and says what it left out', async () => {

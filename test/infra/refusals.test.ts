@@ -38,7 +38,6 @@ test.each([
     /count is known only/,
   ],
   ['201 tokens', { tokens: tokens(201) }, {}, /201 tokens.*second manifest/],
-  ['a manifest with nothing in it', { tokens: {} }, {}, /nothing to do/],
   [
     'the address of an unknown cluster',
     {},

@@ -216,10 +216,10 @@ test('no change to a declaration, an address or the order of tokens touches a se
 });
 
 test.each([
-  [{ tokens: { ci } }, ['rotate-token', 'sweep-tokens']],
-  [{ credentialRotation: { every: '30d' } }, ['rotate-token', 'sweep-tokens']],
-  [{ namespaces: { payments: {} } }, ['sync-acl']],
-  [{ volumes: { cache: { pluginId: 'mkdir' } } }, ['provision-volumes']],
+  [{ tokens: { ci } }, ['rotate-token', 'sweep-tokens', 'sync-acl']],
+  [{ credentialRotation: { every: '30d' } }, ['rotate-token', 'sweep-tokens', 'sync-acl']],
+  [{}, ['sweep-tokens', 'sync-acl']],
+  [{ volumes: { cache: { pluginId: 'mkdir' } } }, ['provision-volumes', 'sweep-tokens', 'sync-acl']],
 ])('%j makes only %j', (keys, kinds) => {
   const made = synthesize({ manifest: manifestWith(keys) });
   expect(namesOfFunctions(made)).toEqual(kinds.map((kind) => `steward-prod-${kind}`));

@@ -97,8 +97,11 @@ describe('what a release stored', () => {
     });
 
   test(
-    'is read with no write',
+    "is read with no write but that of the owner's credential",
     inEach(async ({ name, steward, invoke, writes }) => {
+      const { changes } = await steward('apply --yes --only acl');
+      const fields = changes.flatMap((change) => change.fields.map(({ field }) => field));
+      expect(fields.filter((field) => field !== 'ownerCredential')).toEqual([]);
       const before = writes();
       const healthy = TOKENS.map((token) => ({ token, state: 'healthy' }));
       const unchanged = { changes: [], failures: [] };

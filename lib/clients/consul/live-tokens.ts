@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { HttpReader } from '../http/client.ts';
-import { listOf } from '../http/reply.ts';
+import { listOf, timestamp } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
 import { retirementOf } from './token-directory.ts';
 import { listTokens } from './token-list.ts';
@@ -15,6 +15,8 @@ const token = z
     Policies: ids,
     Roles: ids,
     AuthMethod: z.string().optional(),
+    CreateTime: timestamp,
+    ExpirationTime: timestamp.nullish(),
   })
   .transform((wire): LiveToken => ({
     accessor: wire.AccessorID,
@@ -22,6 +24,8 @@ const token = z
     policies: wire.Policies,
     roles: wire.Roles,
     authMethod: wire.AuthMethod,
+    createdAt: wire.CreateTime,
+    expiresAt: wire.ExpirationTime ?? undefined,
   }));
 
 /** A retired token counts with the grants that it may be given back. */

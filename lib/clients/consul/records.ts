@@ -30,22 +30,25 @@ export async function readRecord(consul: HttpReader, { path }: { path: string })
   });
 }
 
-/** Throws a `conflict` unless the record is still at `index`. */
-export async function writeRecord(
-  consul: HttpClient,
-  { path }: { path: string },
-  { items, index }: StateRecord,
-): Promise<void> {
-  const wasWritten = await consul.send({
-    method: 'PUT',
-    path: `/v1/kv/${path}`,
-    query: { cas: index },
-    body: { format: FORMAT, items: Object.fromEntries(items) },
-    repeatable: true,
-    reply: z.boolean(),
-  });
-  if (wasWritten) return;
+async function checkAndSet(consul: HttpClient, path: string, cas: number, body?: object): Promise<void> {
+  const method = body ? 'PUT' : 'DELETE';
+  const request = { method, path: `/v1/kv/${path}`, query: { cas }, body, repeatable: true } as const;
+  if (await consul.send({ ...request, reply: z.boolean() })) return;
   throw new StewardError('conflict', `${consul.cluster}: the key ${path} keeps changing`, {
     remedy: 'Run again once its other writer is done.',
   });
 }
+
+/** Throws a `conflict` unless the record is still at `index`. */
+export const writeRecord = (
+  consul: HttpClient,
+  { path }: { path: string },
+  { items, index }: StateRecord,
+): Promise<void> => checkAndSet(consul, path, index, { format: FORMAT, items: Object.fromEntries(items) });
+
+/** Throws a `conflict` unless the record is still at `index`. */
+export const deleteRecordAt = (
+  consul: HttpClient,
+  { path }: { path: string },
+  index: number,
+): Promise<void> => checkAndSet(consul, path, index);

@@ -3,7 +3,7 @@ import { timestamp } from '../http/reply.ts';
 import type { LiveToken } from '../live-token.ts';
 import { retirementOf, tokenWithGrants } from './token-directory.ts';
 
-const token = tokenWithGrants.extend({ ExpirationTime: timestamp.nullish() });
+const token = tokenWithGrants.extend({ CreateTime: timestamp, ExpirationTime: timestamp.nullish() });
 
 /** Nomad lists an expired token until it collects it. A retired one counts with the grants that it may be given back. */
 export function listNomadTokens<Kept>(
@@ -23,6 +23,8 @@ export function listNomadTokens<Kept>(
         name: wire.Name,
         policies: Policies,
         roles: Roles.map(({ ID }) => ID),
+        createdAt: wire.CreateTime,
+        expiresAt: wire.ExpirationTime ?? undefined,
       });
     },
     { region },

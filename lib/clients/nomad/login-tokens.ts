@@ -25,6 +25,10 @@ const method = z
       .split(/\$\{[^}]*\}/),
   }));
 
+/** Whether a token is named as logins are by default. That can be told even once its method is gone. */
+export const hasLoginName = ({ name }: Pick<TokenEntry, 'name'>): boolean =>
+  /^(OIDC|JWT)-[A-Za-z0-9-]+$/.test(name);
+
 /**
  * Nomad does not record which method made a token. A login's token expires, and has the name that its method gives.
  * Where claims are part of that name, almost any would fit, so it must have the method's lifetime too.

@@ -28,6 +28,10 @@ export function writeRecord(
   return writeVariable(nomad, at, { items: Object.fromEntries(all), index });
 }
 
+/** Throws a `conflict` unless the record is still at `index`. */
+export const deleteRecordAt = (nomad: HttpClient, at: VariablePath, index: number): Promise<void> =>
+  writeVariable(nomad, at, { items: {}, index });
+
 /** The paths that start with this one. Empty, with no error, for a token that may not list them. */
 export const listRecords = (nomad: HttpReader, { namespace, path }: VariablePath): Promise<string[]> =>
   nomad.list('/v1/vars', z.object({ Path: z.string() }), ({ Path }) => Path, { namespace, prefix: path });

@@ -9,11 +9,12 @@ import {
   wireGrants,
   type ConsulGrants,
 } from '../../clients/consul/grants.ts';
+import { tolerate } from '../../clients/http/request.ts';
 import { aka } from '../../values/hints.ts';
 import { texts } from '../../values/text.ts';
-import { objectOf, type Collection } from '../collection.ts';
+import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import { marked, unmarked } from './endpoints.ts';
+import { marked, unmarkAt, unmarked } from './endpoints.ts';
 import { consulGrants } from './grants.ts';
 import { policies } from './policy.ts';
 import { roles } from './role.ts';
@@ -37,17 +38,35 @@ const stored = wireGrants
     description: wire.Description,
   }));
 
-const reply = objectOf(stored).transform((object) => unmarked({ ...object, name: NAME }));
+const reply = objectOf(stored).transform((object) =>
+  unmarked({ ...object, id: ANONYMOUS_ACCESSOR, name: NAME }),
+);
+
+const NO_GRANTS = grants.parse({});
+
+function put(
+  { client }: Writer,
+  spec: Anonymous,
+  Description: string | undefined,
+): Promise<ClusterObject<Anonymous>> {
+  const Roles = unlessEmpty(spec.roles.map((Name) => ({ Name })));
+  const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...grantsToWire(spec), Roles };
+  return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
+}
 
 const collection: Collection<Anonymous> = {
-  list: async (client, wanted) => (wanted.length > 0 ? [await client.get(ROUTE, reply)] : []),
-  write({ client }, { spec, current, claim }) {
-    const Description = marked(current?.spec.description, claim);
-    const Roles = unlessEmpty(spec.roles.map((Name) => ({ Name })));
-    const body = { AccessorID: ANONYMOUS_ACCESSOR, Description, ...grantsToWire(spec), Roles };
-    return client.send({ method: 'PUT', path: ROUTE, body, repeatable: true, reply });
+  async list(client, wanted) {
+    const reading = client.get(ROUTE, reply);
+    // Only the default namespace has it.
+    const token = await (wanted.length > 0 ? reading : reading.catch(tolerate(403, 404)));
+    return token ? [token] : [];
   },
-  remove: () => Promise.reject(new Error('The anonymous token cannot be deleted.')),
+  write: (writer, { spec, current, claim }) => put(writer, spec, marked(current?.spec.description, claim)),
+  /** The token cannot be deleted, so it loses its grants. */
+  async remove(writer, { spec }) {
+    await put(writer, NO_GRANTS, spec.description);
+  },
+  unmark: (writer, object) => unmarkAt(writer, ROUTE, object),
 };
 
 const byName = grants.transform((declared): Record<string, typeof declared> => ({ [NAME]: declared }));
@@ -55,7 +74,7 @@ const byName = grants.transform((declared): Record<string, typeof declared> => (
 /** What a caller with no token may do. */
 export const anonymousToken = defineKind(byName.default({}), {
   name: 'built-in token',
-  category: 'permanent',
+  category: 'access',
   ownerIn: 'object',
   namesHaveCase: false,
   mayBeLacking: false,
@@ -64,7 +83,9 @@ export const anonymousToken = defineKind(byName.default({}), {
     { to: policies, names: (spec) => spec.policies },
     { to: roles, names: (spec) => spec.roles },
   ],
+  heldBy: () => [],
   isImported: false,
+  initial: () => NO_GRANTS,
   comparable: (spec) => ({
     grants: [
       ...describeGrants(spec),

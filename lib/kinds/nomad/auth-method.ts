@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { answered } from '../../clients/http/request.ts';
+import { StewardError } from '../../core/errors.ts';
 import { aka, from } from '../../values/hints.ts';
 import { fold, nearest } from '../../values/spelling.ts';
 import { matching, refuse, text, texts } from '../../values/text.ts';
@@ -207,18 +209,25 @@ function withRepeatedAlgorithm(spec: Method): Method {
 
 const collection = endpoints('/v1/acl/auth-method', '/v1/acl/auth-methods', fields);
 
+function explainTtl(error: unknown): never {
+  if (!answered(error, /invalid MaxTokenTTL/)) throw error;
+  throw new StewardError('rejected', error.message, {
+    remedy:
+      "Keep `maxTokenTtl` within the servers' `acl.token_min_expiration_ttl` and `acl.token_max_expiration_ttl`, or change those.",
+  });
+}
+
 export const authMethods = defineKind(withOneDefault.default({}), {
   name: 'auth method',
   category: 'access',
   ownerIn: 'ledger',
   namesHaveCase: true,
   mayBeLacking: false,
-  collection,
+  collection: { ...collection, write: (writer, write) => collection.write(writer, write).catch(explainTtl) },
   widens: trustsOthers,
   links: [],
   rules: ruleKind,
-  // Its tokens outlive it.
-  heldBy: () => [],
+  heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
   warnings,
   hidesFields: true,
   since: {

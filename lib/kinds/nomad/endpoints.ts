@@ -8,6 +8,7 @@ import { poll } from '../../core/retry.ts';
 import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { overlay } from '../partial.ts';
 import type { Struct, TableStruct } from '../wire.ts';
+import { rehashed } from './rehash.ts';
 
 /** Matched by text: a proxy's bare 404 says nothing about the object. */
 const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) not found/i;
@@ -17,7 +18,7 @@ const REPLICATION_TIMEOUT = 3 * SECOND;
 type Found<Spec> = ClusterObject<Spec> | undefined;
 
 /** The calls that are alike for Nomad's kinds. */
-interface Endpoints<Spec> extends Required<Collection<Spec>> {
+interface Endpoints<Spec> extends Required<Omit<Collection<Spec>, 'unmark'>> {
   readonly reply: z.ZodType<ClusterObject<Spec>>;
   readonly route: (id: string | undefined) => string;
   readonly post: (client: HttpClient, id: string | undefined, body: object) => Promise<Found<Spec>>;
@@ -74,7 +75,11 @@ export function keepingOtherFields<Spec>(
     remove,
     async write(writer, { name, spec }) {
       const stored = await writer.client.get(route(name), z.looseObject({})).catch(tolerate(GONE));
-      await post(writer.client, name, { ...overlay(fields.table, stored, spec), Name: name });
+      await post(
+        writer.client,
+        name,
+        rehashed(stored, { ...overlay(fields.table, stored, spec), Name: name }),
+      );
       return readBack(writer, name);
     },
   };

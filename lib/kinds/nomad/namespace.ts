@@ -7,6 +7,7 @@ import { loosensLimits } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { description, name, strings } from './keys.ts';
+import { meta } from './rehash.ts';
 
 const names = z.array(text).optional();
 
@@ -40,7 +41,7 @@ const pools = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
 
 const fields = wire.struct({
   description: wire.text(),
-  meta: wire.strings(),
+  meta: meta(),
   quota: wire.text(),
   capabilities: wire.nested(
     wire.struct({
@@ -56,6 +57,19 @@ const fields = wire.struct({
   ),
 });
 
+const AS_INSTALLED = {
+  description: 'Default shared namespace',
+  meta: {},
+  quota: '',
+  capabilities: {
+    enabledTaskDrivers: [],
+    disabledTaskDrivers: [],
+    enabledNetworkModes: [],
+    disabledNetworkModes: [],
+  },
+  nodePoolConfig: { allowed: [], denied: [] },
+};
+
 export const namespaces = defineKind(z.record(name, namespace).default({}), {
   name: 'namespace',
   // It holds jobs and data.
@@ -67,6 +81,9 @@ export const namespaces = defineKind(z.record(name, namespace).default({}), {
   widens: loosensLimits,
   links: [],
   isBuiltIn: (one) => one === 'default',
+  initial: (one) => (one === 'default' ? AS_INSTALLED : undefined),
+  deleteCommand: (one) => (one === 'default' ? undefined : `nomad namespace delete ${one}`),
+  isUsedBy: (job, { name: one }) => job.namespace === one,
   comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
   // An older Nomad drops a setting that it does not know.
   hidesFields: true,

@@ -6,6 +6,7 @@ import { onlyDeclared } from '../partial.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { description, strings } from './keys.ts';
+import { meta } from './rehash.ts';
 
 const isBuiltIn = (pool: string): boolean => pool === 'default' || pool === 'all';
 
@@ -27,7 +28,7 @@ const nodePool = z.strictObject({
 
 const fields = wire.struct({
   description: wire.text(),
-  meta: wire.strings(),
+  meta: meta(),
   schedulerConfig: wire.nested(
     wire.struct({
       schedulerAlgorithm: wire.text(),
@@ -47,6 +48,8 @@ export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
   links: [],
   isBuiltIn,
+  deleteCommand: (pool) => `nomad node pool delete ${pool}`,
+  isUsedBy: (job, pool) => job.nodePool === pool.name,
   comparable(spec, declared) {
     // A pool that does not set this follows the cluster, which is not the same as off.
     const { memoryOversubscriptionEnabled = 'as the cluster', ...others } = spec.schedulerConfig ?? {};

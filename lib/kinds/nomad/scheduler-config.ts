@@ -74,6 +74,19 @@ const collection: Collection<Config> = {
   remove: () => Promise.reject(new Error('The scheduler configuration cannot be deleted.')),
 };
 
+const AS_INSTALLED: Config = {
+  schedulerAlgorithm: 'binpack',
+  memoryOversubscriptionEnabled: false,
+  rejectJobRegistration: false,
+  pauseEvalBroker: false,
+  preemptionConfig: {
+    systemSchedulerEnabled: true,
+    sysBatchSchedulerEnabled: false,
+    batchSchedulerEnabled: false,
+    serviceSchedulerEnabled: false,
+  },
+};
+
 const byName = config.transform((declared): Record<string, typeof declared> => ({ [NAME]: declared }));
 
 export const schedulerConfig = defineKind(byName.default({}), {
@@ -85,6 +98,7 @@ export const schedulerConfig = defineKind(byName.default({}), {
   collection,
   links: [],
   isImported: false,
+  initial: () => AS_INSTALLED,
   comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
   // An older Nomad drops a setting that it does not know.
   hidesFields: true,

@@ -174,9 +174,12 @@ export const variables = defineKind(byName.default({}), {
   },
   widens: sharesSecret,
   refuses,
+  isUsedBy: (job, { spec: { namespace, path } }) =>
+    job.namespace === namespace && (path === 'nomad/jobs' || `${path}/`.startsWith(`nomad/jobs/${job.id}/`)),
   shared: {
     partsOf: (spec) => Object.keys(itemsOf(spec)),
     placeOf: itemPlace,
+    fieldOf: (item) => `items.${item}`,
     removing: ({ namespace, path }, items) => ({
       namespace,
       path,

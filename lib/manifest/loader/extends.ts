@@ -31,10 +31,12 @@ function readBase(source: Source, key: string, file: string): Source {
 export function withBases(manifest: Source): unknown {
   const layers: Layer[] = [];
   const seen = new Set<string>();
+  const basesOf = new Map<string, string[]>();
 
   function add(source: Source, chain: readonly string[]): void {
     if (!isMapping(source.data)) throw syntaxError(source.file, 'must hold keys and values.');
     const entries = Object.entries(source.data);
+    const direct: string[] = [];
     for (const [key, value] of entries.filter(([name]) => isExtends(name))) {
       for (const path of [value ?? []].flat()) {
         if (typeof path !== 'string')
@@ -42,6 +44,7 @@ export function withBases(manifest: Source): unknown {
         const file = resolve(dirname(source.file), path);
         if (chain.includes(file))
           throw refusal(source, key, `leads back to ${shownPath(file)}. Remove one link of that circle.`);
+        direct.push(file);
         if (seen.has(file)) continue;
         if (chain.length > MAX_DEPTH)
           throw refusal(source, key, `goes deeper than the limit of ${MAX_DEPTH} files. Merge some.`);
@@ -53,7 +56,9 @@ export function withBases(manifest: Source): unknown {
     }
     const mapping = Object.fromEntries(entries.filter(([key]) => !isExtends(key) && !isIgnored(key)));
     const isOverlay = layers.length > 0;
-    layers.push({ mapping, place: { path: [], source: { ...source, isOverlay }, written: [] } });
+    const bases = new Set(direct.flatMap((file) => [file, ...(basesOf.get(file) ?? [])]));
+    basesOf.set(source.file, [...bases]);
+    layers.push({ mapping, place: { path: [], source: { ...source, isOverlay, bases }, written: [] } });
   }
 
   // The schema says what is wrong with anything else.

@@ -46,6 +46,16 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   return undefined;
 }
 
+/** Of a value that may be a list or a map, the faults that it has as the one which it is. */
+function inFormWritten(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code !== 'invalid_union') return [issue];
+  const isOtherForm = (one: z.core.$ZodIssue): boolean =>
+    one.code === 'invalid_type' && one.path.length === 0 && ['array', 'record'].includes(one.expected);
+  const [faults, ...others] = issue.errors.filter((errors) => !errors.some(isOtherForm));
+  if (!faults || others.length > 0) return [issue];
+  return faults.map((fault) => ({ ...fault, path: [...issue.path, ...fault.path] }));
+}
+
 function formatDiagnostic({ place: { path, source, written }, message }: Diagnostic): string {
   const line = source.lineOf(written);
   return `${shownPath(source.file)}${line ? `:${line}` : ''}: ${toDotPath(path) || 'The manifest'} ${message}`;
@@ -88,7 +98,9 @@ export function loadManifest(
     place: normaliser.placeOf(path) ?? root,
     message,
   });
-  const issues = (parsed.error?.issues ?? []).filter(({ path }) => !normaliser.isInIncomplete(path));
+  const issues = (parsed.error?.issues ?? [])
+    .flatMap(inFormWritten)
+    .filter(({ path }) => !normaliser.isInIncomplete(path));
   const findings =
     parsed.success && checksPolicies ? policyFindingsIn(parsed.data, (path) => normaliser.fileOf(path)) : [];
 

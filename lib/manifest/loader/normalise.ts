@@ -5,7 +5,7 @@ import { memoize } from '../../core/memoize.ts';
 import { readTextFile } from '../../core/text-file.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
-import { layersOf, mergedEntries, Overlay, topmost, type Layer } from './overlay.ts';
+import { layersOf, mergedEntries, Overlay, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
 import { inside, isMapping, pathKey, type Place, type Path, type Source } from './place.ts';
 import { readSource } from './source.ts';
 
@@ -17,7 +17,7 @@ const BOOLEANS = new Map(
 );
 
 type Schema = z.core.$ZodType;
-type Keys = ReadonlyMap<string, unknown>;
+type Keys = ReadonlySet<string>;
 
 export interface Diagnostic {
   readonly place: Place;
@@ -59,6 +59,11 @@ function scalar(schema: Schema, text: string): unknown {
 
 /** The member of a union that a value is meant for. */
 function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined {
+  // A list of one may be written without its brackets. Unlike a map of such items, it has text among its values.
+  const top = topmost(value);
+  const list = union.options.find((option) => unwrap(option).core instanceof z.ZodArray);
+  const isItem = isMapping(top) && Object.values(top).some((one) => typeof one === 'string');
+  if (hints.get(union)?.isGathered && isItem) return list;
   return union.options.find((option) => {
     const { core } = unwrap(option);
     if (Array.isArray(value)) return core instanceof z.ZodArray;
@@ -180,11 +185,12 @@ export class Normaliser {
   #object(schema: z.ZodObject, layers: readonly Layer[], beside?: Keys): Mapping {
     const known = (name: string): [key: string, schema: Schema] | undefined => keysOf(schema).get(fold(name));
     const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();
-    for (const { key, written, value, at, twin } of mergedEntries(
-      layers,
-      (name) => known(name)?.[0] ?? name,
-    )) {
+    const keyOf = (name: string): string => known(name)?.[0] ?? name;
+    for (const entry of mergedEntries(layers, keyOf)) {
+      const { key, written, value, at, twin } = entry;
       const [, field] = known(key) ?? [];
+      const loss = field && unwrap(field).hint.isGathered && whyLost(entry);
+      if (loss) this.errors.push({ place: entry.replaced?.by.at ?? at, message: loss });
       if (!field) this.#unknownKey(schema, written, at);
       else if (twin)
         this.errors.push({
@@ -200,8 +206,9 @@ export class Normaliser {
       const { hint } = unwrap(field);
       if (!hint.include) continue;
       fields.delete(key);
+      const overridden = new Set([...fields.keys(), ...removedAfter(layers, key, keyOf)]);
       if (beside) this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
-      else Object.assign(normal, this.#include(schema, hint, value, at, fields));
+      else Object.assign(normal, this.#include(schema, hint, value, at, overridden));
     }
     for (const [key, { field, value, at }] of fields) normal[key] = this.normalise(field, value, at);
     return normal;
@@ -227,7 +234,7 @@ export class Normaliser {
     const place = { path, source, written: [] };
     const content = this.#attempt(place, () => {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
-      return adapt?.(source.data, (message) => this.warnings.push({ place, message }), [...beside.keys()]);
+      return adapt?.(source.data, (message) => this.warnings.push({ place, message }), [...beside]);
     });
     return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }

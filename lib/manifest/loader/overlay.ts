@@ -1,3 +1,4 @@
+import { shownPath } from '../../core/text-file.ts';
 import type { Mapping } from '../../values/hints.ts';
 import { inside, isMapping, type Place } from './place.ts';
 
@@ -29,6 +30,8 @@ export interface Entry {
   readonly at: Place;
   /** Another spelling of this key, earlier in the same file. */
   readonly twin?: string | undefined;
+  /** What an earlier file gave, and a later one put its own value in place of. */
+  readonly replaced?: { readonly was: Entry; readonly by: Entry } | undefined;
 }
 
 /** Mappings merge, anything else replaces, and `null` removes what an earlier file gave. */
@@ -50,11 +53,37 @@ export function mergedEntries(layers: readonly Layer[], keyOf: (written: string)
       else if (isMapping(value) && isMapping(earlier.value))
         merged.set(key, {
           ...entry,
+          replaced: earlier.replaced,
           value: new Overlay([...layersOf(earlier.value, earlier.at), { mapping: value, place: entry.at }]),
         });
-      else if (value !== undefined) merged.set(key, entry);
+      else if (value !== undefined) merged.set(key, { ...entry, replaced: { was: earlier, by: entry } });
       given.add(key);
     }
   }
   return [...merged.values(), ...twins];
+}
+
+/** Why a value that several files gather would lose a file's part. Only a list replaces, and only that of its own base. */
+export function whyLost({ replaced }: Entry): string | undefined {
+  if (!replaced?.was.value) return undefined;
+  const { was, by } = replaced;
+  const places = was.value instanceof Overlay ? was.value.layers.map(({ place }) => place) : [was.at];
+  const lost = places.find(({ source }) => isMapping(by.value) || !by.at.source.bases?.has(source.file));
+  return (
+    lost &&
+    `would replace what ${shownPath(lost.source.file)} gives. Write both as maps with a name for each entry, which merge.`
+  );
+}
+
+/** The keys that a file sets to `null`, after the last file that gives the key `since`. */
+export function removedAfter(
+  layers: readonly Layer[],
+  since: string,
+  keyOf: (written: string) => string,
+): string[] {
+  const start = layers.findLastIndex(({ mapping }) => Object.keys(mapping).map(keyOf).includes(since));
+  return layers
+    .slice(start + 1)
+    .flatMap(({ mapping }) => Object.keys(mapping).filter((written) => mapping[written] === null))
+    .map(keyOf);
 }

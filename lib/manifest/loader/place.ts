@@ -10,6 +10,8 @@ export interface Source {
   readonly data: unknown;
   /** It is merged over earlier files, so a `null` in it is meant to remove something. */
   readonly isOverlay?: boolean;
+  /** The files that it extends, however indirectly. */
+  readonly bases?: ReadonlySet<string>;
   /** The line of the nearest thing to `path` that was written. */
   lineOf(path: Path): number | undefined;
 }

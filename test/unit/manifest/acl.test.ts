@@ -4,7 +4,6 @@ import { describe, expect, it } from 'vitest';
 import { aclSecrets, aclWarnings } from '../../../lib/manifest/acl.ts';
 import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 import { manifestSchema } from '../../../lib/manifest/schema.ts';
-import { needsAclSync } from '../../../lib/sync/plan.ts';
 import { selfSigned } from '../../acl/certificate.ts';
 import { bind, jwtMethod, oidcMethod, PUBLIC_KEY, READ } from '../../acl/declarations.ts';
 import { folderWith } from '../../support/steward.ts';
@@ -280,9 +279,4 @@ it("lists every secret that a sync reads, and takes no user's key for one", () =
       .map(({ secret }) => secret)
       .toSorted(),
   ).toEqual(['ca', 'idp', 'key', 'rules']);
-});
-
-it('needs a sync for any declaration, and for `prune` alone', () => {
-  const needs = (keys: object) => needsAclSync(loadManifest(manifestOf(keys)).manifest);
-  expect([{}, { prune: true }, { nodePools: { a: {} } }].map(needs)).toEqual([false, true, true]);
 });

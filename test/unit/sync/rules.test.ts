@@ -8,13 +8,12 @@ import { pairRules } from '../../../lib/sync/binding-rules/pairing.ts';
 import { planWrites } from '../../../lib/sync/decide.ts';
 import { obstacleTo } from '../../../lib/sync/desired.ts';
 import { droppedFields, holdsSecrets, wouldKeepAny } from '../../../lib/sync/drift.ts';
-import { prunableIn } from '../../../lib/sync/inventory.ts';
+import { undeclaredIn } from '../../../lib/sync/inventory.ts';
 import { Ledger } from '../../../lib/sync/ownership/ledger.ts';
 import { withMasks } from '../../../lib/sync/ownership/masking.ts';
 import { claimChanges, otherOwnerOf } from '../../../lib/sync/ownership/owners.ts';
 import { ownedParts, partsToClaim } from '../../../lib/sync/ownership/parts.ts';
-import { planPruning, wasTaken, whyKept } from '../../../lib/sync/prune.ts';
-import { planPartRemovals } from '../../../lib/sync/removal.ts';
+import { planPartRemovals, planPruning, wasTaken, whyKept } from '../../../lib/sync/prune.ts';
 import { bind, jwtMethod, READ, WRITE } from '../../acl/declarations.ts';
 import { observed, title } from './observed.ts';
 
@@ -110,13 +109,20 @@ describe('ownership', () => {
     expect(ledger.claimTo({ key: 'policy/a', created })?.owner).toBe(owner);
   });
 
-  // The ledger has 838,860 bytes, and an entry of prod/apps takes 99 beside its name.
   test.each([
-    [nomad.policies, 838_761, true],
-    [nomad.policies, 838_762, false],
-    [consul.policies, 838_762, true],
-  ])('the ledger has room, or is not needed: %#', ({ kind }, length, fits) => {
-    const check = async () => new Ledger(observed({}, {})).checkRoom([{ kind, name: 'x'.repeat(length) }]);
+    [nomad.variables, 100, true],
+    [nomad.variables, 320, false],
+    [consul.policies, 320, true],
+  ])('the ledger has room for the names of all items, or is not needed: %#', ({ kind }, length, fits) => {
+    const parts = Array.from({ length: 110 }, (_, index) => `a_rather_long_name_of_an_item_${index}`);
+    const claim = { owner: 'prod/apps', parts };
+    const planned = Array.from({ length }, (_, index) => ({
+      kind,
+      name: `v${index}`,
+      current: undefined,
+      claim,
+    }));
+    const check = async () => new Ledger(observed({}, {})).checkRoom(planned);
     return expect(
       check().then(
         () => true,
@@ -215,15 +221,20 @@ describe('pruning', () => {
 
   test.each([
     ['all is declared', all, undefined, []],
-    ['nothing is declared', {}, undefined, ['auth method', 'binding rule', 'policy', 'variable']],
+    [
+      'nothing is declared',
+      {},
+      undefined,
+      ['auth method', 'binding rule', 'namespace', 'policy', 'variable'],
+    ],
     ['nothing is ours', {}, 'other/apps', []],
     ['a method lists no rule', { ...all, authMethods: { ci: jwtMethod([]) } }, undefined, []],
     ['a method has no list', { ...all, authMethods: { ci: jwtMethod() } }, undefined, ['binding rule']],
-  ])('where %s, these may be pruned', (_, after, owner, kinds) => {
+  ])('where %s, these are ours and undeclared', (_, after, owner, kinds) => {
     const cluster = observed(all, after);
     for (const object of cluster.objects.values()) object.owner = owner ?? object.owner;
     expect(
-      prunableIn(cluster)
+      undeclaredIn(cluster)
         .map(({ kind }) => kind.name)
         .toSorted(),
     ).toEqual(kinds);
@@ -253,7 +264,7 @@ describe('pruning', () => {
       'It is still used by a, b, c and 1 more. End that use, or declare it again.',
     ],
   ])('the uses %j keep an object: %s', (uses: any, why) => {
-    expect(whyKept(uses)).toBe(why);
+    expect(whyKept(uses).blocked).toBe(why);
   });
 
   test.each([
@@ -277,6 +288,6 @@ describe('pruning', () => {
     );
     expect(steps.map(title)).toEqual(['delete role dev', 'delete policy a']);
     expect(steps.map(({ change }) => Boolean(change.blocked))).toEqual(blocked);
-    expect(steps[1].needs).toEqual([steps[0]]);
+    expect(steps[1].needs.includes(steps[0])).toBe(!blocked[0]);
   });
 });

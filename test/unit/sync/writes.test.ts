@@ -10,7 +10,7 @@ import { bind, jwtMethod, READ, WRITE } from '../../acl/declarations.ts';
 import { observed, title } from './observed.ts';
 
 const [read, write] = [{ rules: READ }, { rules: WRITE }];
-const plan = (cluster) => planWrites(cluster, (step) => checkLinks(cluster, step));
+const plan = (cluster) => planWrites(cluster, (step) => checkLinks(cluster, step)).arrange();
 const login = (...rules: object[]) => ({ authMethods: { ci: jwtMethod(rules) } });
 const dev = (...policies: string[]) => ({ roles: { dev: { policies } } });
 
@@ -20,7 +20,7 @@ function waitsFor(step, other): boolean {
 
 /** Each pair of steps of which one comes first. A rule's name is left out. */
 function orderOf(cluster): string[] {
-  const { steps } = plan(cluster);
+  const steps = plan(cluster);
   const short = (step) => title(step).replace(/binding rule .*/, 'rule');
   return steps.flatMap((step) =>
     steps.filter((other) => waitsFor(step, other)).map((other) => `${short(other)} < ${short(step)}`),
@@ -83,13 +83,12 @@ describe('A2: the order of writes', () => {
     expect(orderOf(observed(before, after))).toEqual(order);
   });
 
-  test('two roles that swap two changing policies draw a warning, and no cycle', () => {
+  test('two roles that swap two changing policies make no cycle', () => {
     const swap = (rules: object, one: string, other: string) => ({
       policies: { a: rules, b: rules },
       roles: { dev: { policies: [one] }, ops: { policies: [other] } },
     });
-    const { steps, warnings } = plan(observed(swap(read, 'a', 'b'), swap(write, 'b', 'a')));
-    expect(warnings).toEqual([expect.stringContaining('each waits for the other')]);
+    const steps = plan(observed(swap(read, 'a', 'b'), swap(write, 'b', 'a')));
     expect(steps.filter((step) => waitsFor(step, step))).toEqual([]);
   });
 
@@ -101,7 +100,8 @@ describe('A2: the order of writes', () => {
     const cluster = observed(login(bind('web', 'old')), login(bind('web', 'missing', 'policy')));
     for (const object of cluster.objects.values())
       object.owner = object.kind === cluster.rules ? rule : method;
-    const [deletion, creation] = plan(cluster).steps.filter(({ kind }) => kind === cluster.rules);
+    cluster.scope = { adopt: true };
+    const [deletion, creation] = plan(cluster).filter(({ kind }) => kind === cluster.rules);
     expect(waitsFor(deletion, creation)).toBe(stays);
   });
 });
@@ -123,7 +123,7 @@ describe('a link', () => {
     ['to nothing, in a role that is not declared', dev('a'), {}, 0, 0],
   ])('%s', (_, before, after, blocked, warned) => {
     const cluster = observed(before, after);
-    const { steps } = plan(cluster);
+    const steps = plan(cluster);
     expect(steps.filter(({ change }) => change.blocked)).toHaveLength(blocked);
     expect(danglingWarnings(cluster, steps)).toHaveLength(warned);
   });
@@ -138,11 +138,11 @@ describe('the default method', () => {
     ['declared', undefined, { old: method(false) }, handOver],
     ['neither', undefined, {}, []],
   ])('is taken from one that is %s, or else blocked', (_, owner, declared, order) => {
-    const after = { authMethods: { ...declared, next: method(true) } };
+    const after = { adopt: 'auth-method/old', authMethods: { ...declared, next: method(true) } };
     const cluster = observed({ authMethods: { old: method(true) } }, after);
     cluster.objects.get('auth method/old').owner = owner;
     expect(orderOf(cluster)).toEqual(order);
-    expect(plan(cluster).steps.some(({ change }) => change.blocked)).toBe(order.length === 0);
+    expect(plan(cluster).some(({ change }) => change.blocked)).toBe(order.length === 0);
   });
 });
 
