@@ -301,6 +301,11 @@ program
   .description("use your token once to mint Steward's own credential into its secret")
   .argument('<cluster>', 'a cluster of the manifest')
   .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+  .option(
+    '--accept-empty <volumes>',
+    'on a rebuilt cluster, let these volumes be made anew',
+    (keys, earlier?: string[]) => [...(earlier ?? []), ...keys.split(',')],
+  )
   .addOption(overwrite)
   .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
   .action(async (name, options) => (await import('./commands/init.ts')).init(program.opts(), name, options));

@@ -1,7 +1,7 @@
 # What a `volumeCredential` needs for `csiVolumes`. Put your manifest's name in place of "prod".
 
 namespace "*" {
-  capabilities = ["csi-read-volume", "csi-write-volume"]
+  capabilities = ["csi-list-volume", "csi-read-volume", "csi-write-volume"]
 
   variables {
     path "nomad-steward/prod/csi-volumes/*" {

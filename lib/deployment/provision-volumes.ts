@@ -39,7 +39,7 @@ export const provisionVolumes: FunctionDescription = {
       {
         name: 'VolumeFailed',
         on: { metric: metricOfEvent('Volume Failed'), statistic: 'Sum' },
-        advice: `A volume could not be provisioned, or a request was refused. Read the "Volume Failed" line in the log of ${lambdaName}, and run \`steward plan --remote --only volumes\`.`,
+        advice: `A volume is held because its node is lost, or could not be provisioned, or a request was refused. The "Volume Failed" line in the log of ${lambdaName} says what to do, as does \`steward plan --remote --only volumes\`.`,
       },
       {
         name: 'DeadLetters',

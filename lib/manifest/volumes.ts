@@ -59,7 +59,7 @@ export const hostVolume = z
     constraints: aka(z.array(constraint).default([]), 'constraint'),
     onDemand: z.boolean().default(false),
     releasable: z.boolean().default(false),
-    whenNodeLost: z.enum(['replace', 'hold']).default('replace'),
+    whenNodeLost: z.enum(['replace', 'hold']).optional(),
   })
   .superRefine((volume, context) => {
     const { hostPath, pluginId, capacity, capacityMin = 0, capacityMax = 0, count, onDemand } = volume;
@@ -79,6 +79,8 @@ export const hostVolume = z
   })
   .transform((volume) => ({
     ...volume,
+    // Each node has its own under `count: all`, so a new node's volume is no successor of another's (D1).
+    whenNodeLost: volume.whenNodeLost ?? (volume.count === 'all' ? 'replace' : 'hold'),
     // Nomad erases the directory when it deletes a volume that has a plugin, even a registered one.
     pluginId: volume.hostPath ? undefined : volume.pluginId,
     /** `nomad volume create` reads a spec that has both the other way round. */
@@ -110,7 +112,7 @@ export const csiVolume = z
     register: z.boolean().default(false),
     capabilities: aka(z.array(csiCapability).min(1, 'is empty. Give it one.'), 'capability'),
     mountOptions: z.strictObject({ fsType: text.optional(), mountFlags: texts }).prefault({}),
-    secrets: z.record(text, secretReference).default({}),
+    secrets: z.record(text, secretReference).optional(),
     context: z.record(text, reference).optional(),
     topologyRequest: z.strictObject({ required: topologies, preferred: topologies }).prefault({}),
     snapshotId: text.optional(),
@@ -142,14 +144,26 @@ const volumes = z
 /** Nomad's routes split at a slash even when it is escaped. */
 export const isAddressable = (csiVolumeId: string): boolean => !/\/|^\.\.?$/.test(csiVolumeId);
 
+/** A plugin knows no namespaces. Asked for a name that it has, it answers with the storage that it made before. */
+export const isCreatedByPlugin = (volume: Pick<CsiVolumeDeclaration, 'externalId' | 'register'>): boolean =>
+  !volume.register && volume.externalId === undefined;
+
 const csiVolumes = z.record(text, csiVolume).transform((all, context): CsiVolumeDeclaration[] => {
   const keys = new Map<string, string>();
-  return Object.entries(all).map(([key, { id = key, ...volume }]) => {
+  const creators = new Map<string, string>();
+  return Object.entries(all).map(([key, { id = key, name = id, ...volume }]) => {
     if (!isAddressable(id)) refuse(context, 'has an id that Nomad cannot look up. Leave out slashes.', key);
     const twin = keys.get(`${volume.namespace}/${id}`);
     if (twin) refuse(context, `has the same id and namespace as "${twin}". Remove one.`, key);
     keys.set(`${volume.namespace}/${id}`, key);
-    return { ...volume, key, id, name: volume.name ?? id };
+    if (isCreatedByPlugin(volume)) {
+      const storage = JSON.stringify([volume.pluginId, name]);
+      const namesake = creators.get(storage);
+      const fault = `has the same name and plugin as "${namesake}", so the plugin would give both one disk.`;
+      if (namesake && !twin) refuse(context, `${fault} Set another \`name\`.`, key);
+      creators.set(storage, key);
+    }
+    return { ...volume, key, id, name };
   });
 });
 
@@ -170,6 +184,6 @@ export const hasVolumes = (cluster: WithVolumes): boolean =>
 
 /** What a cluster's CSI volumes read from Secrets Manager. */
 export const volumeSecrets = (cluster: WithVolumes): SecretSource[] =>
-  cluster.csiVolumes.flatMap(({ secrets, context = {} }) =>
+  cluster.csiVolumes.flatMap(({ secrets = {}, context = {} }) =>
     [...Object.values(secrets), ...Object.values(context)].filter(inSecretsManager),
   );

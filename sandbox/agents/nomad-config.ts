@@ -14,6 +14,8 @@ export interface ClientOptions {
   readonly name?: string;
   readonly meta?: Readonly<Record<string, string>>;
   readonly nodePool?: string;
+  /** That of a client that has stopped, whose node this one then is. */
+  readonly dataDir?: string;
   /** More agent configuration, in HCL. */
   readonly config?: string;
 }

@@ -1,5 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
+import { join } from 'node:path';
 import * as z from 'zod';
 import { Daemon, orStop } from '../processes/daemon.ts';
 import { LOOPBACK } from '../processes/ports.ts';
@@ -56,6 +57,10 @@ export interface Nomad {
   readonly addClient: (options?: ClientOptions) => Promise<NomadClient>;
   /** Restarts the servers, with their data, on the default version. */
   readonly upgrade: () => Promise<void>;
+  /** Restarts the servers with no data. The cluster then waits for `bootstrap`. */
+  readonly rebuild: () => Promise<void>;
+  /** Gives the first management token, which `api` uses from then on. */
+  readonly bootstrap: () => Promise<string>;
   /** Goes to the first server that runs. */
   readonly api: AgentApi;
   readonly stop: () => Promise<void>;
@@ -98,8 +103,9 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
     role: object,
     extra: string[],
     ready: () => Promise<void>,
+    dataDir = daemon.path('data'),
   ): NomadAgent {
-    const base = agentConfig({ name, region, dataDir: daemon.path('data'), ports: daemon.ports, tls });
+    const base = agentConfig({ name, region, dataDir, ports: daemon.ports, tls });
     const files = [
       daemon.write('agent.json', JSON.stringify(base)),
       daemon.write('role.json', JSON.stringify(role)),
@@ -118,8 +124,8 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
 
   function server(daemon: Daemon, index: number): NomadAgent {
     const peers = gossipAddresses.filter((_, peer) => peer !== index);
-    const join = [...peers, ...(authority?.gossipAddresses ?? [])];
-    const role = serverConfig({ servers: servers.length, join, authority });
+    const gossip = [...peers, ...(authority?.gossipAddresses ?? [])];
+    const role = serverConfig({ servers: servers.length, join: gossip, authority });
     return agent(daemon, `server-${index + 1}`, role, [config], async () => {
       await daemon.waitUntil('it listened', () => apiOf(daemon)('GET', '/v1/status/peers?stale'));
       const quorum = servers.filter(({ running }) => running).length > servers.length / 2;
@@ -142,30 +148,34 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
     const daemon = await Daemon.create('nomad');
     daemons.push(daemon);
     const name = client.name ?? `client-${daemons.length - servers.length}`;
-    const nodeId = (): string => readFileSync(daemon.path('data', 'client', 'client-id'), 'utf8');
+    const { dataDir = daemon.path('data') } = client;
+    const nodeId = (): string => readFileSync(join(dataDir, 'client', 'client-id'), 'utf8');
     const role = clientConfig(rpcAddresses, client);
-    const node = agent(daemon, name, role, [config, client.config ?? ''], () =>
+    const ready = (): Promise<void> =>
       daemon.waitUntil(`${name} was ready`, async () => {
         await apiOf(daemon)('GET', '/v1/agent/health');
         if (!token) return true; // Nothing more can be asked without one.
         // After a restart the status is left over from before, so also have a server reach the node.
         await api('GET', `/v1/client/metadata?node_id=${nodeId()}`);
         return Node.parse(await api('GET', `/v1/node/${nodeId()}`)).Status === 'ready';
-      }),
-    );
+      });
+    const node = agent(daemon, name, role, [config, client.config ?? ''], ready, dataDir);
     await orStop(daemon, node.restart);
-    const added = { ...node, name, nodeId: nodeId(), dataDir: daemon.path('data') };
+    const added = { ...node, name, nodeId: nodeId(), dataDir };
     clients.push(added);
     return added;
+  }
+
+  async function bootstrapAcls(): Promise<string> {
+    token = Token.parse(await api('POST', '/v1/acl/bootstrap')).SecretID;
+    await Promise.all(servers.map(awaitLeader));
+    return token;
   }
 
   return orStop({ stop }, async () => {
     const agents = servers.map(server);
     await Promise.all(agents.map(({ restart }) => restart()));
-    if (bootstrap && !authority) {
-      token = Token.parse(await api('POST', '/v1/acl/bootstrap')).SecretID;
-      await Promise.all(servers.map(awaitLeader));
-    }
+    if (bootstrap && !authority) await bootstrapAcls();
     await Promise.all(Array.from({ length: options.clients ?? 0 }, () => addClient()));
     clients.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
     return {
@@ -180,6 +190,13 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
         program = await findProgram('nomad');
         for (const { restart } of agents) await restart();
       },
+      async rebuild() {
+        token = '';
+        await Promise.all(agents.map(({ kill }) => kill()));
+        for (const daemon of servers) rmSync(daemon.path('data'), { recursive: true });
+        await Promise.all(agents.map(({ restart }) => restart()));
+      },
+      bootstrap: bootstrapAcls,
       api,
       stop,
     };

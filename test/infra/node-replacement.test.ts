@@ -128,9 +128,9 @@ beforeAll(async () => {
     volumeCredential: await createCredential('volumes'),
     forgetLostNodes: true,
     volumes: {
-      database: inPool('database'),
-      ledger: inPool('ledger', { whenNodeLost: 'hold' }),
-      search: inPool('search'),
+      database: inPool('database', { whenNodeLost: 'replace' }),
+      ledger: inPool('ledger'),
+      search: inPool('search', { whenNodeLost: 'replace' }),
       cache: inPool('cache', { count: 'all' }),
     },
   });
@@ -169,7 +169,7 @@ describe.concurrent('Auto Scaling replaces a node', SLOW, () => {
     );
   });
 
-  test("V8: under `hold`, no volume is made and the alarm's metric moves", async () => {
+  test("D1: by default, no volume is made and the alarm's metric moves", async () => {
     const old = firstNodes.ledger;
     const job = await runOnVolume('ledger', old);
     const replacement = await launch('ledger-2', 'ledger');

@@ -155,7 +155,7 @@ describe.concurrent('a plugin', () => {
       body: { ...csi, id: 'lossy', name: 'lossy', ...lossy },
     });
     const { changes, warnings } = await apply({
-      csiVolumes: { lossy: { from, mountOptions: { fsType: 'xfs' } } },
+      csiVolumes: { lossy: { from, secrets: {}, mountOptions: { fsType: 'xfs' } } },
     });
     expect(changes).toMatchObject([{ outcome: 'applied', fields: [{ field: 'mountOptions.fsType' }] }]);
     expect(warnings).toEqual([

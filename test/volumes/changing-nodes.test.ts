@@ -59,9 +59,14 @@ describe.concurrent('nodes that come and go', () => {
   test('V2: a replacement gets its volumes though its event comes first, and only our lost records go', async () => {
     const old = await joinPool('default', 'old');
     const volumes = {
-      moving: mkdirIn('default', { constraints: { attribute: '${meta.instance}', operator: 'is_set' } }),
+      moving: mkdirIn('default', {
+        whenNodeLost: 'replace',
+        constraints: { attribute: '${meta.instance}', operator: 'is_set' },
+      }),
     };
-    const keys = { volumes: { ...volumes, guest: mkdirIn('default', { onDemand: true }) } };
+    const keys = {
+      volumes: { ...volumes, guest: mkdirIn('default', { onDemand: true, whenNodeLost: 'replace' }) },
+    };
     const steward = deploy('prod', { ...keys, forgetLostNodes: true });
     for (const Name of ['unrelated', 'guest-by-hand']) await createByHand({ Name, NodeID: old.nodeId });
     await steward.deliver([

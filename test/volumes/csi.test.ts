@@ -180,7 +180,7 @@ describe.concurrent('CSI volumes', () => {
     expect(plugin.calls().filter(({ method }) => method === 'DeleteVolume')).toEqual([]);
   });
 
-  test('flags that someone else gave a volume are not cleared', async () => {
+  test('flags and secrets that someone else gave a volume are not cleared', async () => {
     const RequestedCapabilities = [{ AccessMode: 'single-node-writer', AttachmentMode: 'file-system' }];
     const volume = { ID: 'manual', PluginID: 'test-csi', ExternalID: 'fs-2', RequestedCapabilities };
     await api('PUT', '/v1/volume/csi/manual', {
@@ -189,7 +189,20 @@ describe.concurrent('CSI volumes', () => {
     const manual = { ...base, externalId: 'fs-2', context: { a: 'b' } };
     expect((await plan({ csiVolumes: { manual } })).changes[0].blocked).toContain('Declare its `mountFlags`');
     const declared = { ...manual, mountOptions: { mountFlags: ['ro'] } };
-    expect((await apply({ csiVolumes: { manual: declared } })).failures).toEqual([]);
+    expect((await apply({ csiVolumes: { manual: declared } })).changes[0].blocked).toContain(
+      'Declare its `secrets`',
+    );
+    expect((await apply({ csiVolumes: { manual: { ...declared, secrets: {} } } })).failures).toEqual([]);
+  });
+
+  test('two volumes never get one disk by having one name', async () => {
+    await api('POST', '/v1/namespace/trial', { Name: 'trial' });
+    const real = { ...base, id: 'records' };
+    const trial = { ...real, namespace: 'trial' };
+    await expect(plan({ csiVolumes: { real, trial } })).rejects.toThrow(/both one disk. Set another `name`/);
+    await apply({ csiVolumes: { real } });
+    expect((await apply({ csiVolumes: { trial } })).changes[0].blocked).toContain('both would be one disk');
+    expect((await apply({ csiVolumes: { trial: { ...trial, name: 'trial' } } })).failures).toEqual([]);
   });
 });
 

@@ -1,11 +1,17 @@
+import { randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { paste } from '../support/shell.ts';
 import {
   api,
   apply,
   aws,
   claim,
   deploy,
+  directory,
   launch,
+  manifestWith,
   nomad,
   placesOf,
   plan,
@@ -23,6 +29,14 @@ const joinPool = (nodePool: string, name: string) =>
   nomad.addClient({ name, nodePool, meta: { instance: `i-${name}` } });
 const mkdirIn = (nodePool: string, keys = {}) => ({ pluginId: 'mkdir', nodePool, ...keys });
 
+const REPLACE = { whenNodeLost: 'replace' };
+
+function pasteBeside(manifest: object, command: string) {
+  const cwd = directory(randomUUID());
+  writeFileSync(join(cwd, 'steward.yaml'), JSON.stringify(manifest));
+  return paste(command, { ...aws.env, NOMAD_ADDR: nomad.address }, cwd);
+}
+
 async function lose(node) {
   await node.kill();
   await api('PUT', `/v1/node/${node.nodeId}/purge`);
@@ -32,7 +46,7 @@ describe.concurrent('a volume whose node is lost', () => {
   test('V8: its successor is announced as empty, and a sticky job goes on with the volume credential', async () => {
     aws.secrets.createSecret({ Name: 'narrow', SecretString: await volumeCredential() });
     const old = await joinPool('default', 'old');
-    const keys = { volumes: { db: mkdirIn('default') }, forgetLostNodes: true };
+    const keys = { volumes: { db: mkdirIn('default', REPLACE) }, forgetLostNodes: true };
     const steward = deploy('sticky', { ...keys, volumeCredential: { secret: 'narrow' } });
     await steward.deliver([launch('i-old')]);
     const [{ ID }] = await volumesNamed('db');
@@ -57,7 +71,7 @@ describe.concurrent('a volume whose node is lost', () => {
 
   test('V8: a run that made the successor and then failed leaves the next to tell of it', async () => {
     const old = await joinPool('cut', 'cut-old');
-    const keys = { volumes: { cut: mkdirIn('cut') }, forgetLostNodes: true };
+    const keys = { volumes: { cut: mkdirIn('cut', REPLACE) }, forgetLostNodes: true };
     await Promise.all([apply(keys), joinPool('cut', 'cut-new')]);
     const [{ ID }] = await volumesNamed('cut');
     await lose(old);
@@ -79,10 +93,14 @@ describe.concurrent('a volume whose node is lost', () => {
     });
   });
 
-  test('V8: under `hold` none is made, and runs fail, until a person deletes the record', async () => {
+  test('D1: by default none is made, and runs fail, until a person deletes the record', async () => {
     const old = await joinPool('held', 'held-old');
-    const held = (keys = {}) => mkdirIn('held', { whenNodeLost: 'hold', ...keys });
-    const volumes = { one: held(), each: held({ count: 'all' }), asked: held({ onDemand: true }) };
+    const held = (keys = {}) => mkdirIn('held', keys);
+    const volumes = {
+      one: held(),
+      each: held({ count: 'all', whenNodeLost: 'hold' }),
+      asked: held({ onDemand: true }),
+    };
     const steward = deploy('holding', { volumes, forgetLostNodes: true });
     const request = steward.request({ volume: 'asked', id: 'x' });
     await steward.deliver([launch('i-held-old'), request]);
@@ -109,6 +127,69 @@ describe.concurrent('a volume whose node is lost', () => {
     for (const name of ['one', 'each', 'asked-x']) expect(await placesOf(name)).toEqual(['held-new']);
   });
 
+  test('D1: it is held whatever has been renamed, and while a node that has it is passed over', async () => {
+    const [old] = await Promise.all([joinPool('renamed', 'was'), joinPool('renamed', 'spare')]);
+    const on = (name: string) => ({ constraints: [{ attribute: '${node.unique.name}', value: name }] });
+    await apply({ volumes: { ledger: mkdirIn('renamed', on('was')) } }, {}, 'before');
+    const status = (volumes: object) =>
+      pasteBeside(manifestWith({ volumes }), 'steward status --all || true');
+    expect((await status({ ledger: mkdirIn('renamed') })).stdout).toContain('Everything is healthy');
+    const held = { changes: [{ blocked: expect.stringContaining('no empty volume takes its place') }] };
+    expect(await apply({ volumes: { ledger: mkdirIn('renamed', on('spare')) } })).toMatchObject(held);
+
+    await lose(old);
+    for (const volumes of [
+      { ledger: mkdirIn('renamed') },
+      { books: mkdirIn('renamed', { name: 'ledger' }) },
+      { books: { name: 'ledger', pluginId: 'mkdir', nodePool: 'another' } },
+    ])
+      expect(await apply({ volumes, forgetLostNodes: true })).toMatchObject(held);
+    expect((await status({ ledger: mkdirIn('renamed') })).stdout).toContain('ledger is lost');
+    expect(await volumesNamed('ledger')).toMatchObject([{ NodeID: old.nodeId }]);
+  });
+
+  test('D1: the commands of its error keep the data where it now is, or accept an empty volume', async () => {
+    const old = await joinPool('moved', 'moved-old');
+    const settings = {
+      capacityMin: '1GiB',
+      capacityMax: '2GiB',
+      parameters: { mode: '0750' },
+      capabilities: [{ accessMode: 'single-node-multi-writer' }, { accessMode: 'single-node-reader-only' }],
+    };
+    const volumes = {
+      kept: mkdirIn('moved', settings),
+      guest: mkdirIn('moved', { onDemand: true }),
+      dropped: mkdirIn('moved'),
+    };
+    const steward = deploy('moved', { volumes });
+    const request = steward.request({ volume: 'guest', id: 'x' });
+    await steward.deliver([launch('i-moved-old'), request]);
+    await lose(old);
+    const { nodeId } = await joinPool('moved', 'moved-new');
+    await steward.deliver([purged('moved'), request]);
+
+    const ways = { kept: /`(printf .*?)`/, guest: /`(printf .*?)`/, dropped: /`(steward [^`]* delete .*?)`/ };
+    for (const [key, way] of Object.entries(ways)) {
+      const [, command] = way.exec(
+        steward.published('Failed').find(({ volume }) => volume === key).error.message,
+      )!;
+      const filledIn = command.replace('NODE_ID', nodeId).replace('PATH', directory(key));
+      await pasteBeside(manifestWith({ volumes }, 'moved'), filledIn);
+    }
+    await until(async () => expect(await placesOf('kept')).toContain('moved-new'));
+    await until(async () => expect(await placesOf('guest-x')).toContain('moved-new'));
+
+    expect((await steward.invoke({})).changes).toMatchObject([{ name: expect.stringContaining('dropped') }]);
+    expect((await steward.invoke(request)).failures).toEqual([]);
+    for (const [name, key] of [
+      ['kept', 'kept'],
+      ['guest-x', 'guest'],
+    ] as const)
+      expect((await volumesNamed(name)).filter(({ NodeID }) => NodeID === nodeId)).toMatchObject([
+        { HostPath: directory(key) },
+      ]);
+  });
+
   test('V8: pointing `nodeId` at a new node replaces the volume too', async () => {
     const [old, next] = await Promise.all([joinPool('pinned', 'pin-old'), joinPool('pinned', 'pin-new')]);
     const on = ({ nodeId }, keys = {}) => ({ volumes: { pinned: mkdirIn('pinned', { nodeId, ...keys }) } });
@@ -117,7 +198,7 @@ describe.concurrent('a volume whose node is lost', () => {
     const renamed = (keys = {}) => ({
       volumes: { other: { ...on(next, keys).volumes.pinned, name: 'pinned' } },
     });
-    expect((await plan(renamed())).warnings).toEqual([expect.stringContaining('a new, empty volume')]);
-    expect((await plan(renamed({ whenNodeLost: 'hold' }))).changes).toMatchObject([{ outcome: 'blocked' }]);
+    expect((await plan(renamed(REPLACE))).warnings).toEqual([expect.stringContaining('a new, empty volume')]);
+    expect((await plan(renamed())).changes).toMatchObject([{ outcome: 'blocked' }]);
   });
 });

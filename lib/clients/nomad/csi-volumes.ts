@@ -88,12 +88,17 @@ const volume = z
     allocations: wire.Allocations,
   }));
 
-const volumeId = z
-  .object({ ID: z.string(), Namespace: z.string() })
-  .transform(({ ID, Namespace }): VolumeId => ({ id: ID, namespace: Namespace }));
+const stub = z
+  .object({ ID: z.string(), Namespace: z.string(), Name: z.string(), PluginID: z.string() })
+  .transform((wire) => ({
+    id: wire.ID,
+    namespace: wire.Namespace,
+    name: wire.Name,
+    pluginId: wire.PluginID,
+  }));
 
-export const listCsiVolumes = (nomad: HttpReader): Promise<VolumeId[]> =>
-  nomad.get('/v1/volumes', listOf(volumeId), { type: 'csi', namespace: '*' });
+export const listCsiVolumes = (nomad: HttpReader): Promise<z.output<typeof stub>[]> =>
+  nomad.get('/v1/volumes', listOf(stub), { type: 'csi', namespace: '*' });
 
 export const readCsiVolume = (
   nomad: HttpReader,

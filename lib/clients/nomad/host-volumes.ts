@@ -115,7 +115,7 @@ const REFUSALS: readonly (readonly [RegExp, code: ErrorCode, message: string, re
     /volume name already exists on this node/,
     'name-conflict',
     "The node holds a volume of this name that Nomad's servers do not list here",
-    'Look for it in other namespaces. If the servers were rebuilt, save its data and reset the state of that client.',
+    'Look for it in other namespaces. If the servers have lost its record, first declare and deploy its `nodeId` and `hostPath`, and only then reset the state of that client.',
   ],
   [
     /could not verify host path/,

@@ -17,7 +17,7 @@ import { ensureSecret, secretOf } from '../secret.ts';
 import { adviceOnHandMadeToken } from '../survivors.ts';
 
 /** Labels the version that holds a bootstrap token, from before it is sent until it is revoked. */
-const BOOTSTRAP = 'STEWARD_BOOTSTRAP';
+export const BOOTSTRAP = 'STEWARD_BOOTSTRAP';
 
 export interface InitOptions {
   readonly bootstrap: boolean;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CsiVolume, CsiVolumeWrite } from '../../clients/nomad/csi-volumes.ts';
 import { isEmpty } from '../../core/empty.ts';
-import type { CsiVolumeDeclaration } from '../../manifest/volumes.ts';
+import { isCreatedByPlugin, type CsiVolumeDeclaration } from '../../manifest/volumes.ts';
 import { keepCliValues } from '../common/cli-values.ts';
 import type { HiddenFields } from './hidden.ts';
 
@@ -16,7 +16,7 @@ export function wantedCsiVolume(
       typeof value === 'string' ? [[key, value] as const] : [],
     ),
   );
-  const register = declaration.register || declaration.externalId !== undefined;
+  const register = !isCreatedByPlugin(declaration);
   const declared = { ...declaration, register, secrets, context: { ...plainContext, ...secretContext } };
   if (!volume) return { wanted: declared, warnings: [] };
 

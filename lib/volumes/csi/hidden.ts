@@ -21,6 +21,8 @@ export interface HiddenFields {
   readonly changesFlags: boolean;
   /** The volume has flags that someone else gave it, and the declaration has none. */
   readonly hasUnknownFlags: boolean;
+  /** Nothing tells which secrets the volume has, and the declaration is silent on them. */
+  readonly hasUnknownSecrets: boolean;
   /** Records that the declared ones have been sent. */
   remember(writer: Writer): Promise<void>;
 }
@@ -37,7 +39,7 @@ export async function readHiddenFields(
 ): Promise<HiddenFields> {
   const { namespace, id, mountOptions } = declaration;
   const at = { namespace, path: `nomad-steward/${steward}/csi-volumes/${digest(id, 32)}` };
-  const resolved = await readHiddenValues(reader, declaration.secrets, at.path);
+  const resolved = await readHiddenValues(reader, declaration.secrets ?? {}, at.path);
   const versions = resolved.map(({ path, version }) => JSON.stringify([...path, version])).toSorted();
   const secretContext = byKey(await readHiddenValues(reader, declaration.context ?? {}, at.path));
   const secretKeys = Object.keys(secretContext);
@@ -63,8 +65,8 @@ export async function readHiddenFields(
     // Flags that were never recorded may well be the declared ones, which Nomad accepts of a volume in use.
     changesFlags: changesFlags && (sent('mountFlags') !== NONE || !hadFlags),
     hasUnknownFlags: hadFlags && !hasFlags && sent('mountFlags') === NONE,
+    hasUnknownSecrets: !declaration.secrets && !items.has('secrets'),
     async remember(writer) {
-      if (index === 0 && secrets === NONE && !hasFlags && secretKeys.length === 0) return;
       const record = new Map(Object.entries({ id, secrets, mountFlags }));
       if (secretKeys.length > 0) record.set('secretContextKeys', JSON.stringify(secretKeys));
       // After a conflict the record is another run's, and the next plan compares with that.

@@ -1,4 +1,6 @@
+import { tolerate } from '../../clients/http/request.ts';
 import {
+  listCsiVolumes,
   readCsiVolume,
   writeCsiVolume,
   type CsiVolume,
@@ -9,7 +11,7 @@ import { isEmpty } from '../../core/empty.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import { inCluster } from '../../core/failure.ts';
 import { poll, retry } from '../../core/retry.ts';
-import type { CsiVolumeDeclaration } from '../../manifest/volumes.ts';
+import { isCreatedByPlugin, type CsiVolumeDeclaration } from '../../manifest/volumes.ts';
 import { maskedChange } from '../../reconcile/hidden-values.ts';
 import { differences, planEach, type FieldChange } from '../../reconcile/plan.ts';
 import {
@@ -77,7 +79,24 @@ function whyBlocked(
   const remounts = hidden.changesFlags || fields.some(({ field }) => field === 'mountOptions.fsType');
   if (remounts && volume.allocations.length > 0)
     return `${claimedBy(volume.allocations)} Stop its job to change its mount options.`;
-  return tooLarge(volume.capacity, declaration.capacityMax);
+  const unknownSecrets =
+    'It may have secrets that Nomad does not show, and an update would erase them. Declare its `secrets`, or `secrets: {}` if it has none.';
+  const oversized = tooLarge(volume.capacity, declaration.capacityMax);
+  return oversized ?? (hidden.hasUnknownSecrets ? unknownSecrets : undefined);
+}
+
+/** Why a plugin would answer with the storage of a volume that exists, if it would. */
+async function sharedStorage({ nomad }: ClusterContext, declaration: CsiVolumeDeclaration) {
+  if (!isCreatedByPlugin(declaration)) return undefined;
+  const { id, namespace, name, pluginId } = declaration;
+  const listed = (await listCsiVolumes(nomad).catch(tolerate(403))) ?? [];
+  const namesake = listed.find(
+    (one) => one.name === name && one.pluginId === pluginId && (one.id !== id || one.namespace !== namespace),
+  );
+  return (
+    namesake &&
+    `The volume ${qualified(namesake.namespace, namesake.id)} has the same name and plugin, so both would be one disk. Set another \`name\` or, to share the disk, give its \`externalId\`.`
+  );
 }
 
 /** A CSI volume is ready once a job could claim it (V5). */
@@ -121,7 +140,7 @@ export async function planCsiVolume(
   }
   const blocked = volume
     ? whyBlocked(declaration, volume, edits, hidden)
-    : await context.namespaceFault(declaration.namespace);
+    : ((await context.namespaceFault(declaration.namespace)) ?? (await sharedStorage(context, declaration)));
   const step = stepIn(
     context,
     { kind: KIND, name, action: volume ? 'update' : 'create', fields, blocked },

@@ -16,6 +16,9 @@ export const isRegistered = ({ id, pluginId, hostPath }: HostVolume): boolean =>
 export const mayBeRegistered = (volume: HostVolume): boolean =>
   Boolean(volume.pluginId) && volume.pluginId !== 'mkdir' && !markOf(volume);
 
+/** A person may register data under the name of a volume that a plugin is to make, as after its node was lost (D1). */
+const isByHand = (volume: HostVolume): boolean => !markOf(volume) || markOf(volume)?.byHand === true;
+
 /** A volume's settings, as a registration of the path that it has. */
 export const onPathOf = ({ hostPath, capacity }: HostVolume, spec: HostVolumeSpec): HostVolumeSpec => ({
   ...spec,
@@ -34,7 +37,8 @@ export interface Adoption {
 function settleOrigin({ declaration, spec }: DesiredVolume, volume: HostVolume): Adoption {
   const { pluginId, hostPath } = volume;
   if (isRegistered(volume) || spec.hostPath === hostPath) {
-    const wanted = pluginId && pluginId === spec.pluginId ? onPathOf(volume, spec) : spec;
+    const staysOnPath = spec.pluginId && (pluginId ? pluginId === spec.pluginId : isByHand(volume));
+    const wanted = staysOnPath ? onPathOf(volume, spec) : spec;
     return { current: onPathOf(volume, volume), wanted, warnings: [] };
   }
   if (declaration.unusedPluginId !== pluginId) return { current: volume, wanted: spec, warnings: [] };

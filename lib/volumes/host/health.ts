@@ -6,7 +6,7 @@ import type { Check } from '../../reconcile/check.ts';
 import { qualified } from '../common/step.ts';
 import type { VolumeInventory } from './inventory.ts';
 import { isUp } from './nodes.ts';
-import { ownerOf } from './ownership.ts';
+import { declarationOf } from './ownership.ts';
 
 function checkDeclaration(
   { cluster, allNodes }: VolumeInventory,
@@ -42,6 +42,6 @@ function checkDeclaration(
 
 /** Whether jobs can use each declared volume. The steps do not say: a volume whose node is down needs no change. */
 export function checkVolumes(inventory: VolumeInventory): Check[] {
-  const owned = groupBy(inventory.byId.values(), (volume) => ownerOf(inventory, volume)?.key ?? '');
+  const owned = groupBy(inventory.byId.values(), (volume) => declarationOf(inventory, volume)?.key ?? '');
   return inventory.declarations.flatMap((one) => checkDeclaration(inventory, one, owned.get(one.key) ?? []));
 }

@@ -15,6 +15,7 @@ import { qualified, stepIn, type ClusterContext, type VolumePlan, type VolumeSte
 import { announceRemoved, readSameName, stepOf, warningFor, type DesiredVolume } from './desired.ts';
 import type { VolumeInventory } from './inventory.ts';
 import { belongsTo, markOf, ownerOf, takesName } from './ownership.ts';
+import { deleteCommand } from './recovery.ts';
 
 /** A volume is lost once Nomad no longer knows its node. Its record is then all that tells of the loss (V8). */
 const lostNamesakes = ({ inventory, namesakes }: DesiredVolume): HostVolume[] =>
@@ -29,14 +30,6 @@ export function awaitingSuccessor(desired: DesiredVolume): HostVolume[] {
   return lostNamesakes(desired)
     .filter((volume) => belongsTo(inventory, volume, declaration) && !successorAmong(namesakes, volume))
     .toSorted((a, b) => b.createdAt - a.createdAt);
-}
-
-const deleteCommand = ({ id, namespace }: HostVolume): string =>
-  `\`nomad volume delete -type host -force -namespace ${namespace} ${id}\``;
-
-export function heldStep(desired: DesiredVolume, volume: HostVolume): VolumeStep {
-  const blocked = `\`whenNodeLost\` is \`hold\`, so no empty volume takes its place. Bring its node back or, to go on without its data, run ${deleteCommand(volume)}.`;
-  return { ...stepOf(desired, volume.nodeId, { action: 'create', blocked }), isHeld: true };
 }
 
 /** Nomad would pass even a forced delete on to a node that has come back, which would erase the data (V3). */
@@ -79,7 +72,7 @@ function planLostVolume(desired: DesiredVolume, volume: HostVolume, succession: 
   if (!isOwn) return { warnings };
 
   if (declaration.whenNodeLost === 'hold')
-    warn(`is only a record now. Run ${deleteCommand(volume)} to drop it.`);
+    warn(`is only a record now. Run \`${deleteCommand(inventory, volume)}\` to drop it.`);
   else if (!inventory.cluster.forgetLostNodes)
     warn('is only a record now. Set `forgetLostNodes` to drop it.');
   else if (succession.unplaced?.includes(volume)) warn('stays on record until another takes its place.');

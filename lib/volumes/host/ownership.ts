@@ -20,6 +20,8 @@ const mark = z.object({
   /** The id and the time of the request that made an on-demand volume. */
   id: z.string().optional(),
   requestedAt: z.string().optional(),
+  /** A person registered it on its data, so no plugin chose its path. */
+  byHand: z.literal(true).optional(),
   /** The lost volume whose place it took. */
   replaces: z.object({ volumeId: z.string(), nodeId: z.string() }).optional(),
 });
@@ -60,24 +62,29 @@ export function wasMadeBy(
 }
 
 /** An on-demand declaration adopts nothing, since a request chose the name. */
-const mayAdopt = ({ steward }: Owners, declaration: HostVolumeDeclaration, volume: HostVolume): boolean =>
+const mayAdopt = (declaration: HostVolumeDeclaration, volume: HostVolume): boolean =>
   !declaration.onDemand &&
   declaration.name === volume.name &&
   declaration.namespace === volume.namespace &&
-  (markOf(volume)?.steward ?? steward) === steward;
+  matchesPoolAndId(declaration, { id: volume.nodeId, pool: volume.nodePool });
 
-/** The declaration that made a volume or, as far as its record tells, adopted it. */
+/** The declaration that a volume serves, as far as its record tells. Jobs go by its name, whoever made it. */
+export const declarationOf = (owners: Owners, volume: HostVolume): HostVolumeDeclaration | undefined =>
+  owners.cluster.volumes.find((one) => wasMadeBy(owners, one, volume)) ??
+  owners.cluster.volumes.find((one) => mayAdopt(one, volume));
+
+/** The same, unless another manifest made the volume. Only an owner deletes a record or a claim. */
 export function ownerOf(owners: Owners, volume: HostVolume): HostVolumeDeclaration | undefined {
-  const node = { id: volume.nodeId, pool: volume.nodePool };
-  return (
-    owners.cluster.volumes.find((one) => wasMadeBy(owners, one, volume)) ??
-    owners.cluster.volumes.find((one) => mayAdopt(owners, one, volume) && matchesPoolAndId(one, node))
-  );
+  const maker = markOf(volume)?.steward ?? owners.steward;
+  return maker === owners.steward ? declarationOf(owners, volume) : undefined;
 }
 
-/** Someone who points `nodeId` at a new node has replaced the old one, which the declaration no longer matches. */
+/**
+ * Whether a new volume would take the place of this namesake. The manifest's name, the key, the pool and the node may
+ * all have changed since it was made, so where a wrong answer loses data, only another declaration rules that out (D1).
+ */
 export function belongsTo(owners: Owners, volume: HostVolume, declaration: HostVolumeDeclaration): boolean {
-  const owner = ownerOf(owners, volume);
-  if (owner) return owner === declaration;
-  return declaration.nodeId !== undefined && mayAdopt(owners, declaration, volume);
+  const served = declarationOf(owners, volume);
+  if (served) return served === declaration;
+  return declaration.whenNodeLost === 'hold' || declaration.nodeId !== undefined;
 }

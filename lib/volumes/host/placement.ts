@@ -14,7 +14,8 @@ import {
   warningFor,
   type DesiredVolume,
 } from './desired.ts';
-import { awaitingSuccessor, heldStep, planLost } from './lost.ts';
+import { heldSteps } from './hold.ts';
+import { awaitingSuccessor, planLost } from './lost.ts';
 import { isUp } from './nodes.ts';
 import { wasMadeBy } from './ownership.ts';
 import { planUpdates, type Placement } from './update.ts';
@@ -102,21 +103,6 @@ function inOrderOfChoice(nodes: readonly Node[], name: string, asked?: Node): No
   return nodes.toSorted((a, b) => rank(a) - rank(b) || a.seniority - b.seniority);
 }
 
-/** V8: the volumes out of reach for which `whenNodeLost: hold` keeps a place open. */
-function heldVolumes(desired: DesiredVolume, { nodesWithVolume }: Placement, missing: number): HostVolume[] {
-  const { count, whenNodeLost } = desired.declaration;
-  if (whenNodeLost !== 'hold') return [];
-  const lost = awaitingSuccessor(desired);
-  if (missing === 0) return count === 'all' ? lost : [];
-  if (count !== 'all') return lost;
-  // No count keeps a place for a node that is down, and its replacement usually joins before it is purged.
-  const isDown = ({ nodeId }: HostVolume): boolean => {
-    const node = desired.inventory.allNodes.get(nodeId);
-    return node !== undefined && !isUp(node) && nodesWithVolume.has(nodeId);
-  };
-  return [...lost, ...desired.existing.filter(isDown)];
-}
-
 /** Updates existing volumes, and creates more until `count` is met. `asked` is the node that a request named. */
 export async function planPlacement(desired: DesiredVolume, asked?: Node): Promise<Placement> {
   const { inventory, declaration, spec, existing } = desired;
@@ -129,11 +115,8 @@ export async function planPlacement(desired: DesiredVolume, asked?: Node): Promi
   const chosen = await allNodes.matching(declaration, inOrderOfChoice(free, spec.name, asked), places);
   const missing = count === 'all' ? chosen.length : places;
 
-  const held = heldVolumes(desired, updates, missing);
-  if (held.length > 0) {
-    const steps = held.map((volume) => heldStep(desired, volume));
-    return { ...updates, ...mergePlans([updates, { steps }]) };
-  }
+  const held = await heldSteps(desired, nodesWithVolume, missing);
+  if (held.length > 0) return { ...updates, ...mergePlans([updates, { steps: held }]) };
 
   const plannedNodeIds = new Set([...chosen.map(({ id }) => id), ...existing.map(({ nodeId }) => nodeId)]);
   const namespaceFault = chosen.length > 0 ? await inventory.namespaceFault(spec.namespace) : undefined;
