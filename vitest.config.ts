@@ -1,8 +1,13 @@
 import { defineConfig } from 'vitest/config';
 import { SlowestFirst } from './test/support/slowest-first.ts';
 
-/** The short soak, and the check against earlier releases. CI runs them, and `npm test` does not. */
-const LONG = ['test/soak.test.ts', 'test/releases/*.test.ts'];
+/** The short soak, the check against earlier releases, and slow stories. CI runs them, and `npm test` does not. */
+const LONG = [
+  'test/soak.test.ts',
+  'test/releases/*.test.ts',
+  'test/nodes/data-disk.test.ts',
+  'test/versions/older-csi.test.ts',
+];
 
 const INSTALL = 'test/sandbox/install.ts';
 

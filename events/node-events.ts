@@ -22,6 +22,11 @@ export interface Termination extends AboutInstance {
   readonly groupName: string;
   readonly hookName: string;
   readonly token?: string | undefined;
+  /**
+   * When a scheduled run found it waiting. Its `time` is then the start of the scaling activity, which a load
+   * balancer's deregistration puts minutes before the hook.
+   */
+  readonly foundAt?: number;
 }
 
 /** A notice that an instance is about to end. */

@@ -10,17 +10,18 @@ import { catchUp } from '../lib/nodes/schedule.ts';
 import { applyPlan } from '../lib/reconcile/apply.ts';
 import { answerOnce, answerQueue } from '../lib/reconcile/queue.ts';
 import { preview } from '../lib/reconcile/result.ts';
-import { reportOutcome, stewardHandler } from './middleware.ts';
+import { qualifierOf, reportOutcome, stewardHandler } from './middleware.ts';
 
 const groupNames = z.array(z.string()).parse(JSON.parse(process.env[GROUPS_VARIABLE] ?? '[]'));
 
-export const handler = stewardHandler(async (event, run) => {
+export const handler = stewardHandler(async (event, run, context) => {
   if (has(event, 'Records')) return answerQueue(run, event, NODE_QUEUE, answerNotices);
   if (has(event, 'detail-type'))
     return reportOutcome(run, await answerOnce(run, event, answerNotices), parseEvent(byHand, {}));
 
   const request = parseEvent(byHand, event);
   const drainer = drainerOf(run, request.dryRun ? preview : (plan) => applyPlan(run, plan));
-  const result = await catchUp(drainer, new AutoScaling(run), { cluster: request.cluster, groupNames });
+  const scope = { cluster: request.cluster, groupNames, isDeployment: qualifierOf(context) !== undefined };
+  const result = await catchUp(drainer, new AutoScaling(run), scope);
   return reportOutcome(run, summaryOf(result), request);
 });

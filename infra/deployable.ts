@@ -20,6 +20,7 @@ export interface Deployment extends LoadedManifest {
 const MAX_TOKENS = 200;
 /** A function's environment holds 4 KB in all. */
 const MAX_ADDRESS_BYTES = 3000;
+const MAX_ENVIRONMENT_BYTES = 3600;
 
 function refuseAll(faults: readonly string[]): void {
   if (faults.length > 0) throw new StewardError('undeployable', faults.join('\n'));
@@ -78,12 +79,13 @@ function* propFaults(manifest: Manifest, props: StewardProps): Generator<string>
     yield '`spotInterruptions` needs a cluster with `nodes`. Add `nodes: {}` to one.';
 }
 
-function nodeWarnings(manifest: Manifest, props: StewardProps): string[] {
-  const hasEvents = props.autoScalingGroupNames?.length || props.spotInterruptions || props.ec2StateChanges;
-  if (hasEvents || clustersWithNodes(manifest).length === 0) return [];
-  return [
-    'The manifest has `nodes`, and nothing tells Steward when an instance ends. Give it `autoScalingGroupNames`.',
-  ];
+function* nodeFaults(manifest: Manifest, props: StewardProps): Generator<string> {
+  if (clustersWithNodes(manifest).length === 0) return;
+  const { autoScalingGroupNames: groups = [], addresses = {} } = props;
+  if (groups.length === 0 && !props.spotInterruptions && !props.ec2StateChanges)
+    yield 'The manifest has `nodes`, and nothing tells Steward when an instance ends. Give it `autoScalingGroupNames`, or remove `nodes`.';
+  if (Buffer.byteLength(JSON.stringify([[...new Set(groups)], addresses])) > MAX_ENVIRONMENT_BYTES)
+    yield `\`autoScalingGroupNames\` and \`addresses\` are together over ${MAX_ENVIRONMENT_BYTES} bytes. Give some groups to a second manifest, with another \`name\` and a stack of its own.`;
 }
 
 /** Loads the manifest, and throws one error that lists whatever would keep it from working once deployed. */
@@ -96,6 +98,7 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
     ...manifestFaults(manifest),
     ...addressFaults(manifest, props),
     ...propFaults(manifest, props),
+    ...nodeFaults(manifest, props),
   ]);
-  return { ...loaded, warnings: [...loaded.warnings, ...nodeWarnings(manifest, props)] };
+  return loaded;
 }

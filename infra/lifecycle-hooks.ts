@@ -32,6 +32,8 @@ export function addLifecycleHooks(
       defaultResult: 'CONTINUE',
     });
     // No instance is held before the function can answer, or after it has gone.
-    added.node.addDependency(target);
+    added.node.addDependency(...target.node.children.filter((child) => child !== target.schedule));
+    // A scheduled run fails for a hook that is missing.
+    target.schedule?.node.addDependency(added);
   }
 }

@@ -22,6 +22,7 @@ import {
   MANIFEST_FILE,
 } from '../lib/deployment/names.ts';
 import type { Deployment } from './deployable.ts';
+import { splitPattern } from './event-patterns.ts';
 import { RolePolicies } from './role-policies.ts';
 import {
   arnsOf,
@@ -115,7 +116,8 @@ export class StewardFunction extends Construct {
     for (const { constructId, pattern, usesEventBus } of description.rules?.(manifest, props) ?? []) {
       const eventBus = usesEventBus ? props.eventBus : undefined;
       const target = this.queue ? new SqsQueue(this.queue) : this.#usualRun();
-      new Rule(this, constructId, { eventBus, eventPattern: pattern }).addTarget(target);
+      for (const [index, eventPattern] of splitPattern(pattern).entries())
+        new Rule(this, `${constructId}${index || ''}`, { eventBus, eventPattern }).addTarget(target);
     }
   }
 

@@ -11,6 +11,7 @@ import { drainNodes, provisionVolumes, sweepTokens, syncAcl } from '../../lib/de
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import { selectClusters } from '../../lib/manifest/selection.ts';
+import { checkNodes } from '../../lib/nodes/preconditions.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { checkSchema } from '../../lib/reconcile/check.ts';
 import type { Scope } from '../../lib/reconcile/plan.ts';
@@ -52,8 +53,7 @@ export interface Planned {
 
 interface Job {
   readonly deployedAs: FunctionDescription;
-  /** Without it, only the deployed function can do the job. */
-  plan?(reader: Reader, options: PlanOptions): Promise<Planned>;
+  plan(reader: Reader, options: PlanOptions): Promise<Planned>;
   /** What its function is asked, besides the cluster. */
   request?(options: PlanOptions): object;
 }
@@ -96,7 +96,17 @@ const JOBS = {
       return { reply, apply: (run) => applyPlan(run, plan).then(reportOf) };
     },
   },
-  nodes: { deployedAs: drainNodes },
+  nodes: {
+    deployedAs: drainNodes,
+    /** Only the function drains, or knows the groups. */
+    async plan(reader, { cluster }) {
+      const failures = await checkNodes(reader, cluster, (one) =>
+        reader.connect(one, one.credential ?? one.nodeCredential),
+      );
+      const reply = { changes: [], warnings: [], failures };
+      return { reply, apply: () => Promise.resolve(reply) };
+    },
+  },
 } satisfies Record<string, Job>;
 
 export type JobName = keyof typeof JOBS;
@@ -118,7 +128,7 @@ async function planRemotely(
       loaded,
       job.deployedAs,
       { ...request, dryRun },
-      job.plan ? replySchema : drainReplySchema,
+      job === JOBS.nodes ? drainReplySchema : replySchema,
     );
   const reply = await invoke(true);
   // The function plans anew, so it is not started for a plan that showed nothing to do.
@@ -140,8 +150,8 @@ export async function planJobs(
     const job: Job = JOBS[name];
     if (hasManifest(run) && !only && !job.deployedAs.isNeeded(run.manifest)) return [];
     try {
-      const planned = await (remote ? planRemotely(run, loaded, job, options) : job.plan?.(run, options));
-      return planned ? [[name, planned]] : [];
+      const planned = await (remote ? planRemotely(run, loaded, job, options) : job.plan(run, options));
+      return [[name, planned]];
     } catch (error) {
       // Only its manifest could tell which functions a deployment has.
       if (!hasManifest(run) && !only && hasCode(error, 'not-deployed')) return [];

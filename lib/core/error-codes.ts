@@ -79,6 +79,8 @@ export const ERROR_CODES = {
   claimed: 'never',
   held: 'never',
   'name-conflict': 'later',
+  'no-hook': 'later',
+  'no-instance-id': 'later',
   'no-node': 'later',
   'node-unreachable': 'later',
   'not-drained': 'never',

@@ -17,19 +17,18 @@ export const drainNodes: FunctionDescription = {
   isNeeded: (manifest) => clustersWithNodes(manifest).length > 0,
   clusters: clustersWithNodes,
   credential: (cluster) => credentialAt(cluster, 'nodeCredential'),
-  awsAccess(manifest, { autoScalingGroupNames: groups = [] }) {
+  awsAccess(_manifest, { autoScalingGroupNames: groups = [] }) {
     if (groups.length === 0) return [];
     const service = 'autoscaling';
-    const heartbeat = lifecycleHookOf(manifest).needsHeartbeats ? ['RecordLifecycleActionHeartbeat'] : [];
     return [
       ...groups.map((name) => ({
         service,
-        actions: ['CompleteLifecycleAction', ...heartbeat],
+        actions: ['CompleteLifecycleAction', 'RecordLifecycleActionHeartbeat'],
         resource: `autoScalingGroup:*:autoScalingGroupName/${name}`,
       })),
       {
         service,
-        actions: ['DescribeAutoScalingInstances', 'DescribeScalingActivities'],
+        actions: ['DescribeAutoScalingInstances', 'DescribeLifecycleHooks', 'DescribeScalingActivities'],
         resource: '*',
       },
     ];
@@ -65,7 +64,7 @@ export const drainNodes: FunctionDescription = {
       {
         name: 'NodeRunFailed',
         on: 'errors',
-        advice: `${lambdaName} failed or crashed, so the next instance may end undrained. Read the reason in its log, mend it, and invoke it with {}.`,
+        advice: `${lambdaName} found a group with no hook or a node with no instance id, or it failed, so the next instance may end undrained. Do what its log says, and invoke it with {}.`,
       },
       silenceAlarm('NodesSilent', lambdaName),
     ];

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { HOUR, SECOND } from '../core/clock.ts';
 import { duration } from '../values/durations.ts';
 import { secretReference } from '../values/references.ts';
+import { texts } from '../values/text.ts';
 
 const drain = z.strictObject({
   // The queue cannot deliver a message often enough to follow a longer drain.
@@ -11,7 +12,11 @@ const drain = z.strictObject({
   ignoreSystemJobs: z.boolean().default(false),
 });
 
-const nodes = z.strictObject({ drain: drain.prefault({}), purge: z.boolean().default(true) });
+const nodes = z.strictObject({
+  drain: drain.prefault({}),
+  purge: z.boolean().default(true),
+  poolsOutsideEc2: texts,
+});
 
 export type NodeSettings = z.output<typeof nodes>;
 

@@ -13,10 +13,17 @@ const LAST_LOOK = 2 * MINUTE;
 const LONGEST_HOOK_TIMEOUT = 2 * HOUR;
 const PURGE_TIMEOUT = 15 * MINUTE;
 
+/** When the instance is first known to have waited for Steward. */
+export const noticeTime = (departure: Departure): number =>
+  (departure.kind === 'termination' ? departure.foundAt : undefined) ?? departure.time;
+
 /** When Nomad is to stop whatever is left on the node. */
-export function drainDeadline({ nodes }: ClusterWithNodes, { kind, time }: Departure): number {
+export function drainDeadline({ nodes }: ClusterWithNodes, departure: Departure): number {
   const { deadline } = nodes.drain;
-  return time + (kind === 'spot-interruption' ? Math.min(deadline, SPOT_DEADLINE) : deadline);
+  return (
+    noticeTime(departure) +
+    (departure.kind === 'spot-interruption' ? Math.min(deadline, SPOT_DEADLINE) : deadline)
+  );
 }
 
 /** While Nomad is down, nothing says which cluster an instance is in. So the longest deadline counts. */

@@ -79,8 +79,10 @@ export async function depart(drainer: Drainer, departure: Departure, isOver: boo
   const { reader, settle } = drainer;
   const drained = await drain(drainer, departure, isOver);
   if (departure.kind !== 'termination') return drained;
+  const summary = summaryOf(drained);
   const action = hookAction({
-    isDrained: isFinished(summaryOf(drained)),
+    isDrained: isFinished(summary),
+    startedLate: departure.foundAt !== undefined && summary.changes.length > 0,
     isOver,
     isLate: isLate(reader.manifest, departure, reader.clock.now()),
     needsHeartbeats: lifecycleHookOf(reader.manifest).needsHeartbeats,

@@ -1,14 +1,14 @@
 import type { Departure, Termination } from '../../events/node-events.ts';
 import { AutoScaling } from '../clients/aws/auto-scaling.ts';
 import { listLiveAllocations, purgeNode, startDrain } from '../clients/nomad/drains.ts';
-import { describeNode } from '../clients/nomad/nodes.ts';
+import { describeNode, isSilent } from '../clients/nomad/nodes.ts';
 import { inCluster } from '../core/failure.ts';
 import { firstFew } from '../core/wording.ts';
 import type { Change, Plan, Step } from '../reconcile/plan.ts';
 import type { Report, Result } from '../reconcile/result.ts';
-import { drainDeadline } from './deadlines.ts';
+import { drainDeadline, noticeTime } from './deadlines.ts';
 import type { InstanceNode, NodeContext } from './inventory.ts';
-import { mayPurge, needsDrain, tasksLeft } from './rules.ts';
+import { hasOtherTasks, isSystemJobsTurn, needsDrain, tasksLeft } from './rules.ts';
 
 interface NodeChange extends Partial<Record<'cluster' | 'nodeId' | 'nodeName', string>> {
   /** `continue` completes the instance's lifecycle hook. */
@@ -55,7 +55,15 @@ const stepOn = (
   write,
 });
 
-function drainStep(context: NodeContext, node: InstanceNode, departure: Departure): NodeStep {
+/** A drain's system jobs are stopped with it, by a second drain, or never. */
+type SystemJobs = 'stopped' | 'later' | 'ignored';
+
+function drainStep(
+  context: NodeContext,
+  node: InstanceNode,
+  departure: Departure,
+  { systemJobs, isAnnounced }: { systemJobs: SystemJobs; isAnnounced: boolean },
+): NodeStep {
   const { cluster, credential } = context;
   const detail = detailOf(context, node);
   const endsAt = drainDeadline(cluster, departure);
@@ -63,15 +71,17 @@ function drainStep(context: NodeContext, node: InstanceNode, departure: Departur
   const step = stepOn(context, node, { action: 'update' }, async (run) => {
     await startDrain(await run.connect(cluster, credential), node.id, {
       timeLeft: endsAt - run.clock.now(),
-      ignoreSystemJobs: cluster.nodes.drain.ignoreSystemJobs,
+      ignoreSystemJobs: systemJobs !== 'stopped',
       meta: {
         message: MESSAGES[departure.kind],
         'nomad-steward': run.manifest.name,
-        notice: new Date(departure.time).toISOString(),
+        notice: new Date(noticeTime(departure)).toISOString(),
         deadline,
+        'system-jobs': systemJobs,
       },
     });
-    run.publish({ type: 'Node Draining', detail: { ...detail, reason: departure.kind, deadline } });
+    if (isAnnounced)
+      run.publish({ type: 'Node Draining', detail: { ...detail, reason: departure.kind, deadline } });
   });
   const thenWaiting = `${describe(context, node)} is draining.`;
   return { ...step, listed: { action: 'drain', ...detail }, thenWaiting };
@@ -88,7 +98,12 @@ export async function planDrain(
   const allocations = await listLiveAllocations(nomad, node.id);
   const deadline = drainDeadline(cluster, departure);
   const leaving = { steward: reader.manifest.name, node, allocations, departure, deadline };
-  if (!isOver && needsDrain(leaving)) return { steps: [drainStep(context, node, departure)] };
+  const isAnnounced = needsDrain(leaving);
+  if (!isOver && (isAnnounced || isSystemJobsTurn(leaving))) {
+    const turn = hasOtherTasks(leaving) ? 'later' : 'stopped';
+    const systemJobs = cluster.nodes.drain.ignoreSystemJobs ? 'ignored' : turn;
+    return { steps: [drainStep(context, node, departure, { systemJobs, isAnnounced })] };
+  }
 
   const jobs = [...new Set(tasksLeft(leaving).map(({ job }) => job))].toSorted();
   if (jobs.length > 0) {
@@ -102,10 +117,10 @@ export async function planDrain(
   return { steps: isOver ? [] : [announcement] };
 }
 
-/** For a node whose instance has terminated. */
+/** For a node whose instance has terminated. One that still answers would only come back (N2). */
 export function planPurge(context: NodeContext, node: InstanceNode): NodePlan {
-  if (!mayPurge(node)) {
-    const waiting = `${describe(context, node)} is ${node.status}, and is purged only once it is down.`;
+  if (!isSilent(node)) {
+    const waiting = `${describe(context, node)} is ${node.status}, and is purged only once it is down or disconnected.`;
     return { steps: [stepOn(context, node, { action: 'delete', waiting })] };
   }
   const detail = detailOf(context, node);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { AUTO_SCALING } from '../../events/auto-scaling.ts';
+import { SECOND } from '../../lib/core/clock.ts';
 import type { BusEvent } from './event-bus.ts';
 import { AwsFault, validate } from './fault.ts';
 import { byName, operation, pageOf } from './operations.ts';
@@ -27,7 +28,11 @@ const ActivitiesRequest = z.object({
 });
 const InstanceRequest = z.object({ 'InstanceIds.member.1': z.string() });
 
+const GroupRequest = Hook.pick({ AutoScalingGroupName: true });
+
 const PAGE_SIZE = 100;
+/** A load balancer's default. It comes between the start of a termination and its hooks. */
+const DEREGISTRATION_DELAY = 300 * SECOND;
 
 /** An instance's wait at one hook. */
 export interface LifecycleAction {
@@ -63,6 +68,12 @@ export class AutoScalingGroups {
     this.#hooks.set(`${hook.AutoScalingGroupName} ${hook.LifecycleHookName}`, hook);
   }
 
+  /** As when a group is deleted and made again under its name. */
+  dropHooks(groupName: string): void {
+    for (const { LifecycleHookName } of this.#hooksOf(groupName))
+      this.#hooks.delete(`${groupName} ${LifecycleHookName}`);
+  }
+
   launch(groupName: string, instanceId: string): void {
     this.instances.set(instanceId, groupName);
     this.#record(groupName, `Launching a new EC2 instance: ${instanceId}`, 'Successful');
@@ -77,9 +88,9 @@ export class AutoScalingGroups {
       groupName,
       `Terminating EC2 instance: ${instanceId}`,
       'MidTerminatingLifecycleAction',
+      new Date(Date.now() - DEREGISTRATION_DELAY),
     );
-    const hooks = [...this.#hooks.values()].filter((hook) => hook.AutoScalingGroupName === groupName);
-    await Promise.all(hooks.map((hook) => this.#waitAt(hook, instanceId)));
+    await Promise.all(this.#hooksOf(groupName).map((hook) => this.#waitAt(hook, instanceId)));
     activity.StatusCode = 'InProgress';
     await shutDown?.();
     this.instances.delete(instanceId);
@@ -105,12 +116,19 @@ export class AutoScalingGroups {
       action.secondsLeft = action.hook.HeartbeatTimeout;
       return {};
     }),
+    DescribeLifecycleHooks: operation(GroupRequest, ({ AutoScalingGroupName }) => ({
+      LifecycleHooks: this.#hooksOf(AutoScalingGroupName),
+    })),
     DescribeScalingActivities: operation(ActivitiesRequest, (request) => this.#describeActivities(request)),
     DescribeAutoScalingInstances: operation(InstanceRequest, ({ 'InstanceIds.member.1': InstanceId }) => {
       const AutoScalingGroupName = this.instances.get(InstanceId);
       return { AutoScalingInstances: AutoScalingGroupName ? [{ InstanceId, AutoScalingGroupName }] : [] };
     }),
   });
+
+  #hooksOf(groupName: string): z.output<typeof Hook>[] {
+    return [...this.#hooks.values()].filter((hook) => hook.AutoScalingGroupName === groupName);
+  }
 
   #describeActivities(request: z.output<typeof ActivitiesRequest>): object {
     const matching = this.activities.filter(
@@ -154,8 +172,13 @@ export class AutoScalingGroups {
     this.#waiting.delete(action);
   }
 
-  #record(AutoScalingGroupName: string, Description: string, StatusCode: string): Activity {
-    const activity = { AutoScalingGroupName, Description, StatusCode, StartTime: new Date() };
+  #record(
+    AutoScalingGroupName: string,
+    Description: string,
+    StatusCode: string,
+    StartTime = new Date(),
+  ): Activity {
+    const activity = { AutoScalingGroupName, Description, StatusCode, StartTime };
     this.activities.unshift(activity);
     return activity;
   }

@@ -94,7 +94,6 @@ export async function drains(stage: Stage): Promise<Part> {
     terminated.add(node.nodeId);
   }
 
-  // With the job's task on it, the stopped node would be `disconnected`, and never `down`.
   const [stopped, first] = await Promise.all([launch('warm'), launch()]);
   await returnToWarmPool(stopped);
   await nomad.api('PUT', '/v1/jobs', { Job: jobIn(folder) });

@@ -53,11 +53,16 @@ test('N1: each group gets one hook, which continues by default, once the functio
   ]);
   const before = [...ancestorsOf(stack.resources, hooks[0].id)].map((id) => stack.resources[id].Type);
   expect(before).toEqual(expect.arrayContaining(['AWS::Events::Rule', 'AWS::Lambda::EventSourceMapping']));
+  const schedule = stack.ofType('AWS::Events::Rule').find(({ id }) => id.includes('DrainNodesSchedule'));
+  expect([...ancestorsOf(stack.resources, schedule.id)]).toContain(hooks[0].id);
   expect(grantsOf(stack)).toEqual([
     'autoscaling:CompleteLifecycleAction autoScalingGroup:*:autoScalingGroupName/Group',
     'autoscaling:CompleteLifecycleAction autoScalingGroup:*:autoScalingGroupName/clients',
     'autoscaling:DescribeAutoScalingInstances *',
+    'autoscaling:DescribeLifecycleHooks *',
     'autoscaling:DescribeScalingActivities *',
+    'autoscaling:RecordLifecycleActionHeartbeat autoScalingGroup:*:autoScalingGroupName/Group',
+    'autoscaling:RecordLifecycleActionHeartbeat autoScalingGroup:*:autoScalingGroupName/clients',
     'secretsmanager:GetSecretValue secret:narrow-??????',
   ]);
 
@@ -65,7 +70,8 @@ test('N1: each group gets one hook, which continues by default, once the functio
   const alarms = stack
     .ofType('AWS::CloudWatch::Alarm')
     .map(({ Properties }) => Properties.AlarmName.split('-').at(-1));
-  expect(alarms.filter((name) => new RegExp(`^### .*${name}`, 'm').test(runbook))).toHaveLength(4);
+  expect(alarms.filter((name) => new RegExp(`^### .*${name}`, 'm').test(runbook))).toEqual(alarms);
+  expect(alarms).toEqual(expect.arrayContaining(['DrainFailed', 'NodeRunFailed', 'NodesSilent']));
 
   const reordered = synthesize(withNodes({ autoScalingGroupNames: ['batch', 'clients'] }));
   expect(reordered.ofType(HOOK)[1].id).toBe(hooks[0].id);
@@ -76,7 +82,6 @@ test('the longest deadline fits the hook, with heartbeats, and the queue', () =>
     synthesize(withNodes({ autoScalingGroupNames: ['clients'] }, { nodes: { drain: { deadline } } }));
   const stack = longest('12h');
   expect(stack.ofType(HOOK)[0].Properties.HeartbeatTimeout).toBe(7200);
-  expect(grantsOf(stack).join()).toContain('RecordLifecycleActionHeartbeat');
   expect(NODE_QUEUE.visibilityTimeout * NODE_QUEUE.maxReceiveCount).toBeGreaterThan(12.5 * 3600);
   for (const deadline of ['12h1s', '0']) expect(() => longest(deadline)).toThrow(/must be from 1s to 12h/);
 });
@@ -94,8 +99,24 @@ test('`vpcEndpoints` adds the one for Auto Scaling', () => {
   expect(JSON.stringify(ofType('AWS::EC2::VPCEndpoint'))).toContain('.autoscaling');
 });
 
-test('`nodes` with no source of events is a warning, and Spot warnings with no `nodes` are refused', () => {
-  expect(JSON.stringify(synthesize(withNodes({})).messages)).toContain('nothing tells Steward');
+test("long lists of groups are split over rules that fit EventBridge's limit, or refused", () => {
+  const named = (count: number) => Array.from({ length: count }, (_, index) => `${'g'.repeat(100)}${index}`);
+  const volumes = { data: { pluginId: 'mkdir' } };
+  const { ofType } = synthesize(withNodes({ autoScalingGroupNames: named(30) }, { volumes }));
+  for (const rule of ['LifecycleActions', 'Terminations', 'VolumesAutoScaling']) {
+    const patterns = ofType('AWS::Events::Rule')
+      .filter(({ id }) => id.includes(rule))
+      .map(({ Properties }) => Properties.EventPattern);
+    expect(patterns.flatMap(({ detail }) => detail.AutoScalingGroupName)).toEqual(named(30));
+    expect(Math.max(...patterns.map((one) => JSON.stringify(one).length))).toBeLessThanOrEqual(2048);
+  }
+  expect(() => synthesize(withNodes({ autoScalingGroupNames: named(40) }))).toThrow(
+    /together over 3600 bytes/,
+  );
+});
+
+test('`nodes` with no source of events, and Spot warnings with no `nodes`, are refused', () => {
+  expect(() => synthesize(withNodes({}))).toThrow('nothing tells Steward');
   const manifest = manifestWith({ namespaces: { payments: {} } });
   expect(() => synthesize({ manifest, spotInterruptions: true })).toThrow(/`spotInterruptions` needs/);
 });

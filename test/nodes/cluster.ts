@@ -128,6 +128,7 @@ export function newSteward(keys: object = {}, otherClusters: Record<string, obje
 
   return {
     name,
+    manifest,
     logs,
     deliver,
     /** Delivers an event again and again, as the queue would. */

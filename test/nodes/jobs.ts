@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
@@ -46,6 +46,8 @@ export async function runStubbornJob(nomad: Nomad, nodeIds: string[], { group = 
     id: ID,
     runsOn,
     isSignalled: (nodeId: string) => until(() => expect(has(nodeId, 'signalled')).toBe(true)),
+    wasSignalled: (nodeId: string) => has(nodeId, 'signalled'),
+    holdAgain: (nodeId: string) => rmSync(`${fileOf(nodeId)}.may-stop`),
     hasStopped: (nodeId: string) => has(nodeId, 'stopped'),
     letStop: (nodeId: string) => writeFileSync(`${fileOf(nodeId)}.may-stop`, ''),
     remove: () => nomad.api('DELETE', `/v1/job/${ID}?namespace=${Namespace}&purge=true`),

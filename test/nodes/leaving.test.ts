@@ -2,11 +2,13 @@ import { readFileSync } from 'node:fs';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { HOUR, MINUTE, SECOND } from '../../lib/core/clock.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
+import { cliIn } from '../support/steward.ts';
 import {
   addNode,
   api,
   aws,
   newSteward,
+  nomad,
   spotWarning,
   terminated,
   toAws,
@@ -16,7 +18,7 @@ import {
   writes,
   type TestNode,
 } from './cluster.ts';
-import { until } from './jobs.ts';
+import { runStubbornJob, until } from './jobs.ts';
 
 const CONTINUED = { result: 'CONTINUE', by: 'call' };
 const NOWHERE = { address: 'http://127.0.0.1:1' };
@@ -139,6 +141,33 @@ describe('a termination', () => {
     expect(await node.read()).toMatchObject({ SchedulingEligibility: 'ineligible' });
   });
 
+  test('system jobs outlast a task that is still stopping at the deadline', async () => {
+    const steward = newSteward();
+    const [system, batch] = await Promise.all([node.run({ Type: 'system' }), node.run({ Type: 'batch' })]);
+    const { event, action } = steward.terminate(node.instanceId);
+    await steward.deliver([event], 11 * MINUTE);
+    await batch.signalled();
+    await node.reaches({ LastDrain: { Status: 'complete' } });
+    expect(await steward.deliver([event], 11 * MINUTE)).toEqual([0]);
+    expect(await api('GET', `/v1/job/${system.id}/allocations`)).toMatchObject([
+      { DesiredStatus: 'run', DesiredTransition: { Migrate: null } },
+    ]);
+
+    batch.stop();
+    await until(async () => {
+      await steward.deliver([event]);
+      expect(system.wasSignalled(node.nodeId)).toBe(true);
+    });
+    expect(action.ending).toBeUndefined();
+    system.stop();
+    await steward.finish(event);
+    expect([action.ending, writes().length, steward.published('Node Draining').length]).toEqual([
+      CONTINUED,
+      2,
+      1,
+    ]);
+  });
+
   test('a deadline that no hook can hold is kept open by heartbeats', async () => {
     const steward = newSteward({ nodes: { drain: { deadline: '6h' } } });
     await node.run({ Type: 'batch' });
@@ -247,7 +276,11 @@ describe('a drain', () => {
     expect((await steward.schedule({ dryRun: true })).changes).toMatchObject([{ action: 'drain' }]);
     expect(writes()).toEqual([]);
 
+    // The activity began five minutes before the hook, and the hook's timeout has run for ten.
+    aws.autoScaling.passTime(600);
     await steward.schedule();
+    expectNear(Date.parse(steward.published('Node Draining')[0].deadline), Date.now() + 10 * MINUTE);
+    expect(action.secondsLeft).toBe(17 * 60);
     await node.reaches({ LastDrain: { Status: 'complete', Meta: { 'nomad-steward': steward.name } } });
     await until(async () =>
       expect((await steward.schedule({ dryRun: true })).changes).toMatchObject([{ action: 'continue' }]),
@@ -329,6 +362,57 @@ describe('a purge', () => {
     expect([await dead.isKnown(), await node.isKnown()]).toEqual([false, true]);
     expect(steward.published('Node Purged')).toMatchObject([{ instanceId: 'i-dead' }]);
   });
+});
+
+describe('N4: before any instance ends, the schedule fails', () => {
+  test('for a group that has lost its hook, and gives the command that puts it back', async () => {
+    const steward = newSteward();
+    expect((await steward.schedule()).failures).toEqual([]);
+    aws.autoScaling.dropHooks(steward.name);
+    const command = `--auto-scaling-group-name ${steward.name} --lifecycle-hook-name steward-${steward.name}-drain`;
+    expect((await steward.schedule()).failures).toMatchObject([
+      { code: 'no-hook', message: expect.stringContaining(command) },
+    ]);
+  });
+
+  test.for(['${attr.unique.platform.aws.instance-id}', '${attr.unique.hostname}'])(
+    'as does `status --all`, for a ready node with no instance id in %s',
+    async (instanceIdAttribute) => {
+      const failures = [{ code: 'no-instance-id', message: expect.stringContaining('undrained: live (') }];
+      const steward = newSteward({ instanceIdAttribute });
+      expect(await steward.schedule()).toMatchObject({ failures });
+      const { stdout } = await cliIn({ 'steward.yaml': steward.manifest }, aws.env)(
+        'status',
+        '--all',
+        '--json',
+      );
+      expect(JSON.parse(stdout)).toMatchObject({ healthy: false, failures });
+
+      const nodes = { poolsOutsideEc2: ['default'] };
+      expect((await newSteward({ instanceIdAttribute, nodes }).schedule()).failures).toEqual([]);
+    },
+  );
+});
+
+test('N2: a disconnected node does not hold its hook, and is purged once its instance has terminated', async () => {
+  const steward = newSteward();
+  const patient = await addNode('patient');
+  const job = await runStubbornJob(nomad, [patient.nodeId], {
+    group: { Disconnect: { LostAfter: 6 * HOUR * 1e6 } },
+  });
+  await patient.kill();
+  await patient.reaches({ Status: 'disconnected' });
+  aws.autoScaling.instances.set(patient.instanceId, steward.name);
+  await steward.schedule();
+  expect(writes()).toEqual([]);
+
+  const { event, action } = steward.terminate(patient.instanceId);
+  await steward.finish(event);
+  expect([action.ending, steward.published('Node Drain Failed')]).toEqual([CONTINUED, []]);
+  await until(() => expect(aws.autoScaling.instances.has(patient.instanceId)).toBe(false));
+  expect((await steward.schedule()).changes).toMatchObject([{ action: 'purge', nodeId: patient.nodeId }]);
+  expect(await patient.isKnown()).toBe(false);
+  job.letStop(patient.nodeId);
 });
 
 // Last, since it ends the node.

@@ -39,7 +39,10 @@ const actionOf = ({ groupName, hookName, instanceId, token }: Termination) => ({
   LifecycleActionToken: token,
 });
 
-export type AutoScalingReader = Pick<AutoScaling, 'terminationsSince' | 'hasInstance'>;
+export type AutoScalingReader = Pick<
+  AutoScaling,
+  'terminationsSince' | 'hasInstance' | 'terminationHookTimeout'
+>;
 
 /** The calls that Steward makes to EC2 Auto Scaling. Its connections close with the run. */
 export class AutoScaling {
@@ -80,6 +83,20 @@ export class AutoScaling {
       NextToken = page.NextToken;
     } while (NextToken);
     return terminations;
+  }
+
+  /** In seconds. Nothing, if the group has no termination hook of this name. */
+  async terminationHookTimeout(groupName: string, hookName: string): Promise<number | undefined> {
+    const input = { AutoScalingGroupName: groupName };
+    const { LifecycleHooks = [] } = await callAws(
+      this.#timing,
+      "Auto Scaling's DescribeLifecycleHooks",
+      (options) => this.#client.send(new sdk.DescribeLifecycleHooksCommand(input), options),
+    );
+    return LifecycleHooks.find(
+      ({ LifecycleHookName, LifecycleTransition }) =>
+        LifecycleHookName === hookName && LifecycleTransition === 'autoscaling:EC2_INSTANCE_TERMINATING',
+    )?.HeartbeatTimeout;
   }
 
   /** Whether any group, or its warm pool, still has the instance. */

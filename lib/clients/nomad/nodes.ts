@@ -100,8 +100,12 @@ function expressionOf({ attribute, operator, value }: NodeFilter): string {
 
 export const listNodes = (nomad: HttpReader): Promise<Node[]> => nomad.list('/v1/nodes', node, (one) => one);
 
-export const listDownNodes = (nomad: HttpReader): Promise<Node[]> =>
-  nomad.get('/v1/nodes', listOf(node), { filter: 'Status == "down"' });
+/** A node that misses its heartbeats is `disconnected`, and not `down`, while a job on it has a `disconnect` block. */
+export const isSilent = ({ status }: Pick<Node, 'status'>): boolean =>
+  status === 'down' || status === 'disconnected';
+
+export const listSilentNodes = (nomad: HttpReader): Promise<Node[]> =>
+  nomad.get('/v1/nodes', listOf(node), { filter: 'Status == "down" or Status == "disconnected"' });
 
 /** The nodes whose property has this value. */
 export const findNodes = (nomad: HttpReader, attribute: string, value: string): Promise<Node[]> =>

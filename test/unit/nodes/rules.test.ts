@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { hasEnded, hookAction, mayPurge, needsDrain, tasksLeft } from '../../../lib/nodes/rules.ts';
+import { isSilent } from '../../../lib/clients/nomad/nodes.ts';
+import { hasEnded, hookAction, isSystemJobsTurn, needsDrain, tasksLeft } from '../../../lib/nodes/rules.ts';
 
 const NOTICE = Date.UTC(2026, 2, 1);
 const DEADLINE = NOTICE + 80_000;
@@ -58,6 +59,25 @@ describe('N3: needsDrain', () => {
   });
 });
 
+describe('isSystemJobsTurn', () => {
+  const spared = (more = {}) => ({ drainMeta: { ...sent().drainMeta, 'system-jobs': 'later', ...more } });
+  const { stoppingService, system } = TASKS;
+
+  test.for<[string, boolean, object]>([
+    ['only system jobs are left', true, {}],
+    ['the same, in a drain that Nomad has left open', true, { isDrained: false, isDraining: true }],
+    ['a task is still stopping', false, { allocations: [system, stoppingService] }],
+    ['nothing is left', false, { allocations: [] }],
+    ['a person has cancelled the drain', false, { isDrained: false }],
+    ['the second drain has been sent', false, spared({ 'system-jobs': 'stopped' })],
+    ['they are ignored', false, spared({ 'system-jobs': 'ignored' })],
+    ["the drain is another manifest's", false, spared({ 'nomad-steward': 'test' })],
+  ])('%s: %s', ([, expected, facts]) => {
+    const node = leaving({ isDrained: true, allocations: [system], ...spared(), ...facts });
+    expect(isSystemJobsTurn(node)).toBe(expected);
+  });
+});
+
 test.for<[boolean, string[]]>([
   [true, ['service', 'stoppingService', 'system', 'stoppingSystem']],
   [false, ['service', 'stoppingService', 'stoppingSystem']],
@@ -71,11 +91,18 @@ test.for<[object, string | undefined]>([
   [{ isLate: true }, undefined],
   [{ isDrained: true }, 'complete'],
   [{ isOver: true }, 'complete'],
+  [{ startedLate: true, isLate: true }, 'extend'],
   [{ needsHeartbeats: true }, 'extend'],
   [{ needsHeartbeats: true, isLate: true }, undefined],
   [{ needsHeartbeats: true, isDrained: true }, 'complete'],
 ])('N1: hookAction for %o is %s', ([facts, action]) => {
-  const waiting = { isDrained: false, isOver: false, isLate: false, needsHeartbeats: false };
+  const waiting = {
+    isDrained: false,
+    isOver: false,
+    isLate: false,
+    needsHeartbeats: false,
+    startedLate: false,
+  };
   expect(hookAction({ ...waiting, ...facts })).toBe(action);
 });
 
@@ -87,7 +114,7 @@ test.for([
   expect(hasEnded(instance)).toBe(expected);
 });
 
-test('N2: only a node that is down may be purged', () => {
+test('N2: only a node that has stopped answering may be purged', () => {
   const statuses = ['initializing', 'ready', 'disconnected', 'down'];
-  expect(statuses.filter((status) => mayPurge({ status }))).toEqual(['down']);
+  expect(statuses.filter((status) => isSilent({ status }))).toEqual(['disconnected', 'down']);
 });
