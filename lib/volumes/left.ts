@@ -35,7 +35,7 @@ async function leftHostVolumes(
   { volumes }: NomadCluster,
 ): Promise<Left[]> {
   // Before 1.10 Nomad has none, and does not know the question.
-  const all = (await listHostVolumes(nomad, '*').catch(tolerate(400, 404))) ?? [];
+  const all = (await listHostVolumes(nomad, '*').catch(tolerate(400))) ?? [];
   const undeclared = all.filter(
     ({ namespace, name }) => !volumes.some((one) => one.namespace === namespace && takesName(one, name)),
   );

@@ -151,7 +151,7 @@ it('owns more objects than one variable could name, and announces them in events
 });
 
 it('refuses more objects than it could own, before it writes any', async () => {
-  const names = Array.from({ length: 4000 }, (_, index) => `p${index}`.padEnd(128, '-'));
+  const names = Array.from({ length: 6000 }, (_, index) => `p${index}`.padEnd(128, '-'));
   const { failures } = await attempt({
     policies: Object.fromEntries(names.map((name) => [name, { rules: '' }])),
   });

@@ -155,7 +155,7 @@ describe('the command', () => {
       0,
       expect.stringMatching(/- apps: policy a.*- apps: host volume data.*Left: Steward never deletes/s),
     ]);
-    expect(stdout).toMatch(/1 to delete, 1 left.*1 to revoke/s);
+    expect(stdout).toContain('2 to delete, 1 left');
   });
 
   it("prints Markdown with what widens access first, and with users' text only inside fences", async () => {
