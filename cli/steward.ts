@@ -311,6 +311,21 @@ program
   .action(async (name, options) => (await import('./commands/init.ts')).init(program.opts(), name, options));
 
 program
+  .command('uninstall')
+  .description("end Steward's hold on a cluster, and leave its objects and volumes as they are")
+  .argument('<cluster>', 'a cluster of the manifest')
+  .addOption(
+    new Option('--tokens <fate>', 'keep leaves each consumer a token that does not expire')
+      .choices(['keep', 'revoke'] as const)
+      .makeOptionMandatory(),
+  )
+  .option('-y, --yes', 'do not ask first; needed without a terminal')
+  .addHelpText('after', examples('NOMAD_TOKEN=... steward uninstall apps --tokens keep'))
+  .action(async (name, options) =>
+    (await import('./commands/uninstall.ts')).uninstall(program.opts(), name, options),
+  );
+
+program
   .command('demo')
   .description('watch Steward work on real agents, on this machine and with no AWS account')
   .addHelpText('after', examples('steward demo'))

@@ -1,18 +1,11 @@
-import type { Manifest } from '../../lib/manifest/cluster.ts';
-import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { isWork, type Report } from '../../lib/reconcile/result.ts';
-import { inSecretsManager } from '../../lib/values/references.ts';
 import { withRun } from '../run/command-run.ts';
-import { compareWithDeployed, requireFresh } from '../run/deployed-manifest.ts';
+import { compareWithDeployed, requireFresh, usesAws } from '../run/deployed-manifest.ts';
 import { planJobs, planReportOf, repliesOf, type JobName, type PlanOptions } from '../run/jobs.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan } from '../views/plan.ts';
 import { describeFailure, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
-
-const usesAws = (manifest: Manifest): boolean =>
-  declaredTokens(manifest).length > 0 ||
-  manifest.clusters.some(({ credential }) => inSecretsManager(credential));
 
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
   if (!options.yes) requireTerminal('Read `steward plan`, then pass --yes.');

@@ -1,6 +1,7 @@
 // O4: a checkout that is not the deployed one must not fight the deployment.
 
 import pMap from 'p-map';
+import * as z from 'zod';
 import { MAX_CONNECTIONS } from '../../lib/clients/http/connection.ts';
 import { SECOND } from '../../lib/core/clock.ts';
 import { hasCode, messageOf, StewardError } from '../../lib/core/errors.ts';
@@ -8,10 +9,12 @@ import { isTransient } from '../../lib/core/retry.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import { functionName } from '../../lib/deployment/names.ts';
+import type { Manifest } from '../../lib/manifest/cluster.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { isDeployed } from '../../lib/tokens/ownership.ts';
+import { inSecretsManager } from '../../lib/values/references.ts';
 import { isDeployedIn } from './remote.ts';
 
 /** How long a command waits for an answer that can only become a warning. */
@@ -28,7 +31,16 @@ interface Comparison {
   /** It differs from the deployed manifest, or there is a deployment that could not be asked. */
   readonly isStale: boolean;
   readonly warnings: string[];
+  /** Whether a deployment may keep this cluster. */
+  mayCover(cluster: string): boolean;
 }
+
+/** Only the sweep's reply names the deployed clusters. */
+const namesClusters = z.object({ credentials: z.array(z.object({ cluster: z.string() })) });
+
+export const usesAws = (manifest: Manifest): boolean =>
+  declaredTokens(manifest).length > 0 ||
+  manifest.clusters.some(({ credential }) => inSecretsManager(credential));
 
 async function hasDeployedSecret({ manifest, secrets }: Run): Promise<boolean> {
   const described = await pMap(
@@ -60,9 +72,11 @@ export async function compareWithDeployed(
         { dryRun: true, throwOnFailure: false },
         whileInReach(),
       );
-      if (isDeployedIn(reply, loaded)) return { isStale: false, warnings: [] };
+      const deployed = namesClusters.safeParse(reply).data?.credentials;
+      const mayCover = (one: string): boolean => deployed?.some(({ cluster }) => cluster === one) ?? true;
+      if (isDeployedIn(reply, loaded)) return { isStale: false, warnings: [], mayCover };
       const warning = `The manifest deployed in ${name} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`;
-      return { isStale: true, warnings: [warning] };
+      return { isStale: true, warnings: [warning], mayCover };
     } catch (error) {
       if (hasCode(error, 'ResourceNotFoundException')) continue;
       errors.push(error);
@@ -73,7 +87,7 @@ export async function compareWithDeployed(
   const explain = (error: unknown): string =>
     `Steward cannot tell whether another version of this manifest is deployed. ${messageOf(error)}`;
   const isStale = errors.length > 0 && (await hasDeployedSecret(run));
-  return { isStale, warnings: errors.slice(0, 1).map(explain) };
+  return { isStale, warnings: errors.slice(0, 1).map(explain), mayCover: () => isStale };
 }
 
 export function requireFresh({ isStale, warnings }: Comparison, command: string): void {

@@ -1,8 +1,7 @@
-import { deleteRecord } from '../clients/nomad/records.ts';
+import { deleteRecord, listRecords } from '../clients/nomad/records.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { mergePlans, type Plan, type Step } from '../reconcile/plan.ts';
 import type { Reader } from '../run/run.ts';
-import { listCsiRecords } from '../volumes/left.ts';
 import { declarationsOf } from './declared.ts';
 import { readInFull, readInventory, rulesIn } from './inventory.ts';
 import { otherOwnerOf } from './ownership/owners.ts';
@@ -18,7 +17,8 @@ export async function planDisowning(reader: Reader, cluster: Cluster): Promise<P
     .map((object) => planDisown(inventory, object));
   if (cluster.type === 'consul') return mergePlans([{ steps, failures }]);
 
-  const records = await listCsiRecords(await reader.connect(cluster), reader.manifest.name);
+  const folder = { namespace: '*', path: `nomad-steward/${reader.manifest.name}/` };
+  const records = await listRecords(await reader.connect(cluster), folder);
   const tidying: Step = {
     change: {
       cluster: cluster.name,

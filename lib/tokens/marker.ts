@@ -84,6 +84,10 @@ export function withTiming(text: string, token: MarkedToken, timing: Timing): st
   return text.replace(MARKER, (marker) => marker.slice(0, -written.length) + written);
 }
 
+/** A token's name or description, with `name` in place of its marker and of the seal that Consul's has. */
+export const withoutMarker = (text: string, name: string): string =>
+  text.replace(new RegExp(`\\[?${MARKER.source}( \\w{8}])?`), () => name);
+
 /** Nothing, for a token that Steward did not mint. */
 export function readMarker(token: IssuedToken): MarkedToken | undefined {
   const [marker, manifest = '', tag, arn = '', version = '', replaces = '', last = ''] =

@@ -152,7 +152,11 @@ async function findOtherCluster(reader: Reader, replacement: Replacement): Promi
 export const findRefusal: FindRefusal = async (reader, replacement) =>
   (await findOtherCluster(reader, replacement)) ?? findOtherOwner(reader, replacement);
 
-export const isLikeCredential = ({ cluster, grants, expiresAt }: ListedToken): boolean =>
+export const isLikeCredential = ({
+  cluster,
+  grants,
+  expiresAt,
+}: Pick<ListedToken, 'cluster' | 'grants' | 'expiresAt'>): boolean =>
   expiresAt === undefined && isDeepStrictEqual(grants, grantsOf(credentialToken(cluster, '')));
 
 /** A marker with no grace may be from before there were tags. */

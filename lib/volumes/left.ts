@@ -1,10 +1,8 @@
-import * as z from 'zod';
 import type { HttpReader } from '../clients/http/client.ts';
 import { tolerate } from '../clients/http/request.ts';
 import { listCsiVolumes } from '../clients/nomad/csi-volumes.ts';
 import { listHostVolumes, readHostVolume } from '../clients/nomad/host-volumes.ts';
-import { readRecord } from '../clients/nomad/records.ts';
-import type { VariablePath } from '../clients/nomad/variables.ts';
+import { listRecords, readRecord } from '../clients/nomad/records.ts';
 import { groupBy } from '../core/group-by.ts';
 import { firstFew, shellQuoted } from '../core/wording.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
@@ -19,15 +17,6 @@ interface Left {
   readonly name: string;
   readonly id: string;
 }
-
-/** Where a manifest keeps what it last sent of its CSI volumes' hidden values. */
-export const listCsiRecords = (nomad: HttpReader, steward: string): Promise<VariablePath[]> =>
-  nomad.list(
-    '/v1/vars',
-    z.object({ Namespace: z.string(), Path: z.string() }),
-    ({ Namespace, Path }) => ({ namespace: Namespace, path: Path }),
-    { namespace: '*', prefix: `nomad-steward/${steward}/csi-volumes/` },
-  );
 
 async function leftHostVolumes(
   nomad: HttpReader,
@@ -50,7 +39,7 @@ async function leftCsiVolumes(
   steward: string,
   { csiVolumes }: NomadCluster,
 ): Promise<Left[]> {
-  const records = await listCsiRecords(nomad, steward);
+  const records = await listRecords(nomad, { namespace: '*', path: `nomad-steward/${steward}/csi-volumes/` });
   if (records.length === 0) return [];
   const read = records.map(async (at) => ({ ...at, id: (await readRecord(nomad, at)).items.get('id') }));
   const [recorded, all] = await Promise.all([Promise.all(read), listCsiVolumes(nomad)]);

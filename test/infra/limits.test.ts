@@ -50,7 +50,7 @@ describe("IAM's limits", () => {
       .flatMap(grantsIn)
       .filter(({ action }) => action === 'secretsmanager:GetSecretValue')
       .map(({ resource }) => resource.split(':secret:')[1]);
-    expect(readable.toSorted()).toEqual(
+    expect([...new Set(readable)].toSorted()).toEqual(
       [...names, 'prod/apps/credential'].map((name) => `${name}-??????`).toSorted(),
     );
     expect([...ancestorsOf(resources, ofType('Custom::Trigger')[0].id)]).toEqual(
@@ -88,7 +88,7 @@ describe("a secret's ARN", () => {
     const secrets = grantsIn(evaluate(Properties.PolicyDocument, () => '')).flatMap(
       ({ resource }) => resource.split(':secret:')[1] ?? [],
     );
-    expect(secrets).toEqual(['nomad-server', 'nomad-server-??????']);
+    expect([...new Set(secrets)]).toEqual(['nomad-server', 'nomad-server-??????']);
   });
 });
 

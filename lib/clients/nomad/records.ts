@@ -32,9 +32,14 @@ export function writeRecord(
 export const deleteRecordAt = (nomad: HttpClient, at: VariablePath, index: number): Promise<void> =>
   writeVariable(nomad, at, { items: {}, index });
 
-/** The paths that start with this one. Empty, with no error, for a token that may not list them. */
-export const listRecords = (nomad: HttpReader, { namespace, path }: VariablePath): Promise<string[]> =>
-  nomad.list('/v1/vars', z.object({ Path: z.string() }), ({ Path }) => Path, { namespace, prefix: path });
+/** The variables whose paths start with this one. Empty, with no error, for a token that may not list them. */
+export const listRecords = (nomad: HttpReader, { namespace, path }: VariablePath): Promise<VariablePath[]> =>
+  nomad.list(
+    '/v1/vars',
+    z.object({ Namespace: z.string(), Path: z.string() }),
+    ({ Namespace, Path }) => ({ namespace: Namespace, path: Path }),
+    { namespace, prefix: path },
+  );
 
 export const deleteRecord = (nomad: HttpClient, at: VariablePath): Promise<void> =>
   nomad.send({ method: 'DELETE', path: variableRoute(at), query: { namespace: at.namespace } });

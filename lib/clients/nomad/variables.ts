@@ -53,11 +53,12 @@ const variable = z
     changedAt: wire.ModifyTime / 1e6,
   }));
 
+/** A path holds no dots, and may end in a slash. */
 export const variableRoute = (at: VariablePath): string =>
-  `/v1/var${at.path
+  `/v1/var/${at.path
     .split('/')
-    .map((segment) => path`/${segment}`)
-    .join('')}`;
+    .map((segment) => segment && path`${segment}`)
+    .join('/')}`;
 
 export async function readVariable(nomad: HttpReader, at: VariablePath): Promise<Variable> {
   const found = await nomad

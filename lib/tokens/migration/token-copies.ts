@@ -1,6 +1,6 @@
 import pMap from 'p-map';
-import * as z from 'zod';
 import { MAX_CONNECTIONS } from '../../clients/http/connection.ts';
+import { listRecords } from '../../clients/nomad/records.ts';
 import { readVariable, variablePath } from '../../clients/nomad/variables.ts';
 import { messageOf } from '../../core/errors.ts';
 import { groupBy } from '../../core/group-by.ts';
@@ -58,16 +58,9 @@ async function searchSecret({ secrets, log, signal }: Run, name: string): Promis
   });
 }
 
-const listedVariable = z.object({ Namespace: z.string(), Path: z.string() });
-
 async function searchVariables(run: Run, cluster: Cluster): Promise<Found[]> {
   const nomad = await run.connect(cluster);
-  const paths = await nomad.list(
-    '/v1/vars',
-    listedVariable,
-    ({ Namespace, Path }) => ({ namespace: Namespace, path: Path }),
-    { namespace: '*' },
-  );
+  const paths = await listRecords(nomad, { namespace: '*', path: '' });
   const found = await pMap(
     paths,
     async (at) =>
@@ -83,7 +76,7 @@ async function searchVariables(run: Run, cluster: Cluster): Promise<Found[]> {
   return found.flat();
 }
 
-/** Reads the secrets under a prefix and the variables of every Nomad, which may hold any cluster's tokens. Values are compared here, and sent nowhere. */
+/** Reads the secrets under a prefix, and every Nomad's variables. Values are compared here, and sent nowhere. */
 export async function findCopies(run: Run, prefix: string | undefined): Promise<Copies> {
   const names = prefix === undefined ? [] : (await run.secrets.list(prefix)).toSorted();
   if (prefix !== undefined && names.length === 0)

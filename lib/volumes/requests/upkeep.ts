@@ -28,7 +28,7 @@ async function orphanSteps(inventory: VolumeInventory, namespace: string): Promi
     // Without permission this answers 403, while the list is just empty.
     await readRecord(nomad, historyPath(reader, { id: 'any', namespace })).catch(explainDenial(folder));
   }
-  const steps = (await listRecords(nomad, folder)).map(async (path) => {
+  const steps = (await listRecords(nomad, folder)).map(async ({ path }) => {
     const id = path.slice(folder.path.length);
     // The volume may be younger than the inventory, or no longer declared.
     if (byId.has(id) || (await readHostVolume(nomad, { id, namespace }))) return [];

@@ -1,0 +1,63 @@
+import { describe, expect, test } from 'vitest';
+import { startEstate } from './estate.ts';
+import { TYPES, useProducts } from './products.ts';
+
+const products = useProducts();
+const RULES = { nomad: 'node { policy = "read" }', consul: 'operator = "read"' };
+
+describe.each(TYPES)('on %s', (type) => {
+  async function install() {
+    const product = products[type];
+    const estate = await startEstate(product);
+    Object.assign(estate.declared, {
+      policies: { [estate.name]: { rules: RULES[type] } },
+      tokens: { ci: { policies: estate.name, deliver: { secretsManager: { name: 'theirs' } } } },
+    });
+    estate.aws.secrets.createSecret({ Name: 'theirs' });
+    await estate.init();
+    expect((await estate.cli()('apply', '--yes', '--create')).status).toBe(0);
+    const as = (token: string) => estate.cli({ NOMAD_TOKEN: token, CONSUL_HTTP_TOKEN: token });
+    const uninstall = (tokens: string, token = product.agent.token) =>
+      as(token)('uninstall', 'c', '--tokens', tokens, '--yes');
+    return { product, estate, uninstall, before: estate.stored(), credential: estate.stored('credential') };
+  }
+
+  test('--tokens keep leaves a token that never expires, refuses nobody, and takes the marks away', async () => {
+    const { product, estate, uninstall, before, credential } = await install();
+    expect(await uninstall('keep')).toMatchObject({ status: 0 });
+
+    const kept = await product.api('GET', '/v1/acl/token/self', undefined, estate.valueOf('theirs'));
+    expect(kept.ExpirationTime ?? null).toBeNull();
+    expect(kept.Name ?? kept.Description).toBe(`${estate.name}/c/ci`);
+    for (const secret of [before.secret_id, estate.stored().secret_id])
+      expect(await product.works(secret)).toBe(true);
+    expect(await product.manages(credential.secret_id)).toBe(false);
+    const records = await product.api(
+      'GET',
+      type === 'nomad' ? '/v1/vars?prefix=nomad-steward' : '/v1/acl/policies',
+    );
+    expect(JSON.stringify(records)).not.toMatch(type === 'nomad' ? /nomad-steward/ : `${estate.name}/c`);
+  });
+
+  test("--tokens revoke ends them all, but not under a deployment, nor without a person's management token", async () => {
+    const { product, estate, uninstall, before, credential } = await install();
+    for (const token of ['', credential.secret_id, (await product.mintByHand('reader')).SecretID])
+      expect(await uninstall('revoke', token)).toMatchObject({
+        status: 1,
+        stderr: expect.stringMatching(/of your own/),
+      });
+    estate.deploy('sweep-tokens');
+    expect(await uninstall('revoke')).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/deployment still keeps c/),
+    });
+    expect(await product.works(before.secret_id)).toBe(true);
+
+    const { c } = estate.manifest.clusters;
+    estate.manifest.clusters = { other: { ...c, policies: {}, tokens: {} } };
+    estate.deploy('sweep-tokens');
+    estate.manifest.clusters = { c };
+    expect(await uninstall('revoke')).toMatchObject({ status: 0 });
+    expect(await product.accessors(`:secret:${estate.name}/`)).toEqual([]);
+  });
+});
