@@ -161,7 +161,9 @@ function changedDoubts(sides: Sides): Gain[] {
   });
 }
 
-function gainsOfSides({ product, server }: Estate, sides: Sides): Gain[] {
+function gainsOfSides({ product, server: asItIs }: Estate, sides: Sides): Gain[] {
+  // A token that did not exist had nothing, whatever the default policy.
+  const server = sides.before.length > 0 ? asItIs : { ...asItIs, allowsByDefault: false };
   if (sides.before.some(({ isManagement }) => isManagement)) return [];
   const management = sides.after.filter(({ isManagement }) => isManagement);
   if (management.length > 0) {

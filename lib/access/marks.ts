@@ -3,12 +3,13 @@
 import { groupBy } from '../core/group-by.ts';
 import { memoize } from '../core/memoize.ts';
 import { firstFew } from '../core/wording.ts';
+import { comparer, isUnchanged } from './comparer.ts';
 import type { Estate, Grants } from './estate.ts';
 import { describeGain, gainsBetween, liftedDenials, type Gain, type Transition } from './gains.ts';
 import { anonymous, loginsOf, loginWith, workloadsOf, type Holder, type Login } from './holders.ts';
-import { sourcesOf, wayTo, type Holding, type Origin, type Source } from './sources.ts';
+import { sourcesOf, type Holding, type Origin, type Source } from './sources.ts';
 
-const MAX = { names: 5, sentences: 12, pairs: 5000 };
+const MAX = { names: 5, sentences: 12, pairs: 5000, rulesInPairs: 500_000 };
 
 export interface NamedGrants {
   readonly name: string;
@@ -42,7 +43,7 @@ function sentenceOf(who: readonly string[], gain: Gain, targets: readonly string
 function sentencesOf(gained: readonly Gained[]): string[] {
   const byGain = [...groupBy(gained, ({ gain }) => describeGain(gain)).values()].map((alike) => ({
     gain: alike[0].gain,
-    who: [...new Set(alike.flatMap(({ who }) => who))],
+    who: [...new Set([...new Set(alike.map(({ who }) => who))].flat())],
   }));
   const shared = groupBy(byGain, ({ who, gain }) =>
     JSON.stringify([who.length, who.slice(0, MAX.names), 'verbs' in gain ? gain.verbs : describeGain(gain)]),
@@ -65,26 +66,26 @@ function marksOf(gained: readonly Gained[]): Mark[] {
   );
 }
 
-const isSame = (before: readonly Source[], after: readonly Source[]): boolean =>
-  before.length === after.length &&
-  before.every((was, index) => {
-    const is = after[index];
-    return (
-      is &&
-      wayTo(was) === wayTo(is) &&
-      was.stored === is.stored &&
-      String(was.datacenters) === String(is.datacenters)
-    );
-  });
+interface Change extends Transition {
+  readonly compare: ReturnType<typeof comparer>;
+}
 
 const sidesOf = ({ before, after }: Transition, holder: Holder): [Source[], Source[]] => [
   sourcesOf(before, holder.holdingsIn(before)),
   sourcesOf(after, holder.holdingsIn(after)),
 ];
 
-function gainedBy(change: Transition, holder: Holder, who = [holder.name]): Gained[] {
-  const sides = sidesOf(change, holder);
-  return isSame(...sides) ? [] : gainsBetween(change, ...sides).map((gain) => ({ who, gain }));
+/** Those who gain the same are taken together, since there may be thousands of them, and as many gains. */
+function gainedBy(change: Change, holders: readonly Holder[]): Gained[] {
+  const whoGains = new Map<readonly Gain[], Set<string>>();
+  for (const holder of holders) {
+    const gains = change.compare(sidesOf(change, holder));
+    if (gains.length > 0) whoGains.set(gains, (whoGains.get(gains) ?? new Set<string>()).add(holder.name));
+  }
+  return [...whoGains].flatMap(([gains, names]) => {
+    const who = [...names];
+    return gains.map((gain) => ({ who, gain }));
+  });
 }
 
 const holding = (name: string, grants: Grants): Holder => ({ name, holdingsIn: () => [{ grants }] });
@@ -93,17 +94,21 @@ const holding = (name: string, grants: Grants): Holder => ({ name, holdingsIn: (
  * A login may match several rules, and one of them may hold back what another gives. Whatever a login gains with any
  * set of rules, it gains with at most two of them: the one that gives it, and the one that held it back.
  */
-function gainedByPairs(change: Transition, logins: readonly Login[]): Gained[] {
-  const gainsOf = memoize((login: Login) => gainedBy(change, login).map(({ gain }) => describeGain(gain)));
+function gainedByPairs(change: Change, logins: readonly Login[]): Gained[] {
+  const gainsOf = memoize((login: Login) => gainedBy(change, [login]).map(({ gain }) => describeGain(gain)));
   const existed = (login: Login): boolean => login.holdingsIn(change.before).length > 0;
   const conditional = logins.filter((login) =>
     login.claims.some(({ selector, filled }) => selector || filled),
   );
   return [...groupBy(conditional.filter(existed), ({ method }) => method)].flatMap(([method, old]) => {
     const changed = conditional.filter(
-      (login) => login.method === method && !isSame(...sidesOf(change, login)),
+      (login) => login.method === method && !isUnchanged(sidesOf(change, login)),
     );
-    if (changed.length * old.length > MAX.pairs) return changed.map((login) => tooManyPairs(change, login));
+    const [pairs, rules] = [
+      changed.length * old.length,
+      mostRules(change, changed.length > 0 ? [...changed, ...old] : []),
+    ];
+    if (pairs > MAX.pairs || pairs * rules > MAX.rulesInPairs) return doubtOfPairs(change, changed);
     const order = new Map(changed.map((login, index) => [login, index]));
     return changed.flatMap((one, index) =>
       old.flatMap((other) => {
@@ -112,31 +117,41 @@ function gainedByPairs(change: Transition, logins: readonly Login[]): Gained[] {
         if (isDone || (template && template === other.claims[0]?.filled?.template)) return [];
         const alone = new Set([...gainsOf(one), ...gainsOf(other)]);
         const both = loginWith(method, [...one.claims, ...other.claims]);
-        return gainedBy(change, both).filter(({ gain }) => !alone.has(describeGain(gain)));
+        return gainedBy(change, [both]).filter(({ gain }) => !alone.has(describeGain(gain)));
       }),
     );
   });
 }
 
-function tooManyPairs(change: Transition, login: Login): Gained {
-  const beside = (estate: Estate): Source[] =>
-    sourcesOf(estate, [...login.holdingsIn(estate), { grants: { unknown: ['each other rule'] } }]);
-  const origins = gainsBetween(change, beside(change.before), beside(change.after)).flatMap(
-    (gain) => gain.origins,
+const mostRules = (change: Transition, logins: readonly Login[]): number =>
+  logins.reduce(
+    (most, login) => Math.max(most, sidesOf(change, login)[1].flatMap(({ rules }) => rules).length),
+    0,
   );
-  return { who: [login.name], gain: { doubt: 'its method has too many rules to try in pairs', origins } };
+
+/** Marks each change that could give more beside rules that are not known. */
+function doubtOfPairs(change: Change, logins: readonly Login[]): Gained[] {
+  const besideOthers = logins.map((login): Holder => ({
+    name: login.name,
+    holdingsIn: (estate) => [...login.holdingsIn(estate), { grants: { unknown: ['each other rule'] } }],
+  }));
+  const doubt = 'its method has too many rules to try in pairs';
+  return gainedBy(change, besideOthers).map(({ who, gain }) => ({
+    who,
+    gain: { doubt, origins: gain.origins },
+  }));
 }
 
 /** A policy's own gains are worth a sentence only where nobody who is known to hold it has them. */
-function gainedByPolicies(change: Transition, others: readonly Gained[]): Gained[] {
+function gainedByPolicies(change: Change, others: readonly Gained[]): Gained[] {
   const { before, after } = change;
   const keysOf = ({ gain }: Gained): string[] =>
     gain.origins.map(({ kind, id }) => `${kind} ${id} ${describeGain(gain)}`);
   const told = new Set(others.flatMap(keysOf));
-  return [...after.policies.keys()]
+  const alone = [...after.policies.keys()]
     .filter((name) => before.policies.has(name))
-    .flatMap((name) => gainedBy(change, holding('a token with only this policy', { policies: [name] })))
-    .filter((gained) => !keysOf(gained).every((key) => told.has(key)));
+    .map((name) => holding('a token with only this policy', { policies: [name] }));
+  return gainedBy(change, alone).filter((gained) => !keysOf(gained).every((key) => told.has(key)));
 }
 
 /** Only where no other gain marks the change. */
@@ -154,25 +169,19 @@ function gainedByUnknownTokens(change: Transition, others: readonly Gained[]): G
 }
 
 /** The marks for the changes to policies, roles, binding rules and the anonymous token between two estates. */
-export function marksBetween(change: Transition, tokens: readonly NamedGrants[]): Mark[] {
+export function marksBetween(transition: Transition, tokens: readonly NamedGrants[]): Mark[] {
+  const change = { ...transition, compare: comparer(transition) };
   const { before, after } = change;
   const logins = loginsOf([before, after]);
   const roles = [...after.roles.keys()].filter((name) => before.roles.has(name));
-  const byGrants = [...groupBy(tokens, ({ grants }) => JSON.stringify(grants)).values()];
-  const gained = [
-    ...roles.flatMap((name) => gainedBy(change, holding(`role ${name}`, { roles: [name] }))),
-    ...gainedBy(change, anonymous),
-    ...logins.flatMap((login) => gainedBy(change, login)),
-    ...gainedByPairs(change, logins),
-    ...workloadsOf([before, after]).flatMap((workload) => gainedBy(change, workload)),
-    ...byGrants.flatMap((alike) =>
-      gainedBy(
-        change,
-        holding('', alike[0].grants),
-        alike.map(({ name }) => name),
-      ),
-    ),
+  const holders = [
+    ...roles.map((name) => holding(`role ${name}`, { roles: [name] })),
+    anonymous,
+    ...logins,
+    ...workloadsOf([before, after]),
+    ...tokens.map(({ name, grants }) => holding(name, grants)),
   ];
+  const gained = [...gainedBy(change, holders), ...gainedByPairs(change, logins)];
   const known = [...gained, ...gainedByPolicies(change, gained)];
   return marksOf(before.isPartial ? [...known, ...gainedByUnknownTokens(change, known)] : known);
 }

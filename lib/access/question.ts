@@ -41,7 +41,11 @@ function nameOf(
   if (/[*\0]/.test(name + (namespace ?? '')))
     throw wrong('A question is about one name, and not a pattern', 'Give a name that the pattern matches.');
   if (name.startsWith('/')) throw wrong('A name does not start with a /', `Write ${type}${name}.`);
-  return type === 'variable' ? (namespace || 'default') + SEPARATOR + name : name;
+  if (type !== 'variable') return name;
+  // As a plan and a job's template write it.
+  const [path, own] = name.split('@');
+  if (own && namespace && own !== namespace) throw wrong('The variable is given two namespaces', 'Drop one.');
+  return (own || namespace || 'default') + SEPARATOR + path;
 }
 
 export function actionOf(product: Product, { verb, resource, namespace }: Question): Action {
@@ -49,6 +53,6 @@ export function actionOf(product: Product, { verb, resource, namespace }: Questi
   const [, written = '', name] = /^([^/]*)(?:\/(.*))?$/s.exec(resource) ?? [];
   const [type, ruleType] = [...types].find(([known]) => fold(known) === fold(written)) ?? [];
   if (!type || !ruleType)
-    throw wrong(`A ${product} policy has no rule for "${written}"`, suggest(written, [...types.keys()]));
+    throw wrong(`"${written}" is no type of rule, as TYPE/NAME needs`, suggest(written, [...types.keys()]));
   return { verbs: verbsOf(verb, type, ruleType), type, name: nameOf(type, ruleType, name, namespace) };
 }

@@ -86,7 +86,7 @@ describe("X2: an edit of a policy's rules", () => {
       tokens: { ci: { roles: 'engineers' }, root: { policies: ['deploy', 'all'] } },
     });
     expect(marks(keys(READ), keys(READ + namespace('payments', 'submit-job')))).toEqual([
-      'policy deploy, rules: role engineers, a login to sso (value.team == "web"), job cd in namespace default and token ci gain submit-job in namespace payments',
+      'policy deploy, rules: role engineers, a login to sso (value.team == "web"), token ci and job cd in namespace default gain submit-job in namespace payments',
     ]);
   });
 

@@ -15,6 +15,12 @@ it.each([
   expect(() => actionOf(product, { verb, resource })).toThrow(message);
 });
 
+it("takes a variable's namespace as a plan writes it", () => {
+  expect(actionOf('nomad', { verb: 'read', resource: 'variable/db@shop' })).toEqual(
+    actionOf('nomad', { verb: 'read', resource: 'variable/db', namespace: 'shop' }),
+  );
+});
+
 const estateWith = (product: 'nomad' | 'consul', rules: string) =>
   revised(assumedEstate(product), [{ kind: 'policy', id: 'p', spec: { rules } }]);
 
