@@ -51,7 +51,7 @@ export async function requireVolumesBack(
     `${cluster.name} seems to have been rebuilt, and lacks these volumes: ${keys.join(', ')}. With a credential, Steward would make them anew, empty, so it has stored none.`,
     `To keep their data, ${bootstrap}register each directory on the node that has it, and run \`steward init ${cluster.name}\`:`,
     ...commands,
-    `To accept empty volumes for whatever is not registered, add \`--accept-empty ${shellQuoted(keys.join(','))}\`, or name only some.`,
+    `To accept empty volumes for whatever is not registered, add \`--accept-empty ${shellQuoted(keys.join(','))}\` to this command, or name only some.`,
   ];
   throw new StewardError('held', lines.join('\n'));
 }

@@ -33,7 +33,9 @@ test('D1: after a rebuild no function can make a volume, until each is registere
   const steward = withToken(NOMAD_TOKEN);
   expect(await steward('init', 'apps')).toMatchObject({ status: 1 });
   await expect(deployed.invoke({})).rejects.toThrow();
-  expect(deployed.published('Failed')).toMatchObject([{ error: { code: 'denied' } }]);
+  expect(deployed.published('Failed')).toMatchObject([
+    { error: { code: 'denied', message: expect.stringContaining('After a rebuild') } },
+  ]);
   expect(await volumesNamed('db')).toEqual([]);
 
   const [register] = /printf .*"db".*/.exec(refused.stderr)!;

@@ -32,7 +32,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/HTTP request to an HTTPS server/, 'Start the address with https.'],
   [
     /Permission denied|ACL token expired|failed to parse signed token|token lookup failed: index error/,
-    "Check that the cluster's credential is a live token with the right to do that. After a snapshot was restored, `steward init` recovers with the one before it.",
+    "Check that the cluster's credential is a live token with the right to do that. After a snapshot was restored, `steward init` recovers with the one before it. After a rebuild, start with `steward init --bootstrap`.",
   ],
 ];
 

@@ -24,7 +24,7 @@ function outOfReachStep(desired: DesiredVolume, volume: HostVolume): VolumeStep 
     volume,
     `Its data was in ${shellQuoted(volume.hostPath ?? '')} on a node that is ${node?.status ?? 'gone'}`,
     `To keep the data, bring the node back, or register the directory where it now is: \`${register}\`. ` +
-      `To accept an empty volume, ${purge}run \`${deleteCommand(inventory, volume)}\`. For a cache, set \`whenNodeLost: replace\`.`,
+      `To accept an empty volume, ${purge}run \`${deleteCommand(inventory, volume)}\`, which erases the data if the node is back. For a cache, set \`whenNodeLost: replace\`.`,
   );
 }
 
