@@ -5,6 +5,7 @@ import { SlowestFirst } from './test/support/slowest-first.ts';
 const LONG = [
   'test/soak.test.ts',
   'test/releases/*.test.ts',
+  'test/acl/bytes.test.ts',
   'test/nodes/data-disk.test.ts',
   'test/versions/older-csi.test.ts',
 ];

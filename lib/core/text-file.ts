@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { relative } from 'node:path';
 import { messageOf, StewardError } from './errors.ts';
+import { decodeUtf8 } from './utf8.ts';
 
 const MAX_FILE_BYTES = 2 * 2 ** 20;
 
@@ -10,22 +11,34 @@ export function shownPath(file: string): string {
   return path === '' || path.startsWith('..') ? file : path;
 }
 
-/** A user's file as text, without a BOM and with Unix line ends. */
-export function readTextFile(path: string): string {
-  const unreadable = (reason: string, remedy: string): StewardError =>
-    new StewardError('unreadable-file', `Cannot read ${shownPath(path)}: ${reason}`, { remedy });
+const unreadable = (path: string, reason: string, remedy: string): StewardError =>
+  new StewardError('unreadable-file', `Cannot read ${shownPath(path)}: ${reason}`, { remedy });
+
+export function readFileBytes(path: string): Buffer {
   try {
     const stats = statSync(path);
-    if (stats.isDirectory()) throw unreadable('it is a folder', 'Give a file in it.');
+    if (stats.isDirectory()) throw unreadable(path, 'it is a folder', 'Give a file in it.');
     if (!stats.isFile())
-      throw unreadable('it is a pipe or a device', 'Save its text to a file, and give that.');
+      throw unreadable(path, 'it is a pipe or a device', 'Save its text to a file, and give that.');
     if (stats.size > MAX_FILE_BYTES)
-      throw unreadable('it is larger than the limit of 2 MiB', 'Check the path.');
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).replaceAll(/\r\n?/g, '\n');
+      throw unreadable(path, 'it is larger than the limit of 2 MiB', 'Check the path.');
+    return readFileSync(path);
   } catch (error) {
     if (error instanceof StewardError) throw error;
-    if (error instanceof Error && 'code' in error && error.code === 'ENOENT')
-      throw unreadable('it does not exist', 'Check the path.');
-    throw unreadable(messageOf(error), 'Check the path, and that the file is text saved as UTF-8.');
+    const isMissing = error instanceof Error && 'code' in error && error.code === 'ENOENT';
+    throw unreadable(path, isMissing ? 'it does not exist' : messageOf(error), 'Check the path.');
   }
 }
+
+/** A user's file as text, with every character that it has. */
+export function readVerbatim(path: string): string {
+  const text = decodeUtf8(readFileBytes(path));
+  if (text !== undefined) return text;
+  throw unreadable(path, 'it is not text', 'Check the path, and that the file is text saved as UTF-8.');
+}
+
+/** A file that is to be parsed: without a BOM, and with Unix line ends. */
+export const readTextFile = (path: string): string =>
+  readVerbatim(path)
+    .replace(/^\uFEFF/, '')
+    .replaceAll(/\r\n?/g, '\n');

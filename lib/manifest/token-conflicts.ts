@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { DAY } from '../core/clock.ts';
+import { groupBy } from '../core/group-by.ts';
 import { secretPlace, type Place } from '../targets/target.ts';
 import { inSecretsManager } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
@@ -22,13 +23,23 @@ function addWriter(writers: Writers, { name, part }: Place, id: string): string 
   return earlier;
 }
 
-/** The cluster whose credential is in a place. */
-function credentialIn({ clusters }: Manifest, { name, part }: Place): string | undefined {
-  return clusters.find(({ credential }) => {
-    const kept =
-      inSecretsManager(credential) && secretPlace(secretNameOf(credential.secret), credential.field);
-    return kept && kept.name === name && (!kept.part || !part || kept.part === part);
-  })?.name;
+/** What Steward reads to reach its clusters, by the place that it is kept in. */
+function connectionSecrets({ clusters }: Manifest): Map<string, (Place & { what: string })[]> {
+  const kept = clusters.flatMap(({ name, credential, httpAuth, tls, headers }) =>
+    Object.entries({
+      credential,
+      '`httpAuth`': httpAuth,
+      '`tls.ca`': tls.ca,
+      '`tls.cert`': tls.cert,
+      '`tls.key`': tls.key,
+      ...Object.fromEntries(Object.entries(headers).map(([header, value]) => [`header ${header}`, value])),
+    }).flatMap(([key, source]) =>
+      inSecretsManager(source)
+        ? { ...secretPlace(secretNameOf(source.secret), source.field), what: `the ${key} of ${name}` }
+        : [],
+    ),
+  );
+  return groupBy(kept, ({ name }) => name);
 }
 
 /** Adds a token's rotations to a place's count, and says whether they are the ones that take it past its limit. */
@@ -40,9 +51,12 @@ function overloads(counts: Map<string, number>, place: Place, { spec }: Declared
   return before < writesPerDay && after >= writesPerDay;
 }
 
-/** Refuses tokens that would overwrite one another, or the credential that mints them. */
+/** Refuses tokens that would overwrite one another, or what Steward needs to reach a cluster. */
 export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx): void {
   const writers: Writers = new Map();
+  const needed = connectionSecrets(manifest);
+  const neededIn = ({ name, part }: Place): string | undefined =>
+    needed.get(name)?.find((kept) => !kept.part || !part || kept.part === part)?.what;
   const dailyWrites = new Map<string, number>();
   for (const token of declaredTokens(manifest)) {
     const { cluster, isCredential } = token;
@@ -69,8 +83,8 @@ export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx
       const found = locate(manifest, token, declared);
       if ('refusal' in found) return fault(found.refusal, 'deliver', index, declared.key, found.key);
       const { place } = found;
-      const credential = credentialIn(manifest, place);
-      if (credential) fault(`would overwrite the credential of ${credential}. Remove it.`, 'deliver', index);
+      const overwritten = neededIn(place);
+      if (overwritten) fault(`would overwrite ${overwritten}. Remove it.`, 'deliver', index);
       else claim(place, 'deliver', index);
       if (overloads(dailyWrites, place, token)) {
         const message = `brings ${place.name} to its limit of ${place.writesPerDay} writes a day. Rotate its tokens less often.`;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { name as namespaceName } from '../kinds/nomad/keys.ts';
 import { aka, from } from '../values/hints.ts';
-import { inSecretsManager, reference, secretReference, type SecretSource } from '../values/references.ts';
+import { inSecretsManager, plainPayload, secretReference, type SecretSource } from '../values/references.ts';
 import { size } from '../values/sizes.ts';
 import { matching, refuse, text, texts } from '../values/text.ts';
 import { constraint } from './constraints.ts';
@@ -113,7 +113,7 @@ export const csiVolume = z
     capabilities: aka(z.array(csiCapability).min(1, 'is empty. Give it one.'), 'capability'),
     mountOptions: z.strictObject({ fsType: text.optional(), mountFlags: texts }).prefault({}),
     secrets: z.record(text, secretReference).optional(),
-    context: z.record(text, reference).optional(),
+    context: z.record(text, plainPayload).optional(),
     topologyRequest: z.strictObject({ required: topologies, preferred: topologies }).prefault({}),
     snapshotId: text.optional(),
     cloneId: text.optional(),

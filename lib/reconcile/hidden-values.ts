@@ -1,5 +1,6 @@
 import { StewardError } from '../core/errors.ts';
 import { MASKED, type Sensitive } from '../core/sensitive.ts';
+import { versionOf } from '../run/references.ts';
 import type { Reader } from '../run/run.ts';
 import { referencesIn, type FoundReference } from '../values/references.ts';
 import type { FieldChange } from './plan.ts';
@@ -23,11 +24,12 @@ export function readHiddenValues(
 ): Promise<HiddenValue[]> {
   return Promise.all(
     referencesIn(declaration).map(async (found) => {
-      const { path, reference, check } = found;
-      const { value } = await references.resolve(reference);
+      const { path, reference, check, isPayload } = found;
+      const resolved = await (isPayload ? references.payload(reference) : references.resolve(reference));
+      const { value } = resolved;
       const fault = check(value.reveal());
       if (fault) throw new StewardError('unusable-secret', `What \`${path.join('.')}\` refers to ${fault}`);
-      return { ...found, value, version: await references.versionOf(reference, salt) };
+      return { ...found, value, version: versionOf(reference, resolved, salt) };
     }),
   );
 }

@@ -1,5 +1,6 @@
 import type { Endpoint } from '../clients/http/connection.ts';
 import { routeTo, usesTls } from '../clients/http/route.ts';
+import { StewardError } from '../core/errors.ts';
 import { readPemFolder } from '../core/pem-folder.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
@@ -10,6 +11,14 @@ import type { References } from './references.ts';
 function basicAuth(login: Sensitive): Sensitive {
   const text = login.reveal();
   return new Sensitive(`Basic ${Buffer.from(text.includes(':') ? text : `${text}:`).toString('base64')}`);
+}
+
+/** Any other character would be sent as Latin-1, and so as other bytes. */
+function asHeader(name: string, value: Sensitive): Sensitive {
+  if (/^[\t -~]*$/.test(value.reveal())) return value;
+  throw new StewardError('invalid-header', `The header ${name} is not printable ASCII`, {
+    remedy: 'Check `headers` for line breaks and other characters.',
+  });
 }
 
 /** Reads all that a connection to the cluster refers to. */
@@ -23,7 +32,7 @@ export async function endpointOf(
     (await references.resolve(reference)).value;
   const headers: Record<string, Sensitive> = {};
   for (const [header, reference] of Object.entries(cluster.headers))
-    headers[header.toLowerCase()] = await read(reference);
+    headers[header.toLowerCase()] = asHeader(header, await read(reference));
   if (httpAuth) headers.authorization = basicAuth(await read(httpAuth));
 
   const route = routeTo(address, tls.serverName ?? headers.host?.reveal(), cluster);

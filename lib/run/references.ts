@@ -2,7 +2,8 @@ import { scryptSync } from 'node:crypto';
 import type { SecretStore, SecretVersion } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
-import { readTextFile } from '../core/text-file.ts';
+import { readFileBytes } from '../core/text-file.ts';
+import { decodeUtf8, HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../core/utf8.ts';
 import { fieldsAsText } from '../values/json-fields.ts';
 import type { Reference, SecretSource } from '../values/references.ts';
 import { tokenIn } from '../values/stored-token.ts';
@@ -10,8 +11,14 @@ import { tokenIn } from '../values/stored-token.ts';
 export interface Resolved {
   readonly value: Sensitive;
   /** For a value from Secrets Manager. */
-  readonly from?: { readonly arn: string; readonly version: string };
+  readonly from?: { readonly arn: string; readonly version: string } | undefined;
 }
+
+interface Content extends Pick<Resolved, 'from'> {
+  readonly bytes: Buffer;
+}
+
+const CHECK_NAME = 'Check its name, account and region.';
 
 function nameOf(reference: Reference): string {
   if (typeof reference === 'string' || reference instanceof Sensitive) return 'The value given';
@@ -19,8 +26,23 @@ function nameOf(reference: Reference): string {
   return 'file' in reference ? `The file ${reference.file}` : `The variable ${reference.env}`;
 }
 
-const unresolved = (reference: Reference, fault: string, remedy: string): StewardError =>
+const unresolved = (reference: Reference, fault: string, remedy?: string): StewardError =>
   new StewardError('unresolved', `${nameOf(reference)} ${fault}`, { remedy });
+
+function bytesOf(reference: Reference, text: string): Buffer {
+  if (hasHalfCharacter(text)) throw unresolved(reference, HALF_CHARACTER);
+  return Buffer.from(text);
+}
+
+function asText(reference: Reference, { bytes, from }: Content, remedy: string): Resolved {
+  const text = decodeUtf8(bytes);
+  if (text === undefined) throw unresolved(reference, 'is not UTF-8 text', remedy);
+  return { value: new Sensitive(text), from };
+}
+
+/** What changes when the value does, and may be stored. A value with no version gets a hash that is slow to guess from. */
+export const versionOf = (reference: Reference, { value, from }: Resolved, salt: string): unknown =>
+  from ? [reference, from.version] : scryptSync(value.reveal(), salt, 12).toString('hex');
 
 /** Reads what a manifest refers to. Each secret is fetched once in a run. */
 export class References {
@@ -33,20 +55,20 @@ export class References {
     this.#env = env;
   }
 
-  async resolve(reference: Reference, ifMissing = 'Check its name, account and region.'): Promise<Resolved> {
-    if (reference instanceof Sensitive) return { value: reference };
-    if (typeof reference === 'string') return { value: new Sensitive(reference) };
-    if ('secret' in reference) return this.#fetch(reference, ifMissing);
-    const text = 'file' in reference ? readTextFile(reference.file) : this.#env[reference.env];
-    if (!text) throw unresolved(reference, 'is empty or not set', 'Give it a value.');
-    // Editors end a file with a line break that is no part of a password.
-    return { value: new Sensitive(text.replace(/\n$/, '')) };
+  /** A password, a token or other text that Steward reads. */
+  async resolve(reference: Reference, ifMissing = CHECK_NAME): Promise<Resolved> {
+    const resolved = asText(reference, await this.#read(reference, ifMissing), 'Save it as that.');
+    if (typeof reference === 'string' || !('file' in reference || 'env' in reference)) return resolved;
+    // Editors add a BOM and a last line break, which are no part of a password.
+    return { value: new Sensitive(resolved.value.reveal().replace(/^\uFEFF|\r?\n$/g, '')) };
   }
 
-  /** What changes when the value does, and may be stored. A value with no version gets a hash that is slow to guess from. */
-  async versionOf(reference: Reference, salt: string): Promise<unknown> {
-    const { value, from } = await this.resolve(reference);
-    return from ? [reference, from.version] : scryptSync(value.reveal(), salt, 12).toString('hex');
+  /** A value that Steward only passes on. It arrives byte for byte, or is refused (D2). */
+  async payload(reference: Reference): Promise<Resolved> {
+    const content = await this.#read(reference, CHECK_NAME);
+    if (typeof reference === 'string' || !('encoding' in reference))
+      return asText(reference, content, "Under a variable's `items`, add `encoding: base64`.");
+    return { value: new Sensitive(content.bytes.toString('base64')), from: content.from };
   }
 
   async token(reference: Reference): Promise<Sensitive> {
@@ -62,19 +84,28 @@ export class References {
     this.#fetched.clear();
   }
 
-  async #fetch(source: SecretSource, ifMissing: string): Promise<Resolved> {
+  async #read(reference: Reference, ifMissing: string): Promise<Content> {
+    if (reference instanceof Sensitive) return { bytes: bytesOf(reference, reference.reveal()) };
+    if (typeof reference === 'string') return { bytes: bytesOf(reference, reference) };
+    if ('secret' in reference) return this.#fetch(reference, ifMissing);
+    const variable = 'env' in reference ? (this.#env[reference.env] ?? '') : '';
+    if (wasGarbled(variable)) throw unresolved(reference, 'is not UTF-8 text', 'Put its value in a file.');
+    const bytes = 'file' in reference ? readFileBytes(reference.file) : Buffer.from(variable);
+    if (bytes.length === 0) throw unresolved(reference, 'is empty or not set', 'Give it a value.');
+    return { bytes };
+  }
+
+  async #fetch(source: SecretSource, ifMissing: string): Promise<Content> {
     const fetching = this.#fetched.get(source.secret) ?? this.#secrets.read(source.secret);
     this.#fetched.set(source.secret, fetching);
     const found = await fetching;
     if (!found) throw unresolved(source, 'does not exist or has no value', ifMissing);
-    const from = { arn: found.arn, version: found.version };
-    if (source.field === undefined) return { value: found.value, from };
-    const field = fieldsAsText(found.value)?.get(source.field);
-    if (field) return { value: field, from };
-    throw unresolved(
-      source,
-      `has no value under "${source.field}"`,
-      'Store a JSON object with that key, or remove `field`.',
-    );
+    const value = source.field === undefined ? found.value : fieldsAsText(found.value)?.get(source.field);
+    if (!value) {
+      const remedy = 'Store a JSON object with that key, or remove `field`.';
+      throw unresolved(source, `has no value under "${source.field}"`, remedy);
+    }
+    const bytes = found.isEncoded ? Buffer.from(value.reveal(), 'base64') : bytesOf(source, value.reveal());
+    return { bytes, from: { arn: found.arn, version: found.version } };
   }
 }

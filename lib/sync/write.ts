@@ -54,6 +54,8 @@ export function planWrite(
   const hasDrifted = drift.length > 0 && droppedFields(desired).length === 0;
   const adoption = current ? claimChanges(current, claim, hasDrifted) : [];
   if (current && !hasDrifted && adoption.length === 0) return undefined;
+  // A shared object with no parts is the same as none.
+  if (!current && kind.shared && drift.length === 0) return undefined;
   // A claim in the ledger changes without a write to its object.
   const untouched = kind.ownerIn === 'ledger' && !hasDrifted ? current : undefined;
 

@@ -13,6 +13,8 @@ export interface Hint {
   readonly reference?: 'plain' | 'secret' | 'plain-or-secret';
   /** Several files may each bring a part, so none may replace another's by accident. */
   readonly isGathered?: boolean;
+  /** A file that is copied in keeps its BOM and its line ends. */
+  readonly isPayload?: boolean;
   /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
   readonly include?: (
     content: Mapping,

@@ -4,7 +4,12 @@ import { Sensitive } from '../core/sensitive.ts';
 import { hints, type Hint } from './hints.ts';
 import { matching, refuse, text } from './text.ts';
 
-export interface SecretSource {
+/** Puts the value's bytes in base64, for a place that holds only text. */
+interface Encodable {
+  readonly encoding?: 'base64';
+}
+
+export interface SecretSource extends Encodable {
   readonly secret: string;
   readonly field?: string | undefined;
 }
@@ -13,8 +18,8 @@ export type Reference =
   | string
   | Sensitive
   | SecretSource
-  | { readonly file: string }
-  | { readonly env: string };
+  | ({ readonly file: string } & Encodable)
+  | ({ readonly env: string } & Encodable);
 
 export const inSecretsManager = (value: Reference | undefined): value is SecretSource =>
   typeof value === 'object' && 'secret' in value;
@@ -27,6 +32,7 @@ const source = z
     field: text.optional(),
     file: text.optional(),
     env: text.optional(),
+    encoding: text.optional(),
   })
   .refine(
     ({ secret, field, file, env }) => [secret, file, env].filter(Boolean).length === 1 && (secret || !field),
@@ -40,15 +46,23 @@ type ReferenceSchema = z.ZodType<Reference, string | z.input<typeof source>>;
 /** Each reference that a schema has parsed. A user's own map with a key named `secret` is not among them. */
 const parsed = new WeakMap<object, Omit<FoundReference, 'path'>>();
 
-function locate({ secret, field, file, env = '' }: z.output<typeof source>): Exclude<Reference, string> {
-  if (secret) return { secret, field };
-  return file ? { file } : { env };
+function locate({
+  secret,
+  field,
+  file,
+  env = '',
+  encoding,
+}: z.output<typeof source>): Exclude<Reference, string> {
+  const encoded = encoding ? ({ encoding: 'base64' } as const) : {};
+  if (secret) return { secret, field, ...encoded };
+  return file ? { file, ...encoded } : { env, ...encoded };
 }
 
 /** Text that is at hand is checked at once, and any other when it is read. */
 export function referenceTo(
   kind: NonNullable<Hint['reference']>,
   check: Validator = () => undefined,
+  { isPayload = false } = {},
 ): ReferenceSchema {
   return z
     .union([z.string(), source], {
@@ -57,12 +71,17 @@ export function referenceTo(
     .transform((written, context): Reference => {
       const fault = typeof written === 'string' && check(written);
       if (fault) return refuse(context, fault);
+      const encoding = typeof written === 'string' ? undefined : written.encoding;
+      if (encoding && kind !== 'plain-or-secret')
+        return refuse(context, "is only for a variable's items. Remove it.", 'encoding');
+      if (encoding && encoding !== 'base64')
+        return refuse(context, 'must be base64, or left out.', 'encoding');
       if (typeof written === 'string' && kind !== 'secret') return written;
       const reference = typeof written === 'string' ? new Sensitive(written) : locate(written);
-      parsed.set(reference, { reference, check, isSecret: kind !== 'plain' });
+      parsed.set(reference, { reference, check, isSecret: kind !== 'plain', isPayload });
       return reference;
     })
-    .register(hints, { reference: kind });
+    .register(hints, { reference: kind, isPayload });
 }
 
 /** Text that may live elsewhere. The loader copies files and variables in, so they travel with a deployment. */
@@ -71,6 +90,12 @@ export const reference = referenceTo('plain');
 /** A secret. It is read when it is needed, and a deployment takes it from Secrets Manager alone. */
 export const secretReference = referenceTo('secret');
 
+/** Text that Steward passes on unread, and that a deployment may carry. */
+export const plainPayload = referenceTo('plain', undefined, { isPayload: true });
+
+/** A value that Steward passes on unread. It is a secret unless the manifest spells it out. */
+export const payload = referenceTo('plain-or-secret', undefined, { isPayload: true });
+
 export interface FoundReference {
   /** The keys that lead to it, such as `config` and `oidcClientSecret`. */
   readonly path: readonly string[];
@@ -78,6 +103,8 @@ export interface FoundReference {
   readonly check: Validator;
   /** Its key is one for a secret, and not for plain text that may be kept in one. */
   readonly isSecret: boolean;
+  /** It keeps every byte, where a password would lose the line break that ends its file (D2). */
+  readonly isPayload: boolean;
 }
 
 /** A copy, with `replace` applied to each value at any depth. A list's items have the path of the list. */

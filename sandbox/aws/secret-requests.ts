@@ -15,6 +15,7 @@ export const CreateSecret = z.strictObject({
   Description: z.string().optional(),
   KmsKeyId: z.string().optional(),
   SecretString: SecretString.optional(),
+  SecretBinary: z.base64().min(1).optional(),
   ClientRequestToken: VersionId.optional(),
   Tags: z
     .array(z.strictObject({ Key: TagText.min(1).max(128), Value: TagText.max(256).optional() }))

@@ -34,6 +34,8 @@ export class Secret {
   readonly metadata: SecretMetadata;
   /** Called when a version becomes the current one. */
   onCurrent: ((version: string) => void) | undefined;
+  /** The version that was created as `SecretBinary`, whose text is its bytes in base64. */
+  binaryVersion: string | undefined;
   readonly #now: () => Date;
   readonly #versionQuota: number;
   /** A rotation's version has no value until its function puts one. */

@@ -45,7 +45,7 @@ export class SecretsManager {
     CreateSecret: operation(Request.CreateSecret, (input) => this.createSecret(input)),
     DescribeSecret: operation(Request.DescribeSecret, (input) => this.describeSecret(input)),
     ListSecrets: operation(Request.ListSecrets, (input) => this.listSecrets(input)),
-    GetSecretValue: operation(Request.GetSecretValue, (input) => this.getSecretValue(input)),
+    GetSecretValue: operation(Request.GetSecretValue, (input) => this.#getStringOrBinary(input)),
     PutSecretValue: operation(Request.PutSecretValue, (input) => this.putSecretValue(input)),
     UpdateSecretVersionStage: operation(Request.UpdateSecretVersionStage, (input) =>
       this.updateSecretVersionStage(input),
@@ -55,7 +55,13 @@ export class SecretsManager {
   });
 
   createSecret(input: Request.CreateSecret): Reply<{ VersionId?: string }> {
-    const { Name, SecretString, ClientRequestToken: VersionId = randomUUID(), ...metadata } = input;
+    const {
+      Name,
+      SecretString,
+      SecretBinary,
+      ClientRequestToken: VersionId = randomUUID(),
+      ...metadata
+    } = input;
     const existing = this.#secrets.get(Name);
     if (existing?.metadata.DeletedDate) {
       throw invalidRequest('A secret with this name is already scheduled for deletion.');
@@ -76,8 +82,10 @@ export class SecretsManager {
         detail: { name: Name, labelUpdated: CURRENT, versionId },
       });
     this.#secrets.set(Name, secret);
-    if (SecretString === undefined) return secret.identity;
-    secret.write(VersionId, SecretString);
+    const value = SecretString ?? SecretBinary;
+    if (value === undefined) return secret.identity;
+    secret.write(VersionId, value);
+    if (SecretString === undefined) secret.binaryVersion = VersionId;
     return { ...secret.identity, VersionId };
   }
 
@@ -202,6 +210,12 @@ export class SecretsManager {
     return (
       this.#find(id)?.identity.ARN ?? (id.startsWith('arn:') ? id : `${this.#aws.arnPrefix}${id}-XXXXXX`)
     );
+  }
+
+  #getStringOrBinary(input: Request.GetSecretValue): object {
+    const { SecretString: value, ...reply } = this.getSecretValue(input);
+    const isBinary = this.#get(input.SecretId).binaryVersion === reply.VersionId;
+    return { ...reply, [isBinary ? 'SecretBinary' : 'SecretString']: value };
   }
 
   #find(id: string): Secret | undefined {

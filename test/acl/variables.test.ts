@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import { beforeEach, describe, expect, it } from 'vitest';
 import { renderPlan } from '../../cli/views/plan.ts';
+import { variablePath } from '../../lib/clients/nomad/variables.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { importAcl } from '../../lib/sync/import.ts';
-import { startRun } from '../support/steward.ts';
+import { folderWith, startRun } from '../support/steward.ts';
 import {
   agent,
   api,
@@ -101,6 +103,58 @@ it('A4: removes only what it wrote, and only when it prunes', async () => {
   expect(changes).toMatchObject([{ action: 'delete', fields: [{ field: 'items.a' }] }]);
   expect(await items()).toEqual({ b: 'theirs now', theirs: '1' });
   await expectQuiet({}, { prune: true });
+});
+
+it('D2: keeps the line ends of a file, and takes a binary secret only in base64', async () => {
+  const key = '-----BEGIN OPENSSH PRIVATE KEY-----\r\nAAAA\n';
+  const file = join(folderWith({ key }), 'key');
+  aws.secrets.createSecret({ Name: 'keystore', SecretBinary: '/u3+7Q==' });
+  const keys = (more = {}) => shop({ items: { key: { file }, keystore: { secret: 'keystore', ...more } } });
+
+  expect((await attempt(keys())).failures[0].message).toMatch(/keystore is not UTF-8.*encoding: base64/);
+  await sync(keys({ encoding: 'base64' }));
+  expect(await items()).toEqual({ key, keystore: '/u3+7Q==' });
+  await expectQuiet(keys({ encoding: 'base64' }));
+});
+
+it('A4: takes a secret that has become {} for no items', async () => {
+  const [itemsFrom, change] = secretWith('{"a":"1"}');
+  const keys = shop({ itemsFrom });
+  await sync(keys);
+  change('{}');
+  await sync(keys, { prune: true });
+  expect(await items()).toBeUndefined();
+  await expectQuiet(keys, { prune: true });
+  change('{"b":"2"}');
+  await sync(keys);
+  expect(await items()).toEqual({ b: '2' });
+});
+
+it('takes the paths that Nomad takes, and no other', async () => {
+  const inNomad = [
+    '',
+    'x',
+    '/jobs',
+    '/jobs/a/b',
+    '/jobsx',
+    '/other',
+    '/sentinel',
+    '/sentinel/x',
+    '/sentinel/x/y',
+  ];
+  const templates = ['', '/a', '/a/b'].map((rest) => `/job-templates${rest}`);
+  const paths = [
+    ...[...inNomad, ...templates].map((rest) => `nomad${rest}`),
+    'a.b',
+    'a'.repeat(128),
+    'a'.repeat(129),
+  ];
+  const written = await Promise.allSettled(
+    paths.map((path) => api('PUT', `var/${path}`, { Items: { a: '1' } })),
+  );
+  expect(paths.filter((path) => variablePath.safeParse(path).success)).toEqual(
+    paths.filter((_, index) => written[index].status === 'fulfilled'),
+  );
 });
 
 it('A4: keeps and follows items whose names mean something to JavaScript', async () => {
@@ -276,8 +330,12 @@ it.each([
   [{ 'nomad/other': { items: { a: '1' } } }, /start with nomad\/jobs/],
   [{ 'nomad-steward/_acl/0': { items: { a: '1' } } }, /Steward's own records/],
   [{ a: { items: { a: '1' } }, b: { path: 'a', items: { b: '1' } } }, /path and namespace of another/],
+  [{ a: { items: { a: 'x'.repeat(65_536) } } }, /a variable holds 64 KiB/],
+  [{ a: { items: { a: 'half \uD83D' } } }, /items.a holds half of a Unicode character/],
+  [{ a: { items: { a: { secret: 's', encoding: 'hex' } } } }, /encoding must be base64/],
+  [{ a: { itemsFrom: { secret: 's', encoding: 'base64' } } }, /encoding is only for a variable's items/],
   [{ a: {} }, /needs `items` or `itemsFrom`/],
   [{ a: { itemsFrom: 'rds/shop' } }, /is not a JSON object/],
-])('refuses %j on loading', (declared, message) => {
+])('refuses declaration %# on loading', (declared, message) => {
   expect(() => loadManifest(manifestWith({ variables: declared }))).toThrow(message);
 });

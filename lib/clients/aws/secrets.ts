@@ -5,6 +5,7 @@ import { digest } from '../../core/digest.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
+import { decodeUtf8 } from '../../core/utf8.ts';
 import { callAws, ignore } from './call.ts';
 import { clientSettings } from './client-settings.ts';
 import { skewOf } from './clock-skew.ts';
@@ -41,6 +42,8 @@ export interface SecretVersion {
   readonly value: Sensitive;
   /** Stored as `SecretBinary`. */
   readonly isBinary?: boolean;
+  /** Its bytes are not UTF-8, so `value` holds them in base64. */
+  readonly isEncoded?: boolean;
   readonly createdAt?: number | undefined;
 }
 
@@ -56,6 +59,17 @@ type Command<Input extends sdk.ServiceInputTypes, Reply extends sdk.ServiceOutpu
   sdk.ServiceInputTypes,
   sdk.ServiceOutputTypes
 >;
+
+function contentOf({
+  SecretString,
+  SecretBinary,
+}: sdk.GetSecretValueResponse): Omit<SecretVersion, 'arn' | 'version'> | undefined {
+  if (SecretString !== undefined) return { value: new Sensitive(SecretString), isBinary: false };
+  if (!SecretBinary) return undefined;
+  const text = decodeUtf8(SecretBinary);
+  const value = new Sensitive(text ?? Buffer.from(SecretBinary).toString('base64'));
+  return { value, isBinary: true, isEncoded: text === undefined };
+}
 
 export type SecretReader = Pick<SecretStore, 'now' | 'describe' | 'read' | 'list'>;
 
@@ -105,17 +119,10 @@ export class SecretStore {
     const which = version ? { VersionId: version } : { VersionStage: CURRENT };
     const command = new sdk.GetSecretValueCommand({ SecretId: id, ...which });
     const reply = await this.#send('GetSecretValue', id, command).catch(ignore('ResourceNotFoundException'));
-    const text = reply?.SecretString ?? (reply?.SecretBinary && new TextDecoder().decode(reply.SecretBinary));
-    if (!reply || text === undefined) return undefined;
-    const isBinary = reply.SecretString === undefined;
+    const content = reply && contentOf(reply);
+    if (!content) return undefined;
     const createdAt = reply.CreatedDate?.getTime();
-    return {
-      arn: reply.ARN ?? id,
-      version: reply.VersionId ?? '',
-      value: new Sensitive(text),
-      isBinary,
-      createdAt,
-    };
+    return { ...content, arn: reply.ARN ?? id, version: reply.VersionId ?? '', createdAt };
   }
 
   /** The names that start with `prefix`. A secret may take five minutes to show. */

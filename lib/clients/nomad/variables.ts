@@ -1,17 +1,31 @@
 import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
-import { matching } from '../../values/text.ts';
 import type { HttpClient, HttpReader } from '../http/client.ts';
 import { answered, path, tolerate } from '../http/request.ts';
 
 /** Of its items' names and values together. */
 const MAX_BYTES = 64 * 1024;
 
-export const variablePath = matching(
-  /^(?!nomad(?!\/(jobs(\/|$)|job-templates\/.))(\/|$))[\w~-]+(\/[\w~-]+)*$/,
-  'letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs',
-).max(128);
+const NOT_A_PATH = 'is not a path that Nomad takes.';
+/** What Nomad lets anyone write in its own folder. */
+const UNDER_NOMAD = /^nomad\/(jobs(\/|$)|sentinel(\/|$)|job-templates\/[^/]+$)/;
+
+/** A path that a manifest may name. */
+export const variablePath = z
+  .string()
+  .regex(
+    /^(?=.{1,128}$)[\w~-]+(\/[\w~-]+)*$/,
+    `${NOT_A_PATH} Use up to 128 letters, digits, - _ and ~ between slashes.`,
+  )
+  .refine(
+    (written) => written.split('/')[0] !== 'nomad' || UNDER_NOMAD.test(written),
+    `${NOT_A_PATH} Under nomad/, start with nomad/jobs or nomad/sentinel, or use nomad/job-templates/NAME.`,
+  )
+  .refine(
+    (written) => !written.startsWith('nomad-steward/'),
+    "is among Steward's own records. Choose another path.",
+  );
 
 export interface VariablePath {
   readonly namespace: string;

@@ -16,8 +16,9 @@ import {
 import { StewardError } from '../../core/errors.ts';
 import { retryConflicts } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
+import { HALF_CHARACTER, hasHalfCharacter } from '../../core/utf8.ts';
 import { fieldsAsText } from '../../values/json-fields.ts';
-import { referenceTo, type Reference } from '../../values/references.ts';
+import { payload, referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
 import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
@@ -40,9 +41,9 @@ const nameOf = ({ path, namespace }: VariablePath): string =>
   namespace === 'default' ? path : `${path}@${namespace}`;
 
 const jsonObject = referenceTo('secret', (json) =>
-  fieldsAsText(new Sensitive(json))?.size
+  fieldsAsText(new Sensitive(json))
     ? undefined
-    : 'is not a JSON object with keys. Name a secret that holds one, or put its whole value under `items`.',
+    : 'is not a JSON object. Name a secret that holds one, or put its whole value under `items`.',
 );
 
 const variable = z
@@ -50,25 +51,30 @@ const variable = z
     path: variablePath.optional(),
     namespace: namespaceName.default('default'),
     itemsFrom: jsonObject.optional(),
-    items: z.record(text, referenceTo('plain-or-secret')).default({}),
+    items: z.record(text, payload).default({}),
   })
   .refine(
     ({ items, itemsFrom }) => itemsFrom || Object.keys(items).length > 0,
     'needs `items` or `itemsFrom`.',
   );
 
+/** The items whose size is known before any reference is read. */
+const writtenOut = (items: Variable['items']): ItemChanges =>
+  Object.fromEntries(
+    Object.entries(items).map(([item, value]) => [
+      item,
+      new Sensitive(typeof value === 'string' ? value : ''),
+    ]),
+  );
+
 const byName = z.record(text, variable).transform((declared, context) => {
   const all = new Map<string, Variable>();
   for (const [key, { path = key, ...rest }] of Object.entries(declared)) {
     const name = nameOf({ ...rest, path });
-    if (!variablePath.safeParse(path).success)
-      refuse(
-        context,
-        'is not a path that Nomad takes. Use up to 128 letters, digits, - _ and ~ between slashes, and under nomad/ start with nomad/jobs.',
-        key,
-      );
-    else if (path.startsWith('nomad-steward/'))
-      refuse(context, "is among Steward's own records. Choose another path.", key);
+    const [issue] = variablePath.safeParse(path).error?.issues ?? [];
+    const tooLarge = sizeFault(writtenOut(rest.items));
+    if (issue) refuse(context, issue.message, key);
+    else if (tooLarge) refuse(context, `is too large. ${tooLarge}`, key);
     else if (all.has(name))
       refuse(context, 'has the path and namespace of another variable. Merge the two.', key);
     all.set(name, { ...rest, path });
@@ -145,10 +151,8 @@ function refuses(before: Variable | undefined, after: Variable): string | undefi
   if (Buffer.byteLength(JSON.stringify(written.map(([item]) => item))) > MAX_NAME_BYTES)
     return 'The names of its items take more than the limit of 4 KiB. Move some to another path.';
   // Nomad would store U+FFFD in its place, and so every sync would write again.
-  const [garbled] =
-    written.find(([item, value]) => /\p{Surrogate}/u.test(`${item} ${value?.reveal()}`)) ?? [];
-  if (garbled)
-    return `Its item ${JSON.stringify(garbled)} holds half of a Unicode character. Correct its \\u escapes.`;
+  const [garbled] = written.find(([item, value]) => hasHalfCharacter(`${item} ${value?.reveal()}`)) ?? [];
+  if (garbled) return `Its item ${JSON.stringify(garbled)} ${HALF_CHARACTER}`;
   return sizeFault({ ...(before && changesOf(before)), ...changes });
 }
 

@@ -2,7 +2,8 @@ import { dirname, relative, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import { memoize } from '../../core/memoize.ts';
-import { readTextFile } from '../../core/text-file.ts';
+import { readTextFile, readVerbatim } from '../../core/text-file.ts';
+import { HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../../core/utf8.ts';
 import { hints, type Hint, type Mapping } from '../../values/hints.ts';
 import { fold, suggest } from '../../values/spelling.ts';
 import { layersOf, mergedEntries, Overlay, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
@@ -126,10 +127,12 @@ export class Normaliser {
   normalise(schema: Schema, value: unknown, place: Place): unknown {
     this.#places.set(pathKey(place.path), place);
     this.#spend(value, place);
+    if ([value, place.path.at(-1)].some((one) => typeof one === 'string' && hasHalfCharacter(one)))
+      this.errors.push({ place, message: HALF_CHARACTER });
     const { core, hint } = unwrap(schema);
     if (!hint.reference) return this.#shape(core, value, place);
     // A reference is one value: a `field` of the base's secret means nothing in another.
-    return this.#reference(hint.reference, this.#shape(core, topmost(value), place), place);
+    return this.#reference(hint, this.#shape(core, topmost(value), place), place);
   }
 
   #spend(value: unknown, { source }: Place): void {
@@ -239,18 +242,21 @@ export class Normaliser {
     return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }
 
-  #reference(kind: NonNullable<Hint['reference']>, value: unknown, place: Place): unknown {
-    const { secret, file, env, ...rest } = isMapping(value) ? value : {};
+  #reference({ reference: kind, isPayload }: Hint, value: unknown, place: Place): unknown {
+    const { secret, file, env, encoding, ...rest } = isMapping(value) ? value : {};
     if (secret !== undefined || Object.keys(rest).length > 0 || (file && env)) return value;
     const path = typeof file === 'string' ? resolve(dirname(place.source.file), file) : undefined;
     if (kind === 'secret' || (kind === 'plain-or-secret' && isMapping(value))) {
       this.localSecrets.push(place);
-      return path ? { file: this.#folder ? relative(this.#folder, path) : path } : value;
+      if (!path || !isMapping(value)) return value;
+      return { ...value, file: this.#folder ? relative(this.#folder, path) : path };
     }
-    if (!path && typeof env !== 'string') return value;
+    if (encoding !== undefined || (!path && typeof env !== 'string')) return value;
     const content = this.#attempt(place, () => {
-      const found = path ? readTextFile(path) : this.#env[String(env)];
+      if (path) return isPayload ? readVerbatim(path) : readTextFile(path);
+      const found = this.#env[String(env)];
       if (found === undefined) throw new Error(`The variable ${String(env)} is not set. Export it.`);
+      if (wasGarbled(found)) throw new Error(`The variable ${String(env)} is not UTF-8. Export it as that.`);
       return found;
     });
     this.#spend(content, place);

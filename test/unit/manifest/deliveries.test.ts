@@ -47,10 +47,18 @@ test.each([
   ['one parameter in two spellings', [parameter('p'), parameter('/p')], 'the parameter /p, as a/t0 does'],
   ['a credential', [secret('root')], 'would overwrite the credential of b'],
   ["a credential's field", [secret('shared', 'root')], 'would overwrite the credential of c'],
+  ['a login', [secret('gateway', 'login')], 'would overwrite the `httpAuth` of b'],
+  ['a header', [secret('gateway', 'key')], 'would overwrite the header X-Key of b'],
+  ["Steward's own records", [variable({ path: 'nomad-steward/_acl/0' })], "is among Steward's own records"],
   ['a path with no first slash', [parameter('a/b')], 'that starts with /'],
   ['a wildcard', [secret('prod/*')], 'must be the name of a secret'],
 ])('M1: deliveries to %s are refused', (_, entries, message) => {
-  const b = { ...nomad, credential: { secret: 'root' } };
+  const b = {
+    ...nomad,
+    credential: { secret: 'root' },
+    httpAuth: { secret: 'gateway', field: 'login' },
+    headers: { 'X-Key': { secret: 'gateway', field: 'key' } },
+  };
   const c = { ...nomad, credential: { secret: 'shared', field: 'root' } };
   expect(() =>
     load({ a: delivering('nomad', secret('shared', 'f'), secret('shared', 'g')), b, c }),
