@@ -12,12 +12,21 @@ export type DeliveryFinder = (kind: Kind, spec: object, part: string) => string 
 
 const keyOf = ({ name, part }: Place): string => JSON.stringify([name, part]);
 
-export function deliveryFinder(manifest: Manifest, cluster: Cluster): DeliveryFinder {
+/** Every cluster asks, and a manifest may have a thousand. */
+const deliveredIn = new WeakMap<Manifest, ReadonlyMap<string, string>>();
+
+function tokensByPlace(manifest: Manifest): Map<string, string> {
   const tokens = new Map<string, string>();
   for (const token of declaredTokens(manifest)) {
     for (const found of token.spec.deliver.map((declared) => locate(manifest, token, declared)))
       if ('place' in found) tokens.set(keyOf(found.place), token.id);
   }
+  return tokens;
+}
+
+export function deliveryFinder(manifest: Manifest, cluster: Cluster): DeliveryFinder {
+  const tokens = deliveredIn.get(manifest) ?? tokensByPlace(manifest);
+  deliveredIn.set(manifest, tokens);
   return ({ shared }, spec, part) => shared && tokens.get(keyOf(shared.placeOf(cluster.name, spec, part)));
 }
 

@@ -1,4 +1,5 @@
 import { StewardError } from '../core/errors.ts';
+import { Sensitive } from '../core/sensitive.ts';
 import { nomadVariable } from '../targets/nomad-variable.ts';
 import type { DeclaredDelivery, Destination, Refusal } from '../targets/target.ts';
 import { inSecretsManager } from '../values/references.ts';
@@ -33,6 +34,15 @@ export const deliveryLinesOf = ({ spec }: DeclaredToken): string[] =>
     .map(({ key, spec: place }) => `${key} ${JSON.stringify(place)}`.replaceAll('"', ''))
     .toSorted();
 
+/** A place that holds its value in base64. */
+const decoded = (destination: Destination): Destination => ({
+  ...destination,
+  async read(clients) {
+    const { value, ...snapshot } = await destination.read(clients);
+    return { ...snapshot, value: value && new Sensitive(Buffer.from(value.reveal(), 'base64').toString()) };
+  },
+});
+
 /** The items of variables that the sync fills from a secret, which may be a token's. */
 export function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
   return clusters.flatMap((cluster) =>
@@ -42,7 +52,12 @@ export function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret:
           if (!source || !inSecretsManager(source)) return [];
           const { target, spec } = nomadVariable.parse({ namespace, path, item });
           const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
-          return 'place' in found ? { ...found, clusters: [cluster], secret: source.secret } : [];
+          if ('refusal' in found) return [];
+          return {
+            ...(source.encoding ? decoded(found) : found),
+            clusters: [cluster],
+            secret: source.secret,
+          };
         }),
     ),
   );

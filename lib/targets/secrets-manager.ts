@@ -54,6 +54,7 @@ export const secretsManager = defineTarget({
       ],
       // Each round of a race lets one writer through, and all of a secret's tokens may rotate at once.
       conflictPatience: MINUTE,
+      readReplicas: async (secrets) => (await secrets.describe(name))?.replicas ?? [],
       async read(reader) {
         const { value, version, isBinary, createdAt = 0 } = (await reader.secrets.read(name)) ?? {};
         if (isBinary) throw unusable(name, 'is binary', 'Deliver to a secret that holds text.');

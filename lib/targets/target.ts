@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import type { ParameterReader, ParameterStore } from '../clients/aws/parameters.ts';
+import type { Replica } from '../clients/aws/replicas.ts';
 import type { SecretReader, SecretStore } from '../clients/aws/secrets.ts';
 import type { HttpClient, HttpReader } from '../clients/http/client.ts';
 import { StewardError } from '../core/errors.ts';
@@ -75,6 +76,8 @@ export interface Destination {
   /** How long to try again after a conflict, for a place whose writers take turns. */
   readonly conflictPatience?: number;
   read(clients: TargetReader): Promise<Snapshot>;
+  /** The copies that AWS keeps of it, which consumers may read in its place. */
+  readReplicas?(secrets: SecretReader): Promise<readonly Replica[]>;
 }
 
 /** Why a key does not fit the rest of the manifest. */

@@ -11,6 +11,22 @@ const jsonObject = z.custom<Record<string, unknown>>(isPlainObject);
 export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined =>
   parseJson(jsonObject, value.reveal().trim());
 
+/** The object with the inside of each nested value blanked, since `jsonc-parser` recurses and a deep one would overflow it. */
+function topLevelOf(json: string): string {
+  let flat = '';
+  let depth = 0;
+  for (const { 0: token, index } of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{}]/g)) {
+    if (token === '[' || token === '{') {
+      depth++;
+      if (depth === 2) flat += json.slice(flat.length, index + 1);
+    } else if (token === ']' || token === '}') {
+      if (depth === 2) flat = flat.padEnd(index);
+      depth--;
+    }
+  }
+  return flat + json.slice(flat.length);
+}
+
 /**
  * Each key of a JSON object, as often as it is written, with its value as text. A value that is not a string stays as
  * it was written, since parsing would round a long number and turn 1.50 into 1.5. `null` is no value.
@@ -18,7 +34,7 @@ export const fieldsOf = (value: Sensitive): Record<string, unknown> | undefined 
 export function writtenFields(value: Sensitive): [key: string, text: Sensitive | undefined][] | undefined {
   if (!fieldsOf(value)) return undefined;
   const json = value.reveal().trim();
-  return (parseTree(json)?.children ?? []).map(({ children: [key, node] = [] }) => {
+  return (parseTree(topLevelOf(json))?.children ?? []).map(({ children: [key, node] = [] }) => {
     if (!node || node.type === 'null') return [key?.value, undefined];
     const text = node.type === 'string' ? node.value : json.slice(node.offset, node.offset + node.length);
     return [key?.value, new Sensitive(text)];
@@ -39,6 +55,6 @@ export function withFields(value: Sensitive, changes: Readonly<Record<string, un
   const json = value.reveal().trim();
   let edited = json;
   for (const [key, change] of Object.entries(changes))
-    edited = applyEdits(edited, modify(edited, [key], change, {}));
+    edited = applyEdits(edited, modify(topLevelOf(edited), [key], change, {}));
   return new Sensitive(value.reveal().replace(json, () => edited));
 }

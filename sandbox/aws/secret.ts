@@ -11,11 +11,19 @@ export interface SecretIdentity {
   readonly Name: string;
 }
 
+export interface ReplicaStatus {
+  readonly Region: string;
+  readonly KmsKeyId?: string | undefined;
+  readonly Status: 'InSync' | 'InProgress' | 'Failed';
+  readonly StatusMessage?: string;
+}
+
 export interface SecretMetadata extends Pick<CreateSecret, 'Description' | 'KmsKeyId' | 'Tags'> {
   CreatedDate: Date;
   LastChangedDate: Date;
   LastRotatedDate?: Date;
   DeletedDate?: Date;
+  ReplicationStatus?: ReplicaStatus[];
   RotationEnabled?: boolean;
   RotationLambdaARN?: string;
   RotationRules?: RotateSecret['RotationRules'];
@@ -41,6 +49,8 @@ export class Secret {
   /** A rotation's version has no value until its function puts one. */
   readonly #versions = new Map<string, { SecretString?: string; CreatedDate: Date }>();
   readonly #labels = new Map<string, string>();
+  /** By region, the version that was current when a replica fell behind. */
+  readonly #stuckAt = new Map<string, string | undefined>();
 
   constructor(
     identity: SecretIdentity,
@@ -97,6 +107,19 @@ export class Secret {
     if (!existing) this.#makeRoom();
     this.#versions.set(version, { SecretString: value, CreatedDate: this.#now() });
     for (const label of this.holderOf(CURRENT) ? labels : [...labels, CURRENT]) this.attach(label, version);
+  }
+
+  /** Adds a replica, or changes its status. One that is not `InSync` gets no write, and no write fails for that. */
+  setReplica(replica: ReplicaStatus): void {
+    const { Region, Status } = replica;
+    const others = this.metadata.ReplicationStatus?.filter((one) => one.Region !== Region) ?? [];
+    this.metadata.ReplicationStatus = [...others, replica];
+    if (Status === 'InSync') this.#stuckAt.delete(Region);
+    else if (!this.#stuckAt.has(Region)) this.#stuckAt.set(Region, this.holderOf(CURRENT));
+  }
+
+  readReplica(region: string): SecretValue {
+    return this.read(this.#stuckAt.get(region), undefined);
   }
 
   addPending(version: string): void {

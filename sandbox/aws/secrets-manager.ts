@@ -196,6 +196,11 @@ export class SecretsManager {
     };
   }
 
+  /** What a person, or a fault, does to a secret's replicas. */
+  replicasOf(id: string): Pick<Secret, 'setReplica' | 'readReplica'> {
+    return this.#get(id);
+  }
+
   /** Resolves once no rotation is running, whether they succeeded or gave up. */
   idle(): Promise<void> {
     return this.#rotations.idle();

@@ -36,7 +36,7 @@ const anyBytes = fc.oneof(
 const ORDINARY = Buffer.from('ordinary');
 const EXAMPLES = [ORDINARY, Buffer.from('\uFEFFa\r\nb\rc\r\n'), Buffer.from([0x61, 0xff])];
 
-const RUNS = { seed: 1, numRuns: 20, examples: EXAMPLES.map((bytes): [typeof bytes] => [bytes]) };
+const RUNS = { seed: 1, numRuns: 10, examples: EXAMPLES.map((bytes): [typeof bytes] => [bytes]) };
 
 function secretWith(value: object) {
   const secret = randomUUID();

@@ -300,12 +300,31 @@ export class SandboxStack {
     // A person at the CLI.
     if (role === this.#aws.env.AWS_ACCESS_KEY_ID) return;
     for (const request of this.requestsFor(call)) {
-      const allowed = this.grantsOf(role).some(
-        (grant) => permits(grant, request) && this.#hasSpread(role, grant),
-      );
-      this.requests.push({ ...request, role, allowed });
-      if (!allowed)
+      if (!this.#allows(role, request))
         throw new AwsFault('AccessDeniedException', `${role} may not ${request.action} ${request.resource}`);
+    }
+    if (call.action === 'secretsmanager:PutSecretValue') this.#replicate(role, call.resource);
+  }
+
+  #allows(role: string, request: Request): boolean {
+    const allowed = this.grantsOf(role).some(
+      (grant) => permits(grant, request) && this.#hasSpread(role, grant),
+    );
+    this.requests.push({ ...request, role, allowed });
+    return allowed;
+  }
+
+  /** A write reaches a replica only if the writer may use that replica's key, and succeeds either way. */
+  #replicate(role: string, arn: string): void {
+    for (const { Region, KmsKeyId } of this.#describe(arn)?.ReplicationStatus ?? []) {
+      if (!KmsKeyId) continue;
+      const context = { 'kms:ViaService': `secretsmanager.${Region}.amazonaws.com` };
+      const mayUseKey = ['kms:GenerateDataKey', 'kms:Encrypt'].every((action) =>
+        this.#allows(role, { action, resource: KmsKeyId, context }),
+      );
+      this.#aws.secrets
+        .replicasOf(arn)
+        .setReplica({ Region, KmsKeyId, Status: mayUseKey ? 'InSync' : 'Failed' });
     }
   }
 }

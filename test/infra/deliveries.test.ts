@@ -10,6 +10,11 @@ import { permits } from './iam.ts';
 import { ACCOUNT, REGION, synthesize } from './synthesize.ts';
 
 const KEY = `arn:aws:kms:${REGION}:${ACCOUNT}:key/theirs`;
+const REPLICA = {
+  Region: 'eu-west-1',
+  KmsKeyId: `arn:aws:kms:eu-west-1:${ACCOUNT}:key/replicas`,
+  Status: 'InSync',
+} as const;
 const PARAMETERS = [
   { Name: '/theirs/standard', Tier: 'Standard' },
   { Name: 'advanced', Tier: 'Advanced' },
@@ -19,6 +24,8 @@ const DELIVER = [
   { secretsManager: { name: 'theirs/shared', field: 'token' } },
   ...PARAMETERS.map(({ Name }) => ({ ssmParameter: { name: Name } })),
 ];
+
+const REPLICATED = ['prod/mesh/web', 'theirs/bare'];
 
 const manifestWith = (deliver, address = 'https://consul.internal') => ({
   name: 'prod',
@@ -32,7 +39,7 @@ const manifestWith = (deliver, address = 'https://consul.internal') => ({
   },
 });
 
-test('run from its template, each function delivers to secrets and parameters, with no spare grant', async () => {
+test('run from its template, each function delivers to secrets, their replicas and parameters, with no spare grant', async () => {
   const [consul, aws, node] = await Promise.all([startConsul(), startAws(), findTool('node24')]);
   onTestFinished(consul.stop);
   onTestFinished(aws.stop);
@@ -58,6 +65,8 @@ test('run from its template, each function delivers to secrets and parameters, w
       token,
       `{"token":"${token}","other":1}`,
     ]);
+    for (const name of REPLICATED)
+      expect(secrets.replicasOf(name).readReplica(REPLICA.Region).SecretString).toContain(token);
     for (const one of PARAMETERS) {
       const { Parameter } = parameters.getParameter({ Name: one.Name, WithDecryption: true });
       expect(Parameter).toMatchObject({ ...one, Value: token, KeyId: KEY });
@@ -65,11 +74,11 @@ test('run from its template, each function delivers to secrets and parameters, w
   }
 
   const stack = new SandboxStack(aws, node);
-  const templateWith = (deliver) =>
+  const templateWith = (deliver, replicaKeys: string[] = []) =>
     synthesize(
       (scope) => ({
         manifest: manifestWith(deliver, consul.address),
-        referencedKeys: [Key.fromKeyArn(scope, 'Key', KEY)],
+        referencedKeys: [KEY, ...replicaKeys].map((arn, index) => Key.fromKeyArn(scope, `Key${index}`, arn)),
       }),
       { env: { region: REGION } },
     );
@@ -80,7 +89,8 @@ test('run from its template, each function delivers to secrets and parameters, w
   const without = new Set(grants().map((grant) => JSON.stringify(grant)));
 
   putOldTokens();
-  await stack.deploy(templateWith(DELIVER), plain);
+  for (const name of REPLICATED) secrets.replicasOf(name).setReplica(REPLICA);
+  await stack.deploy(templateWith(DELIVER, [REPLICA.KmsKeyId]), plain);
   expectDelivered();
   secrets.rotateSecret({ SecretId: 'prod/mesh/web' });
   await secrets.idle();
@@ -97,8 +107,9 @@ test('run from its template, each function delivers to secrets and parameters, w
   expect(stack.requests.filter(({ allowed }) => !allowed)).toEqual([]);
   expect(added.filter((grant) => !isNeeded(grant))).toEqual([]);
   expect(added.filter(({ resource }) => resource.includes('*'))).toEqual([]);
-  // Three actions on four places, and three of the key through SSM, for both functions. The sweep's data key is new too.
-  expect(added).toHaveLength(2 * (3 * 4 + 3) + 1);
+  // Three actions on four places, three of the key through SSM and two of the replicas' key, for both functions.
+  // The sweep's data key is new too.
+  expect(added).toHaveLength(2 * (3 * 4 + 3 + 2) + 1);
 });
 
 test('vpcEndpoints covers Parameter Store, for a manifest that delivers there', () => {

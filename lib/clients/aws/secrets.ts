@@ -9,6 +9,7 @@ import { decodeUtf8 } from '../../core/utf8.ts';
 import { callAws, ignore } from './call.ts';
 import { clientSettings } from './client-settings.ts';
 import { skewOf } from './clock-skew.ts';
+import { replicasIn, type Replica } from './replicas.ts';
 import { regionOf } from './secret-arn.ts';
 
 export const CURRENT = 'AWSCURRENT';
@@ -34,6 +35,7 @@ export interface Secret {
   /** The ARN of that function, even while rotation is turned off. */
   readonly rotationFunction: string | undefined;
   readonly isDeleted: boolean;
+  readonly replicas: readonly Replica[];
 }
 
 export interface SecretVersion {
@@ -111,6 +113,7 @@ export class SecretStore {
       hasRotationFunction: Boolean(reply.RotationEnabled && reply.RotationLambdaARN),
       rotationFunction: reply.RotationLambdaARN,
       isDeleted: reply.DeletedDate !== undefined,
+      replicas: replicasIn(reply),
     };
   }
 

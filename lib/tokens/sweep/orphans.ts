@@ -18,7 +18,7 @@ import type { TokenStep } from '../step.ts';
 import { deleteCommand, warnOfSurvivors } from '../survivors.ts';
 import { endingStep, type Outgoing } from './ending.ts';
 import type { TokenInventory } from './inventory.ts';
-import type { Places } from './places.ts';
+import { laggardAmong, type Places } from './places.ts';
 
 type Part = Partial<Plan<TokenStep, never>>;
 
@@ -95,7 +95,7 @@ export async function planOrphans(
       token,
       grace: token.grace ?? DEFAULT_ROTATION.grace,
       inUse: await inventory.inUse(),
-      holder: await places.holderOf(token, reading),
+      holder: (await places.holderOf(token, reading)) ?? laggardAmong(reading.replicas),
       unread: reading.failures[0],
       heldUntil: token.graceEnds === undefined ? now : Infinity,
       now,

@@ -1,5 +1,6 @@
 // What the declared places hold. A token is never revoked while one of them holds it (R4).
 
+import type { Replica } from '../../clients/aws/replicas.ts';
 import { refersTo } from '../../clients/aws/secret-arn.ts';
 import type { Failure } from '../../core/failure.ts';
 import { memoize } from '../../core/memoize.ts';
@@ -14,14 +15,20 @@ import { issuerOf, type ListedToken } from '../issuers.ts';
 
 export interface Reading {
   readonly places: readonly { readonly delivery: Delivery; readonly snapshot: Snapshot }[];
+  readonly replicas: readonly Replica[];
   /** Of the places that could not be read. */
   readonly failures: readonly Failure[];
 }
 
 const merge = (readings: readonly Reading[]): Reading => ({
   places: readings.flatMap(({ places }) => places),
+  replicas: readings.flatMap(({ replicas }) => replicas),
   failures: readings.flatMap(({ failures }) => failures),
 });
+
+/** Nothing tells which token a replica that is behind holds, so it counts as holding every old one. */
+export const laggardAmong = (replicas: readonly Replica[]): string | undefined =>
+  replicas.find(({ isBehind }) => isBehind)?.name;
 
 /** Reads each place at most once. */
 export class Places {
@@ -72,10 +79,11 @@ export class Places {
       reader,
       deliveries,
       () => subjectOfToken(token),
-      (delivery) => readDelivery(reader, delivery),
+      (delivery) => Promise.all([readDelivery(reader, delivery), delivery.readReplicas?.(reader.secrets)]),
     );
     return {
-      places: attempts.flatMap(({ item, result }) => (result ? { delivery: item, snapshot: result } : [])),
+      places: attempts.flatMap(({ item, result }) => (result ? { delivery: item, snapshot: result[0] } : [])),
+      replicas: attempts.flatMap(({ result }) => result?.[1] ?? []),
       failures: attempts.flatMap(({ failure }) => failure ?? []),
     };
   }

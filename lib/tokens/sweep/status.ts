@@ -81,12 +81,15 @@ function findingOf(
   if (verdict?.reason) return ofRotation(manifest, observed, verdict);
   const [unread] = upkeep.failures;
   if (unread) return { state: 'unknown', reason: unread.message, commands: [] };
-  if (upkeep.undelivered.length === 0)
+  if (upkeep.undelivered.length + upkeep.unreplicated.length === 0)
     return { state: verdict?.state ?? (secret?.pending ? 'rotating' : 'healthy') };
   return {
     state: 'undelivered',
     reason: describeUndelivered(upkeep),
-    commands: upkeep.refusals.length > 0 ? [] : [`steward sweep --cluster ${token.cluster.name}`],
+    commands:
+      upkeep.refusals.length + upkeep.unreplicated.length > 0
+        ? []
+        : [`steward sweep --cluster ${token.cluster.name}`],
   };
 }
 

@@ -1,5 +1,6 @@
 // What keeps a working token in order: its deliveries, and the end of its predecessors.
 
+import type { Replica } from '../../clients/aws/replicas.ts';
 import { messageOf } from '../../core/errors.ts';
 import type { Failure } from '../../core/failure.ts';
 import { deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
@@ -15,7 +16,7 @@ import { STATE, stepOf, type TokenStep } from '../step.ts';
 import { endingStep, type Outgoing } from './ending.ts';
 import type { TokenInventory } from './inventory.ts';
 import type { Observation } from './observation.ts';
-import { Places } from './places.ts';
+import { laggardAmong, Places } from './places.ts';
 
 const IN_DOUBT = 'Its secret is changing, or its current token cannot be verified.';
 
@@ -24,18 +25,28 @@ export interface Upkeep {
   readonly undelivered: readonly Delivery[];
   /** Why a place may not be written, for each that may not. */
   readonly refusals: readonly string[];
+  /** What is wrong with each replica that will not get the current token. */
+  readonly unreplicated: readonly string[];
   /** Of the places that could not be read. */
   readonly failures: readonly Failure[];
   /** The tokens that its own secret is done with. */
   readonly outgoing: readonly (Outgoing & { readonly reason: 'replaced' | 'stray' })[];
 }
 
+const faultsOf = (replicas: readonly Replica[]): string[] =>
+  replicas.flatMap(({ name, fault }) =>
+    fault
+      ? `Secrets Manager cannot update ${name} ("${fault}"). Let whoever rotates it use the replica's key, as the construct's \`referencedKeys\` does, and retry the replication.`
+      : [],
+  );
+
 async function readDeliveries(
   reader: Reader,
   { token, secret, current, obstacle }: Observation,
   places: Places,
 ): Promise<Omit<Upkeep, 'outgoing'>> {
-  const nothing = { undelivered: [], refusals: [], failures: [] };
+  const ownReplicas = current && secret ? secret.replicas : [];
+  const nothing = { undelivered: [], refusals: [], unreplicated: faultsOf(ownReplicas), failures: [] };
   if (deliveriesOf(reader.manifest, token).length === 0) return nothing;
   if (obstacle && obstacle.failure.code !== 'missing-secret') return nothing;
   const found = current && secret && (await reader.secrets.read(secret.arn));
@@ -51,6 +62,7 @@ async function readDeliveries(
   return {
     undelivered: current ? stale.map(({ delivery }) => delivery) : [],
     refusals: refusals.flatMap((refusal) => (refusal ? messageOf(refusal) : [])),
+    unreplicated: faultsOf(current ? [...ownReplicas, ...reading.replicas] : []),
     failures: reading.failures,
   };
 }
@@ -64,6 +76,7 @@ export async function readOutgoing(
 ): Promise<Upkeep['outgoing']> {
   if (!secret || !current) return [];
   const { grace } = token.spec.rotation;
+  const ownReplicas = secret.replicas;
   const now = reader.secrets.now();
   const reasonFor = revocationRules({ secret, current, tokens: listed, grace, now });
 
@@ -74,7 +87,10 @@ export async function readOutgoing(
     const [own, neighbours] = await Promise.all([places.of(token), places.ofAll(inventory.declared)]);
     const holder = await places.holderOf(old, inventory.declared.includes(token) ? neighbours : own);
     const changes = reason === 'stray' ? [] : own.places.map(({ snapshot }) => snapshot.changedAt);
-    const facts = { holder, unread: own.failures[0], heldUntil: Math.min(Math.max(...changes), now) };
+    const replicas = reason === 'stray' ? [] : [...ownReplicas, ...own.replicas];
+    // A replica does not say when it caught up.
+    const heldUntil = replicas.length > 0 ? now : Math.min(Math.max(...changes), now);
+    const facts = { holder: holder ?? laggardAmong(replicas), unread: own.failures[0], heldUntil };
     return [{ ...facts, token: old, reason, grace, now, inUse: await inventory.inUse() }];
   }
   return (await Promise.all(listed.map(outgoingOf))).flat();
@@ -103,20 +119,25 @@ async function confirm(
 }
 
 /** A place that is refused keeps the token from no other. */
-export function planDelivery(observed: Observation, { undelivered, refusals }: Upkeep): TokenStep[] {
+export function planDelivery(
+  observed: Observation,
+  { undelivered, refusals, unreplicated }: Upkeep,
+): TokenStep[] {
   const { token } = observed;
   const fields = [{ field: STATE, before: 'undelivered', after: 'healthy' }];
   const isAllRefused = refusals.length >= undelivered.length;
-  const blocked = isAllRefused ? refusals.join(' ') : undefined;
+  const blocked = isAllRefused ? [...refusals, ...unreplicated].join(' ') : undefined;
   const step = stepOf(token, { fields, blocked }, async (run) => {
     const verified = await confirm(run, observed);
     return verified ? deliver(run, token, verified) : { waiting: IN_DOUBT };
   });
-  return undelivered.length + refusals.length > 0 ? [step] : [];
+  return undelivered.length + refusals.length + unreplicated.length > 0 ? [step] : [];
 }
 
-export const describeUndelivered = ({ undelivered, refusals }: Upkeep): string =>
-  [`It works, but has not reached ${undelivered.map(placeOf).join(' or ')}.`, ...refusals].join(' ');
+export function describeUndelivered({ undelivered, refusals, unreplicated }: Upkeep): string {
+  const missed = [...undelivered.map(placeOf), ...(unreplicated.length > 0 ? ['a replica'] : [])];
+  return [`It works, but has not reached ${missed.join(' or ')}.`, ...refusals, ...unreplicated].join(' ');
+}
 
 export function planRevocations(observed: Observation, outgoing: Upkeep['outgoing']): TokenStep[] {
   const { token } = observed;
