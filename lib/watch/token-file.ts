@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { StewardError } from '../core/errors.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Permissions } from './permissions.ts';
 
@@ -41,7 +42,10 @@ async function replace(path: string, content: Sensitive, permissions: Permission
   const file = await open(draft, 'wx', OWNER_ONLY);
   try {
     await file.chown(uid, gid).catch((cause: unknown) => {
-      throw new Error('this user may not give it its owner and group', { cause });
+      throw new StewardError('unwritable-file', `This user may not give ${path} its owner and group`, {
+        remedy: 'Run as root, or pass an --owner and a --group that are your own.',
+        cause,
+      });
     });
     await file.chmod(mode);
     await file.writeFile(content.reveal());

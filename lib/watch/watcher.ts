@@ -52,6 +52,7 @@ export class Watcher {
     const { secret, to } = this.#options;
     const content = await this.#render();
     const hasChanged = await this.#write(content).catch((error: unknown) => {
+      if (error instanceof StewardError) throw error;
       throw new StewardError('unwritable-file', `Cannot write ${to}: ${messageOf(error)}`, {
         remedy: 'Check that its folder exists and has room, and that this user may write there.',
       });
