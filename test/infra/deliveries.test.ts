@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { expect, onTestFinished, test } from 'vitest';
@@ -15,6 +14,7 @@ const REPLICA = {
   KmsKeyId: `arn:aws:kms:eu-west-1:${ACCOUNT}:key/replicas`,
   Status: 'InSync',
 } as const;
+const NO_TOKEN = '00000000-0000-0000-0000-000000000000';
 const PARAMETERS = [
   { Name: '/theirs/standard', Tier: 'Standard' },
   { Name: 'advanced', Tier: 'Advanced' },
@@ -46,13 +46,13 @@ test('run from its template, each function delivers to secrets, their replicas a
   const { secrets, parameters } = aws;
   secrets.createSecret({ Name: 'root', SecretString: consul.token, KmsKeyId: KEY });
   for (const Name of ['theirs/bare', 'theirs/shared']) secrets.createSecret({ Name, KmsKeyId: KEY });
-  function putOldTokens() {
-    secrets.putSecretValue({ SecretId: 'theirs/bare', SecretString: randomUUID() });
-    secrets.putSecretValue({ SecretId: 'theirs/shared', SecretString: '{"token":"old","other":1}' });
+  function putPlaceholders() {
+    secrets.putSecretValue({ SecretId: 'theirs/bare', SecretString: NO_TOKEN });
+    secrets.putSecretValue({ SecretId: 'theirs/shared', SecretString: `{"token":"${NO_TOKEN}","other":1}` });
     for (const one of PARAMETERS)
       parameters.putParameter({
         ...one,
-        Value: randomUUID(),
+        Value: NO_TOKEN,
         Type: 'SecureString',
         KeyId: KEY,
         Overwrite: true,
@@ -88,7 +88,7 @@ test('run from its template, each function delivers to secrets, their replicas a
   await stack.deploy(plain);
   const without = new Set(grants().map((grant) => JSON.stringify(grant)));
 
-  putOldTokens();
+  putPlaceholders();
   for (const name of REPLICATED) secrets.replicasOf(name).setReplica(REPLICA);
   await stack.deploy(templateWith(DELIVER, [REPLICA.KmsKeyId]), plain);
   expectDelivered();
