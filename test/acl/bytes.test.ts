@@ -185,7 +185,8 @@ describe.each(Object.keys(SOURCES))('D2: any bytes of a %s', (source) => {
           source !== 'env' &&
           place.startsWith('an item') &&
           (isUtf8(bytes) || place.endsWith('base64')));
-      if (arrived?.length || mustArrive) expect(arrived).toEqual(expected(bytes, source));
+      if (!arrived?.length && !mustArrive) return;
+      expect(arrived).toEqual(expected(bytes, source));
     });
     await fc.assert(arrivesWhole, RUNS);
   });
@@ -199,7 +200,8 @@ describe.each(Object.keys(SOURCES))('D2: any bytes of a %s', (source) => {
           Buffer.concat([Buffer.from('{"key":"'), inJson, Buffer.from('"}\n')]),
         );
         const arrived = itemsFrom ? bytesOf(await itemFrom({ itemsFrom })) : undefined;
-        if (arrived || bytes === ORDINARY) expect(arrived).toEqual(bytes);
+        if (!arrived && bytes !== ORDINARY) return;
+        expect(arrived).toEqual(bytes);
       });
       await fc.assert(arrivesWhole, RUNS);
     },

@@ -109,6 +109,7 @@ test('calls are recorded, and can be refused or answered stale', async () => {
   expect(await sdk.getSecretValue({ SecretId })).toMatchObject(stale);
   expect(aws.calls.at(-1)).toEqual({
     caller: 'test',
+    region: 'us-east-1',
     action: 'secretsmanager:GetSecretValue',
     resource: stale.ARN,
     input: { SecretId },
