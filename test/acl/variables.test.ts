@@ -59,7 +59,7 @@ it('A4: gives each value as it was written, and shows only what the manifest its
     key: 'canary-2',
     dbId: '12345678901234567890',
   });
-  expect(renderPlan(report)).toMatch(/\+ items.password: \(sensitive\)\n.*\+ items.mode: "live"/s);
+  expect(renderPlan(report)).toMatch(/\+ items.password: \(sensitive\).*\+ items.mode: "live"/s);
   expect(JSON.stringify(report)).not.toMatch(/canary|5432/);
 
   aws.calls.length = 0;

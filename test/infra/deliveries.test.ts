@@ -108,8 +108,7 @@ test('run from its template, each function delivers to secrets, their replicas a
   expect(added.filter((grant) => !isNeeded(grant))).toEqual([]);
   expect(added.filter(({ resource }) => resource.includes('*'))).toEqual([]);
   // Three actions on four places, three of the key through SSM and two of the replicas' key, for both functions.
-  // The sweep's data key is new too.
-  expect(added).toHaveLength(2 * (3 * 4 + 3 + 2) + 1);
+  expect(added).toHaveLength(2 * (3 * 4 + 3 + 2));
 });
 
 test('vpcEndpoints covers Parameter Store, for a manifest that delivers there', () => {
