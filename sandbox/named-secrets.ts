@@ -1,6 +1,6 @@
 // What a manifest expects to find in the account, made up.
 
-import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { generateKeyPairSync } from 'node:crypto';
 import { rootCertificates } from 'node:tls';
 import { groupBy } from '../lib/core/group-by.ts';
 import { sectionsOf } from '../lib/manifest/acl.ts';
@@ -9,6 +9,7 @@ import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { deliveriesOf } from '../lib/manifest/deliveries.ts';
 import { inSecretsManager, referencesIn, type FoundReference } from '../lib/values/references.ts';
 import { PLACEHOLDER } from '../lib/values/stored-token.ts';
+import { NIL_TOKEN } from '../lib/values/token-shape.ts';
 import type { Aws } from './aws/stand-in.ts';
 
 const TEXT = 'made-up';
@@ -54,7 +55,7 @@ export function createNamedSecrets({ secrets, parameters }: Aws, manifest: Manif
   const values = new Map<string, string | undefined>();
   const places = tokens.flatMap((token) => deliveriesOf(manifest, token)).flatMap((one) => one.awsAccess);
   for (const { service, resource: Name } of places) {
-    if (service === 'ssm') parameters.putParameter({ Name, Type: 'SecureString', Value: randomUUID() });
+    if (service === 'ssm') parameters.putParameter({ Name, Type: 'SecureString', Value: NIL_TOKEN });
     else values.set(Name, undefined);
   }
   for (const { secret, isCredential } of tokens) if (!isCredential) values.set(secret, PLACEHOLDER);
@@ -66,9 +67,9 @@ export function createNamedSecrets({ secrets, parameters }: Aws, manifest: Manif
     ({ secret }) => secret,
   );
   for (const [name, uses] of madeUp) {
-    const value = valueOf(uses);
-    // A delivery replaces a whole value only if it looks like a token.
-    values.set(name, values.has(name) && value === TEXT ? randomUUID() : value);
+    // A delivery replaces no other text.
+    const isDelivered = ({ value }: MadeUp): boolean => values.has(name) && value === TEXT;
+    values.set(name, valueOf(uses.map((use) => (isDelivered(use) ? { ...use, value: NIL_TOKEN } : use))));
   }
 
   for (const [Name, SecretString] of values) secrets.createSecret({ Name, SecretString });

@@ -11,7 +11,7 @@ import { compareWithDeployed, requireFresh } from '../run/deployed-manifest.ts';
 import { runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { renderTokenChanges } from '../views/plan.ts';
-import { present, type Globals } from '../views/terminal.ts';
+import { present, warnOnce, type Globals } from '../views/terminal.ts';
 import { renderSweep } from '../views/tokens.ts';
 
 interface SweepFlags {
@@ -29,6 +29,7 @@ export async function sweep(
     if (remote) return runRemotely(run, loaded, sweepTokens, { cluster, dryRun }, sweepSummarySchema);
     const deployed = force ? undefined : await compareWithDeployed(run, loaded, { isPatient: !dryRun });
     if (deployed && !dryRun) requireFresh(deployed, 'sweep');
+    for (const warning of deployed?.warnings ?? []) warnOnce(warning);
     if (!dryRun) stopGracefully(run);
     // It asks nobody, and is often run from cron.
     const request = { cluster, rotator: byCli(), isUnattended: true };

@@ -19,7 +19,12 @@ export const sweepTokens: FunctionDescription = {
     ...(rotateToken.awsAccess?.(manifest, options) ?? []),
     ...unscheduledCredentials(manifest).map(({ secret }) => ({
       service: 'secretsmanager',
-      actions: ['DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage'],
+      // Where there are tokens, it may describe any secret already.
+      actions: [
+        ...(rotateToken.isNeeded(manifest) ? [] : ['DescribeSecret']),
+        'PutSecretValue',
+        'UpdateSecretVersionStage',
+      ],
       resource: secret,
     })),
   ],

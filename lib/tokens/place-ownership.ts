@@ -7,14 +7,11 @@ import { placeOf, type Delivery } from '../manifest/deliveries.ts';
 import type { Reader } from '../run/run.ts';
 import { holds, type Snapshot } from '../targets/target.ts';
 import { tokenIn } from '../values/stored-token.ts';
-import { isTokenShaped } from '../values/token-shape.ts';
+import { isTokenShaped, NIL_TOKEN } from '../values/token-shape.ts';
 import { historyOf } from './current.ts';
 import { logInAs } from './issuers.ts';
 import { readMarker } from './marker.ts';
 import { isMintedHere } from './ownership.ts';
-
-/** A secret or a parameter must exist before it is delivered to, and cannot be empty. */
-const NO_TOKEN = '00000000-0000-0000-0000-000000000000';
 
 interface Displacement {
   readonly token: DeclaredToken;
@@ -40,11 +37,11 @@ export async function findPlaceRefusal(
 ): Promise<StewardError | undefined> {
   const { token, arn, delivery, snapshot } = displacement;
   const text = snapshot.value?.reveal().trim();
-  if (!text || text === NO_TOKEN) return undefined;
+  if (!text || text === NIL_TOKEN) return undefined;
 
   const refusal = (code: 'unusable-secret' | 'foreign-secret', what: string, advice: string): StewardError =>
     new StewardError(code, `Steward leaves ${placeOf(delivery)} as it is, since it holds ${what}`, {
-      remedy: `${advice} If nothing needs that value, put ${NO_TOKEN} there, or run \`steward rotate ${token.id} --overwrite\`.`,
+      remedy: `${advice} If nothing needs that value, put ${NIL_TOKEN} there, or run \`steward rotate ${token.id} --overwrite\`.`,
     });
   if (!isTokenShaped(text))
     return refusal(

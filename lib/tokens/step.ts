@@ -41,9 +41,10 @@ export const stepOf = (token: DeclaredToken, change: Partial<Change>, write: Ste
   write,
 });
 
-export const workSchema = reportSchema.omit({ changes: true }).extend({
+export const workSchema = z.object({
   rotated: z.array(z.string()),
   revoked: z.array(revocationSchema),
+  ...reportSchema.omit({ changes: true }).shape,
 });
 
 /** A result as `rotate` and `sweep` give it: what was done or, of a plan that is only shown, what would be. */

@@ -262,7 +262,7 @@ describe('the full example, run from its own template', () => {
     expect(await fire(/SyncAclSchedule/)).toMatchObject({ failures: [] });
   });
 
-  test('T5: the sweep clears stranded rotations, and revokes the token of a secret that is gone', async () => {
+  test('T5: the sweep clears stranded rotations, and gives a removed token its grace although its secret is gone', async () => {
     const web = tokenIn('prod/mesh/web');
     edit('    tokens:\n      web: { description: Web tier, roles: [web] }\n', '');
     await deploy();
@@ -288,8 +288,20 @@ describe('the full example, run from its own template', () => {
       );
     };
 
-    expect(await fire(/SweepTokensSchedule/)).toMatchObject({ rotated: ['apps/ci', 'apps/credential'] });
-    await expect(consul.api('GET', '/v1/acl/token/self', undefined, web)).rejects.toThrow(/403/);
+    const { rotated, changes }: any = await fire(/SweepTokensSchedule/);
+    expect(rotated).toEqual(['apps/ci', 'apps/credential']);
+    expect(changes).toContainEqual(
+      expect.objectContaining({ cluster: 'mesh', action: 'delete', outcome: 'waiting' }),
+    );
+    await consul.api('GET', '/v1/acl/token/self', undefined, web);
+  });
+
+  test('the sweep replaces a credential that has no schedule', async () => {
+    await handler('sweep-tokens').invoke({ rotate: ['mesh/credential'], cluster: 'mesh' });
+
+    expect(await consul.api('GET', '/v1/acl/tokens', undefined, tokenIn('prod/mesh/credential'))).not.toEqual(
+      [],
+    );
   });
 
   test("every AWS call was allowed by its function's role", () => {

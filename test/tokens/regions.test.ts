@@ -68,6 +68,6 @@ test("one manifest's sweep over both regions revokes a global token once, and ea
   expect([revoked.length, failures]).toEqual([4, []]);
   await eventually(async () => {
     for (const region of [main, far])
-      expect(await region.accessors(`steward/1 ${estate.name} `)).toHaveLength(3);
+      expect(await region.accessors(`:secret:${estate.name}/`)).toHaveLength(3);
   });
 });

@@ -205,7 +205,7 @@ describe('adopting a method', () => {
       'config.Pepper',
       'config.Strict',
     ]);
-    const applied = await sync(keys);
+    const applied = await sync({ ...keys, adopt: ['auth-method/ci'] });
     expect(fieldsIn(applied).toSorted()).toEqual(['Quota', 'config.Pepper', 'config.Strict', 'owner']);
     expect(JSON.stringify([keys, logs, applied])).not.toContain('canary');
 

@@ -48,6 +48,8 @@ export const nodePools = defineKind(z.record(name, nodePool).default({}), {
   collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
   links: [],
   isBuiltIn,
+  // Nomad makes an empty pool as soon as a client names it.
+  initial: () => nodePool.parse({}),
   deleteCommand: (pool) => `nomad node pool delete ${pool}`,
   isUsedBy: (job, pool) => job.nodePool === pool.name,
   comparable(spec, declared) {

@@ -16,10 +16,11 @@ import { statusSchema, type Status } from './status.ts';
 /** More than the tokens of a stack, each of whose rotations may wait for Secrets Manager. */
 const CONCURRENCY = 256;
 
-export const sweepSummarySchema = workSchema.extend({
+export const sweepSummarySchema = z.object({
   /** As the sweep found them. */
   tokens: z.array(statusSchema),
   changes: reportSchema.shape.changes,
+  ...workSchema.shape,
 });
 
 export type SweepSummary = z.output<typeof sweepSummarySchema>;
