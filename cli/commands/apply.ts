@@ -1,7 +1,7 @@
-import { isWork, type Report } from '../../lib/reconcile/result.ts';
+import { isWork } from '../../lib/reconcile/result.ts';
 import { withRun } from '../run/command-run.ts';
 import { compareWithDeployed, requireFresh, usesAws } from '../run/deployed-manifest.ts';
-import { planJobs, planReportOf, repliesOf, type JobName, type PlanOptions } from '../run/jobs.ts';
+import { applyJobs, planJobs, planReportOf, repliesOf, type PlanOptions } from '../run/jobs.ts';
 import { stopGracefully } from '../run/signals.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan } from '../views/plan.ts';
@@ -30,10 +30,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
       stopGracefully(run);
     }
 
-    // A plan with no work is applied too, which publishes its failures.
-    const reports = new Map<JobName, Report>();
-    for (const [name, job] of plans) reports.set(name, await job.apply(run));
-    const report = planReportOf(reports);
+    const report = await applyJobs(run, plans);
     present(
       globals,
       { ...report, warnings: [...report.warnings, ...stale] },

@@ -5,6 +5,7 @@ import { SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { SECOND } from '../../lib/core/clock.ts';
 import { hasCode } from '../../lib/core/errors.ts';
 import { failureOf } from '../../lib/core/failure.ts';
+import { memoize } from '../../lib/core/memoize.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import type { FunctionDescription } from '../../lib/deployment/description.ts';
 import { drainNodes, provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
@@ -14,12 +15,13 @@ import { selectClusters } from '../../lib/manifest/selection.ts';
 import { checkNodes } from '../../lib/nodes/preconditions.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { checkSchema } from '../../lib/reconcile/check.ts';
-import type { Scope } from '../../lib/reconcile/plan.ts';
+import type { Change, Scope } from '../../lib/reconcile/plan.ts';
 import { mergeReports, preview, reportOf, reportSchema, type Report } from '../../lib/reconcile/result.ts';
 import type { Reader, Run } from '../../lib/run/run.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
 import { planAcl } from '../../lib/sync/plan.ts';
 import { byCli } from '../../lib/tokens/rotation/rotators.ts';
+import { unlessGrantIsBlocked } from '../../lib/tokens/sweep/blocked-grants.ts';
 import { planTokens } from '../../lib/tokens/sweep/plan.ts';
 import { statusSchema } from '../../lib/tokens/sweep/status.ts';
 import { applyTokens, summaryOf } from '../../lib/tokens/sweep/sweep.ts';
@@ -53,7 +55,8 @@ export interface Planned {
 
 interface Job {
   readonly deployedAs: FunctionDescription;
-  plan(reader: Reader, options: PlanOptions): Promise<Planned>;
+  /** `ofSync` gives the changes of `acl`, if that is planned too. */
+  plan(reader: Reader, options: PlanOptions, ofSync: () => Promise<Change[]>): Promise<Planned>;
   /** What its function is asked, besides the cluster. */
   request?(options: PlanOptions): object;
 }
@@ -79,12 +82,14 @@ const JOBS = {
   tokens: {
     deployedAs: sweepTokens,
     request: ({ prune }) => ({ prune, confirmed: true }),
-    async plan(reader, { cluster, create, prune }) {
+    async plan(reader, { cluster, create, prune }, ofSync) {
       await requireAws(reader).catch((error: unknown) => {
         // A refusal of one secret comes quickly, and must not stop the others (S2).
         if (!hasCode(error, 'AccessDeniedException')) throw error;
       });
-      const plan = await planTokens(reader, { cluster, create, prune, rotator: byCli(), occasion: 'asked' });
+      const alone = await planTokens(reader, { cluster, create, prune, rotator: byCli(), occasion: 'asked' });
+      const changes = await ofSync();
+      const plan = { ...alone, steps: alone.steps.map((step) => unlessGrantIsBlocked(step, changes)) };
       return { reply: summaryOf(preview(plan)), apply: (run) => applyTokens(run, plan).then(summaryOf) };
     },
   },
@@ -150,7 +155,9 @@ export async function planJobs(
     const job: Job = JOBS[name];
     if (hasManifest(run) && !only && !job.deployedAs.isNeeded(run.manifest)) return [];
     try {
-      const planned = await (remote ? planRemotely(run, loaded, job, options) : job.plan(run, options));
+      const planned = await (remote
+        ? planRemotely(run, loaded, job, options)
+        : job.plan(run, options, ofSync));
       return [[name, planned]];
     } catch (error) {
       // Only its manifest could tell which functions a deployment has.
@@ -161,7 +168,11 @@ export async function planJobs(
     }
   }
 
-  const plans = new Map((await Promise.all((only ? [only] : names).map(planJob))).flat());
+  const planOnce = memoize(planJob);
+  const ofSync = async (): Promise<Change[]> =>
+    only ? [] : (await planOnce('acl')).flatMap(([, { reply }]) => reply.changes);
+
+  const plans = new Map((await Promise.all((only ? [only] : names).map((name) => planOnce(name)))).flat());
   // A misspelt --name must not pass for a deployment with no changes.
   if (!hasManifest(run) && plans.size === 0) throw notDeployed(run, sweepTokens);
   return plans;
@@ -181,6 +192,13 @@ export function planReportOf(reports: ReadonlyMap<JobName, Report>): PlanReport 
     // A token with no secret is `waiting`, since a stack makes those.
     failures: failures.filter(({ code }) => code !== 'missing-secret'),
   };
+}
+
+/** Applies the jobs in their order. One with no work is applied too, which publishes its failures. */
+export async function applyJobs(run: Run, plans: Plans): Promise<PlanReport> {
+  const reports = new Map<JobName, Report>();
+  for (const [name, job] of plans) reports.set(name, await job.apply(run));
+  return planReportOf(reports);
 }
 
 export const repliesOf = (plans: Plans): Map<JobName, Reply> =>

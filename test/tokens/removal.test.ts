@@ -99,6 +99,17 @@ describe.each(TYPES)('on %s', (type) => {
     expect(estate.valueOf('theirs')).not.toBe(before[1]);
   });
 
+  test("R3: `apply` gives no token a policy that is declared, but is someone else's in the cluster", async () => {
+    const policies = {
+      reader: { rules: type === 'nomad' ? 'quota { policy = "read" }' : 'keyring = "read"' },
+    };
+    const estate = await startEstate(product(), { policies });
+
+    const { status, stdout } = await estate.cli()('apply', '--yes', '--create');
+    expect(await product().accessors(estate.secretOf())).toEqual([]);
+    expect([status, stdout]).toEqual([1, expect.stringContaining('would get the policy reader')]);
+  });
+
   test('R4: a renamed token works while its place holds it, and for a grace after that', async () => {
     const estate = await startEstate(product(), { tokens: { ci: toSecret() } });
     estate.aws.secrets.createSecret({ Name: 'theirs' });
