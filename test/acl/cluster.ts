@@ -1,4 +1,3 @@
-import { SignJWT } from 'jose';
 import { afterAll, beforeAll, beforeEach, expect } from 'vitest';
 import { preview, reportOf } from '../../lib/reconcile/result.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
@@ -9,7 +8,7 @@ import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { startProxy, type Proxy } from '../support/proxy.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
-import { READ, signingKeys } from './declarations.ts';
+import { loginTokenOf, READ } from './declarations.ts';
 
 export * from './declarations.ts';
 
@@ -166,8 +165,7 @@ export const ledger = async (): Promise<Record<string, string>> => {
 
 /** The token that a member of this team gets, if any. */
 export async function logIn(team: string, AuthMethodName = 'ci') {
-  const jwt = new SignJWT({ team, sub: 'someone', aud: 'nomad' }).setProtectedHeader({ alg: 'ES256' });
-  const LoginToken = await jwt.setIssuedAt().setExpirationTime('5m').sign(signingKeys.privateKey);
+  const LoginToken = await loginTokenOf(team);
   return api('POST', 'acl/login', { AuthMethodName, LoginToken }, '').catch((error) => {
     if (!/no role or policy bindings matched/.test(error.message)) throw error;
   });

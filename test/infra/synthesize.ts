@@ -31,9 +31,12 @@ export const newApp = (context = {}) =>
   });
 
 /** A stack with one Steward. `props` may be a function of the stack, and `extend` runs before synthesis. */
-export function synthesize(props, { app = newApp(), extend = (_steward, _stack) => {}, env = {} } = {}) {
+export function synthesize(
+  props,
+  { app = newApp(), extend = (_steward, _stack) => {}, env = {}, construct = Steward } = {},
+) {
   const stack = new Stack(app, 'Stack', { env });
-  extend(new Steward(stack, 'Steward', typeof props === 'function' ? props(stack) : props), stack);
+  extend(new construct(stack, 'Steward', typeof props === 'function' ? props(stack) : props), stack);
   const assembly = app.synth();
   const { template, messages } = assembly.getStackByName('Stack');
   const resources: Record<string, any> = template.Resources;

@@ -1,6 +1,4 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, symlinkSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
@@ -16,21 +14,15 @@ import {
   expectKept,
   exportedNames,
   manifestKeys,
+  read,
   resourcesOf,
   usageOf,
 } from './contract.ts';
+import { install, load } from './packages.ts';
 import { LATEST as release, TODAY, type Version } from './releases.ts';
 
-/** A version's package, beside these files and today's CDK, as in a user's app. */
-function install({ root }: Version, files = {}): string {
-  const folder = folderWith(files);
-  for (const path of ['package.json', 'dist'])
-    cpSync(join(root, path), join(folder, path), { recursive: true });
-  symlinkSync(join(TODAY.root, 'node_modules'), join(folder, 'node_modules'));
-  return folder;
-}
-
-const load = (version: Version) => createRequire(join(install(version), 'app.cjs'))('nomad-steward');
+/** Each flag that is gone, and what the changelog must tell its users to write. */
+const UPGRADE_STEPS = { 'init --force': '`init --overwrite`' };
 
 const propsThatAddResources = (stack: Stack) => ({
   addresses: { apps: 'https://nomad.example.com:4646' },
@@ -87,7 +79,10 @@ describe(`a program that follows the docs of release ${release.name}`, () => {
     const commands = await commandsOf(release);
     const usageIn = async (version: Version) =>
       (await Promise.all(commands.map((command) => usageOf(version, command)))).flat();
-    expectKept(await usageIn(release), await usageIn(TODAY), 'apply --only volumes');
+    const explained = Object.entries(UPGRADE_STEPS).flatMap(([flag, step]) =>
+      read(TODAY, 'CHANGELOG.md').includes(step) ? flag : [],
+    );
+    expectKept(await usageIn(release), [...(await usageIn(TODAY)), ...explained], 'apply --only volumes');
   });
 
   test('finds every documented error code', () => {
