@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { cpSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { systemClock } from '../../lib/core/clock.ts';
 import type { Consul } from '../../sandbox/agents/consul.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
@@ -20,8 +21,9 @@ export type Installation = Awaited<ReturnType<typeof startInstallation>>;
  * `release`, until a test changes it. A test may also edit `manifest` between runs.
  */
 export async function startInstallation(name: string, release: Version, nomad: Nomad, consul: Consul) {
+  const awsClock = { ahead: 0 };
   const [aws, toNomad, toConsul] = await Promise.all([
-    startAws(),
+    startAws({ conditions: { clock: { ...systemClock, now: () => Date.now() + awsClock.ahead } } }),
     startProxy(nomad.address),
     startProxy(consul.address),
   ]);
@@ -67,6 +69,7 @@ export async function startInstallation(name: string, release: Version, nomad: N
     version: release,
     manifest,
     aws,
+    awsClock,
     steward,
     deploy,
     invoke: async (kind: string, event: object = {}): Promise<any> =>

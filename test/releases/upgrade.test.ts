@@ -2,7 +2,7 @@
 // release. All go through the same steps, in order, so what a release would have printed and published is seen, not recorded.
 
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { MINUTE } from '../../lib/core/clock.ts';
+import { HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { startConsul, type Consul } from '../../sandbox/agents/consul.ts';
 import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
 import { startCsiPlugin } from '../support/csi.ts';
@@ -80,6 +80,8 @@ describe('what a release stored', () => {
     await Promise.all([control, ...upgraded].map(populate));
     for (const installation of [control, ...upgraded]) installation.forgetOutput();
     for (const installation of upgraded) installation.version = TODAY;
+    // `apply` refuses to run beside a function that has another manifest.
+    for (const { deploy } of [control, ...upgraded]) deploy('provision-volumes');
   });
   afterAll(() => Promise.all([control, ...upgraded].map((installation) => installation?.stop())));
 
@@ -238,14 +240,20 @@ describe('what a release stored', () => {
 
   test(
     'is pruned once it is no longer declared',
-    inEach(async ({ name, manifest, aws, steward, deploy }) => {
+    inEach(async ({ name, manifest, aws, awsClock, steward, deploy }) => {
       for (const token of ['apps/ci', 'mesh/web']) aws.secrets.deleteSecret({ SecretId: `${name}/${token}` });
       for (const cluster of Object.values<object>(manifest.clusters))
         Object.assign(cluster, { tokens: {}, authMethods: {}, roles: {}, policies: {} });
 
       deploy('sweep-tokens');
+      // The releases revoked at once. Today's first sweep starts a grace.
+      const first = await steward('sweep');
+      awsClock.ahead = 2 * HOUR;
+      const second = await steward('sweep');
+      awsClock.ahead = 0;
+      expect([first, second]).toMatchObject([SUCCESS, SUCCESS]);
       const undeclared = { reason: 'undeclared' };
-      expect(await steward('sweep')).toMatchObject({ ...SUCCESS, revoked: [undeclared, undeclared] });
+      expect([...first.revoked, ...second.revoked]).toMatchObject([undeclared, undeclared]);
       expect(await steward('apply --yes --prune')).toMatchObject(SUCCESS);
       for (const agent of [nomad, consul]) {
         for (const kind of ['policies', 'roles', 'auth-methods', 'binding-rules'])
@@ -256,9 +264,10 @@ describe('what a release stored', () => {
 
   test(
     'fails with the same codes and exit statuses',
-    inEach(async ({ name, manifest, steward, invoke }) => {
+    inEach(async ({ name, manifest, steward, deploy, invoke }) => {
       const broken = { policies: ['missing'] };
       Object.assign(manifest.clusters.apps, { roles: { [name]: broken }, tokens: { broken } });
+      deploy('sweep-tokens');
       for (const command of [
         'apply --yes --only acl',
         'rotate apps/broken --create',
