@@ -14,16 +14,16 @@ const ci = {
 };
 
 export const ACL = {
-  nomad: { prune: true, policies: { reader: { rules: RULES.nomad } }, roles, authMethods: { ci } },
-  consul: { prune: true, policies: { reader: { rules: RULES.consul } }, roles },
+  nomad: { policies: { reader: { rules: RULES.nomad } }, roles, authMethods: { ci } },
+  consul: { policies: { reader: { rules: RULES.consul } }, roles },
 };
 
 const POLICY = '/v1/acl/policy/reader';
 const policy = z.object({ Description: z.string() });
 const bindingRules = z.array(z.object({ AuthMethod: z.string() }));
 
-/** A1: syncs that prune, beside each other and a person who edits a declared policy. */
-export function acl({ nomad: { api }, functions: { syncer } }: Stage): Part {
+/** A1: syncs, beside each other and a person who edits a declared policy. */
+export function acl({ nomad: { api }, functions }: Stage): Part {
   const work = { syncs: 0 };
   const edit = (dice: Dice): Promise<unknown> =>
     api('POST', POLICY, { Name: 'reader', Rules: RULES.nomad, Description: String(dice.below(1)) });
@@ -31,10 +31,10 @@ export function acl({ nomad: { api }, functions: { syncer } }: Stage): Part {
   return {
     work,
     actors: [
-      { role: 'sync', copies: 2, pause: 10, act: () => syncer.run({}).then(() => work.syncs++) },
+      { role: 'sync', copies: 2, pause: 10, act: () => functions.syncer.run({}).then(() => work.syncs++) },
       { role: 'editor', pause: 10, act: (dice) => edit(dice).catch(() => undefined) },
     ],
-    settle: () => syncer.run({}),
+    settle: () => functions.syncer.run({ confirmed: true }),
     async countHarm() {
       const rules = bindingRules.parse(await api('GET', '/v1/acl/binding-rules'));
       const ours = rules.filter(({ AuthMethod }) => AuthMethod === 'ci');

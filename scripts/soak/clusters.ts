@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { CURRENT } from '../../lib/clients/aws/secrets.ts';
+import { SECOND } from '../../lib/core/clock.ts';
 import { messageOf } from '../../lib/core/errors.ts';
 import type { Aws } from '../../sandbox/aws/stand-in.ts';
 import type { Stage } from './part.ts';
 
 export const NAME = 'soak';
+export const GRACE = 5 * SECOND;
 /** Each is named after its type. */
 export const CLUSTERS = ['nomad', 'consul'] as const;
 export type Cluster = (typeof CLUSTERS)[number];
@@ -26,6 +28,13 @@ export const tokenIn = (
  */
 const PROBES = { nomad: '/v1/nodes', consul: '/v1/acl/token/self?consistent' };
 
+/** Consul's probe needs no right, and a token loses its link to a policy that is deleted. */
+const withoutGrants = z.object({
+  AccessorID: z.string(),
+  Policies: z.tuple([]).nullish(),
+  Roles: z.tuple([]).nullish(),
+});
+
 /** Calls a cluster as a consumer would. An outage says nothing about the token. */
 export const tryToken = (
   stage: Stage,
@@ -33,6 +42,6 @@ export const tryToken = (
   token: string,
 ): Promise<'accepted' | 'refused' | 'outage'> =>
   stage[cluster].api('GET', PROBES[cluster], undefined, token).then(
-    () => 'accepted',
+    (reply) => (withoutGrants.safeParse(reply).success ? 'refused' : 'accepted'),
     (error: unknown) => (/: 403 |token (expired|not found)/.test(messageOf(error)) ? 'refused' : 'outage'),
   );

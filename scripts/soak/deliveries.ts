@@ -10,6 +10,7 @@ const DELIVERIES = Object.entries(SECRETS).flatMap(([name, keys]) =>
   CLUSTERS.flatMap((cluster) => keys.map((key) => ({ cluster, key, name, field: `${cluster}_${key}` }))),
 );
 type Delivery = (typeof DELIVERIES)[number];
+const NO_TOKEN = '00000000-0000-0000-0000-000000000000';
 const TOKEN = /[\da-f-]{36}/g;
 
 export const deliveriesOf = (cluster: Cluster, key: string): object[] =>
@@ -19,7 +20,9 @@ export const deliveriesOf = (cluster: Cluster, key: string): object[] =>
 
 /** A shared secret without its tokens. Neither the layout nor the long number would survive being parsed and printed. */
 function foreignText(name: string, serial: number): string {
-  const fields = DELIVERIES.filter((one) => one.name === name).map(({ field }) => `"${field}": ""`);
+  const fields = DELIVERIES.filter((one) => one.name === name).map(
+    ({ field }) => `"${field}": "${NO_TOKEN}"`,
+  );
   return `{ "serial": ${serial},\n\t"account" :12345678901234567890,  ${fields.join(', ')} }\n`;
 }
 
@@ -84,7 +87,8 @@ export function deliveries(stage: Stage): Part {
       refusedFields,
       lostUpdates: names.reduce((lost, name) => lost - fieldsOf(name).serial, work.deliveriesOvertaken),
       foreignFieldsChanged: names.filter(
-        (name) => read(name).SecretString.replace(TOKEN, '') !== foreignText(name, fieldsOf(name).serial),
+        (name) =>
+          read(name).SecretString.replace(TOKEN, NO_TOKEN) !== foreignText(name, fieldsOf(name).serial),
       ).length,
       fieldsNotCurrent: DELIVERIES.filter((one) => fieldsOf(one.name)[one.field] !== tokenFor(one)).length,
     }),

@@ -25,8 +25,11 @@ export interface Stage {
   readonly nomad: Nomad;
   readonly consul: Consul;
   readonly aws: Aws;
+  /** `redeploy` replaces it, and those of the functions that act on tokens and ACL objects. */
   readonly manifest: object;
   readonly functions: Functions;
+  /** Deploys the manifest that has the teams of this deployment. */
+  readonly redeploy: (deployment: number) => Promise<void>;
   readonly without: readonly Safeguard[];
 }
 

@@ -12,13 +12,14 @@ import { drains, QUICK_TO_NOTICE } from './drains.ts';
 import { Faults } from './faults.ts';
 import { foreignObjects } from './foreign-objects.ts';
 import type { Counts, Part, Safeguard, Stage } from './part.ts';
+import { teams } from './teams.ts';
 import { tokens } from './tokens.ts';
 import { until } from './until.ts';
 import { variables } from './variables.ts';
 import { VOLUME_NODES, volumes } from './volumes.ts';
 
-/** They settle in this order. Tokens go first, since the last sweeps may revoke a credential that is in use. */
-const PARTS = [tokens, deliveries, acl, variables, volumes, drains, foreignObjects];
+/** They settle in this order. Tokens go early, since the last sweeps may revoke a credential that is in use. */
+const PARTS = [teams, tokens, deliveries, acl, variables, volumes, drains, foreignObjects];
 
 export interface SoakOptions {
   readonly seed: number;

@@ -2,17 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { PREVIOUS } from '../../lib/clients/aws/secrets.ts';
 import { MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { Run } from '../../lib/run/run.ts';
 import { byCli } from '../../lib/tokens/rotation/rotators.ts';
 import { sweep } from '../../lib/tokens/sweep/sweep.ts';
-import { CLUSTERS, tokenIn, secretOf, tryToken, type Cluster } from './clusters.ts';
+import { CLUSTERS, GRACE, tokenIn, secretOf, tryToken, type Cluster } from './clusters.ts';
 import { deliveriesOf } from './deliveries.ts';
 import type { Dice } from './dice.ts';
 import type { Part, Safeguard, Stage } from './part.ts';
 import { until } from './until.ts';
 
-const GRACE = 5 * SECOND;
 const KEYS = Array.from({ length: 15 }, (_, index) => `t${index}`);
 
 export const credentialOf = (cluster: Cluster): string => secretOf(cluster, 'own');
@@ -21,7 +21,10 @@ const secretsOf = (cluster: Cluster): string[] => [
   ...KEYS.map((key) => secretOf(cluster, key)),
 ];
 
-export function declareTokens(cluster: Cluster, without: readonly Safeguard[]): object {
+export function declareTokens(
+  cluster: Cluster,
+  without: readonly Safeguard[],
+): Record<'credential' | 'credentialRotation' | 'tokens', object> {
   const rotation = { grace: `${without.includes('grace') ? 0 : GRACE}ms` };
   const grants = [{ policies: ['reader'] }, { roles: ['readers'] }];
   const tokens = KEYS.map((key, index) => [
@@ -75,7 +78,8 @@ export function tokens(stage: Stage): Part {
   let refusedCalls = 0;
 
   const accessorIn = (secret: string): string => tokenIn(aws, secret).accessor_id;
-  const currentAccessors = (): string[] => CLUSTERS.flatMap(secretsOf).map(accessorIn);
+  const currentAccessors = (): string[] =>
+    declaredTokens(loadManifest(stage.manifest).manifest).map(({ secret }) => accessorIn(secret));
   const published = new Set(currentAccessors());
   const lateCalls: Promise<void>[] = [];
 
