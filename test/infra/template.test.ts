@@ -291,6 +291,7 @@ test('props replace the defaults', () => {
   }));
   expect(ofType('AWS::Events::Rule')).toMatchObject([
     { Properties: { ScheduleExpression: 'rate(5 minutes)' } },
+    { Properties: { ScheduleExpression: 'rate(5 minutes)' } },
   ]);
   expect(ofType('Custom::Trigger').filter(({ id }) => id.includes('SweepTokensRun'))).toMatchObject([
     { Properties: { InvocationType: 'Event' } },
