@@ -30,7 +30,7 @@ export async function apply(globals: Globals, options: PlanOptions & { yes?: boo
       stopGracefully(run);
     }
 
-    const report = await applyJobs(run, plans);
+    const report = await applyJobs(run, plans, options);
     present(
       globals,
       { ...report, warnings: [...report.warnings, ...stale] },

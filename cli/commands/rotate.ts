@@ -8,6 +8,7 @@ import { byCli } from '../../lib/tokens/rotation/rotators.ts';
 import { workOf, workSchema, type Work } from '../../lib/tokens/step.ts';
 import { rotateTokens, sweepSummarySchema } from '../../lib/tokens/sweep/sweep.ts';
 import { withRun } from '../run/command-run.ts';
+import { warnOfStaleCopies } from '../run/copies.ts';
 import { compareWithDeployed } from '../run/deployed-manifest.ts';
 import { hasManifest, runRemotely } from '../run/remote.ts';
 import { stopGracefully } from '../run/signals.ts';
@@ -62,7 +63,9 @@ export async function rotate(globals: Globals, ids: readonly string[], options: 
         ? ['Nothing was delivered by this checkout. The deployed functions deliver to their own places.']
         : []),
     ];
-    return workOf({ ...result, warnings: [...result.warnings, ...warnings] });
+    const done = workOf(result);
+    const ofCopies = revokeOld ? warnOfStaleCopies(run.manifest, done.rotated) : [];
+    return { ...done, warnings: [...done.warnings, ...warnings, ...ofCopies] };
   });
   present(globals, work, renderWork);
 }

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { resolve } from 'node:path';
 import { SecretStore } from '../../lib/clients/aws/secrets.ts';
 import { DAY, MINUTE, SECOND, systemClock } from '../../lib/core/clock.ts';
 import { messageOf, StewardError } from '../../lib/core/errors.ts';
@@ -36,6 +37,11 @@ export async function watch(globals: Globals, command: readonly string[], flags:
   const interval = parseDuration(flags.every) ?? 0;
   if (interval < SECOND || interval > DAY)
     throw new StewardError('usage', '--every must be a duration from 1s to 1d, such as 30s or 5m.');
+  if (flags.template !== undefined && resolve(flags.template) === resolve(flags.to))
+    throw new StewardError(
+      'usage',
+      '--to names the template, which the token would replace. Give it another file.',
+    );
 
   const stopping = new AbortController();
   const timing = { clock: systemClock, signal: stopping.signal };

@@ -26,6 +26,7 @@ import { planTokens } from '../../lib/tokens/sweep/plan.ts';
 import { statusSchema } from '../../lib/tokens/sweep/status.ts';
 import { applyTokens, summaryOf } from '../../lib/tokens/sweep/sweep.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
+import { followTokens } from './copies.ts';
 import { hasManifest, notDeployed, runRemotely } from './remote.ts';
 
 /** How long a plan waits to learn whether AWS can be reached at all. */
@@ -48,9 +49,11 @@ export interface PlanOptions extends Scope {
   readonly force?: boolean;
 }
 
+type Applied = Report & { readonly rotated?: readonly string[] };
+
 export interface Planned {
   readonly reply: Reply;
-  apply(run: Run): Promise<Report>;
+  apply(run: Run): Promise<Applied>;
 }
 
 interface Job {
@@ -195,9 +198,12 @@ export function planReportOf(reports: ReadonlyMap<JobName, Report>): PlanReport 
 }
 
 /** Applies the jobs in their order. One with no work is applied too, which publishes its failures. */
-export async function applyJobs(run: Run, plans: Plans): Promise<PlanReport> {
-  const reports = new Map<JobName, Report>();
+export async function applyJobs(run: Run, plans: Plans, options: PlanOptions = {}): Promise<PlanReport> {
+  const reports = new Map<JobName, Applied>();
   for (const [name, job] of plans) reports.set(name, await job.apply(run));
+  const [sync, rotated] = [reports.get('acl'), reports.get('tokens')?.rotated ?? []];
+  // A deployed sync follows by the secret's event.
+  if (sync && !options.remote) reports.set('acl', await followTokens(run, options, sync, rotated));
   return planReportOf(reports);
 }
 

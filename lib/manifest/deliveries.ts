@@ -1,4 +1,6 @@
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { StewardError } from '../core/errors.ts';
+import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { nomadVariable } from '../targets/nomad-variable.ts';
 import type { DeclaredDelivery, Destination, Refusal } from '../targets/target.ts';
@@ -44,7 +46,7 @@ const decoded = (destination: Destination): Destination => ({
 });
 
 /** The items of variables that the sync fills from a secret, which may be a token's. */
-export function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
+function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
   return clusters.flatMap((cluster) =>
     Object.values(cluster.type === 'nomad' ? cluster.variables : {}).flatMap(
       ({ namespace, path, items, itemsFrom }) =>
@@ -61,4 +63,10 @@ export function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret:
         }),
     ),
   );
+}
+
+/** Finds the items that the sync fills from a token's secret. */
+export function copiesOf(manifest: Manifest): (token: DeclaredToken) => Delivery[] {
+  const bySecret = groupBy(copiesIn(manifest), ({ secret }) => secretNameOf(secret));
+  return ({ secret }) => bySecret.get(secretNameOf(secret)) ?? [];
 }

@@ -17,7 +17,10 @@ export function obstacleTo(inventory: Inventory, { kind, key }: Declared): strin
   if (inventory.unread.has(key)) return 'It could not be read.';
   if (inventory.lacking.has(kind)) return `This server has no support for it. ${inventory.lacking.get(kind)}`;
   const otherOwner = otherOwnerOf(inventory, inventory.objects.get(key));
-  return otherOwner && `It belongs to ${otherOwner}. Declare it in one place only.`;
+  return (
+    otherOwner &&
+    `It belongs to ${otherOwner}. Declare it in one place only. To move it here, as after a rename, first list it under \`disown\` there.`
+  );
 }
 
 async function readReferences(reader: Reader, spec: object, salt: string): Promise<Partial<Desired>> {

@@ -24,7 +24,7 @@ export const sparedWarnings = (inventory: Inventory, steps: readonly AclStep[]):
     .filter(({ isDisowning, current }) => isDisowning && current && !isDisowned(inventory, current))
     .map(
       ({ kind, name }) =>
-        `${kind.name} ${name} was adopted less than a day ago, so it is disowned and stays as it is. With --prune it would be removed.`,
+        `${kind.name} ${name} was adopted less than a day ago, so it is disowned, and goes on working as it did before. To end it, apply this change with --prune. Once it is disowned, declare it again first.`,
     );
 
 /** Why it stays, if it does by design, and how to end that. */

@@ -41,12 +41,14 @@ export const MARKER_PREFIX = 'steward/1 ';
 export const versionDigest = (version: string | undefined): string => digest(version ?? null);
 
 /** Tells manifests of one name apart, by what a rename of a cluster keeps: the secret of its credential. */
-export const tagOf = ({ credential }: Cluster): string | undefined =>
+export const tagOf = ({ credential }: Pick<Cluster, 'credential'>): string | undefined =>
   inSecretsManager(credential) ? digest(secretNameOf(credential.secret), 4) : undefined;
 
-/** The manifest that mints a token, as its marker names it. */
-export const minterOf = (steward: string, { cluster }: DeclaredToken): string =>
-  [steward, tagOf(cluster)].filter(Boolean).join('.');
+/** The manifest that mints a token, as its marker names it. `init` mints a credential while it acts as a person. */
+export function minterOf(steward: string, { cluster, secret, isCredential }: DeclaredToken): string {
+  const tag = tagOf(isCredential ? { credential: { secret } } : cluster);
+  return tag ? `${steward}.${tag}` : steward;
+}
 
 /** The settings whose change calls for a new token. Grants are not among them, since the cluster reports those. */
 function settingsOf({ type, cluster, spec }: DeclaredToken): unknown[] {

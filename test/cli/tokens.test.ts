@@ -100,7 +100,7 @@ test("init stores a credential, which exec hands to Nomad's own CLI, whose exit 
     'token',
     'self',
   );
-  expect(self.stdout).toMatch(/Name += steward\/1 own /);
+  expect(self.stdout).toMatch(/Name += steward\/1 own\./);
   expect((await steward('exec', 'apps/credential', '--', 'sh', '-c', 'exit 7')).status).toBe(7);
   expect((await steward('exec', 'apps/credential', '--', 'no-such-program')).stderr).toMatch(
     /Cannot run no-such-program/,

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
 import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn, WITHIN_GRACE } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 
@@ -191,9 +192,9 @@ test('R4: a variable that the sync fills from the secret is a place too', async 
   estate.declared.variables = {
     [estate.name]: { items: { t: { secret: estate.secretOf(), field: 'secret_id' } } },
   };
-  await estate.rotate();
-  expect((await estate.cli()('apply', '--yes')).status).toBe(0);
+  expect((await estate.cli()('apply', '--yes', '--create')).status).toBe(0);
   const old = estate.stored();
+  expect((await products.nomad.api('GET', `/v1/var/${estate.name}`)).Items).toEqual({ t: old.secret_id });
   await estate.rotate();
 
   expect((await estate.sweep({ ahead: 2 * HOUR })).revoked).toEqual([]);
@@ -201,6 +202,13 @@ test('R4: a variable that the sync fills from the secret is a place too', async 
   expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toMatchObject([
     { accessorId: old.accessor_id },
   ]);
+});
+
+test("the credential that init mints with a person's token is this manifest's to rotate", async () => {
+  const estate = await startEstate(products.nomad, { tokens: {} });
+  await estate.init({ token: new Sensitive(products.nomad.agent.token) });
+
+  expect((await estate.sweep({ ahead: 31 * DAY, dryRun: true })).rotated).toEqual(['c/credential']);
 });
 
 test.each([

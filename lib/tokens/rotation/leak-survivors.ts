@@ -130,7 +130,11 @@ export async function findSurvivors(
   ];
   const isNamed = isNamedIn(reader.manifest);
   const here = secret && accountRegionOf(secret.arn);
-  const undeclared = listing?.marked.filter((one) => !isNamed(one) && isMintedHere(reader, here, one)) ?? [];
+  // A token that was minted while this secret already had one is another declaration's.
+  const since = Math.min(...[old, ...earlier].map((one) => (one ? Date.parse(one.create_time) : Infinity)));
+  const undeclared = (listing?.marked ?? []).filter(
+    (one) => !isNamed(one) && isMintedHere(reader, here, one) && one.createdAt <= since,
+  );
 
   const messages = [
     warnOfSurvivors(

@@ -1,11 +1,10 @@
 // What the declared places hold. A token is never revoked while one of them holds it (R4).
 
 import type { Replica } from '../../clients/aws/replicas.ts';
-import { refersTo } from '../../clients/aws/secret-arn.ts';
 import type { Failure } from '../../core/failure.ts';
 import { memoize } from '../../core/memoize.ts';
 import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
-import { copiesIn, deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
+import { copiesOf, deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
 import { settleEach } from '../../run/each.ts';
 import type { Reader } from '../../run/run.ts';
 import type { Snapshot } from '../../targets/target.ts';
@@ -33,7 +32,7 @@ export const laggardAmong = (replicas: readonly Replica[]): string | undefined =
 /** Reads each place at most once. */
 export class Places {
   readonly #reader: Reader;
-  readonly #copies = memoize(copiesIn);
+  readonly #copies = memoize(copiesOf);
   readonly #holders = memoize(({ places }: Reading) => {
     const held = places.map(
       ({ delivery, snapshot: { value } }) => [value && tokenIn(value), delivery] as const,
@@ -54,9 +53,7 @@ export class Places {
   /** Those, and the variables that the sync copies its secret into. */
   readonly of = memoize(
     async (token: DeclaredToken) => {
-      const copies = this.#copies(this.#reader.manifest).filter(
-        ({ secret }) => secret === token.secret || refersTo(token.secret, secret),
-      );
+      const copies = this.#copies(this.#reader.manifest)(token);
       return merge(await Promise.all([this.deliveriesOf(token), this.#read(token, copies)]));
     },
     ({ id }) => id,

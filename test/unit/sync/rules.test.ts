@@ -68,7 +68,7 @@ describe('ownership', () => {
     [
       'another owner',
       (all) => (all.objects.get('policy/a').owner = 'other/apps'),
-      'It belongs to other/apps. Declare it in one place only.',
+      'It belongs to other/apps. Declare it in one place only. To move it here, as after a rename, first list it under `disown` there.',
     ],
   ])('a declared object is blocked by %s', (_, arrange, obstacle) => {
     const all = observed({ policies: { a: policy } }, { policies: { a: policy } });
