@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Validations } from 'aws-cdk-lib/core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR } from '../../lib/core/clock.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
@@ -140,7 +141,9 @@ beforeAll(async () => {
     ),
   );
   const props = { manifest, autoScalingGroupNames: [GROUP], spotInterruptions: true };
-  await stack.deploy(synthesize(props, { app: newApp(RECOMMENDED_FLAGS) }));
+  const extend = (steward) =>
+    Validations.of(steward).acknowledge({ id: 'nomad-steward:plain-http', reason: 'It is on loopback.' });
+  await stack.deploy(synthesize(props, { app: newApp(RECOMMENDED_FLAGS), extend }));
   wiring = wireEvents(aws, stack, 20);
 });
 
