@@ -22,7 +22,8 @@ function readClaims(file: string): Record<string, unknown> {
   const [, payload] = JWT.exec(text) ?? [];
   const json = payload ? Buffer.from(payload, 'base64url').toString() : text;
   const claims = parseJson(z.custom<Record<string, unknown>>(isPlainObject), json);
-  if (claims) return claims;
+  // Claims that were written by hand may leave these out. A real token that lacks them is refused.
+  if (claims) return payload ? { aud: [], iss: [], ...claims } : claims;
   throw new StewardError('unreadable-file', `${file} holds neither a JSON object nor a JWT`, {
     remedy: 'Give claims such as {"groups": ["engineers"]}.',
   });

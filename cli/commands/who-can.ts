@@ -12,6 +12,9 @@ export async function whoCan(
   cluster: string,
   { remote, ...question }: Question & { readonly remote?: boolean },
 ): Promise<void> {
+  const shells = process.env.NOMAD_NAMESPACE ?? 'default';
+  if (/^variable\/[^@]*$/i.test(question.resource) && !question.namespace && shells !== 'default')
+    log.warn('NOMAD_NAMESPACE is ignored, so this answer is for the namespace default. Pass --namespace.');
   const answer = await withRun(remote ? globals : manifestOrEnvironment(globals), (run, loaded) =>
     remote
       ? runRemotely(run, loaded, sweepTokens, { cluster, whoCan: question, dryRun: true }, answerSchema)

@@ -20,7 +20,8 @@ export function renderAudit({ tokens, logins, unowned }: Audit, now: number): st
     clipped(token.name),
     token.class,
     clipped(token.owner ?? ''),
-    age(token.createTime, now),
+    // Consul does not date a legacy token.
+    Date.parse(token.createTime) > 0 ? age(token.createTime, now) : '-',
     token.expirationTime ? `in ${roughly(Math.max(0, Date.parse(token.expirationTime) - now))}` : 'never',
     token.findings.length > 0 ? paint('yellow', token.findings.join(' ')) : '-',
     token.retireTime

@@ -51,10 +51,16 @@ This login gets:
 });
 
 it('exits with 1 if the login gets nothing, and reads a JWT without printing it', async () => {
-  const payload = Buffer.from('{"team":"guests","sub":"a"}').toString('base64url');
+  const payload = Buffer.from('{"team":"guests","sub":"a","aud":"nomad"}').toString('base64url');
   const { status, stdout, stderr } = await tryLogin(`e30.${payload}.canary\n`, 'apps', 'ci');
   expect([status, stdout]).toEqual([1, expect.stringMatching(/"guests".*No rule matches/s)]);
   expect(stdout + stderr).not.toContain('canary');
+});
+
+it('refuses a whole JWT that has no audience, as the server would', async () => {
+  const payload = Buffer.from('{"team":"web","sub":"a"}').toString('base64url');
+  const { status, stdout } = await tryLogin(`e30.${payload}.x`, 'apps', 'ci');
+  expect([status, stdout]).toEqual([1, expect.stringContaining('boundAudiences')]);
 });
 
 it("fills in a name from Consul's fields", async () => {
