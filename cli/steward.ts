@@ -199,6 +199,22 @@ program
     (await import('./commands/who-can.ts')).whoCan(program.opts(), name, { verb, resource, ...options }),
   );
 
+const repeatable = (value: string, earlier?: string[]): string[] => [...(earlier ?? []), value];
+
+program
+  .command('logins')
+  .description('list who is logged in, by an auth method or with an issued token, and end those logins')
+  .addOption(cluster)
+  .option('--user <glob>', "only this user's; * stands for any text", repeatable)
+  .option('--method <glob>', 'only those of this auth method, or of access/NAME', repeatable)
+  .option('--role <glob>', 'only those with this role', repeatable)
+  .option('--revoke', 'end those that are listed; needs --user, --method or --role')
+  .option('-y, --yes', 'do not ask first; needed without a terminal')
+  .addOption(remote)
+  .addHelpText('after', examples('steward logins', 'steward logins --user ann@example.com --revoke'))
+  .hook('preAction', requireNamedFile)
+  .action(async (options) => (await import('./commands/logins.ts')).logins(program.opts(), options));
+
 program
   .command('retire')
   .description("take hand-made tokens' rights away, to learn whether anyone still uses them")

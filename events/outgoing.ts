@@ -3,6 +3,34 @@ import { failureSchema } from '../lib/core/failure.ts';
 
 export const EVENT_SOURCE = 'nomad-steward';
 
+/** For the list in one event. EventBridge takes ten events in a call, and 256 KB in all. */
+export const MAX_LIST_BYTES = 20_000;
+
+export const fieldChange = z.object({
+  field: z.string(),
+  before: z.unknown().optional(),
+  after: z.unknown().optional(),
+  /** Present where the change gives more access, or the same for longer. */
+  widens: z.literal(true).optional(),
+  /** Who gains what by it, or what Steward cannot judge, in sentences. */
+  gains: z.array(z.string()).optional(),
+});
+
+export const recordedChange = z.object({
+  kind: z.string(),
+  name: z.string(),
+  action: z.enum(['create', 'update', 'delete']),
+  widens: z.boolean(),
+  fields: z.array(fieldChange),
+  /** Present where `fields` was cut to fit. */
+  truncated: z.literal(true).optional(),
+});
+export type RecordedChange = z.output<typeof recordedChange>;
+
+/** Only a deployment changes a function's manifest, so what a `routine` run updates had drifted, or had failed before. */
+const startedBy = z.enum(['deployment', 'secret', 'person', 'routine']);
+export type StartedBy = z.output<typeof startedBy>;
+
 const cluster = z.string();
 const error = failureSchema.pick({ code: true, message: true });
 const secret = { cluster, secretArn: z.string() };
@@ -40,12 +68,19 @@ export const outgoingEvents = {
   }),
   'Token Rotation Failed': z.object({ ...secret, token: z.string(), step: z.string(), error }),
   'Token Delivery Failed': z.object({ ...secret, token: z.string(), error }),
-  'ACL Changed': z.object({
+  'Token Changed': z.object({ cluster, changes: z.array(recordedChange) }),
+  'Management Token Found': z.object({
     cluster,
-    changes: z.array(
-      z.object({ kind: z.string(), name: z.string(), action: z.enum(['create', 'update', 'delete']) }),
-    ),
+    accessorId: z.string(),
+    name: z.string(),
+    createTime: z.string(),
+    expirationTime: z.string().nullable(),
   }),
+  'Logins Revoked': z.object({
+    cluster,
+    logins: z.array(z.object({ accessorId: z.string(), user: z.string().nullable(), method: z.string() })),
+  }),
+  'ACL Changed': z.object({ cluster, startedBy, changes: z.array(recordedChange) }),
   'ACL Sync Failed': z.object({ cluster, failures: z.array(failureSchema) }),
   'Volume Ready': placedVolume.extend({
     /** The lost volume whose place this new one takes. */

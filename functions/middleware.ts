@@ -51,7 +51,12 @@ function readDeployedManifest(): NonNullable<typeof deployed> {
 }
 
 function logAndCountEvents({ events }: Run): void {
-  for (const { type, detail } of events) logger.info(type, { detail });
+  for (const { type, detail } of events) {
+    // A query sees only a line's first 200 fields, so each change has a line of its own.
+    const lines =
+      'changes' in detail ? detail.changes.map((one) => ({ ...detail, changes: [one] })) : [detail];
+    for (const line of lines) logger.info(type, { detail: line });
+  }
   for (const [type, { length }] of groupBy(events, (event) => event.type))
     addMetric(metricOfEvent(type), length);
 }

@@ -1,7 +1,11 @@
 import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
+import { MINUTE } from '../lib/core/clock.ts';
 import { StewardError } from '../lib/core/errors.ts';
-import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
+import { BEFORE_SCHEDULES_ALIAS, metricOfEvent, NEW_FOR_VARIABLE } from '../lib/deployment/names.ts';
+import { listLogins } from '../lib/logins/live/logins.ts';
+import { NewManagementTokens } from '../lib/logins/live/new-management.ts';
+import { revokeLogins } from '../lib/logins/live/revoke.ts';
 import { checkCredentials } from '../lib/tokens/credential/health.ts';
 import { audit } from '../lib/tokens/migration/audit.ts';
 import { settleRotations } from '../lib/tokens/rotation/before-schedules.ts';
@@ -16,7 +20,7 @@ const MAX_REPLY_BYTES = 6e6;
 function withinReplyLimit<Result>(result: Result): Result {
   if (Buffer.byteLength(JSON.stringify(result)) < MAX_REPLY_BYTES) return result;
   throw new StewardError('too-many', "So many tokens do not fit in a function's reply", {
-    remedy: 'Drop --remote, or audit one cluster with --cluster.',
+    remedy: 'Drop --remote, or ask about one cluster with --cluster.',
   });
 }
 
@@ -31,6 +35,17 @@ export const handler = stewardHandler(async (raw, run, context) => {
   const request = parseEvent(sweepRequest, raw);
   const asking = { ...request, dryRun: true };
   if (request.audit) return reportOutcome(run, withinReplyLimit(await audit(run, request.cluster)), asking);
+  if (request.revokeLogins) {
+    if (!request.logins || request.dryRun)
+      throw new StewardError('invalid-event', '`revokeLogins` needs `logins`, and has no dry run.');
+    return reportOutcome(run, await revokeLogins(run, request.logins, request.revokeLogins), request);
+  }
+  if (request.logins)
+    return reportOutcome(
+      run,
+      withinReplyLimit(await listLogins(run, request.cluster, request.logins)),
+      asking,
+    );
   if (request.whoCan)
     return reportOutcome(
       run,
@@ -55,7 +70,12 @@ export const handler = stewardHandler(async (raw, run, context) => {
     );
   }
 
-  const summary = await sweep(run, sweeping);
+  const newFor = Number(process.env[NEW_FOR_VARIABLE] ?? 0) * MINUTE;
+  const newcomers = newFor > 0 ? new NewManagementTokens(run.clock.now() - newFor) : undefined;
+  const swept = await sweep(run, { ...sweeping, onStranger: newcomers?.onStranger });
+  const summary = { ...swept, failures: [...swept.failures, ...((await newcomers?.announce(run)) ?? [])] };
+  // Each event adds one. With this, the alarm has a data point for every sweep.
+  addMetric(metricOfEvent('Management Token Found'), 0);
   const left = summary.tokens.filter(({ token }) => !summary.rotated.includes(token));
   const inState = (...states: string[]): number => left.filter(({ state }) => states.includes(state)).length;
   addMetric('TokensOverdue', inState('overdue', 'stuck', 'outdated', 'unrotated'));

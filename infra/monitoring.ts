@@ -5,7 +5,7 @@ import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Topic, type ITopic } from 'aws-cdk-lib/aws-sns';
 import { Stack, type Duration } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
-import type { AlarmDescription } from '../lib/deployment/description.ts';
+import { minutesOfSilence, type AlarmDescription } from '../lib/deployment/description.ts';
 import {
   CERTIFICATES_METRIC,
   METRIC_NAMESPACE,
@@ -17,6 +17,14 @@ import type { StewardFunction } from './steward-function.ts';
 
 const { ComparisonOperator, TreatMissingData } = cloudwatch;
 const DASHBOARD_WIDTH = 24;
+
+/** The runbook has the same query. */
+const WHAT_CHANGED = [
+  'filter message in ["ACL Changed", "Token Changed", "Logins Revoked", "Management Token Found"]',
+  'fields @timestamp, message, detail.cluster as cluster, detail.startedBy as startedBy, detail.changes.0.action as action, detail.changes.0.kind as kind, coalesce(detail.changes.0.name, detail.name, detail.logins.0.user) as name, detail.changes.0.widens as widens',
+  'sort @timestamp desc',
+  'limit 200',
+];
 
 interface AlarmCondition extends AlarmDescription {
   /** Absent for what every function reports. */
@@ -46,8 +54,8 @@ function watchedMetric(source: StewardFunction, { on }: AlarmDescription): cloud
  * CDK's usual five minutes, which is short because CloudWatch looks back over a few extra ones when data is missing.
  */
 function periodsOf({ on, metric }: AlarmCondition, runEvery: Duration): number {
-  const runs = on === 'silence' ? 4 : 2;
-  return Math.ceil((runs * Math.max(15, runEvery.toMinutes())) / metric.period.toMinutes());
+  const silence = minutesOfSilence(runEvery.toMinutes());
+  return Math.ceil((on === 'silence' ? silence : silence / 2) / metric.period.toMinutes());
 }
 
 function certificateCondition(steward: string): AlarmCondition {
@@ -147,6 +155,15 @@ export class Monitoring extends Construct {
       graph('Work done', workDone),
       graph('Faults', faults),
       graph('Longest run', durations),
+    );
+    dashboard.addWidgets(
+      new cloudwatch.LogQueryWidget({
+        title: 'What changed?',
+        logGroupNames: functions.map(({ logs }) => logs.logGroupName),
+        queryLines: WHAT_CHANGED,
+        width: DASHBOARD_WIDTH,
+        height: 9,
+      }),
     );
     dashboard.addWidgets(
       new cloudwatch.LogQueryWidget({

@@ -99,6 +99,7 @@ export class StewardFunction extends Construct {
       environment: {
         [EVENT_BUS_VARIABLE]: props.eventBus?.eventBusArn ?? 'default',
         ...(props.addresses && { [ADDRESSES_VARIABLE]: Stack.of(this).toJsonString(props.addresses) }),
+        ...description.environment?.(deployment.runEvery.toMinutes()),
       },
       ...network?.placement,
     });

@@ -6,7 +6,7 @@ import { age, roughly } from './times.ts';
 /** One long cell would pad every other line. CSV and JSON have them whole. */
 const WIDEST_CELL = 48;
 
-const clipped = (text: string): string =>
+export const clipped = (text: string): string =>
   printable(text.length > WIDEST_CELL ? `${text.slice(0, WIDEST_CELL - 3)}...` : text).replaceAll(
     '\t',
     ' ',

@@ -23,6 +23,20 @@ export interface IssuedToken {
   readonly tenancy: Tenancy;
 }
 
+/** A token that Steward did not rotate in, and that may have management rights, for all that a list shows. */
+export interface Stranger {
+  readonly name: string;
+  readonly createdAt: number;
+  readonly expires: boolean;
+}
+
+/** What else a caller wants to learn from a list of marked tokens. */
+export interface Onlooker {
+  /** The accessors of the tokens that people made are added to it. */
+  readonly others?: Set<string>;
+  readonly onStranger?: ((token: Stranger) => void) | undefined;
+}
+
 /** All that rotation needs of Nomad or Consul. It takes its own product's declarations. */
 export interface Issuer<Spec> {
   /** Throws if the declaration names something missing that minting would not notice. */
@@ -31,8 +45,8 @@ export interface Issuer<Spec> {
   names(client: HttpReader, kind: 'policies' | 'roles', tenancy: Tenancy): Promise<string[]>;
   /** The token that the client acts as; nothing if the cluster refuses it. */
   self(client: HttpReader): Promise<IssuedToken | undefined>;
-  /** The tokens whose marker holds `prefix`. The accessors of those that people made are added to `others`. */
-  list(client: HttpReader, prefix: string, tenancy: Tenancy, others?: Set<string>): Promise<IssuedToken[]>;
+  /** The tokens whose marker holds `prefix`. */
+  list(client: HttpReader, prefix: string, tenancy: Tenancy, onlooker: Onlooker): Promise<IssuedToken[]>;
   /** A token's secret; nothing if it is gone. */
   secretOf(client: HttpReader, token: IssuedToken): Promise<Sensitive | undefined>;
   /** Edits a token's name or description, and nothing else. Does nothing to a token that is gone. */

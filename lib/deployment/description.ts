@@ -56,6 +56,9 @@ export interface FunctionDescription {
   readonly secrets?: (manifest: Manifest) => readonly SecretSource[];
   readonly awsAccess?: (manifest: Manifest, options: EventSourceProps) => readonly Grant[];
 
+  /** Its own variables, given the minutes between scheduled runs. */
+  readonly environment?: (runEvery: number) => Readonly<Record<string, string>>;
+
   /** In a deployment, it first runs after these have run, if the manifest needs them. */
   readonly runsAfter?: readonly FunctionDescription[];
   /** Runs it in each deployment that changes the manifest or an address, and then every `runEvery`. */
@@ -71,6 +74,9 @@ export interface FunctionDescription {
   /** The events that the dashboard counts as its work. */
   readonly workDone: readonly EventType[];
 }
+
+/** How long a function may finish no run before that raises an alarm, given the minutes between its runs. */
+export const minutesOfSilence = (runEvery: number): number => 4 * Math.max(15, runEvery);
 
 export const silenceAlarm = (name: string, lambdaName: string): AlarmDescription => ({
   name,

@@ -14,6 +14,8 @@ export const EVENT_BUS_VARIABLE = 'STEWARD_EVENT_BUS';
 export const ADDRESSES_VARIABLE = 'STEWARD_ADDRESSES';
 /** A JSON list of the Auto Scaling groups that have the function's lifecycle hook. */
 export const GROUPS_VARIABLE = 'STEWARD_AUTO_SCALING_GROUPS';
+/** The minutes for which the sweep takes a hand-made management token for new. Without it, it looks for none. */
+export const NEW_FOR_VARIABLE = 'STEWARD_NEW_TOKEN_MINUTES';
 
 /** Each metric has one dimension, `service`, which is the function's name unless it is shared. */
 export const METRIC_NAMESPACE = 'Steward';

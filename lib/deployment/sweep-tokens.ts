@@ -1,6 +1,6 @@
 import { unscheduledCredentials } from '../manifest/declared-tokens.ts';
-import { silenceAlarm, type FunctionDescription } from './description.ts';
-import { functionName } from './names.ts';
+import { minutesOfSilence, silenceAlarm, type FunctionDescription } from './description.ts';
+import { functionName, metricOfEvent, NEW_FOR_VARIABLE } from './names.ts';
 import { rotateToken } from './rotate-token.ts';
 import { syncAcl } from './sync-acl.ts';
 
@@ -30,6 +30,8 @@ export const sweepTokens: FunctionDescription = {
   ],
   runsAfter: [rotateToken, syncAcl],
   schedule: { deploymentWaits: true },
+  // A longer gap between sweeps, in which a new token could go unseen, raises an alarm of its own.
+  environment: (runEvery) => ({ [NEW_FOR_VARIABLE]: String(minutesOfSilence(runEvery)) }),
   alarms: (steward) => [
     {
       name: 'RotationOverdue',
@@ -46,6 +48,12 @@ export const sweepTokens: FunctionDescription = {
       on: 'errors',
       advice:
         'A sweep failed, so old tokens may stay valid and unhealthy ones go unseen. Run `steward sweep --remote`, and mend what it names.',
+    },
+    {
+      name: 'NewManagementToken',
+      on: { metric: metricOfEvent('Management Token Found'), statistic: 'Maximum' },
+      advice:
+        'Someone has made a token with management rights by hand. Run `steward audit --remote` to see it. If nobody owns up to it, `steward retire` it, and treat the token that made it as leaked.',
     },
     silenceAlarm('SweepSilent', functionName(steward, sweepTokens.name)),
   ],

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { fieldChange } from '../../events/outgoing.ts';
 import { isEmpty, isPlainObject } from '../core/empty.ts';
 import type { Failure, Subject } from '../core/failure.ts';
 import { attemptEach } from '../run/each.ts';
@@ -13,17 +14,7 @@ export const changeSchema = z.object({
   name: z.string(),
   action: z.enum(['create', 'update', 'delete']),
   /** A secret here is a `Sensitive`, and so shows as a mask. */
-  fields: z.array(
-    z.object({
-      field: z.string(),
-      before: z.unknown().optional(),
-      after: z.unknown().optional(),
-      /** Present where the change gives more access, or the same for longer. */
-      widens: z.literal(true).optional(),
-      /** Who gains what by it, or what Steward cannot judge, in sentences. */
-      gains: z.array(z.string()).optional(),
-    }),
-  ),
+  fields: z.array(fieldChange),
   /** Why it cannot be made, with a remedy. */
   blocked: z.string().optional(),
   /** Why a later run will make it, which is no failure. */

@@ -16,6 +16,7 @@ import { isDeclared, readInFull, readInventory, undeclaredIn, type Inventory } f
 import { jobWarnings } from './jobs.ts';
 import { checkLinks, danglingWarnings } from './links.ts';
 import { planFate, planPruning } from './prune.ts';
+import { stayingLoginWarnings } from './staying-logins.ts';
 import { isDue, type SyncStep } from './steps.ts';
 import { readUses } from './uses.ts';
 
@@ -84,6 +85,7 @@ export async function planCluster(
     ...sparedWarnings(observed, steps),
     ...danglingWarnings(observed, steps),
     ...(await jobWarnings(reader, observed, steps)),
+    ...(await stayingLoginWarnings(reader, observed, steps)),
   ];
   return {
     steps: [...steps, ...volumes],

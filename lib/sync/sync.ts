@@ -1,3 +1,4 @@
+import type { StartedBy } from '../../events/outgoing.ts';
 import { clustersToSync } from '../manifest/selection.ts';
 import { mergePlans, type Scope } from '../reconcile/plan.ts';
 import { preview, reportOf, type Report, type Result } from '../reconcile/result.ts';
@@ -10,6 +11,7 @@ interface SyncRequest extends Scope {
   readonly dryRun: boolean;
   /** A deployment or its rollback is waiting for the run. */
   readonly isDeployment?: boolean;
+  readonly startedBy?: StartedBy;
 }
 
 /** A removal that is blocked breaks nothing that is declared, and a rollback would not cure it. The schedule alarms. */
@@ -28,7 +30,7 @@ function forDeployment(result: Result<SyncStep>): Result<SyncStep> {
 export async function syncClusters(run: Run, request: SyncRequest): Promise<Report> {
   const results = clustersToSync(run.manifest, request.cluster).map(async ({ name }) => {
     const plan = await planAcl(run, { ...request, cluster: name });
-    const result = request.dryRun ? preview(plan) : await applyAcl(run, plan);
+    const result = request.dryRun ? preview(plan) : await applyAcl(run, plan, request.startedBy);
     return request.isDeployment ? forDeployment(result) : result;
   });
   return reportOf(mergePlans(await Promise.all(results)));

@@ -1,5 +1,5 @@
 import { consulGrantsOf, consulIssuer, type ConsulTokenSpec } from '../clients/consul/tokens.ts';
-import type { IssuedToken, Issuer, Tenancy } from '../clients/issuer.ts';
+import type { IssuedToken, Issuer, Onlooker, Tenancy } from '../clients/issuer.ts';
 import { nomadGrantsOf, nomadIssuer, type NomadTokenSpec } from '../clients/nomad/tokens.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -46,13 +46,21 @@ export async function listMarked(
   reader: Reader,
   cluster: Cluster,
   tenancy: Tenancy = {},
-  others?: Set<string>,
+  onlooker: Onlooker = {},
 ): Promise<ListedToken[]> {
-  const tokens = await issuerOf(cluster).list(await reader.connect(cluster), MARKER_PREFIX, tenancy, others);
+  const tokens = await issuerOf(cluster).list(
+    await reader.connect(cluster),
+    MARKER_PREFIX,
+    tenancy,
+    onlooker,
+  );
   return tokens.flatMap((token) => {
     const marked = readMarker(token);
-    if (!marked) others?.add(token.accessor);
-    return marked ? { ...marked, cluster } : [];
+    if (marked) return { ...marked, cluster };
+    const { accessor, marker: name, createdAt, expiresAt } = token;
+    onlooker.others?.add(accessor);
+    onlooker.onStranger?.({ name, createdAt, expires: expiresAt !== undefined });
+    return [];
   });
 }
 

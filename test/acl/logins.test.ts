@@ -134,7 +134,8 @@ describe('an OIDC login', () => {
     expect(aws.events[1].Detail).toEqual({
       steward: 'prod',
       cluster: 'apps',
-      changes: [{ kind: 'auth method', name: 'sso', action: 'update' }],
+      startedBy: 'secret',
+      changes: [expect.objectContaining({ kind: 'auth method', name: 'sso', action: 'update' })],
     });
     expect(JSON.stringify([replies, syncer.logs, aws.events])).not.toContain('canary');
   });

@@ -132,7 +132,7 @@ describe('the full example in a VPC', () => {
     const [topic] = full.ofType('AWS::SNS::Topic');
     const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
     const alarms = full.ofType('AWS::CloudWatch::Alarm').map(({ Properties }) => Properties);
-    expect(alarms).toHaveLength(11);
+    expect(alarms).toHaveLength(12);
     for (const { AlarmName, AlarmActions, TreatMissingData } of alarms) {
       expect(AlarmActions).toEqual([{ Ref: topic.id }]);
       expect(TreatMissingData).toBe(AlarmName.endsWith('Silent') ? 'breaching' : 'notBreaching');
@@ -141,6 +141,15 @@ describe('the full example in a VPC', () => {
     expect(full.ofType('AWS::SNS::TopicPolicy')[0].Properties.PolicyDocument.Statement).toContainEqual(
       expect.objectContaining({ Effect: 'Allow', Principal: { Service: 'cloudwatch.amazonaws.com' } }),
     );
+  });
+
+  test("the runbook has the dashboard's query of changes, and the sweep knows which tokens are new", () => {
+    const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
+    const [query] = /^filter message in [^`]*limit \d+/m.exec(runbook)!;
+    const body = full.ofType('AWS::CloudWatch::Dashboard')[0].Properties.DashboardBody['Fn::Join'][1];
+    expect(body.join('')).toContain(JSON.stringify(query).slice(1, -1));
+    const sweep = full.ofType('AWS::Lambda::Function').find(({ id }) => id.includes('SweepTokens'));
+    expect(sweep.Properties.Environment.Variables.STEWARD_NEW_TOKEN_MINUTES).toBe('60');
   });
 
   // A new id replaces its resource. That turns a rotation off, or collides with a name that is in use.
@@ -155,6 +164,7 @@ describe('the full example in a VPC', () => {
         "StewardMonitoringCertificateNearExpiry300A88BD",
         "StewardMonitoringDashboard46845D83",
         "StewardMonitoringDeadLetters985C0100",
+        "StewardMonitoringNewManagementToken76C41CA9",
         "StewardMonitoringRotationFailedB513B762",
         "StewardMonitoringRotationOverdue4C72C45D",
         "StewardMonitoringSweepFailed72E667AE",

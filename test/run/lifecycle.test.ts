@@ -19,7 +19,7 @@ afterEach(async () => {
 
 const command = ({ throws }) =>
   withRun(manifest, async (run) => {
-    run.publish({ type: 'ACL Changed', detail: { cluster: 'apps', changes: [] } });
+    run.publish({ type: 'ACL Changed', detail: { cluster: 'apps', startedBy: 'person', changes: [] } });
     if (throws) throw broken;
   });
 

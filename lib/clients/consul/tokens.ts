@@ -5,7 +5,7 @@ import { formatDuration } from '../../values/durations.ts';
 import type { HttpReader } from '../http/client.ts';
 import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
-import type { IssuedToken, Issuer, Tenancy } from '../issuer.ts';
+import type { IssuedToken, Issuer, Stranger, Tenancy } from '../issuer.ts';
 import { ANONYMOUS_ACCESSOR } from './anonymous.ts';
 import { deleteAclObject } from './delete.ts';
 import {
@@ -69,6 +69,14 @@ export const issuedToken = wireGrants
     tenancy: { namespace: wire.Namespace, partition: wire.Partition },
   }));
 
+const stranger = z
+  .object({ Description: z.string(), CreateTime: timestamp, ExpirationTime: z.string().nullish() })
+  .transform((wire): Stranger => ({
+    name: wire.Description,
+    createdAt: wire.CreateTime,
+    expires: Boolean(wire.ExpirationTime),
+  }));
+
 export const within = ({ namespace, partition }: Tenancy): Query => ({ ns: namespace, partition });
 
 /** An update must repeat all that it does not change. */
@@ -130,11 +138,13 @@ export const consulIssuer: Issuer<ConsulTokenSpec> = {
   self: (consul) =>
     consul.get('/v1/acl/token/self', issuedToken).catch(tolerate(/ACL not found|token does not exist/)),
 
-  list(consul, prefix, tenancy, others) {
+  list(consul, prefix, tenancy, { others, onStranger }) {
     // Consul cannot filter this list, so only Steward's own tokens are parsed in full.
     function ours(wire: ListedToken): IssuedToken | undefined {
       if (parseDescription(wire).marker.startsWith(prefix)) return issuedToken.parse(wire);
-      if (wire.AccessorID !== ANONYMOUS_ACCESSOR) others?.add(wire.AccessorID);
+      if (wire.AccessorID === ANONYMOUS_ACCESSOR) return undefined;
+      others?.add(wire.AccessorID);
+      if (!wire.AuthMethod) onStranger?.(stranger.parse(wire));
       return undefined;
     }
     return listTokens(consul, ours, within(tenancy));

@@ -127,14 +127,16 @@ export const nomadIssuer: Issuer<NomadTokenSpec> = {
     return wire && (await withRoleNames(nomad, [wire]))[0];
   },
 
-  async list(nomad, prefix, _tenancy, others) {
+  async list(nomad, prefix, _tenancy, { others, onStranger }) {
     function ours(wire: z.output<typeof token>): typeof wire | undefined {
       if (wire.Name.includes(prefix)) return wire;
       others?.add(wire.AccessorID);
+      if (wire.Type === 'management')
+        onStranger?.({ name: wire.Name, createdAt: wire.CreateTime, expires: Boolean(wire.ExpirationTime) });
       return undefined;
     }
     // The filter saves sending a cluster's thousands of login tokens. A prefix holds no backtick.
-    const filter = others ? undefined : `Name contains \`${prefix}\``;
+    const filter = others ? undefined : `Name contains \`${prefix}\` or Type == "management"`;
     return withRoleNames(nomad, await nomad.list('/v1/acl/tokens', token, ours, { filter }));
   },
 

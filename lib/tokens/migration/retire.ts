@@ -40,7 +40,7 @@ const NOT_HAND_MADE: Partial<Record<TokenClass, string>> = {
   ours: "is Steward's own. Rotate it, or remove it from the manifest.",
   'other-manifest': 'belongs to another manifest. Remove it there.',
   'built-in': "is built in. Declare its rights as the cluster's `anonymousToken`.",
-  login: 'came from a login. Change the binding rules of its auth method.',
+  login: 'came from a login. `steward logins` lists it, and ends it with --revoke.',
 };
 
 /** A management token that expires only delays the lockout, and a local one is of no use in another region. */

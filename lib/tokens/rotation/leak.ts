@@ -33,7 +33,7 @@ interface Contained {
 
 async function list(run: Run, cluster: Cluster): Promise<Listing> {
   const others = new Set<string>();
-  const [marked, self] = await Promise.all([listMarked(run, cluster, {}, others), logInAs(run, cluster)]);
+  const [marked, self] = await Promise.all([listMarked(run, cluster, {}, { others }), logInAs(run, cluster)]);
   const listHandMade = async (): Promise<TokenEntry[]> =>
     (await directoryOf(run, cluster)).list((token) =>
       classOf(run, token) === 'hand-made' ? token : undefined,

@@ -1,6 +1,7 @@
 // What a sweep reads before it decides. Nothing here throws: what cannot be read is a failure in the inventory (S2).
 
 import { accountRegionOf, secretNameOf } from '../../clients/aws/secret-arn.ts';
+import type { Onlooker } from '../../clients/issuer.ts';
 import { hasCode } from '../../core/errors.ts';
 import { inCluster, type Failure } from '../../core/failure.ts';
 import { distinct, groupBy } from '../../core/group-by.ts';
@@ -97,9 +98,9 @@ export async function describeSecrets(
 }
 
 /** A cluster that declares no token may have a credential that cannot manage any, and so never minted one. */
-async function listIfAllowed(reader: Reader, cluster: Cluster): Promise<ListedToken[]> {
+async function listIfAllowed(reader: Reader, cluster: Cluster, onlooker: Onlooker): Promise<ListedToken[]> {
   if (!cluster.credential) return [];
-  return listMarked(reader, cluster).catch(async (error: unknown) => {
+  return listMarked(reader, cluster, {}, onlooker).catch(async (error: unknown) => {
     if (hasCode(error, 'denied') && (await logInAs(reader, cluster))) return [];
     throw error;
   });
@@ -113,6 +114,7 @@ export async function takeInventory(
   cluster: Cluster,
   { here, ...secrets }: Secrets,
   findRefusal: FindRefusal,
+  onlooker: Onlooker = {},
 ): Promise<TokenInventory> {
   const declared = secrets.tokens.filter(({ token }) => token.cluster.name === cluster.name);
   // Once, and once more for each Consul namespace or partition that a token names.
@@ -122,7 +124,9 @@ export async function takeInventory(
     tenancies,
     () => inCluster(cluster),
     (tenancy) =>
-      declared.length > 0 ? listMarked(reader, cluster, tenancy) : listIfAllowed(reader, cluster),
+      declared.length > 0
+        ? listMarked(reader, cluster, tenancy, onlooker)
+        : listIfAllowed(reader, cluster, onlooker),
   );
   const unlisted = new Map(lists.map(({ item, failure }) => [JSON.stringify(item), failure]));
   const all = distinct(

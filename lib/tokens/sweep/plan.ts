@@ -1,6 +1,7 @@
+import type { Stranger } from '../../clients/issuer.ts';
 import { inCluster } from '../../core/failure.ts';
 import { distinct } from '../../core/group-by.ts';
-import type { Manifest } from '../../manifest/cluster.ts';
+import type { Cluster, Manifest } from '../../manifest/cluster.ts';
 import { declaredTokens, subjectOfToken, unscheduledCredentials } from '../../manifest/declared-tokens.ts';
 import { deliveryLinesOf } from '../../manifest/deliveries.ts';
 import { selectClusters } from '../../manifest/selection.ts';
@@ -31,6 +32,8 @@ export interface TokenScope extends Scope, RotateOptions {
   readonly alreadyRotated?: readonly string[] | undefined;
   /** The ARN of anything in this run's account and region. */
   readonly arn?: string;
+  /** Told of each as the clusters are listed. */
+  readonly onStranger?: ((cluster: Cluster, token: Stranger) => void) | undefined;
 }
 
 interface Context {
@@ -169,7 +172,14 @@ export function planInParts(reader: Reader, scope: TokenScope): Promise<TokenPla
   const places = new Places(reader);
   const secrets = describeSecrets(reader, clusters, scope.arn);
   const inventories = clusters.map(async (cluster) => {
-    const inventory = await takeInventory(reader, cluster, await secrets, scope.rotator.findRefusal);
+    const onlooker = { onStranger: scope.onStranger?.bind(undefined, cluster) };
+    const inventory = await takeInventory(
+      reader,
+      cluster,
+      await secrets,
+      scope.rotator.findRefusal,
+      onlooker,
+    );
     return { ...inventory, now: reader.secrets.now() };
   });
 

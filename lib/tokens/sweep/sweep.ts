@@ -1,15 +1,18 @@
 import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
+import { groupBy } from '../../core/group-by.ts';
 import type { DeclaredToken } from '../../manifest/declared-tokens.ts';
 import { selectClusters, selectTokens } from '../../manifest/selection.ts';
 import { applyPlan } from '../../reconcile/apply.ts';
+import { historyOf } from '../../reconcile/history.ts';
 import type { Plan } from '../../reconcile/plan.ts';
 import { preview, reportOf, reportSchema, type Result } from '../../reconcile/result.ts';
 import type { Reader, Run } from '../../run/run.ts';
 import { closeLeaks } from '../rotation/leak.ts';
 import { announceFailure } from '../rotation/pending-version.ts';
 import { planRotations, type RotateOptions } from '../rotation/rotate.ts';
-import { workOf, workSchema, type TokenStep } from '../step.ts';
+import { isDrift, workOf, workSchema, type TokenStep } from '../step.ts';
+import { markRotations } from './marks.ts';
 import { joinParts, planInParts, planTokens, type TokenScope } from './plan.ts';
 import { statusSchema, type Status } from './status.ts';
 
@@ -37,7 +40,15 @@ export async function applyTokens<C>(run: Run, plan: Plan<TokenStep, C>): Promis
     const error = new StewardError('missing-policy', change.blocked);
     announceFailure(run, rotates.token, rotates.secretArn, 'createSecret', error);
   }
-  return applyPlan(run, plan, CONCURRENCY);
+  const result = await applyPlan(run, plan, CONCURRENCY);
+  const changed = result.steps.filter(
+    ({ outcome, rotates, change }) => outcome === 'applied' && rotates && isDrift(change),
+  );
+  for (const [cluster, steps] of groupBy(changed, ({ change }) => change.cluster)) {
+    for (const changes of historyOf(steps.map(({ change }) => change)))
+      run.publish({ type: 'Token Changed', detail: { cluster, changes } });
+  }
+  return result;
 }
 
 /** Rotates tokens whatever their state, and with `revokeOld` ends their predecessors with no grace. */
@@ -72,6 +83,12 @@ export async function sweep(run: Run, request: SweepRequest): Promise<SweepSumma
   // A leak goes before all other work (O5).
   const onRequest = await rotateTokens(run, askedFor(run, request), request);
   const parts = planInParts(run, { ...request, alreadyRotated: request.rotate });
-  const results = await Promise.all(parts.map(async (part) => applyTokens(run, await part)));
+  const results = await Promise.all(
+    parts.map(async (part) => {
+      const plan = await part;
+      await markRotations(run, plan.steps);
+      return applyTokens(run, plan);
+    }),
+  );
   return summaryOf(joinParts(run.manifest, [onRequest, ...results]));
 }
