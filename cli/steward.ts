@@ -63,7 +63,7 @@ const program = new Command('steward')
   .addOption(
     new Option(
       '--name <name>',
-      "with --remote, the deployed manifest's name, in place of the file",
+      "with --remote or login, the deployed manifest's name, in place of the file",
     ).conflicts('file'),
   )
   .option('--json', 'print the result as JSON', false)
@@ -78,8 +78,9 @@ const program = new Command('steward')
 program.hook('preAction', (_program, command) => {
   const { file, name, via } = program.opts();
   const isRemote = 'remote' in command.opts();
-  if (name !== undefined && !isRemote) throw new StewardError('usage', '--name needs --remote.');
-  if (isRemote && name === undefined && !existsSync(file)) {
+  const callsFunction = isRemote || command.name() === 'login';
+  if (name !== undefined && !callsFunction) throw new StewardError('usage', '--name needs --remote.');
+  if (callsFunction && name === undefined && !existsSync(file)) {
     throw new StewardError('unreadable-file', `Cannot read ${file}: it does not exist`, {
       remedy: "Give the manifest with -f, or the deployment's name with --name.",
     });
@@ -286,6 +287,27 @@ program
   )
   .action(async (words, options) =>
     (await import('./commands/exec.ts')).exec(program.opts(), words, options),
+  );
+
+program
+  .command('login')
+  .description('get a short token for your AWS role, and run a command with it or print its variables')
+  .usage('[options] <cluster/access> [-- <command...>]')
+  .argument('<cluster/access>', "an entry of a cluster's `access`")
+  .argument('[command...]', 'the command, after --')
+  .showHelpAfterError(DASHES)
+  .option('--ttl <duration>', "how long it lasts; by default an hour, or the entry's maxTtl if less")
+  .option('--reason <text>', "why, for the token's name and the log")
+  .option('--account <id>', 'the AWS account that Steward is deployed in, if not your own')
+  .addHelpText(
+    'after',
+    examples(
+      'steward login apps/oncall -- nomad job status',
+      `eval "$(steward --name prod login mesh/oncall --ttl 15m --reason 'INC-42')"`,
+    ),
+  )
+  .action(async (id, command, options) =>
+    (await import('./commands/login.ts')).login(program.opts(), id, command, options),
   );
 
 program

@@ -50,6 +50,17 @@ const placedVolume = z.object({
   nodeId: z.string().optional(),
 });
 const node = z.object({ cluster, nodeId: z.string(), nodeName: z.string(), instanceId: z.string() });
+const login = z.object({
+  cluster,
+  access: z.string(),
+  /** `ACCOUNT/ROLE/SESSION` */
+  identity: z.string(),
+  arn: z.string(),
+  reason: z.string(),
+  requestId: z.string(),
+});
+/** With no `arn`, nobody has vouched for the rest. */
+const noLogin = login.partial().extend({ error });
 
 /** The detail of each event that Steward publishes. Each also carries `steward`, the manifest's name. */
 export const outgoingEvents = {
@@ -68,6 +79,18 @@ export const outgoingEvents = {
   }),
   'Token Rotation Failed': z.object({ ...secret, token: z.string(), step: z.string(), error }),
   'Token Delivery Failed': z.object({ ...secret, token: z.string(), error }),
+  'Token Issued': login.extend({
+    accessorId: z.string(),
+    expirationTime: z.string(),
+    /** It can get any other token, or Steward cannot tell. */
+    management: z.boolean(),
+  }),
+  'Token Refused': noLogin,
+  'Token Issue Failed': noLogin,
+  'Issued Token Revoked': login.pick({ cluster: true, access: true, identity: true }).extend({
+    accessorId: z.string(),
+    reason: z.enum(['undeclared', 'role-removed', 'grant-removed', 'past-max-ttl', 'unclaimed']),
+  }),
   'Token Changed': z.object({ cluster, changes: z.array(recordedChange) }),
   'Management Token Found': z.object({
     cluster,

@@ -125,6 +125,7 @@ function forDeployment(error: unknown, { logGroupName }: Context): StewardError 
 /** A Lambda handler that gives `work` a run over the deployed manifest. */
 export function stewardHandler<Result>(
   work: (event: unknown, run: Run, context: Context) => Promise<Result>,
+  settings: { readonly outlivesEventBus?: boolean } = {},
 ): Handler {
   async function invoke(event: unknown, context: Context): Promise<Result> {
     const { manifest } = (deployed ??= readDeployedManifest());
@@ -132,14 +133,14 @@ export function stewardHandler<Result>(
     const eventBus = env[EVENT_BUS_VARIABLE];
     const isDeployment = qualifierOf(context) !== undefined;
     const options = { manifest, log: logger, timeAllowed, eventBus, hasNewPolicy: isDeployment };
-    return performRun(options, (run) =>
+    return performRun({ ...options, ...settings }, (run) =>
       work(event, run, context).finally(() => logAndCountEvents(run)),
     ).catch((error: unknown) => {
       throw isDeployment ? forDeployment(error, context) : error;
     });
   }
 
-  // The run has its own deadline, and the raw event is never logged: it may hold a RotationToken.
+  // The run has its own deadline, and the raw event is never logged: it may hold a RotationToken, or a proof of identity.
   return middy(invoke, { timeoutEarlyInMillis: 0 })
     .use(injectLambdaContext(logger, { logEvent: false }))
     .after(publishMetrics)

@@ -179,5 +179,10 @@ export class Monitoring extends Construct {
         height: 9,
       }),
     );
+    for (const { description, logs } of functions) {
+      if (!description.query) continue;
+      const placed = { logGroupNames: [logs.logGroupName], width: DASHBOARD_WIDTH };
+      dashboard.addWidgets(new cloudwatch.LogQueryWidget({ ...description.query, ...placed }));
+    }
   }
 }

@@ -3,7 +3,6 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
 import { Construct, DependencyGroup, type IConstruct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
-import type { Grant } from '../lib/deployment/description.ts';
 import type { EndpointService, StewardProps } from './props.ts';
 
 /** By the name that IAM gives each service. The first of each pair is a construct id. */
@@ -13,15 +12,16 @@ const ENDPOINTS = {
   autoscaling: ['autoscaling', ec2.InterfaceVpcEndpointAwsService.AUTOSCALING],
   ssm: ['ssm', ec2.InterfaceVpcEndpointAwsService.SSM],
   sqs: ['sqs', ec2.InterfaceVpcEndpointAwsService.SQS],
+  sts: ['sts', ec2.InterfaceVpcEndpointAwsService.STS],
 } as const satisfies Record<EndpointService, unknown>;
 
 export const ENDPOINT_SERVICES = Object.keys(ENDPOINTS);
 
 function endpointsFor(
   { vpcEndpoints = false }: StewardProps,
-  grants: readonly Grant[],
+  services: readonly string[],
 ): (typeof ENDPOINTS)[EndpointService][] {
-  const called = ['secretsmanager', 'events', ...grants.map(({ service }) => service)];
+  const called = ['secretsmanager', 'events', ...services];
   const wanted: readonly string[] = vpcEndpoints === true ? called : vpcEndpoints || [];
   return Object.entries(ENDPOINTS).flatMap(([name, endpoint]) => (wanted.includes(name) ? [endpoint] : []));
 }
@@ -44,7 +44,7 @@ export class Network extends Construct implements ec2.IConnectable {
   /** What must exist before a function can reach anything. */
   readonly routes = new DependencyGroup();
 
-  constructor(scope: Construct, vpc: ec2.IVpc, props: StewardProps, grants: readonly Grant[]) {
+  constructor(scope: Construct, vpc: ec2.IVpc, props: StewardProps, services: readonly string[]) {
     super(scope, 'Network');
     const { vpcSubnets = {} } = props;
     const securityGroups = props.securityGroups?.length ? [...props.securityGroups] : [this.#newGroup(vpc)];
@@ -52,7 +52,7 @@ export class Network extends Construct implements ec2.IConnectable {
     this.placement = { vpc, vpcSubnets, securityGroups, allowPublicSubnet: props.vpcSubnets !== undefined };
     this.connections = new ec2.Connections({ securityGroups });
 
-    for (const [id, service] of endpointsFor(props, grants)) {
+    for (const [id, service] of endpointsFor(props, services)) {
       const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(selected) };
       const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets, open: false });
       // Private DNS sends every range of the VPC here, and `open` would admit only the first.

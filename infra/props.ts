@@ -7,7 +7,7 @@ import type { Duration, RemovalPolicy } from 'aws-cdk-lib/core';
 import type { StewardManifest } from '../lib/manifest/schema.ts';
 
 /** A service that the functions may call, as IAM names it. */
-export type EndpointService = 'secretsmanager' | 'events' | 'autoscaling' | 'ssm' | 'sqs';
+export type EndpointService = 'secretsmanager' | 'events' | 'autoscaling' | 'ssm' | 'sqs' | 'sts';
 
 export interface StewardProps {
   /** The path of a manifest, or the manifest itself. It is read at synthesis, so it cannot hold CDK tokens. */

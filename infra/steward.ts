@@ -26,6 +26,7 @@ export class Steward extends Construct implements IConnectable {
   readonly alarmTopic: ITopic;
   readonly #name: string;
   readonly #network: Network | undefined;
+  readonly #issuer: StewardFunction | undefined;
   readonly #secrets: ReadonlyMap<string, ISecret>;
 
   constructor(scope: Construct, id: string, props: StewardProps) {
@@ -36,7 +37,11 @@ export class Steward extends Construct implements IConnectable {
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
     const grants = needed.flatMap(({ awsAccess }) => awsAccess?.(manifest, props) ?? []);
-    const network = props.vpc && new Network(this, props.vpc, props, grants);
+    const services = [
+      ...grants.map(({ service }) => service),
+      ...needed.flatMap((one) => one.alsoCalls ?? []),
+    ];
+    const network = props.vpc && new Network(this, props.vpc, props, services);
     const deployment = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)
@@ -51,6 +56,7 @@ export class Steward extends Construct implements IConnectable {
     addFinalChecks(this, deployment, this.alarmTopic);
     this.#name = manifest.name;
     this.#network = network;
+    this.#issuer = functions.get(descriptions.issueToken);
     this.#secrets = tokens?.secrets ?? new Map();
   }
 
@@ -75,6 +81,14 @@ export class Steward extends Construct implements IConnectable {
       }),
     );
     return Grant.addToPrincipal({ grantee, actions: ['lambda:InvokeFunction'], resourceArns });
+  }
+
+  /** Lets a role ask with `steward login`, from any account. It gets only the entries of `access` that name it. */
+  grantLogin(grantee: IGrantable): Grant {
+    if (this.#issuer) return this.#issuer.handler.grantInvokeLatestVersion(grantee);
+    throw new StewardError('undeclared', 'The manifest has no `access`, so there is nothing to log in to', {
+      remedy: 'Declare an entry, or drop `grantLogin`.',
+    });
   }
 
   /** The secret of a token, named as `cluster/token`. Its `secret_id` field is the token. */

@@ -8,6 +8,7 @@ import { ownSecretOf, type Cluster, type NomadCluster } from '../lib/manifest/cl
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { ID_PLACEHOLDER } from '../lib/manifest/volumes.ts';
+import { SANDBOX_ROLE } from './aws/stand-in.ts';
 import { INSTANCE_ID_KEY, MAX_NODES_IN_POOL, type SandboxCluster } from './clusters.ts';
 
 const NOWHERE = 'https://127.0.0.1:1';
@@ -21,6 +22,7 @@ const writtenManifest = z.looseObject({
     z.string(),
     z.looseObject({
       authMethods: z.record(z.string(), z.looseObject({ config: keys })).optional(),
+      access: z.record(z.string(), z.looseObject({ awsRoles: z.array(z.string()) })).optional(),
       volumes: z.record(z.string(), keys).optional(),
     }),
   ),
@@ -70,6 +72,7 @@ export function copyManifest(
     for (const key of CONNECTION_KEYS) delete written[key];
     Object.assign(written, { address, credential: { secret: credentialOf(declared) } });
     disconnectProviders(written);
+    for (const { awsRoles } of Object.values(written.access ?? {})) awsRoles.push(SANDBOX_ROLE);
     if (declared.type !== 'nomad') continue;
 
     written.instanceIdAttribute = `\${meta.${INSTANCE_ID_KEY}}`;

@@ -15,6 +15,7 @@ import { logInAs, tenancyOf } from '../../lib/tokens/issuers.ts';
 import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import { runChild } from '../run/child.ts';
 import { withRun, withTunnels } from '../run/command-run.ts';
+import { scopeVariables } from '../run/scope-variables.ts';
 import { tokenInSecret } from '../run/token-in-secret.ts';
 import { log, type Globals } from '../views/terminal.ts';
 
@@ -45,15 +46,7 @@ async function environmentOf(
     [names.address]: via ?? address,
     [names.httpAuth]: httpAuth && (await references.resolve(httpAuth)).value.reveal(),
     [names.serverName]: tls.serverName ?? (via && address && routeTo(address, undefined, {}).serverName),
-    ...(cluster.type === 'nomad'
-      ? { NOMAD_REGION: cluster.region, NOMAD_SKIP_VERIFY: tls.skipVerify ? 'true' : undefined }
-      : {
-          CONSUL_HTTP_SSL_VERIFY: tls.skipVerify ? 'false' : undefined,
-          // Consul would prefer this file to the token.
-          CONSUL_HTTP_TOKEN_FILE: undefined,
-          ...(namespace && { CONSUL_NAMESPACE: namespace }),
-          ...(partition && { CONSUL_PARTITION: partition }),
-        }),
+    ...scopeVariables({ ...cluster, skipVerify: tls.skipVerify, namespace, partition }),
   };
   for (const part of ['ca', 'cert', 'key'] as const) {
     const reference = tls[part];

@@ -2,12 +2,16 @@ import { EVENT_SOURCE } from '../../events/outgoing.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { shellQuoted } from '../../lib/core/wording.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
+import { accessOf } from '../../lib/manifest/declared-access.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { startAccount, type Account } from '../../sandbox/account.ts';
 import { omissionsFrom } from '../../sandbox/manifest-copy.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
 
-function instructions({ functions, instances, madeUpSecrets, manifest, logs, ...account }: Account): string {
+function instructions(
+  { functions, instances, madeUpSecrets, manifest, logs, ...account }: Account,
+  access: string | undefined,
+): string {
   const run = shellQuoted(account.run);
   const hasTokens = functions.some((name) => name.endsWith(sweepTokens.name));
   const commands = ['plan', ...(hasTokens ? ['status', 'rotate --all'] : [])];
@@ -26,6 +30,7 @@ function instructions({ functions, instances, madeUpSecrets, manifest, logs, ...
     ...(madeUpSecrets.length > 0 ? supplying : []),
     'In another terminal, start each command with this script. Without it, a command acts on your real account.',
     ...commands.map((command) => `  ${run} steward ${command} --remote`),
+    ...(access ? [`  ${run} steward login ${access}`] : []),
     'Ctrl-C stops the sandbox and removes all of it.',
   ].join('\n');
 }
@@ -39,5 +44,8 @@ export async function deployInSandbox(globals: Globals): Promise<void> {
       if (source === EVENT_SOURCE) log.info(`${type} ${JSON.stringify(detail)}`);
     },
   });
-  present(globals, { ...account, warnings: [...loaded.warnings, ...omissionsFrom(loaded)] }, instructions);
+  const [access] = loaded.manifest.clusters.flatMap(accessOf);
+  present(globals, { ...account, warnings: [...loaded.warnings, ...omissionsFrom(loaded)] }, () =>
+    instructions(account, access?.id),
+  );
 }

@@ -11,16 +11,17 @@ import type { Run } from '../../lib/run/run.ts';
 import { certificateWarnings, checkCertificates } from '../../lib/status/certificates.ts';
 import { log, warnOnce, type Globals } from '../views/terminal.ts';
 
+export function parseTunnel(flag: string): [cluster: string, url: string] {
+  const [, name = '', url] = /^([^=]*)=(.*)$/.exec(flag) ?? [];
+  const via = address.safeParse(url).data;
+  if (via) return [name, via];
+  throw new StewardError('usage', '--via takes CLUSTER=URL, as in --via apps=https://localhost:14646.');
+}
+
 /** Has each cluster that `--via` names reached at that URL. Its address stays, for stored values and comparisons. */
 export function withTunnels(manifest: Manifest, flags: readonly string[] = []): Manifest {
   const tunnels = new Map<Cluster, string>();
-  for (const flag of flags) {
-    const [, name = '', url] = /^([^=]*)=(.*)$/.exec(flag) ?? [];
-    const via = address.safeParse(url).data;
-    if (!via)
-      throw new StewardError('usage', '--via takes CLUSTER=URL, as in --via apps=https://localhost:14646.');
-    tunnels.set(selectCluster(manifest, name), via);
-  }
+  for (const [name, via] of flags.map(parseTunnel)) tunnels.set(selectCluster(manifest, name), via);
   return {
     ...manifest,
     clusters: manifest.clusters.map((cluster) => ({ ...cluster, via: tunnels.get(cluster) })),

@@ -70,6 +70,19 @@ export const nameIn = (product: Product, name: string): string =>
 export const byName = <T extends { name: string }>(product: Product, objects: readonly T[]): Map<string, T> =>
   new Map(objects.map((object) => [nameIn(product, object.name), object]));
 
+/** Tells the policies that a holder has, itself or through one of these roles. With no holder, every policy. */
+export function heldBy(
+  product: Product,
+  holder: Grants | undefined,
+  roles: readonly Role[],
+): (policy: string) => boolean {
+  if (!holder) return () => true;
+  const known = byName(product, roles);
+  const holders = [holder, ...(holder.roles ?? []).map((name) => known.get(nameIn(product, name)))];
+  const names = new Set(holders.flatMap((one) => one?.policies ?? []).map((name) => nameIn(product, name)));
+  return (policy) => names.has(nameIn(product, policy));
+}
+
 const parsed = new WeakMap<StoredPolicy, Policy>();
 
 /** Parsed once, however many hold it. */

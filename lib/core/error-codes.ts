@@ -75,6 +75,12 @@ export const ERROR_CODES = {
   unchanged: 'later',
   unproven: 'later',
 
+  // Short tokens
+  'bad-proof': 'never',
+  'bad-ttl': 'never',
+  'not-admitted': 'never',
+  'stale-proof': 'never',
+
   // Volumes and nodes
   claimed: 'never',
   held: 'never',

@@ -55,6 +55,8 @@ export interface FunctionDescription {
   /** The other secrets that it may read. */
   readonly secrets?: (manifest: Manifest) => readonly SecretSource[];
   readonly awsAccess?: (manifest: Manifest, options: EventSourceProps) => readonly Grant[];
+  /** The services that it calls with no grant, and so only needs a route to. */
+  readonly alsoCalls?: readonly string[];
 
   /** Its own variables, given the minutes between scheduled runs. */
   readonly environment?: (runEvery: number) => Readonly<Record<string, string>>;
@@ -73,6 +75,8 @@ export interface FunctionDescription {
   readonly alarms: (steward: string) => readonly AlarmDescription[];
   /** The events that the dashboard counts as its work. */
   readonly workDone: readonly EventType[];
+  /** A Logs Insights query of its own log, for the dashboard. */
+  readonly query?: { readonly title: string; readonly queryLines: string[] };
 }
 
 /** How long a function may finish no run before that raises an alarm, given the minutes between its runs. */

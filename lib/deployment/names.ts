@@ -21,6 +21,8 @@ export const NEW_FOR_VARIABLE = 'STEWARD_NEW_TOKEN_MINUTES';
 export const METRIC_NAMESPACE = 'Steward';
 /** Every function reports the certificates that it met, under one `service`, so that one alarm sees them all. */
 export const CERTIFICATES_METRIC = 'CertificatesNearExpiry';
+/** Counts the issued tokens that can get any other. */
+export const MANAGEMENT_METRIC = 'ManagementTokensIssued';
 export const sharedService = (steward: string): string => `steward-${steward}`;
 /** The metric that counts an event: `TokenRotated`. */
 export const metricOfEvent = (type: string): string => type.replaceAll(' ', '');

@@ -1,6 +1,7 @@
 import { added } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import { accessOf } from '../manifest/declared-access.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { deliveriesOf } from '../manifest/deliveries.ts';
 import type { RotationSchedule } from '../manifest/rotation.ts';
@@ -11,7 +12,8 @@ import { compareTerms, declaredTerms } from '../tokens/terms.ts';
 import { formatDuration } from '../values/durations.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { showSize } from '../volumes/common/step.ts';
-import { markTokensSince } from './marks.ts';
+import { accessFields } from './access.ts';
+import { estateOf, markTokensSince } from './marks.ts';
 import { diffObjects } from './objects.ts';
 
 interface Diff {
@@ -56,6 +58,7 @@ function settingsOf({ cluster }: Side): Map<string, object> {
   const others = new Set([
     'name',
     'tokens',
+    'access',
     'volumes',
     'csiVolumes',
     ...sectionsOf(cluster).map(({ key }) => key),
@@ -118,6 +121,16 @@ function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): Fie
 const leftIf = (change: Change, how: Pick<Change, 'left' | 'grantsAccess'>): Change =>
   change.action === 'delete' ? { ...change, ...how } : change;
 
+function diffAccess(name: string, earlier: Cluster | undefined, cluster: Cluster | undefined): Change[] {
+  const either = cluster ?? earlier;
+  if (!either) return [];
+  const estate = estateOf(either, earlier, cluster);
+  const entries = [earlier, cluster].map((one) => new Map(accessOf(one).map((entry) => [entry.key, entry])));
+  return changesBetween({ cluster: name, kind: 'access' }, entries, (was, is) =>
+    accessFields(estate, was, is),
+  );
+}
+
 function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean): Diff {
   const [base, { manifest, cluster }] = sides;
   const between = (kind: string, of: (side: Side) => Map<string, object>): Change[] =>
@@ -138,6 +151,7 @@ function diffCluster(name: string, sides: readonly [Side, Side], prune: boolean)
     changes: [
       ...between('cluster', settingsOf),
       ...objects,
+      ...diffAccess(name, cluster ? earlier : base.cluster, cluster),
       ...volumes.map((change) => leftIf(change, { left: 'Steward never deletes a volume.' })),
     ],
     tokens: keepsTokens ? tokens.map((change) => leftIf(change, { left, grantsAccess: true })) : tokens,

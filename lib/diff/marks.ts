@@ -1,5 +1,6 @@
 import type { Estate } from '../access/estate.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import { holdersOfAccess } from '../manifest/declared-access.ts';
 import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { assumedEstate, declaredRevisions, revised } from '../marks/estates.ts';
 import { markObjects } from '../marks/objects.ts';
@@ -12,7 +13,7 @@ import type { AclStep } from '../sync/steps.ts';
 const tokensOf = (manifest: Manifest, cluster: Cluster | undefined): DeclaredToken[] =>
   declaredTokens({ ...manifest, clusters: cluster ? [cluster] : [] });
 
-const estateOf = ({ type }: Cluster, ...declarations: readonly (Cluster | undefined)[]): Estate =>
+export const estateOf = ({ type }: Cluster, ...declarations: readonly (Cluster | undefined)[]): Estate =>
   revised(
     assumedEstate(type),
     declarations.flatMap((cluster) => (cluster ? declaredRevisions(cluster) : [])),
@@ -29,7 +30,10 @@ export function markObjectsSince(
     name: `token ${key}`,
     grants: spec,
   }));
-  markObjects(observed, steps, { ...estateOf(observed.cluster, base), bindings }, tokens);
+  markObjects(observed, steps, { ...estateOf(observed.cluster, base), bindings }, [
+    ...tokens,
+    ...holdersOfAccess(base),
+  ]);
 }
 
 export function markTokensSince(

@@ -9,13 +9,13 @@ const MARKER = /^\[?steward-login\/1 ([\w-]+)(?:\.(\w+))? (\S+) (\d{12}\/[^\s/]+
 
 export const ISSUED_PREFIX = 'steward-login/1 ';
 
-/** Nomad's limit on a name. Without its reason, the longest marker has 241 bytes. */
+/** Nomad's limit on a name. Without its reason, the longest marker has 249 bytes. */
 const MAX_BYTES = 256;
 const CUT = '...';
 
 export interface IssuedMarker {
   readonly manifest: string;
-  /** As in a rotated token's marker, it tells manifests of one name apart. */
+  /** Stands for the account, region and cluster that it was issued from. */
   readonly tag: string | undefined;
   /** The entry's key in its cluster's `access`. */
   readonly access: string;

@@ -4,6 +4,7 @@ import * as consulKinds from '../kinds/consul/index.ts';
 import * as nomadKinds from '../kinds/nomad/index.ts';
 import { inSecretsManager, reference, secretReference, type Reference } from '../values/references.ts';
 import { matching, refuse, text } from '../values/text.ts';
+import { consulAccess, nomadAccess } from './access.ts';
 import { nomadNodes } from './nodes.ts';
 import { consulOwnership, nomadOwnership } from './ownership.ts';
 import { rotation } from './rotation.ts';
@@ -52,6 +53,7 @@ const nomadCluster = z.strictObject({
   region: text.optional(),
   volumeCredential: secretReference.optional(),
   tokens: z.record(label, nomadToken).default({}),
+  access: nomadAccess,
   ...nomadKinds,
   ...nomadOwnership,
   ...nomadNodes,
@@ -64,6 +66,7 @@ const consulCluster = z.strictObject({
   namespace: text.optional(),
   partition: text.optional(),
   tokens: z.record(label, consulToken).default({}),
+  access: consulAccess,
   ...consulKinds,
   ...consulOwnership,
 });

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import type { ConsulTokenSpec } from '../clients/consul/tokens.ts';
+import type { NomadTokenSpec } from '../clients/nomad/tokens.ts';
 import { DAY } from '../core/clock.ts';
 import { consulGrants } from '../kinds/consul/grants.ts';
 import * as targets from '../targets/all.ts';
@@ -47,42 +49,59 @@ function outlivesItsSchedule(
   refuse(context, message, 'expirationTtl');
 }
 
+/** What a token may do, and where: the keys that `tokens` and `access` share. */
+export const nomadRights = {
+  type: z.enum(['client', 'management']).default('client'),
+  policies: aka(texts, 'policy'),
+  roles: aka(texts, 'role'),
+  global: z.boolean().default(false),
+};
+
+export const consulRights = {
+  ...consulGrants,
+  roles: aka(texts, 'role'),
+  local: z.boolean().default(false),
+  namespace: text.optional(),
+  partition: text.optional(),
+};
+
+export function checkNomadRights(
+  { type, policies, roles }: z.output<z.ZodObject<typeof nomadRights>>,
+  context: z.RefinementCtx,
+): void {
+  const granted = policies.length + roles.length > 0;
+  if (type === 'client' && !granted) refuse(context, 'grants nothing. Give it `policies` or `roles`.');
+  if (type === 'management' && granted)
+    refuse(context, 'is a management token. Remove its policies and roles.');
+}
+
+export function checkConsulRights(
+  token: z.output<z.ZodObject<typeof consulRights>>,
+  context: z.RefinementCtx,
+): void {
+  const { policies, roles, serviceIdentities, nodeIdentities, templatedPolicies } = token;
+  if ([policies, roles, serviceIdentities, nodeIdentities, templatedPolicies].flat().length === 0) {
+    refuse(context, 'grants nothing. Give it policies, roles, identities or templated policies.');
+  }
+  if (token.local && serviceIdentities.some(({ datacenters }) => datacenters.length > 0)) {
+    refuse(context, 'of a local token cannot name datacenters. Remove them.', 'serviceIdentities');
+  }
+}
+
 export const nomadToken = z
-  .strictObject({
-    type: z.enum(['client', 'management']).default('client'),
-    policies: aka(texts, 'policy'),
-    roles: aka(texts, 'role'),
-    global: z.boolean().default(false),
-    ...lifecycle,
-  })
+  .strictObject({ ...nomadRights, ...lifecycle })
   .superRefine(outlivesItsSchedule)
-  .superRefine(({ type, policies, roles }, context) => {
-    const granted = policies.length + roles.length > 0;
-    if (type === 'client' && !granted) refuse(context, 'grants nothing. Give it `policies` or `roles`.');
-    if (type === 'management' && granted)
-      refuse(context, 'is a management token. Remove its policies and roles.');
-  });
+  .superRefine(checkNomadRights);
 
 export const consulToken = z
-  .strictObject({
-    description: z.string().default(''),
-    ...consulGrants,
-    roles: aka(texts, 'role'),
-    local: z.boolean().default(false),
-    namespace: text.optional(),
-    partition: text.optional(),
-    ...lifecycle,
-  })
+  .strictObject({ description: z.string().default(''), ...consulRights, ...lifecycle })
   .superRefine(outlivesItsSchedule)
-  .superRefine((token, context) => {
-    const { policies, roles, serviceIdentities, nodeIdentities, templatedPolicies } = token;
-    if ([policies, roles, serviceIdentities, nodeIdentities, templatedPolicies].flat().length === 0) {
-      refuse(context, 'grants nothing. Give it policies, roles, identities or templated policies.');
-    }
-    if (token.local && serviceIdentities.some(({ datacenters }) => datacenters.length > 0)) {
-      refuse(context, 'of a local token cannot name datacenters. Remove them.', 'serviceIdentities');
-    }
-  });
+  .superRefine(checkConsulRights);
+
+/** All that it takes to mint a token. */
+export type TokenRights =
+  | { readonly type: 'nomad'; readonly spec: NomadTokenSpec }
+  | { readonly type: 'consul'; readonly spec: ConsulTokenSpec };
 
 export type NomadToken = z.output<typeof nomadToken>;
 export type ConsulToken = z.output<typeof consulToken>;

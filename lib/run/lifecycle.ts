@@ -11,11 +11,13 @@ interface LifecycleOptions extends Pick<RunOptions, 'manifest' | 'log' | 'hasNew
   readonly timeAllowed: number;
   /** Without one, no event is published. */
   readonly eventBus: string | undefined;
+  /** The work's result stands, with a warning, although its events cannot be published. */
+  readonly outlivesEventBus?: boolean | undefined;
 }
 
 /** Opens a run, does the work, closes the run, and publishes its events whether or not the work threw. */
 export async function performRun<Result>(
-  { timeAllowed, eventBus, ...options }: LifecycleOptions,
+  { timeAllowed, eventBus, outlivesEventBus, ...options }: LifecycleOptions,
   work: (run: Run) => Promise<Result>,
 ): Promise<Result> {
   const { manifest, log } = options;
@@ -34,8 +36,8 @@ export async function performRun<Result>(
     await run.close();
     if (eventBus) {
       await publishEvents(publishing, eventBus, manifest.name, run.events).catch((error: unknown) => {
-        if (hasSucceeded) throw error;
-        // The caller gets the work's own error, which matters more.
+        if (hasSucceeded && !outlivesEventBus) throw error;
+        // The caller gets the work's own result or error, which matters more.
         log.warn(messageOf(error));
       });
     }

@@ -8,8 +8,10 @@ import { messageOf } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
 import { ruleName } from '../kinds/binding-rule.ts';
 import { displayName, keyOf, type Existing, type TokenLinks } from '../kinds/kind.ts';
+import { readIssuedMarker } from '../logins/issued-marker.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { accessOf } from '../manifest/declared-access.ts';
 import { declaredTokens } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
 import { manifestInMarker } from '../tokens/marker.ts';
@@ -48,9 +50,13 @@ const keysHeldBy = ({ sections }: Inventory, token: TokenLinks): string[] =>
   sections.flatMap(({ kind }) => kind.heldBy?.(token).map((name) => keyOf(kind, name)) ?? []);
 
 export const usesByDeclaredTokens = (inventory: Inventory, cluster: Cluster): Use[] =>
-  declaredTokens({ ...inventory.manifest, clusters: [cluster] }).flatMap(({ id, spec }) =>
-    keysHeldBy(inventory, spec).map((key) => ({ key, user: `the declared token ${id}` })),
-  );
+  [
+    ...declaredTokens({ ...inventory.manifest, clusters: [cluster] }).map(({ id, spec }) => ({
+      spec,
+      user: `the declared token ${id}`,
+    })),
+    ...accessOf(cluster).map(({ id, spec }) => ({ spec, user: `the access ${id}` })),
+  ].flatMap(({ spec, user }) => keysHeldBy(inventory, spec).map((key) => ({ key, user })));
 
 /** What another entry of the manifest names and does not declare itself. It may be a part of the same federation. */
 function usesByEntry(inventory: Inventory, cluster: Cluster): Use[] {
@@ -97,7 +103,7 @@ async function usesByLiveTokens(
     const user = name ? `token ${accessor} (${name.slice(0, NAME_SHOWN)})` : `token ${accessor}`;
     if (expiresAt === undefined) return uses(user);
     const login = `the login ${accessor} until ${new Date(expiresAt).toISOString()}`;
-    if (token.authMethod) return uses(login, 'login');
+    if (token.authMethod || readIssuedMarker(name)) return uses(login, 'login');
     if (cluster.type === 'consul') return uses(user);
     if (hasLoginName(token)) return uses(login, 'login');
     const authMethod = (await recogniser(client))(token);

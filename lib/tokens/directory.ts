@@ -6,9 +6,10 @@ import type { Sensitive } from '../core/sensitive.ts';
 import { CREDENTIAL_KEYS, credentialAt, type Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
+import { asIssued } from './issued.ts';
 import { readMarker } from './marker.ts';
 
-export const TOKEN_CLASSES = ['hand-made', 'other-manifest', 'ours', 'built-in', 'login'] as const;
+export const TOKEN_CLASSES = ['hand-made', 'other-manifest', 'ours', 'issued', 'built-in', 'login'] as const;
 export type TokenClass = (typeof TOKEN_CLASSES)[number];
 
 export async function directoryOf(run: Run, cluster: Cluster): Promise<TokenDirectory> {
@@ -20,6 +21,7 @@ export function classOf({ manifest }: Run, token: TokenEntry): TokenClass {
   const minter = readMarker(token)?.manifest;
   if (minter) return minter === manifest.name ? 'ours' : 'other-manifest';
   if (token.isBuiltIn) return 'built-in';
+  if (asIssued(token)) return 'issued';
   return token.authMethod ? 'login' : 'hand-made';
 }
 

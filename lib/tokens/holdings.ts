@@ -8,6 +8,7 @@ import type { TokenDirectory, TokenEntry } from '../clients/token-directory.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { declaredTokens, unscheduledCredentials, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
+import { asIssued } from './issued.ts';
 import { readMarker } from './marker.ts';
 
 /** All that a cluster holds which gives anyone a right, whether or not a manifest declares it. */
@@ -27,7 +28,7 @@ export async function readHoldings(reader: Reader, cluster: Cluster): Promise<Ho
 }
 
 interface Identity {
-  /** For a token of Steward's, its id in the manifest, or else its secret. */
+  /** For a token of Steward's, its id in the manifest, or else its secret. For an issued one, its entry and holder. */
   readonly name: string;
   readonly declared?: DeclaredToken | undefined;
   /** The manifest that minted it. */
@@ -39,6 +40,8 @@ export function identifier(manifest: Manifest): (token: TokenEntry) => Identity 
   const tokens = [...unscheduledCredentials(manifest), ...declaredTokens(manifest)];
   const bySecret = new Map(tokens.map((one) => [secretNameOf(one.secret), one]));
   return (token) => {
+    const issued = asIssued(token);
+    if (issued) return { name: `${issued.access} for ${issued.identity}`, minter: issued.manifest };
     const marked = readMarker(token);
     if (!marked) return { name: token.name };
     const declared = marked.manifest === manifest.name ? bySecret.get(marked.secret.name) : undefined;

@@ -2,12 +2,12 @@ import { consulGrantsOf, consulIssuer, type ConsulTokenSpec } from '../clients/c
 import type { IssuedToken, Issuer, Onlooker, Tenancy } from '../clients/issuer.ts';
 import { nomadGrantsOf, nomadIssuer, type NomadTokenSpec } from '../clients/nomad/tokens.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import type { DeclaredToken } from '../manifest/declared-tokens.ts';
+import type { TokenRights } from '../manifest/tokens.ts';
 import { maySend } from '../run/origin.ts';
 import type { Reader, Run } from '../run/run.ts';
 import type { Reference } from '../values/references.ts';
 import type { StoredToken } from '../values/stored-token.ts';
-import { MARKER_PREFIX, readMarker, type MarkedToken } from './marker.ts';
+import { readMarker, type MarkedToken } from './marker.ts';
 
 /** A marked token, and the cluster that listed it. */
 export interface ListedToken extends MarkedToken {
@@ -17,10 +17,10 @@ export interface ListedToken extends MarkedToken {
 export const issuerOf = ({ type }: Cluster): Issuer<NomadTokenSpec | ConsulTokenSpec> =>
   type === 'nomad' ? nomadIssuer : consulIssuer;
 
-export const tenancyOf = ({ type, spec }: DeclaredToken): Tenancy =>
+export const tenancyOf = ({ type, spec }: TokenRights): Tenancy =>
   type === 'consul' ? { namespace: spec.namespace, partition: spec.partition } : {};
 
-export const grantsOf = (token: DeclaredToken): string[] =>
+export const grantsOf = (token: TokenRights): string[] =>
   token.type === 'nomad' ? nomadGrantsOf(token.spec) : consulGrantsOf(token.spec);
 
 /** The token that a secret value stands for, by default the cluster's credential. Nothing, if the cluster refuses it. */
@@ -41,28 +41,43 @@ export async function logInAsStored(
   return self?.accessor === stored.accessor_id ? self : undefined;
 }
 
+/** How the markers of rotated and of issued tokens both start, so that one list finds the two. */
+const ANY_MARKER = 'steward';
+
+export interface Minted {
+  readonly marked: ListedToken[];
+  /** The others that may be Steward's, among them every issued token. */
+  readonly unmarked: IssuedToken[];
+}
+
 /** The tokens that Steward has minted in a cluster, for any manifest and from any AWS account. */
-export async function listMarked(
+export async function listMinted(
   reader: Reader,
   cluster: Cluster,
   tenancy: Tenancy = {},
   onlooker: Onlooker = {},
-): Promise<ListedToken[]> {
-  const tokens = await issuerOf(cluster).list(
+): Promise<Minted> {
+  const minted: Minted = { marked: [], unmarked: [] };
+  for (const token of await issuerOf(cluster).list(
     await reader.connect(cluster),
-    MARKER_PREFIX,
+    ANY_MARKER,
     tenancy,
     onlooker,
-  );
-  return tokens.flatMap((token) => {
+  )) {
     const marked = readMarker(token);
-    if (marked) return { ...marked, cluster };
-    const { accessor, marker: name, createdAt, expiresAt } = token;
+    if (marked) minted.marked.push({ ...marked, cluster });
+    else minted.unmarked.push(token);
+  }
+  for (const { accessor, marker: name, createdAt, expiresAt } of minted.unmarked) {
     onlooker.others?.add(accessor);
     onlooker.onStranger?.({ name, createdAt, expires: expiresAt !== undefined });
-    return [];
-  });
+  }
+  return minted;
 }
+
+/** Of those, the ones under rotation. */
+export const listMarked = async (...scope: Parameters<typeof listMinted>): Promise<ListedToken[]> =>
+  (await listMinted(...scope)).marked;
 
 export const revoke = async (run: Run, cluster: Cluster, token: IssuedToken): Promise<void> =>
   issuerOf(cluster).revoke(await run.connect(cluster), token);

@@ -36,7 +36,7 @@ export interface MarkedToken extends IssuedToken {
 
 export type Timing = { readonly grace: number } | { readonly graceEnds: number };
 
-export const MARKER_PREFIX = 'steward/1 ';
+const MARKER_PREFIX = 'steward/1 ';
 
 export const versionDigest = (version: string | undefined): string => digest(version ?? null);
 

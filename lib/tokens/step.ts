@@ -19,6 +19,9 @@ export interface TokenStep extends Step {
 /** The field that says why a step is needed. Any other field of an update is a difference from the declaration. */
 export const STATE = 'state';
 
+/** The kind of a change that ends a token which `steward login` issued. */
+export const ISSUED_TOKEN = 'issued token';
+
 /** Whether a live token differs from its declaration, and is not just due. */
 export const isDrift = ({ action, fields }: Change): boolean =>
   action === 'update' && fields.some(({ field }) => field !== STATE);

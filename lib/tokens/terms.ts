@@ -4,6 +4,7 @@ import { isEmpty } from '../core/empty.ts';
 import { added } from '../kinds/widening.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { deliveryLinesOf } from '../manifest/deliveries.ts';
+import type { TokenRights } from '../manifest/tokens.ts';
 import { differences, type FieldChange } from '../reconcile/plan.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
 import type { StoredToken } from '../values/stored-token.ts';
@@ -22,7 +23,7 @@ const LISTS = {
   template: 'templatedPolicies',
 };
 
-function termsOfGrants({ type }: DeclaredToken, [first = '', ...grants]: readonly string[]): Terms {
+export function termsOfGrants({ type }: TokenRights, [first = '', ...grants]: readonly string[]): Terms {
   const [scope, tokenType] = first.split(' ');
   const lists = Object.entries(LISTS).map(([word, key]): [string, string[]] => [
     key,

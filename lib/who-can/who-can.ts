@@ -8,13 +8,15 @@ import { listNamespaces } from '../clients/nomad/namespaces.ts';
 import { failureSchema } from '../core/failure.ts';
 import { shellQuoted } from '../core/wording.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { accessOf, type DeclaredAccess } from '../manifest/declared-access.ts';
 import { selectCluster } from '../manifest/selection.ts';
 import type { Reader } from '../run/run.ts';
 import { identifier, readHoldings } from '../tokens/holdings.ts';
+import { arnOfRole } from '../values/aws-roles.ts';
 import { suggest } from '../values/spelling.ts';
 
 const grantee = z.object({
-  kind: z.enum(['anonymous', 'login', 'workload', 'token']),
+  kind: z.enum(['anonymous', 'login', 'access', 'workload', 'token']),
   name: z.string(),
   accessorId: z.string().optional(),
   /** Each way by which it may, as `role engineers > policy deploy`. */
@@ -38,13 +40,19 @@ function granteeOf(who: Omit<Grantee, 'via'>, { answer, via, doubts }: Verdict):
   return answer === 'yes' ? { ...who, via } : { ...who, via, doubts };
 }
 
-function othersWhoCan(estate: Estate, action: Action): Grantee[] {
+const askersOf = ({ key, awsRoles, spec }: DeclaredAccess): Holder => ({
+  name: `${key} (${awsRoles.map(arnOfRole).join(', ')})`,
+  holdingsIn: () => [{ grants: spec }],
+});
+
+function othersWhoCan(cluster: Cluster, estate: Estate, action: Action): Grantee[] {
   const verdictOn = judge(estate, action);
   const among = (kind: Grantee['kind'], holders: readonly Holder[]): Grantee[] =>
     holders.flatMap((one) => granteeOf({ kind, name: one.name }, verdictOn(one.holdingsIn(estate))) ?? []);
   return [
     ...among('anonymous', [anonymous]),
     ...among('login', loginsOf([estate])),
+    ...among('access', accessOf(cluster).map(askersOf)),
     ...among('workload', workloadsOf([estate], action.type === 'variable' ? [action.name] : [])),
   ];
 }
@@ -109,7 +117,10 @@ export async function whoCan(reader: Reader, clusterName: string, question: Ques
   });
   const tokens = kept.filter((one) => one !== 'can take over');
   const byName = new Intl.Collator('en').compare;
-  const grantees = [...othersWhoCan(estate, action), ...tokens.toSorted((a, b) => byName(a.name, b.name))];
+  const grantees = [
+    ...othersWhoCan(cluster, estate, action),
+    ...tokens.toSorted((a, b) => byName(a.name, b.name)),
+  ];
   return {
     grantees,
     unseen: unseenWays(cluster, estate, grantees, kept.length - tokens.length),

@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf } from '../../lib/core/errors.ts';
 import { AwsFault, validate } from './fault.ts';
+import type { SignedRequest } from './sts.ts';
 
 const SERVICES: Readonly<Record<string, string>> = {
   secretsmanager: 'secretsmanager',
@@ -20,6 +21,8 @@ export interface AwsRequest {
   /** As IAM names it, such as `secretsmanager:GetSecretValue`. */
   readonly action: string;
   readonly input: Readonly<Record<string, unknown>>;
+  /** For STS, the one service that checks a signature. */
+  readonly signed?: SignedRequest;
 }
 
 export const jsonReply = (status: number, body: unknown, headers = {}): Response =>

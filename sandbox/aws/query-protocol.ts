@@ -2,6 +2,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { asFault, callerOf, type AwsRequest } from './protocol.ts';
 
+const STS_VERSION = '2011-06-15';
+
 const escaped = (raw: string): string => raw.replaceAll(/[<>&]/g, (one) => `&#${one.charCodeAt(0)};`);
 
 function xmlOf(value: unknown): string {
@@ -17,7 +19,7 @@ function xmlOf(value: unknown): string {
 export const isForm = ({ headers }: IncomingMessage): boolean =>
   headers['content-type']?.split(';')[0] === 'application/x-www-form-urlencoded';
 
-/** Speaks Auto Scaling's protocol: a form in, and XML out. The input's keys stay flat, as in `InstanceIds.member.1`. */
+/** Speaks the protocol of Auto Scaling and STS: a form in, and XML out. The input's keys stay flat, as in `InstanceIds.member.1`. */
 export async function respondToForm(
   request: IncomingMessage,
   response: ServerResponse,
@@ -26,8 +28,15 @@ export async function respondToForm(
   const send = (status: number, body: object): void =>
     void response.writeHead(status, { 'content-type': 'text/xml' }).end(xmlOf(body));
   try {
-    const { Action, ...input } = Object.fromEntries(new URLSearchParams(await text(request)));
-    const result = await serve({ caller: callerOf(request), action: `autoscaling:${Action}`, input });
+    const signed = { headers: request.headers, body: await text(request) };
+    const { Action, ...input } = Object.fromEntries(new URLSearchParams(signed.body));
+    const service = input.Version === STS_VERSION ? 'sts' : 'autoscaling';
+    const result = await serve({
+      caller: callerOf(request),
+      action: `${service}:${Action}`,
+      input,
+      ...(service === 'sts' && { signed }),
+    });
     send(200, { [`${Action}Response`]: { [`${Action}Result`]: result } });
   } catch (error) {
     const { name, message, status } = asFault(error);

@@ -14,6 +14,7 @@ import { type AwsRequest, jsonReply, respond } from './protocol.ts';
 import { isForm, respondToForm } from './query-protocol.ts';
 import { Queue, type QueueOptions } from './queue.ts';
 import { SecretsManager } from './secrets-manager.ts';
+import { Sts } from './sts.ts';
 
 export { AwsFault };
 export type { FunctionOptions, LambdaFunction, RecordedEvent };
@@ -41,6 +42,7 @@ export interface Aws {
   readonly secretsIn: (region?: string) => SecretsManager;
   readonly parameters: ParameterStore;
   readonly autoScaling: AutoScalingGroups;
+  readonly sts: Sts;
   readonly events: RecordedEvent[];
   /** Gets each event that a caller puts. */
   onEvent?: (event: BusEvent) => void;
@@ -54,20 +56,24 @@ export interface Aws {
   readonly stop: () => Promise<void>;
 }
 
+const ACCOUNT = '123456789012';
+/** The role of whoever uses the stand-in's own variables. */
+export const SANDBOX_ROLE = `arn:aws:iam::${ACCOUNT}:role/sandbox`;
 const REGION = 'us-east-1';
 const NamedBus = z.object({ Entries: z.tuple([z.object({ EventBusName: z.string() })], z.unknown()) });
 
 /** A stand-in for the parts of AWS that Steward calls. */
 export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   const conditions = { ...DEFAULT_CONDITIONS, ...options.conditions };
-  const { account = '123456789012', now = () => conditions.clock.now() } = options;
+  const { account = ACCOUNT, now = () => conditions.clock.now() } = options;
   const arn = (service: string, type: string, name: string): string =>
     name.startsWith('arn:') ? name : `arn:aws:${service}:${REGION}:${account}:${type}${name}`;
 
   const today = (): Date => new Date(now());
   const concurrency = new Semaphore(conditions.lambdaConcurrency);
   const functions: LambdaFunction[] = [];
-  const functionArn = (name: string): string => arn('lambda', 'function:', name);
+  const functionArn = (name: string): string =>
+    /^\d{12}:function:/.test(name) ? `arn:aws:lambda:${REGION}:${name}` : arn('lambda', 'function:', name);
   const findFunction = (id: string): LambdaFunction | undefined =>
     functions.findLast((one) => one.arn === id);
   const regions = new Map<string, SecretsManager>();
@@ -89,6 +95,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
 
   function resourceOf({ action, input, region }: AwsRequest): string {
     if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
+    if (action.startsWith('sts:')) return '*';
     if (action.startsWith('ssm:'))
       return arn('ssm', 'parameter/', String(input.Name).replace(/^\/|:.*/g, ''));
     if (action === 'secretsmanager:ListSecrets' || action.startsWith('autoscaling:Describe')) return '*';
@@ -131,6 +138,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     if (action === 'events:PutEvents') return putEvents(input, record);
     if (action === 'sqs:ChangeMessageVisibility')
       return queueAt(input.QueueUrl).changeMessageVisibility(input);
+    if (action === 'sts:GetCallerIdentity' && call.signed) return aws.sts.getCallerIdentity(call.signed);
     if (service === 'ssm') return aws.parameters.perform(operation, input);
     if (service === 'autoscaling') return aws.autoScaling.perform(operation, input);
     return secretsIn(call.region).perform(operation, input);
@@ -149,6 +157,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     secretsIn,
     parameters: new ParameterStore(),
     autoScaling: new AutoScalingGroups(),
+    sts: new Sts(REGION, today),
     events: [],
     calls: [],
     intercept: undefined,
@@ -173,5 +182,6 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
       await once(server, 'close');
     },
   };
+  aws.sts.register(`arn:aws:sts::${account}:assumed-role/sandbox/you`, aws.env);
   return aws;
 }

@@ -3,6 +3,7 @@ import { Argument, Command } from '@commander-js/extra-typings';
 import { table } from '../../cli/views/terminal.ts';
 import { benchDiff, benchWhoCan } from './access.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
+import { benchIssuing } from './issuing.ts';
 import { benchJoining } from './joining.ts';
 import { benchManyNodes } from './many-nodes.ts';
 import type { Row } from './measure.ts';
@@ -22,6 +23,11 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
     benchConsulRotation,
   ],
   ['burst', "1,000 Nomad tokens at Nomad's default connection limit", benchNomadBurst],
+  [
+    'issue',
+    'Short Nomad tokens from a warm function, and a burst at the default connection limit',
+    benchIssuing,
+  ],
   ['sweep', 'A sweep with nothing to do, beside ten times as many foreign tokens', onBoth(benchSweep)],
   ['foreign', 'A sweep of 20 Consul tokens, beside 10,000 and 100,000 foreign ones', benchForeignTokens],
   ['audit', 'An audit of 2,000 and 20,000 hand-made tokens', onBoth(benchAudit)],

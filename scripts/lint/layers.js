@@ -15,7 +15,7 @@ const LAYERS = [
   ['functions', 'lib/manifest/loader'],
   ['lib/deployment'],
   // Jobs
-  ['lib/diff', 'lib/status', 'lib/uninstall', 'lib/watch', 'lib/who-can'],
+  ['lib/diff', 'lib/issuing', 'lib/status', 'lib/uninstall', 'lib/watch', 'lib/who-can'],
   ['lib/tokens/credential', 'lib/tokens/migration', 'lib/tokens/sweep'],
   ['lib/tokens/rotation'],
   ['lib/sync'],

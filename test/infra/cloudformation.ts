@@ -299,6 +299,8 @@ export class SandboxStack {
     const { caller: role } = call;
     // A person at the CLI.
     if (role === this.#aws.env.AWS_ACCESS_KEY_ID) return;
+    // It takes no permission.
+    if (call.action === 'sts:GetCallerIdentity') return;
     for (const request of this.requestsFor(call)) {
       if (!this.#allows(role, request))
         throw new AwsFault('AccessDeniedException', `${role} may not ${request.action} ${request.resource}`);

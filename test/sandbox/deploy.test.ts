@@ -42,6 +42,7 @@ beforeAll(async () => {
   const { apps, mesh } = manifest.clusters;
   apps.address = mesh.address = apps.authMethods.sso.config.oidcDiscoveryUrl = real;
   apps.nodes = {};
+  apps.access = { oncall: { awsRoles: ['arn:aws:iam::111122223333:role/OnCall'], policies: ['kept'] } };
   apps.nodeCredential = { secret: 'made/by/hand' };
   apps.policies.kept = { rules: { secret: 'policies/kept' } };
   apps.volumes.tenant.parameters = {};
@@ -85,7 +86,7 @@ afterAll(() => {
 
 test('it deploys every function, and leaves nothing to do', async () => {
   expect(account.failures).toEqual([]);
-  expect(account.functions).toHaveLength(5);
+  expect(account.functions).toHaveLength(6);
   expect(account.warnings).toContainEqual(expect.stringContaining('CSI volumes are left out'));
   expect(account.madeUpSecrets.toSorted()).toEqual([
     'idp/nomad',
@@ -107,6 +108,11 @@ test('it deploys every function, and leaves nothing to do', async () => {
 test("--name takes the manifest's place, unless it belongs to the command of `exec`", async () => {
   expect(await run('steward', 'status', '--remote', '--name', 'prod')).toMatch(/mesh\/web +healthy/);
   expect(await run('steward', 'exec', 'apps/ci', '--', 'echo', '--name')).toBe('--name\n');
+});
+
+test('login is served, whichever roles the entry names', async () => {
+  const self = await run('steward', 'login', 'apps/oncall', '--', 'nomad', 'acl', 'token', 'self');
+  expect(self).toMatch(/oncall 123456789012\/sandbox\/you[^]*\[kept]/);
 });
 
 test('a rotation by the function reaches the places that the token is delivered to', async () => {

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { byName, type Estate, type Grants } from '../../access/estate.ts';
+import { byName, heldBy, type Estate, type Grants } from '../../access/estate.ts';
 import type { Server } from '../../access/policies/rule.ts';
 import type { HttpReader } from '../http/client.ts';
 import { MAX_CONNECTIONS } from '../http/connection.ts';
@@ -67,8 +67,8 @@ async function readServer(consul: HttpReader): Promise<Server> {
   return settings ?? { datacenter: (await listDatacenters(consul))[0] };
 }
 
-/** Of the namespace and partition that the client is for. */
-export async function readConsulEstate(consul: HttpReader): Promise<ConsulEstate> {
+/** Of the namespace and partition that the client is for. With `only`, reads just the policies that bear on it. */
+export async function readConsulEstate(consul: HttpReader, only?: Grants): Promise<ConsulEstate> {
   const [listed, roles, bindings, anonymous, server] = await Promise.all([
     consul.get('/v1/acl/policies', listOf(link)),
     consul.get('/v1/acl/roles', listOf(link.loose())),
@@ -77,8 +77,10 @@ export async function readConsulEstate(consul: HttpReader): Promise<ConsulEstate
     consul.get(`/v1/acl/token/${ANONYMOUS_ACCESSOR}`, z.unknown()).catch(tolerate(/ACL not found/)),
     readServer(consul),
   ]);
+  const linking = roles.map((wire) => ({ name: wire.Name, policies: wireGrants.parse(wire).Policies }));
+  const isWanted = heldBy('consul', only, linking);
   const policies = await pMap(
-    listed,
+    listed.filter(({ Name }) => isWanted(Name)),
     // If it is gone, so are the links to it. If the credential is, its rules are unknown.
     async ({ ID, Name }) =>
       (await consul.get(path`/v1/acl/policy/${ID}`, policy).catch(tolerate(/ACL not found/))) ?? {

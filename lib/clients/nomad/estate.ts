@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import * as z from 'zod';
-import { byName, NOMAD_ANONYMOUS, type Estate } from '../../access/estate.ts';
+import { byName, heldBy, NOMAD_ANONYMOUS, type Estate, type Grants } from '../../access/estate.ts';
 import type { HttpReader } from '../http/client.ts';
 import { MAX_CONNECTIONS } from '../http/connection.ts';
 import { listOf } from '../http/reply.ts';
@@ -41,8 +41,8 @@ const rule = z
     bindName: wire.BindName,
   }));
 
-/** Fails for a client token, to which Nomad would list only its own policies. */
-export async function readNomadEstate(nomad: HttpReader): Promise<Estate> {
+/** Fails for a client token, to which Nomad would list only its own policies. With `only`, reads just what bears on it. */
+export async function readNomadEstate(nomad: HttpReader, only?: Grants): Promise<Estate> {
   async function readEach<T>(routes: readonly string[], reply: z.ZodType<T>): Promise<T[]> {
     const read = (route: string): Promise<T | undefined> =>
       nomad.get(route, reply).catch(tolerate(/ACL (policy|binding rule) not found/i));
@@ -51,11 +51,11 @@ export async function readNomadEstate(nomad: HttpReader): Promise<Estate> {
   const [names, roles, ruleIds, [version]] = await Promise.all([
     nomad.get('/v1/acl/policies', listOf(named)),
     nomad.get('/v1/acl/roles', listOf(role)),
-    nomad.get('/v1/acl/binding-rules', listOf(listedRule)),
+    only ? [] : nomad.get('/v1/acl/binding-rules', listOf(listedRule)),
     listServerVersions(nomad),
   ]);
   const policies = await readEach(
-    names.map((name) => path`/v1/acl/policy/${name}`),
+    names.filter(heldBy('nomad', only, roles)).map((name) => path`/v1/acl/policy/${name}`),
     policy,
   );
   return {

@@ -39,6 +39,7 @@ export interface RetireSummary {
 const NOT_HAND_MADE: Partial<Record<TokenClass, string>> = {
   ours: "is Steward's own. Rotate it, or remove it from the manifest.",
   'other-manifest': 'belongs to another manifest. Remove it there.',
+  issued: 'was issued by `steward login`, and expires by itself.',
   'built-in': "is built in. Declare its rights as the cluster's `anonymousToken`.",
   login: 'came from a login. `steward logins` lists it, and ends it with --revoke.',
 };

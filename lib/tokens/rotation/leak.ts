@@ -36,7 +36,8 @@ async function list(run: Run, cluster: Cluster): Promise<Listing> {
   const [marked, self] = await Promise.all([listMarked(run, cluster, {}, { others }), logInAs(run, cluster)]);
   const listHandMade = async (): Promise<TokenEntry[]> =>
     (await directoryOf(run, cluster)).list((token) =>
-      classOf(run, token) === 'hand-made' ? token : undefined,
+      // A leaked credential can read an issued token, and forge its marker.
+      ['hand-made', 'issued'].includes(classOf(run, token)) ? token : undefined,
     );
   let listing: Promise<TokenEntry[]> | undefined;
   const handMade = (): Promise<TokenEntry[]> => (listing ??= listHandMade());

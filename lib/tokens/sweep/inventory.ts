@@ -1,7 +1,7 @@
 // What a sweep reads before it decides. Nothing here throws: what cannot be read is a failure in the inventory (S2).
 
 import { accountRegionOf, secretNameOf } from '../../clients/aws/secret-arn.ts';
-import type { Onlooker } from '../../clients/issuer.ts';
+import type { IssuedToken, Onlooker } from '../../clients/issuer.ts';
 import { hasCode } from '../../core/errors.ts';
 import { inCluster, type Failure } from '../../core/failure.ts';
 import { distinct, groupBy } from '../../core/group-by.ts';
@@ -17,7 +17,7 @@ import { settleEach } from '../../run/each.ts';
 import type { Reader } from '../../run/run.ts';
 import { inSecretsManager } from '../../values/references.ts';
 import { parseStoredToken } from '../../values/stored-token.ts';
-import { listMarked, logInAs, tenancyOf, type ListedToken } from '../issuers.ts';
+import { listMinted, logInAs, tenancyOf, type ListedToken, type Minted } from '../issuers.ts';
 import { missingLinksIn } from '../links.ts';
 import { isMintedHere, type FindRefusal } from '../ownership.ts';
 import { belongsTo } from '../revocation.ts';
@@ -40,6 +40,8 @@ export interface TokenInventory {
   readonly tokens: readonly Observation[];
   /** Every marked token of the cluster, by the name of its secret. */
   readonly bySecretName: ReadonlyMap<string, readonly ListedToken[]>;
+  /** Those that `steward login` issued are among these. */
+  readonly unmarked: readonly IssuedToken[];
   /** The accessor of the token that this run acts as. */
   readonly inUse: () => Promise<string | undefined>;
   readonly failures: readonly Failure[];
@@ -98,10 +100,14 @@ export async function describeSecrets(
 }
 
 /** A cluster that declares no token may have a credential that cannot manage any, and so never minted one. */
-async function listIfAllowed(reader: Reader, cluster: Cluster, onlooker: Onlooker): Promise<ListedToken[]> {
-  if (!cluster.credential) return [];
-  return listMarked(reader, cluster, {}, onlooker).catch(async (error: unknown) => {
-    if (hasCode(error, 'denied') && (await logInAs(reader, cluster))) return [];
+async function listIfAllowed(
+  reader: Reader,
+  cluster: Cluster,
+  onlooker: Onlooker,
+): Promise<Minted | undefined> {
+  if (!cluster.credential) return undefined;
+  return listMinted(reader, cluster, {}, onlooker).catch(async (error: unknown) => {
+    if (hasCode(error, 'denied') && (await logInAs(reader, cluster))) return undefined;
     throw error;
   });
 }
@@ -125,12 +131,12 @@ export async function takeInventory(
     () => inCluster(cluster),
     (tenancy) =>
       declared.length > 0
-        ? listMarked(reader, cluster, tenancy, onlooker)
+        ? listMinted(reader, cluster, tenancy, onlooker)
         : listIfAllowed(reader, cluster, onlooker),
   );
   const unlisted = new Map(lists.map(({ item, failure }) => [JSON.stringify(item), failure]));
   const all = distinct(
-    lists.flatMap(({ result = [] }) => result),
+    lists.flatMap(({ result }) => result?.marked ?? []),
     ({ accessor }) => accessor,
   );
   const bySecretName = groupBy(all, ({ secret }) => secret.name);
@@ -166,6 +172,10 @@ export async function takeInventory(
     declared: declared.map(({ token }) => token).filter((token) => !isUnscheduled(token)),
     tokens: tokens.filter(isCovered),
     bySecretName,
+    unmarked: distinct(
+      lists.flatMap(({ result }) => result?.unmarked ?? []),
+      ({ accessor }) => accessor,
+    ),
     inUse: async () => (await (self ??= logInAs(reader, cluster)))?.accessor,
     failures: lists.flatMap(({ failure }) => failure ?? []),
   };

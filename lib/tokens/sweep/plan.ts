@@ -15,6 +15,7 @@ import { STATE, type TokenStep } from '../step.ts';
 import { warnOfSurvivors } from '../survivors.ts';
 import { changesTo } from '../terms.ts';
 import { describeSecrets, takeInventory, type TokenInventory } from './inventory.ts';
+import { planIssued } from './issued.ts';
 import { markRotations } from './marks.ts';
 import type { Observation } from './observation.ts';
 import { findUndeclared, planOrphans, warnOfEarlierCredentials } from './orphans.ts';
@@ -201,6 +202,10 @@ export function planInParts(reader: Reader, scope: TokenScope): Promise<TokenPla
   }
   return [
     ...inventories.flatMap((reading) => [planThose(reading, true), planThose(reading, false)]),
+    ...inventories.map(async (reading): Promise<TokenPlan> => {
+      const inventory = await reading;
+      return mergePlans([{ steps: planIssued(manifest, scope, inventory, inventory.now) }]);
+    }),
     Promise.all(inventories).then((all) => planRest(reader, scope, all, places)),
   ];
 }
