@@ -5,6 +5,7 @@ import { dirname, relative, resolve, sep } from 'node:path';
 const LAYERS = [
   // Entry points
   ['cli'],
+  ['cli/program'],
   ['cli/commands'],
   ['cli/demo', 'cli/run'],
   ['cli/views'],

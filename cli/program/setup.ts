@@ -1,0 +1,53 @@
+import { Option } from '@commander-js/extra-typings';
+import { examples, overwrite, yes } from './options.ts';
+import { program } from './root.ts';
+
+export function addSetupCommands(): void {
+  program
+    .command('init')
+    .description("use your token once to mint Steward's own credential into its secret")
+    .argument('<cluster>', 'a cluster of the manifest')
+    .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+    .option(
+      '--accept-empty <volumes>',
+      'on a rebuilt cluster, let these volumes be made anew',
+      (keys, earlier?: string[]) => [...(earlier ?? []), ...keys.split(',')],
+    )
+    .addOption(overwrite)
+    .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
+    .action(async (name, options) =>
+      (await import('../commands/init.ts')).init(program.opts(), name, options),
+    );
+
+  program
+    .command('uninstall')
+    .description("end Steward's hold on a cluster, and leave its objects and volumes as they are")
+    .argument('<cluster>', 'a cluster of the manifest')
+    .addOption(
+      new Option('--tokens <fate>', 'keep leaves each consumer a token that does not expire')
+        .choices(['keep', 'revoke'] as const)
+        .makeOptionMandatory(),
+    )
+    .addOption(yes)
+    .addHelpText('after', examples('NOMAD_TOKEN=... steward uninstall apps --tokens keep'))
+    .action(async (name, options) =>
+      (await import('../commands/uninstall.ts')).uninstall(program.opts(), name, options),
+    );
+
+  program
+    .command('demo')
+    .description('watch Steward work on real agents, on this machine and with no AWS account')
+    .addHelpText('after', examples('steward demo'))
+    .action(async () => (await import('../commands/demo.ts')).demo(program.opts()));
+
+  program
+    .command('sandbox')
+    .description("start the demo's agents and AWS stand-in, print their variables, and run until Ctrl-C")
+    .option('--deploy', "run your manifest's functions there, on agents that stand in for its clusters")
+    .addHelpText('after', examples('steward sandbox', 'steward -f prod.yaml sandbox --deploy'))
+    .action(async ({ deploy }) =>
+      deploy
+        ? (await import('../commands/sandbox-deploy.ts')).deployInSandbox(program.opts())
+        : (await import('../commands/sandbox.ts')).sandbox(program.opts()),
+    );
+}
