@@ -92,7 +92,7 @@ describe('what a release stored', () => {
     for (const run of runs) await run;
   };
 
-  /** For what the first release did not store. */
+  /** For what 6fe854d did not store. */
   const inLater: typeof inEach = (step) =>
     inEach(async (installation) => {
       if (installation.release !== RELEASES[0]) await step(installation);

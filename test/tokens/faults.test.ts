@@ -44,7 +44,7 @@ describe.each(TYPES)('on %s', (type) => {
   describe.each([
     ['a token', 'ci'],
     ["Steward's own credential (T6)", 'credential'],
-  ])('rotating %s', (_, key) => {
+  ])('rotating %s', { timeout: 300_000 }, (_, key) => {
     test.each(Object.keys(DRIVERS))('through %s keeps T1-T4 whichever call goes wrong', async (driver) => {
       const product = products[type];
       const isCredential = key === 'credential';

@@ -106,7 +106,7 @@ describe.concurrent('a plugin', () => {
     const from = await registerWithPlugin('ledger', 'mkdir');
     const { ledger } = (await imported()).keys.volumes;
     expect(ledger).toMatchObject({ hostPath: pathFor('ledger') });
-    // The last is what the first release imported.
+    // The last is what 6fe854d imported.
     for (const [index, declared] of [{ from }, ledger, { pluginId: 'mkdir' }].entries()) {
       const { changes } = await apply({
         volumes: { ledger: { ...declared, parameters: { mode: `075${index}` } } },
