@@ -102,7 +102,8 @@ function tokensOf({ manifest, cluster }: Side): Map<string, TokenSide> {
         rotation: showRotation(token.spec.rotation),
         deliver,
       };
-      return [token.key, { terms: declaredTerms(token), handling }];
+      // `handling` has the places, by their names.
+      return [token.key, { terms: { ...declaredTerms(token), deliver: undefined }, handling }];
     }),
   );
 }
