@@ -4,6 +4,7 @@ import { renderPlan } from '../../cli/views/plan.ts';
 import { variablePath } from '../../lib/clients/nomad/variables.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { importAcl } from '../../lib/sync/import.ts';
+import { hasNomad110 } from '../support/nomad-version.ts';
 import { folderWith, startRun } from '../support/steward.ts';
 import {
   agent,
@@ -138,9 +139,8 @@ it('takes the paths that Nomad takes, and no other', async () => {
     '/jobs/a/b',
     '/jobsx',
     '/other',
-    '/sentinel',
-    '/sentinel/x',
-    '/sentinel/x/y',
+    // An older Nomad refuses these, and says so.
+    ...(hasNomad110 ? ['/sentinel', '/sentinel/x', '/sentinel/x/y'] : []),
   ];
   const templates = ['', '/a', '/a/b'].map((rest) => `/job-templates${rest}`);
   const paths = [
