@@ -204,6 +204,13 @@ test('R4: a variable that the sync fills from the secret is a place too', async 
   ]);
 });
 
+test("the run that first replaces a person's credential does not advise deleting the new one", async () => {
+  const estate = await startEstate(products.nomad, { tokens: {} });
+  const { rotated, warnings } = await estate.sweep({ rotate: ['c/credential'] });
+
+  expect([rotated, warnings]).toEqual([['c/credential'], []]);
+});
+
 test("the credential that init mints with a person's token is this manifest's to rotate", async () => {
   const estate = await startEstate(products.nomad, { tokens: {} });
   await estate.init({ token: new Sensitive(products.nomad.agent.token) });

@@ -12,7 +12,9 @@ import type { Reader } from '../../run/run.ts';
 import { inSecretsManager } from '../../values/references.ts';
 import { parseStoredToken } from '../../values/stored-token.ts';
 import type { ListedToken } from '../issuers.ts';
+import { versionDigest } from '../marker.ts';
 import { isLeftToInit, isLikeCredential, isMintedHere, isNamedIn } from '../ownership.ts';
+import { ABANDONED_AFTER } from '../revocation-rules.ts';
 import { belongsTo, revocationStep } from '../revocation.ts';
 import type { TokenStep } from '../step.ts';
 import { deleteCommand, warnOfSurvivors } from '../survivors.ts';
@@ -136,7 +138,12 @@ export async function warnOfEarlierCredentials(
   if (!from || covered.some((secret) => refersTo(secret, from.arn))) return {};
   const own = [...inventory.bySecretName.values()].flat().filter((token) => belongsTo(from, token));
   const current = own.find(({ accessor }) => accessor === parseStoredToken(value)?.accessor_id);
-  const earlier = own.filter((token) => token !== current && isLeftToInit(reader, token, current));
+  // The value was read before the list, so a rotation since then may have put this one there.
+  const isSuccessor = ({ replaces, createdAt }: ListedToken): boolean =>
+    replaces === versionDigest(from.version) && reader.secrets.now() - createdAt <= ABANDONED_AFTER;
+  const earlier = own.filter(
+    (token) => token !== current && !isSuccessor(token) && isLeftToInit(reader, token, current),
+  );
   if (earlier.length === 0) return {};
 
   const inUse = await inventory.inUse();
