@@ -23,7 +23,7 @@ export async function uninstall(
     const deployed = usesAws(run.manifest)
       ? await compareWithDeployed(run, loaded, { isPatient: true })
       : undefined;
-    if (deployed?.mayCover(name)) {
+    if (deployed?.mayCover(cluster)) {
       throw new StewardError('forbidden', `A deployment still keeps ${name}, and would undo this`, {
         remedy:
           'Delete its stack, or deploy the manifest without that cluster. Then run this soon, before the tokens expire.',

@@ -9,10 +9,11 @@ import { isTransient } from '../../lib/core/retry.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import { provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
 import { functionName } from '../../lib/deployment/names.ts';
-import type { Manifest } from '../../lib/manifest/cluster.ts';
+import type { Cluster, Manifest } from '../../lib/manifest/cluster.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
+import { secretNameIn } from '../../lib/tokens/credential/health.ts';
 import { isDeployed } from '../../lib/tokens/ownership.ts';
 import { inSecretsManager } from '../../lib/values/references.ts';
 import { isDeployedIn } from './remote.ts';
@@ -31,12 +32,14 @@ interface Comparison {
   /** It differs from the deployed manifest, or there is a deployment that could not be asked. */
   readonly isStale: boolean;
   readonly warnings: string[];
-  /** Whether a deployment may keep this cluster. */
-  mayCover(cluster: string): boolean;
+  /** Whether a deployment may keep this cluster, under its key or with its credential. */
+  mayCover(cluster: Cluster): boolean;
 }
 
 /** Only the sweep's reply names the deployed clusters. */
-const namesClusters = z.object({ credentials: z.array(z.object({ cluster: z.string() })) });
+const namesClusters = z.object({
+  credentials: z.array(z.object({ cluster: z.string(), secret: z.string().optional() })),
+});
 
 export const usesAws = (manifest: Manifest): boolean =>
   declaredTokens(manifest).length > 0 ||
@@ -73,7 +76,9 @@ export async function compareWithDeployed(
         whileInReach(),
       );
       const deployed = namesClusters.safeParse(reply).data?.credentials;
-      const mayCover = (one: string): boolean => deployed?.some(({ cluster }) => cluster === one) ?? true;
+      const mayCover = ({ name: key, credential }: Cluster): boolean =>
+        deployed?.some(({ cluster, secret }) => cluster === key || secret === secretNameIn(credential)) ??
+        true;
       if (isDeployedIn(reply, loaded)) return { isStale: false, warnings: [], mayCover };
       const warning = `The manifest deployed in ${name} differs from the local one, and its functions will undo whatever differs. Update this checkout, or deploy it.`;
       return { isStale: true, warnings: [warning], mayCover };

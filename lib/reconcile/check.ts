@@ -5,6 +5,8 @@ export const checkSchema = z.object({
   cluster: z.string(),
   /** As people say it: `credential`, `host volume postgres`. */
   name: z.string(),
+  /** The name of a credential's secret. */
+  secret: z.string().optional(),
   state: z.string(),
   healthy: z.boolean(),
   expirationTime: z.string().optional(),

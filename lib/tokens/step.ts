@@ -26,9 +26,9 @@ export const ISSUED_TOKEN = 'issued token';
 export const isDrift = ({ action, fields }: Change): boolean =>
   action === 'update' && fields.some(({ field }) => field !== STATE);
 
-/** Whether it ends a token whose declaration has left the manifest. */
-export const isRemoval = ({ fields }: Change): boolean =>
-  fields.some(({ field, before }) => field === STATE && before === 'undeclared');
+/** Whether it ends a token that the manifest no longer allows, and not one that a rotation has replaced. */
+export const isRemoval = ({ kind, fields }: Change): boolean =>
+  kind === ISSUED_TOKEN || fields.some(({ field, before }) => field === STATE && before === 'undeclared');
 
 export const stepOf = (token: DeclaredToken, change: Partial<Change>, write: Step['write']): TokenStep => ({
   change: {

@@ -13,7 +13,8 @@ import { readMarker, tagOf } from '../tokens/marker.ts';
 import { isLikeCredential, isMintedHere } from '../tokens/ownership.ts';
 import { belongsTo, revocationStep } from '../tokens/revocation.ts';
 import { byCli } from '../tokens/rotation/rotators.ts';
-import { describeSecrets, takeInventory } from '../tokens/sweep/inventory.ts';
+import { describeSecrets, takeInventory, type TokenInventory } from '../tokens/sweep/inventory.ts';
+import { planIssued } from '../tokens/sweep/issued.ts';
 import { inSecretsManager, type Reference } from '../values/references.ts';
 import { planKeeping, planRevoking } from './tokens.ts';
 
@@ -54,6 +55,12 @@ function whyShared(
   return sharer && `The manifest ${sharer.manifest} has tokens here, and may use this credential too.`;
 }
 
+/** As a sweep would end them if the cluster had no `access`. */
+function planIssuedEnds({ manifest, secrets }: Reader, inventory: TokenInventory): Step[] {
+  const cluster = { ...inventory.cluster, access: {} };
+  return planIssued(manifest, { prune: true }, { ...inventory, cluster }, secrets.now());
+}
+
 export async function planUninstall(reader: Reader, request: UninstallRequest): Promise<Plan> {
   const { cluster, exported } = request;
   const { credential } = cluster;
@@ -76,6 +83,7 @@ export async function planUninstall(reader: Reader, request: UninstallRequest): 
 
   const rest = mergePlans<Step>([
     request.tokens === 'keep' ? await planKeeping(reader, cluster, minted) : planRevoking(minted),
+    { steps: request.tokens === 'revoke' ? planIssuedEnds(reader, inventory) : [] },
     await planDisowning(reader, cluster),
     { failures: inventory.failures },
   ]);

@@ -338,6 +338,8 @@ test('a role that leaves its list, and then the last entry, end their tokens wit
   await issue();
   for (const cluster of [apps, mesh])
     cluster.access = { oncall: { ...cluster.access.oncall, awsRoles: [roleArn('Ops')] } };
+  const { changes } = JSON.parse((await operator('--json', 'status', '--all')).stdout);
+  expect(changes).toContainEqual(expect.objectContaining({ name: `oncall for ${ANN}`, action: 'delete' }));
   await site.deploy();
   expect([...(await issuedIn('apps')), ...(await issuedIn('mesh'))]).toEqual(
     staying.map((one) => one.accessorId),

@@ -1,9 +1,24 @@
 import { describe, expect, test } from 'vitest';
+import { accountRegionOf } from '../../lib/clients/aws/secret-arn.ts';
+import { writeIssuedMarker } from '../../lib/logins/issued-marker.ts';
+import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
+import { issuedTag } from '../../lib/tokens/issued.ts';
+import { issuerOf } from '../../lib/tokens/issuers.ts';
 import { startEstate } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 
 const products = useProducts();
 const RULES = { nomad: 'node { policy = "read" }', consul: 'operator = "read"' };
+
+/** A token as `steward login` would have issued it. */
+async function issueIn(estate) {
+  const run = estate.run();
+  const [{ cluster, spec }] = declaredTokens(run.manifest);
+  const tag = issuedTag(accountRegionOf(estate.describe().ARN), cluster);
+  const request = { access: 'oncall', identity: '123456789012/OnCall/ann', requestId: 'r', reason: '' };
+  const marker = writeIssuedMarker({ ...request, manifest: estate.name, tag });
+  return (await issuerOf(cluster).mint(await run.connect(cluster), spec, marker)).secret.reveal();
+}
 
 describe.each(TYPES)('on %s', (type) => {
   async function install() {
@@ -54,10 +69,22 @@ describe.each(TYPES)('on %s', (type) => {
     expect(await product.works(before.secret_id)).toBe(true);
 
     const { c } = estate.manifest.clusters;
-    estate.manifest.clusters = { other: { ...c, policies: {}, tokens: {} } };
-    estate.deploy('sweep-tokens');
-    estate.manifest.clusters = { c };
+    function deployAnother(credential: object) {
+      estate.manifest.clusters = { other: { ...c, credential, policies: {}, tokens: {} } };
+      estate.deploy('sweep-tokens');
+      estate.manifest.clusters = { c };
+    }
+    deployAnother(c.credential);
+    expect((await uninstall('revoke')).stderr, 'it is this cluster, renamed').toMatch(
+      /deployment still keeps c/,
+    );
+
+    estate.aws.secrets.createSecret({ Name: 'other', SecretString: product.agent.token });
+    deployAnother({ secret: 'other' });
+    const issued = await issueIn(estate);
+    expect((await estate.cli()('status', '--all')).stdout).toContain('issued token oncall');
     expect(await uninstall('revoke')).toMatchObject({ status: 0 });
     expect(await product.accessors(`:secret:${estate.name}/`)).toEqual([]);
+    expect(await product.works(issued)).toBe(false);
   });
 });

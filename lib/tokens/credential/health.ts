@@ -16,6 +16,9 @@ import { inSecretsManager, type Reference } from '../../values/references.ts';
 import { logInAs } from '../issuers.ts';
 import { readMarker } from '../marker.ts';
 
+export const secretNameIn = (credential: Reference | undefined): string | undefined =>
+  inSecretsManager(credential) ? secretNameOf(credential.secret) : undefined;
+
 function neverExpires(cluster: Cluster, key: CredentialKey): Pick<Check, 'reason' | 'commands'> {
   const canRotate = key === 'credential' && ownSecretOf(cluster.credential) !== undefined;
   return {
@@ -30,7 +33,7 @@ async function healthOf(
   key: CredentialKey,
   credential: Reference,
 ): Promise<Omit<Check, 'cluster' | 'name'>> {
-  const secret = inSecretsManager(credential) ? secretNameOf(credential.secret) : undefined;
+  const secret = secretNameIn(credential);
   const rotated = declaredTokens(reader.manifest).find(
     (token) => token.secret === secret && !token.isCredential,
   );
@@ -67,7 +70,12 @@ export function checkCredentials(
       if (!credential) return [];
       return healthOf(reader, cluster, key, credential)
         .catch((error: unknown) => ({ state: 'unknown', healthy: false, reason: messageOf(error) }))
-        .then((health) => ({ cluster: cluster.name, name: key, ...health }));
+        .then((health) => ({
+          cluster: cluster.name,
+          name: key,
+          secret: secretNameIn(credential),
+          ...health,
+        }));
     }),
   );
   return Promise.all(checks);
