@@ -71,9 +71,9 @@ export const handler = stewardHandler(async (raw, run, context) => {
   }
 
   const newFor = Number(process.env[NEW_FOR_VARIABLE] ?? 0) * MINUTE;
-  const newcomers = newFor > 0 ? new NewManagementTokens(run.clock.now() - newFor) : undefined;
+  const newcomers = newFor > 0 ? new NewManagementTokens(run, run.clock.now() - newFor) : undefined;
   const swept = await sweep(run, { ...sweeping, onStranger: newcomers?.onStranger });
-  const summary = { ...swept, failures: [...swept.failures, ...((await newcomers?.announce(run)) ?? [])] };
+  const summary = { ...swept, failures: [...swept.failures, ...((await newcomers?.failures()) ?? [])] };
   // Each event adds one. With this, the alarm has a data point for every sweep.
   addMetric(metricOfEvent('Management Token Found'), 0);
   const left = summary.tokens.filter(({ token }) => !summary.rotated.includes(token));

@@ -145,7 +145,7 @@ describe('the full example in a VPC', () => {
 
   test("the runbook has the dashboard's query of changes, and the sweep knows which tokens are new", () => {
     const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
-    const [query] = /^filter message in [^`]*limit \d+/m.exec(runbook)!;
+    const [query] = /^filter message in \["ACL Changed"[^`]*limit \d+/m.exec(runbook)!;
     const body = full.ofType('AWS::CloudWatch::Dashboard')[0].Properties.DashboardBody['Fn::Join'][1];
     expect(body.join('')).toContain(JSON.stringify(query).slice(1, -1));
     const sweep = full.ofType('AWS::Lambda::Function').find(({ id }) => id.includes('SweepTokens'));

@@ -19,20 +19,31 @@ const isPlainlyLogin = (cluster: Cluster, token: Stranger): boolean =>
  * It looks on as a sweep lists each cluster, and makes calls of its own only where that shows a new stranger.
  */
 export class NewManagementTokens {
+  readonly #run: Run;
   readonly #since: number;
-  readonly #suspects = new Set<Cluster>();
+  readonly #searches = new Map<Cluster, Promise<Failure[]>>();
 
-  constructor(since: number) {
+  constructor(run: Run, since: number) {
+    this.#run = run;
     this.#since = since;
   }
 
+  /** The search starts at once, since the sweep's rotations may use up the run's time. */
   readonly onStranger = (cluster: Cluster, token: Stranger): void => {
-    if (token.createdAt >= this.#since && !isPlainlyLogin(cluster, token)) this.#suspects.add(cluster);
+    if (this.#searches.has(cluster) || token.createdAt < this.#since || isPlainlyLogin(cluster, token))
+      return;
+    this.#searches.set(cluster, this.#announce(cluster));
   };
 
-  /** Publishes an event for each but the credential, which a person chose. Returns what could not be read. */
-  async announce(run: Run): Promise<Failure[]> {
-    const { failures } = await attemptEach(run, [...this.#suspects], inCluster, async (cluster) => {
+  /** Waits for the searches, and returns what could not be read. */
+  async failures(): Promise<Failure[]> {
+    return (await Promise.all(this.#searches.values())).flat();
+  }
+
+  /** Publishes an event for each but the credential, which a person chose. */
+  async #announce(cluster: Cluster): Promise<Failure[]> {
+    const run = this.#run;
+    const { failures } = await attemptEach(run, [cluster], inCluster, async () => {
       const [{ handMade }, self] = await Promise.all([
         readLogins(run, cluster, ({ isManagement, createdAt }) => isManagement && createdAt >= this.#since),
         logInAs(run, cluster),
