@@ -91,6 +91,8 @@ test('run from its template, each function delivers to secrets, their replicas a
   putPlaceholders();
   for (const name of REPLICATED) secrets.replicasOf(name).setReplica(REPLICA);
   await stack.deploy(templateWith(DELIVER, [REPLICA.KmsKeyId]), plain);
+  // New places call for a new token, which its rotation delivers just after the sweep has seen it published.
+  await secrets.idle();
   expectDelivered();
   secrets.rotateSecret({ SecretId: 'prod/mesh/web' });
   await secrets.idle();
