@@ -27,6 +27,6 @@ export function parseEvent<T>(schema: z.ZodType<T>, event: unknown): T {
     .slice(0, 10)
     .map(({ path, message }) => `${toDotPath(path) || 'event'}: ${message.slice(0, 200)}`);
   throw new StewardError('invalid-event', `The event is not valid (${faults.join('; ')})`, {
-    remedy: 'See docs/events.md for what each function takes.',
+    remedy: 'See docs/reference/events.md for what each function takes.',
   });
 }

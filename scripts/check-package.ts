@@ -23,7 +23,7 @@ import { readPackage } from './bundled-packages.ts';
 
 const MAX_TARBALL_BYTES = 4 * 2 ** 20;
 /** They are about the source, and link to it. */
-const CONTRIBUTORS_PAGES = ['CONTRIBUTING.md', 'docs/architecture.md'];
+const CONTRIBUTORS_PAGES = /^(CONTRIBUTING\.md$|docs\/contributing\/)/;
 const QUIETLY = ['--prefer-offline', '--no-audit', '--no-fund'];
 
 // A spec in HCL, because its parser is the one dependency that the bundles load from outside.
@@ -100,7 +100,7 @@ await step('it installs in a project, with neither the CDK nor esbuild', async (
 await step('it holds each file that its pages link to', async () => {
   const root = installed('nomad-steward');
   const pages = readdirSync(root, { recursive: true, encoding: 'utf8' }).filter(
-    (file) => file.endsWith('.md') && !CONTRIBUTORS_PAGES.includes(file),
+    (file) => file.endsWith('.md') && !CONTRIBUTORS_PAGES.test(file),
   );
   const deadLinks = pages.flatMap((page) =>
     [...readFileSync(join(root, page), 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)]

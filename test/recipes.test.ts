@@ -1,4 +1,4 @@
-// The files of docs/recipes.md. Each test says what it puts in the place of a service that cannot be run here.
+// The files of docs/guides/recipes.md. Each test says what it puts in the place of a service that cannot be run here.
 
 import { execFile } from 'node:child_process';
 import { generateKeyPairSync, randomUUID } from 'node:crypto';

@@ -66,7 +66,7 @@ test('N1: each group gets one hook, which continues by default, once the functio
     'secretsmanager:GetSecretValue secret:narrow-??????',
   ]);
 
-  const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
+  const runbook = readFileSync(packagePath('docs/operate/runbook.md'), 'utf8');
   const alarms = stack
     .ofType('AWS::CloudWatch::Alarm')
     .map(({ Properties }) => Properties.AlarmName.split('-').at(-1));

@@ -130,7 +130,7 @@ describe('the full example in a VPC', () => {
 
   test('each alarm notifies a topic that CloudWatch may publish to, and has its part of the runbook', () => {
     const [topic] = full.ofType('AWS::SNS::Topic');
-    const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
+    const runbook = readFileSync(packagePath('docs/operate/runbook.md'), 'utf8');
     const alarms = full.ofType('AWS::CloudWatch::Alarm').map(({ Properties }) => Properties);
     expect(alarms).toHaveLength(12);
     for (const { AlarmName, AlarmActions, TreatMissingData } of alarms) {
@@ -144,7 +144,7 @@ describe('the full example in a VPC', () => {
   });
 
   test("the runbook has the dashboard's query of changes, and the sweep knows which tokens are new", () => {
-    const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
+    const runbook = readFileSync(packagePath('docs/operate/runbook.md'), 'utf8');
     const [query] = /^filter message in \["ACL Changed"[^`]*limit \d+/m.exec(runbook)!;
     const body = full.ofType('AWS::CloudWatch::Dashboard')[0].Properties.DashboardBody['Fn::Join'][1];
     expect(body.join('')).toContain(JSON.stringify(query).slice(1, -1));

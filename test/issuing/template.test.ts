@@ -24,7 +24,7 @@ test("`access` adds a function that reads only its cluster's credential, a route
   expect(ofType('AWS::Lambda::Permission').filter(({ id }) => id.includes('IssueToken'))).toMatchObject([
     { Properties: { Action: 'lambda:InvokeFunction', Principal: '210987654321' } },
   ]);
-  const runbook = readFileSync(packagePath('docs/runbook.md'), 'utf8');
+  const runbook = readFileSync(packagePath('docs/operate/runbook.md'), 'utf8');
   for (const { Properties } of ofType('AWS::CloudWatch::Alarm'))
     expect(runbook).toMatch(new RegExp(`^### .*${Properties.AlarmName.replace('steward-prod-', '')}`, 'm'));
 });

@@ -11,12 +11,14 @@ import { folderWith } from '../support/steward.ts';
 import { TYPES, useProducts } from '../tokens/products.ts';
 
 const products = useProducts();
-const guide = readFileSync(packagePath('docs/migrating.md'), 'utf8');
+const guide = readFileSync(packagePath('docs/guides/migrating.md'), 'utf8');
 const blocksOf = (language: string) =>
   [...guide.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms'))].map(([, text]) => text);
 
 test("Nomad reads the consumer's template as one that spreads its restarts, within the grace", async () => {
-  const [, template] = /```hcl\n(.*?)```/s.exec(readFileSync(packagePath('docs/consuming.md'), 'utf8'))!;
+  const [, template] = /```hcl\n(.*?)```/s.exec(
+    readFileSync(packagePath('docs/guides/consuming.md'), 'utf8'),
+  )!;
   const JobHCL = `job "j" {\n group "g" {\n task "t" {\n ${template}}\n}\n}`;
   const job = await products.nomad.api('POST', '/v1/jobs/parse', { JobHCL, Canonicalize: true });
   expect(job.TaskGroups[0].Tasks[0].Templates).toMatchObject([{ ChangeMode: 'restart', Splay: 15 * 60e9 }]);

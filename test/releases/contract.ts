@@ -13,7 +13,9 @@ const captured = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].
 
 /** All that a release's user docs set as code. Its JSON Schema and its `--help` are read apart. */
 function codeInDocs(release: Version): string[] {
-  const pages = readdirSync(join(release.root, 'docs')).filter((page) => page !== 'architecture.md');
+  const pages = readdirSync(join(release.root, 'docs'), { recursive: true, encoding: 'utf8' }).filter(
+    (page) => page.endsWith('.md') && page !== 'architecture.md' && !page.startsWith('contributing/'),
+  );
   return ['README.md', ...pages.map((page) => `docs/${page}`)].flatMap(
     (page) => read(release, page).match(/```.*?```|`.*?`/gs) ?? [],
   );
