@@ -11,7 +11,10 @@ import * as wire from './wire.ts';
 
 export const DEFAULT_TOKEN_NAME = '${auth_method_type}-${auth_method_name}';
 
-export const tokenLocality = z.enum(['local', 'global']).default('local');
+export const tokenLocality = z
+  .enum(['local', 'global'])
+  .default('local')
+  .describe("Whether a login's token works only in the region or datacenter that made it, or in all.");
 
 export const url = z
   .string()
@@ -45,31 +48,47 @@ export const adaptConfig = (config: Mapping): Mapping =>
     }),
   );
 
-export const configFile = from(adaptConfig);
+export const configFile = from(adaptConfig).describe(
+  'The JSON file that `consul acl auth-method create -config` takes. Keys beside it win.',
+);
 
 export const claimKeys = {
-  oidcDiscoveryUrl: url.optional(),
-  boundAudiences: aka(texts, 'audiences'),
-  claimMappings: claims,
-  listClaimMappings: claims,
+  oidcDiscoveryUrl: url
+    .optional()
+    .describe("The provider's issuer URL, without `/.well-known/openid-configuration`."),
+  boundAudiences: aka(texts, 'audiences').describe("A login's `aud` claim must have one of these."),
+  claimMappings: claims.describe(
+    'Names for single claims, by claim or JSON pointer. Selectors read each as `value.NAME`.',
+  ),
+  listClaimMappings: claims.describe(
+    'Names for claims that are lists, by claim or JSON pointer. Selectors read each as `list.NAME`.',
+  ),
 };
 
 export const jwtKeys = {
-  jwksUrl: url.optional(),
-  jwksCaCert: certificates.optional(),
-  jwtValidationPubKeys: z.array(publicKey).default([]),
-  boundIssuer: aka(texts, 'boundIssuers'),
-  expirationLeeway: leeway,
-  notBeforeLeeway: leeway,
-  clockSkewLeeway: leeway,
+  jwksUrl: url.optional().describe('Where the keys that sign JWTs are published.'),
+  jwksCaCert: certificates.optional().describe('The authorities to trust for `jwksUrl`, as PEM.'),
+  jwtValidationPubKeys: z.array(publicKey).default([]).describe('The public keys that sign JWTs, as PEM.'),
+  boundIssuer: aka(texts, 'boundIssuers').describe(
+    "A login's `iss` claim must be one of these. Consul takes only one.",
+  ),
+  expirationLeeway: leeway.describe(
+    "How long after its `exp` a JWT is still taken. `0s` is the server's default, and `-1` is none.",
+  ),
+  notBeforeLeeway: leeway.describe(
+    "How long before its `nbf` a JWT is already taken. `0s` is the server's default, and `-1` is none.",
+  ),
+  clockSkewLeeway: leeway.describe(
+    "How far clocks may differ when a JWT's times are checked. `0s` is the server's default, and `-1` is none.",
+  ),
 };
 
 export const oidcKeys = {
-  oidcClientId: reference.optional(),
-  oidcClientSecret: hiddenSecret.optional(),
+  oidcClientId: reference.optional().describe('The client id that the provider gave you.'),
+  oidcClientSecret: hiddenSecret.optional().describe('The client secret that the provider gave you.'),
   // People write [""] for none. In the other lists, empty text is a check that was never filled in.
-  oidcScopes: z.array(z.string()).default([]),
-  allowedRedirectUris: texts,
+  oidcScopes: z.array(z.string()).default([]).describe('Scopes to ask for besides `openid`.'),
+  allowedRedirectUris: texts.describe('Where the provider may send the browser after a login.'),
 };
 
 export const KEY_SOURCES = '`jwksUrl`, `jwtValidationPubKeys` or `oidcDiscoveryUrl`';

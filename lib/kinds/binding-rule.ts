@@ -35,10 +35,7 @@ type Written<Rule extends z.ZodType> = z.ZodUnion<
   readonly [z.ZodArray<Rule>, z.ZodRecord<z.ZodString, Rule>]
 >;
 
-/**
- * Absent, it leaves a method's rules to others. Present, it is the whole list. The keys of a map only let several
- * files each bring their own rules.
- */
+/** The keys of a map only let several files each bring their own rules. */
 export function bindingRules<Rule extends z.ZodType<BindingRule>>(
   rule: Rule,
 ): z.ZodOptional<z.ZodPipe<Written<Rule>, z.ZodTransform<z.output<Rule>[], z.output<Written<Rule>>>>> {
@@ -57,5 +54,7 @@ export function bindingRules<Rule extends z.ZodType<BindingRule>>(
     }
     return entries.map(([, one]) => one);
   });
-  return aka(list.optional(), 'bindingRule');
+  return aka(list.optional(), 'bindingRule').describe(
+    "The method's whole list of rules: a sync deletes all others, whoever made them. Without the key, it deletes only those that this manifest made. As a map by name, the rules merge across `extends`.",
+  );
 }

@@ -18,15 +18,28 @@ const accessName = matching(
 );
 
 const terms = {
-  awsRoles: aka(z.array(awsRole).min(1, 'is empty. Name a role, or remove the entry.'), 'awsRole'),
+  awsRoles: aka(z.array(awsRole).min(1, 'is empty. Name a role, or remove the entry.'), 'awsRole').describe(
+    "The ARNs of the IAM roles that may ask. A `*` may stand only for the id in Identity Center's `AWSReservedSSO_NAME_*`.",
+  ),
   maxTtl: duration
     .refine((ms) => ms >= TTL_RANGE.least && ms <= TTL_RANGE.most, 'must be from 1m to 24h.')
-    .prefault('1h'),
-  owner: text.optional(),
+    .prefault('1h')
+    .describe('The longest that a token lasts, from `1m` to `24h`.'),
+  owner: text.optional().describe('Who answers for the entry, as a note for reviewers.'),
 };
 
 const nomadEntry = z.strictObject({ ...terms, ...nomadRights }).superRefine(checkNomadRights);
 const consulEntry = z.strictObject({ ...terms, ...consulRights }).superRefine(checkConsulRights);
 
-export const nomadAccess = z.record(accessName, nomadEntry).optional();
-export const consulAccess = z.record(accessName, consulEntry).optional();
+export const nomadAccess = z
+  .record(accessName, nomadEntry)
+  .optional()
+  .describe(
+    'Short tokens that IAM roles may get with `steward login`, each by a name of up to 32 letters, digits, `-`, `_` and `.`.',
+  );
+export const consulAccess = z
+  .record(accessName, consulEntry)
+  .optional()
+  .describe(
+    'Short tokens that IAM roles may get with `steward login`, each by a name of up to 32 letters, digits, `-`, `_` and `.`.',
+  );

@@ -26,33 +26,64 @@ export const address = matching(
 
 const tls = z
   .strictObject({
-    ca: reference.optional(),
-    cert: reference.optional(),
-    key: secretReference.optional(),
-    serverName: text.optional(),
-    skipVerify: z.boolean().optional(),
+    ca: reference
+      .optional()
+      .describe('The authorities to trust, as PEM. Each certificate is trusted, an intermediate too.'),
+    cert: reference.optional().describe('The client certificate, as PEM. Needs `key`.'),
+    key: secretReference.optional().describe("The client certificate's private key, as PEM."),
+    serverName: text
+      .optional()
+      .describe("The name to expect in the server's certificate. By default, the host of `address`."),
+    skipVerify: z.boolean().optional().describe('Accepts any certificate from the server. Off unless set.'),
   })
   .refine(({ cert, key }) => !cert === !key, 'needs both `cert` and `key`, or neither.');
 
 const connection = {
-  address: address.optional(),
-  credential: secretReference.optional(),
-  credentialRotation: z.union([rotation, z.literal('never')]).optional(),
-  tls: tls.default({}),
+  address: address
+    .optional()
+    .describe("The API's URL, which may have a path. The CLI also takes `unix://` and the path of a socket."),
+  credential: secretReference
+    .optional()
+    .describe(
+      'The token that Steward acts as. It must be a management token on Nomad, and have `acl = "write"` on Consul.',
+    ),
+  credentialRotation: z
+    .union([rotation, z.literal('never')])
+    .optional()
+    .describe(
+      "When the credential's secret is rotated, whoever filled it. With `never`, only by `steward rotate`. By default every 30 days, if Steward minted the credential.",
+    ),
+  tls: tls.default({}).describe('How to verify the server, and the certificate to show it.'),
   headers: z
     .record(matching(/^[\w!#$%&'*+.^`|~-]+$/, 'the name of an HTTP header'), secretReference)
-    .default({}),
-  httpAuth: secretReference.optional(),
-  /** Unless it is set, access that leaves the manifest ends and data stays. */
-  prune: z.boolean().optional(),
+    .default({})
+    .describe(
+      'HTTP headers to send with every call, by name. Each value counts as a secret, and must be printable ASCII.',
+    ),
+  httpAuth: secretReference.optional().describe('`user:password`, for HTTP basic authentication.'),
+  prune: z
+    .boolean()
+    .optional()
+    .describe(
+      'What becomes of the things that leave the manifest. Unless it is set, access ends and data stays. `true` also deletes variables, and `false` leaves everything. Namespaces, node pools and volumes always stay.',
+    ),
 };
 
 const nomadCluster = z.strictObject({
-  type: z.literal('nomad'),
+  type: z.literal('nomad').describe('The product.'),
   ...connection,
-  region: text.optional(),
-  volumeCredential: secretReference.optional(),
-  tokens: z.record(label, nomadToken).default({}),
+  region: text
+    .optional()
+    .describe("The region in which local tokens are minted and revoked. By default, the agent's."),
+  volumeCredential: secretReference
+    .optional()
+    .describe('A narrower token for the function that provisions volumes. By default, `credential`.'),
+  tokens: z
+    .record(label, nomadToken)
+    .default({})
+    .describe(
+      'Tokens to rotate into Secrets Manager, each by a name of up to 64 letters, digits, `-`, `_` and `.`.',
+    ),
   access: nomadAccess,
   ...nomadKinds,
   ...nomadOwnership,
@@ -61,11 +92,24 @@ const nomadCluster = z.strictObject({
 });
 
 const consulCluster = z.strictObject({
-  type: z.literal('consul'),
+  type: z.literal('consul').describe('The product.'),
   ...connection,
-  namespace: text.optional(),
-  partition: text.optional(),
-  tokens: z.record(label, consulToken).default({}),
+  namespace: text
+    .optional()
+    .describe(
+      "Consul Enterprise only. The namespace of the ACL objects, and of each token that names none. By default, the credential's.",
+    ),
+  partition: text
+    .optional()
+    .describe(
+      "Consul Enterprise only. The partition of the ACL objects, and of each token that names none. By default, the credential's.",
+    ),
+  tokens: z
+    .record(label, consulToken)
+    .default({})
+    .describe(
+      'Tokens to rotate into Secrets Manager, each by a name of up to 64 letters, digits, `-`, `_` and `.`.',
+    ),
   access: consulAccess,
   ...consulKinds,
   ...consulOwnership,

@@ -46,9 +46,13 @@ const operator = z.enum(OPERATORS, {
 });
 
 const keys = z.strictObject({
-  attribute: aka(matching(PROPERTY, `one of ${PROPERTIES}`), 'lTarget'),
-  operator: aka(operator.default('='), 'operand'),
-  value: aka(z.string().default(''), 'rTarget'),
+  attribute: aka(matching(PROPERTY, `one of ${PROPERTIES}`), 'lTarget').describe(
+    'What to test: `${attr.KEY}`, `${meta.KEY}`, `${node.unique.id}`, `${node.unique.name}`, `${node.datacenter}`, `${node.class}` or `${node.pool}`.',
+  ),
+  operator: aka(operator.default('='), 'operand').describe('How to compare it with `value`.'),
+  value: aka(z.string().default(''), 'rTarget').describe(
+    'Text, or another property of the node. Every operator needs it but `is_set` and `is_not_set`.',
+  ),
 });
 export type Constraint = z.output<typeof keys>;
 

@@ -26,8 +26,12 @@ function ownershipKeys(
 ): Record<'adopt' | 'disown', ReturnType<typeof addresses>> {
   const prefixes = Object.values(kinds).map(({ kind }) => addressOf(kind, ''));
   return {
-    adopt: addresses([...prefixes, FORMER_CREDENTIAL]),
-    disown: addresses([...prefixes, 'binding-rule/', ...alsoDisowned]),
+    adopt: addresses([...prefixes, FORMER_CREDENTIAL]).describe(
+      'Objects without an owner to take over although they differ from their declarations, each as `KIND/NAME`. After the credential has moved to another secret, also the `credential/DIGEST` that a plan names.',
+    ),
+    disown: addresses([...prefixes, 'binding-rule/', ...alsoDisowned]).describe(
+      'Objects that are no longer declared, to leave in the cluster without an owner, each as `KIND/NAME`.',
+    ),
   };
 }
 

@@ -5,7 +5,6 @@ import { memoize } from '../core/memoize.ts';
 import { duration, formatDuration } from '../values/durations.ts';
 import { refuse, text } from '../values/text.ts';
 
-const DEFAULT_GRACE = HOUR;
 const DEFAULT_INTERVAL = 8 * HOUR;
 /** Secrets Manager keeps about 100 versions, and prunes none that is under a day old. */
 const SHORTEST_INTERVAL = 30 * MINUTE;
@@ -98,12 +97,22 @@ function scheduleCadence(written: string): Cadence | string {
 
 export const rotation = z
   .strictObject({
-    every: duration.optional(),
-    schedule: text.optional(),
-    window: duration.optional(),
-    grace: duration.optional(),
+    every: duration
+      .optional()
+      .describe(
+        'The time between rotations, from `30m` to `999d`. It is `8h` unless this or `schedule` is given.',
+      ),
+    schedule: text
+      .optional()
+      .describe(
+        "In place of `every`: Secrets Manager's `cron(...)` or `rate(...)`, in UTC. A `cron` fires at most every 4 hours, and at least once a year.",
+      ),
+    window: duration.prefault('1h').describe('How late a scheduled rotation may start, in whole hours.'),
+    grace: duration
+      .prefault('1h')
+      .describe('How long a replaced token keeps working. Shorter than the time between rotations.'),
   })
-  .transform(({ every, schedule, window = HOUR, grace = DEFAULT_GRACE }, context): RotationSchedule => {
+  .transform(({ every, schedule, window, grace }, context): RotationSchedule => {
     if (schedule && every !== undefined) return refuse(context, 'has both `every` and `schedule`. Keep one.');
     const cadence = schedule ? scheduleCadence(schedule) : everyCadence(every ?? DEFAULT_INTERVAL);
     if (typeof cadence === 'string') return refuse(context, cadence, schedule ? 'schedule' : 'every');

@@ -14,13 +14,19 @@ export const manifestName = matching(
 
 export const manifestSchema = z
   .strictObject({
-    $schema: z.string().optional(),
+    $schema: z.string().optional().describe('Where an editor finds this schema. Steward ignores it.'),
     // The loader replaces it, so a parsed manifest never holds one.
-    extends: z.union([z.string(), z.array(z.string())]).optional(),
-    name: manifestName,
+    extends: z
+      .union([z.string(), z.array(z.string())])
+      .optional()
+      .describe('Manifests to merge under this one, in order, by paths relative to this file.'),
+    name: manifestName.describe(
+      'Marks what the manifest owns, and starts the names of its secrets and functions, so a new name is a new deployment that owns nothing yet. Up to 32 letters, digits, `-` and `_`.',
+    ),
     clusters: z
       .record(label, clusterSchema)
-      .refine((all) => Object.keys(all).length > 0, 'is empty. Declare a cluster.'),
+      .refine((all) => Object.keys(all).length > 0, 'is empty. Declare a cluster.')
+      .describe('The clusters, at least one, each by a name of up to 64 letters, digits, `-`, `_` and `.`.'),
   })
   .transform(({ name, clusters }, context): Manifest => {
     const manifest = {

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import type { ConsulTokenSpec } from '../clients/consul/tokens.ts';
 import type { NomadTokenSpec } from '../clients/nomad/tokens.ts';
-import { DAY } from '../core/clock.ts';
 import { consulGrants } from '../kinds/consul/grants.ts';
 import * as targets from '../targets/all.ts';
 import { formatDuration, parseDuration } from '../values/durations.ts';
@@ -28,11 +27,20 @@ const lifetime = z.string().transform((written, context) => {
 });
 
 const lifecycle = {
-  owner: text.optional(),
-  expirationTtl: aka(lifetime.default(DAY), 'ttl'),
-  rotation: rotation.prefault({}),
-  secretName: matching(/^[\w/+=.@-]+$/, 'a name made of letters, digits and / _ + = . @ -').optional(),
-  deliver: z.array(delivery).default([]),
+  owner: text
+    .optional()
+    .describe('Who answers for the token. `status` and `audit` show it, and changing it rotates nothing.'),
+  expirationTtl: aka(lifetime.prefault('24h'), 'ttl').describe(
+    'How long each token lasts, or `never`. At least 2 × interval + window + grace of its rotation. Nomad caps it at `acl.token_max_expiration_ttl` (24h by default), and Consul before 1.16 at 24h.',
+  ),
+  rotation: rotation.prefault({}).describe('When the token is replaced.'),
+  secretName: matching(/^[\w/+=.@-]+$/, 'a name made of letters, digits and / _ + = . @ -')
+    .optional()
+    .describe("The name of the token's secret, in up to 100 characters. By default, `NAME/CLUSTER/TOKEN`."),
+  deliver: z
+    .array(delivery)
+    .default([])
+    .describe('Other places that get each new token. An entry has exactly one key.'),
 };
 
 /** T7: a token must survive a whole rotation window being lost. */
@@ -51,18 +59,27 @@ function outlivesItsSchedule(
 
 /** What a token may do, and where: the keys that `tokens` and `access` share. */
 export const nomadRights = {
-  type: z.enum(['client', 'management']).default('client'),
-  policies: aka(texts, 'policy'),
-  roles: aka(texts, 'role'),
-  global: z.boolean().default(false),
+  type: z
+    .enum(['client', 'management'])
+    .default('client')
+    .describe(
+      'A client token needs `policies` or `roles`. A management token may do everything, and takes neither.',
+    ),
+  policies: aka(texts, 'policy').describe('The names of its policies. Each must exist or be declared.'),
+  roles: aka(texts, 'role').describe('The names of its roles. Each must exist or be declared.'),
+  global: z.boolean().default(false).describe('Makes the token work in every region.'),
 };
 
 export const consulRights = {
   ...consulGrants,
-  roles: aka(texts, 'role'),
-  local: z.boolean().default(false),
-  namespace: text.optional(),
-  partition: text.optional(),
+  roles: aka(texts, 'role').describe('The names of its roles. Each must exist or be declared.'),
+  local: z.boolean().default(false).describe('Makes the token work only in the datacenter that minted it.'),
+  namespace: text
+    .optional()
+    .describe("Consul Enterprise only. The token's namespace. By default, the cluster's."),
+  partition: text
+    .optional()
+    .describe("Consul Enterprise only. The token's partition. By default, the cluster's."),
 };
 
 export function checkNomadRights(
@@ -94,7 +111,14 @@ export const nomadToken = z
   .superRefine(checkNomadRights);
 
 export const consulToken = z
-  .strictObject({ description: z.string().default(''), ...consulRights, ...lifecycle })
+  .strictObject({
+    description: z
+      .string()
+      .default('')
+      .describe("The token's description in Consul, to which Steward adds its marker."),
+    ...consulRights,
+    ...lifecycle,
+  })
   .superRefine(outlivesItsSchedule)
   .superRefine(checkConsulRights);
 

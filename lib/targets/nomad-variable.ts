@@ -28,14 +28,19 @@ async function requireNamespace(nomad: HttpClient, { namespace }: VariablePath):
   });
 }
 
-/** One item of a Nomad variable. Its other items stay. */
 export const nomadVariable = defineTarget({
-  schema: z.strictObject({
-    cluster: text.optional(),
-    namespace: text.default('default'),
-    path: variablePath,
-    item: text.default('token'),
-  }),
+  schema: z
+    .strictObject({
+      cluster: text
+        .optional()
+        .describe(
+          "The Nomad cluster that has the variable. By default the token's own, or else the only Nomad cluster.",
+        ),
+      namespace: text.default('default').describe("The variable's namespace."),
+      path: variablePath.describe("The variable's path."),
+      item: text.default('token').describe('The item that gets the token.'),
+    })
+    .describe('One item of a Nomad variable. Its other items stay.'),
 
   locate({ cluster: named, item, ...at }, scope) {
     const cluster = clusterOf(named, scope);

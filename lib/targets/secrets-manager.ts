@@ -22,12 +22,19 @@ function readField(name: string, field: string, value: Sensitive): Sensitive | u
   return fieldsAsText(value)?.get(field);
 }
 
-/** A secret that someone else made: its whole value, or one key of its JSON. */
 export const secretsManager = defineTarget({
-  schema: z.strictObject({
-    name: matching(/^[\w/+=.@-]+$/, "the name of a secret in Steward's own account and region"),
-    field: text.optional(),
-  }),
+  schema: z
+    .strictObject({
+      name: matching(/^[\w/+=.@-]+$/, "the name of a secret in Steward's own account and region").describe(
+        "The name of a secret that exists, in Steward's own account and region.",
+      ),
+      field: text
+        .optional()
+        .describe(
+          "The top-level key of the secret's JSON that gets the token. All else stays, byte for byte.",
+        ),
+    })
+    .describe('A secret that someone else made. The token replaces its whole value, or one key of its JSON.'),
 
   locate({ name, field }) {
     const place = { ...secretPlace(name, field), writesPerDay: WRITES_PER_DAY };

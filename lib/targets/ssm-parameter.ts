@@ -3,14 +3,15 @@ import { StewardError } from '../core/errors.ts';
 import { matching } from '../values/text.ts';
 import { defineTarget, holds, inPlaceOf, keepsChanging } from './target.ts';
 
-/** The whole value of a SecureString that someone else made. */
 export const ssmParameter = defineTarget({
-  schema: z.strictObject({
-    name: matching(
-      /^([\w.-]+|(\/[\w.-]+)+)$/,
-      'a name of letters, digits, - _ and ., or a path of such names that starts with /',
-    ),
-  }),
+  schema: z
+    .strictObject({
+      name: matching(
+        /^([\w.-]+|(\/[\w.-]+)+)$/,
+        'a name of letters, digits, - _ and ., or a path of such names that starts with /',
+      ).describe('The name of a `SecureString` that exists in Parameter Store.'),
+    })
+    .describe('A parameter that someone else made. The token replaces its whole value.'),
 
   locate: ({ name }) => ({
     // Parameter Store takes `ci` and `/ci` for one name.

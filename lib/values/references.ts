@@ -28,11 +28,17 @@ const SOURCES = 'text, { secret: NAME, field: KEY }, { file: PATH } or { env: NA
 
 const source = z
   .strictObject({
-    secret: matching(/^[\w/+=.@:!-]+$/, 'the name or ARN of a secret').optional(),
-    field: text.optional(),
-    file: text.optional(),
-    env: text.optional(),
-    encoding: text.optional(),
+    secret: matching(/^[\w/+=.@:!-]+$/, 'the name or ARN of a secret')
+      .optional()
+      .describe(
+        'The name or ARN of a secret in Secrets Manager, whose current value is read on each run. An ARN is read in its own region.',
+      ),
+    field: text.optional().describe("One key of that secret's JSON, in place of its whole value."),
+    file: text.optional().describe('A file, relative to the file that names it.'),
+    env: text.optional().describe('An environment variable.'),
+    encoding: text
+      .optional()
+      .describe("`base64` puts the value's bytes in base64. Only for a variable's items."),
   })
   .refine(
     ({ secret, field, file, env }) => [secret, file, env].filter(Boolean).length === 1 && (secret || !field),

@@ -23,7 +23,10 @@ const ROUTE = `/v1/acl/token/${ANONYMOUS_ACCESSOR}`;
 /** There is one, so it needs no name in the manifest. */
 const NAME = 'anonymous';
 
-const grants = z.strictObject({ ...consulGrants, roles: aka(texts, 'role') });
+const grants = z.strictObject({
+  ...consulGrants,
+  roles: aka(texts, 'role').describe('The names of its roles. Each must exist or be declared.'),
+});
 
 interface Anonymous extends ConsulGrants {
   readonly roles: readonly string[];
@@ -71,29 +74,35 @@ const collection: Collection<Anonymous> = {
 
 const byName = grants.transform((declared): Record<string, typeof declared> => ({ [NAME]: declared }));
 
-/** What a caller with no token may do. */
-export const anonymousToken = defineKind(byName.default({}), {
-  name: 'built-in token',
-  category: 'access',
-  ownerIn: 'object',
-  namesHaveCase: false,
-  mayBeLacking: false,
-  collection,
-  links: [
-    { to: policies, names: (spec) => spec.policies },
-    { to: roles, names: (spec) => spec.roles },
-  ],
-  heldBy: () => [],
-  isImported: false,
-  initial: () => NO_GRANTS,
-  comparable: (spec) => ({
-    grants: [
-      ...describeGrants(spec),
-      ...new Set(spec.roles.map((role) => `role ${role.toLowerCase()}`).toSorted()),
+export const anonymousToken = defineKind(
+  byName
+    .default({})
+    .describe(
+      'Everything that a caller with no token may do. `{}` takes it all away, and so does removing the key.',
+    ),
+  {
+    name: 'built-in token',
+    category: 'access',
+    ownerIn: 'object',
+    namesHaveCase: false,
+    mayBeLacking: false,
+    collection,
+    links: [
+      { to: policies, names: (spec) => spec.policies },
+      { to: roles, names: (spec) => spec.roles },
     ],
-  }),
-  warnings: (spec) =>
-    spec.policies.some((policy) => policy.toLowerCase() === 'global-management')
-      ? ['has global-management, so anyone who can reach Consul may do anything.']
-      : [],
-});
+    heldBy: () => [],
+    isImported: false,
+    initial: () => NO_GRANTS,
+    comparable: (spec) => ({
+      grants: [
+        ...describeGrants(spec),
+        ...new Set(spec.roles.map((role) => `role ${role.toLowerCase()}`).toSorted()),
+      ],
+    }),
+    warnings: (spec) =>
+      spec.policies.some((policy) => policy.toLowerCase() === 'global-management')
+        ? ['has global-management, so anyone who can reach Consul may do anything.']
+        : [],
+  },
+);

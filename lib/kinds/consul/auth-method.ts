@@ -31,23 +31,36 @@ import { description, name, selector } from './keys.ts';
 
 const method = {
   description,
-  displayName: text.optional(),
+  displayName: text.optional().describe("The name that Consul's UI shows. Needs Consul 1.8."),
   tokenLocality,
-  tokenNameFormat: text.optional(),
+  tokenNameFormat: text.optional().describe("The name of each login's token. Needs Consul 1.22.7."),
   // No default: Nomad never renews the Consul tokens of its workloads.
-  maxTokenTtl: tokenTtl.optional(),
+  maxTokenTtl: tokenTtl
+    .optional()
+    .describe(
+      "How long a login's token lasts. Without it, the token never expires. Leave it out for Nomad's workloads, whose tokens are never renewed.",
+    ),
   namespaceRules: aka(
-    z.array(z.strictObject({ selector, bindNamespace: text })).default([]),
+    z
+      .array(
+        z.strictObject({
+          selector,
+          bindNamespace: text.describe("The namespace, which may use the login's fields."),
+        }),
+      )
+      .default([]),
     'namespaceRule',
-  ),
+  ).describe('Consul Enterprise only. The first rule that matches a login gives the namespace of its token.'),
   bindingRules: bindingRules(rule),
 };
 
 const ssoKeys = {
   from: configFile,
   ...claimKeys,
-  oidcDiscoveryCaCert: certificates.optional(),
-  jwtSupportedAlgs: algorithms,
+  oidcDiscoveryCaCert: certificates
+    .optional()
+    .describe('The authorities to trust for the discovery URL, as PEM.'),
+  jwtSupportedAlgs: algorithms.describe('The algorithms that a JWT may be signed with. With none, `RS256`.'),
 };
 
 const jwtConfig = z.strictObject({ ...ssoKeys, ...jwtKeys }).superRefine((config, context) => {
@@ -56,49 +69,85 @@ const jwtConfig = z.strictObject({ ...ssoKeys, ...jwtKeys }).superRefine((config
 });
 
 const clientAssertion = z.strictObject({
-  audience: aka(texts, 'audiences'),
-  keyAlgorithm: z.literal('RS256').optional(),
-  privateKey: z.strictObject({ pemKey: privateKey }),
+  audience: aka(texts, 'audiences').describe("The assertion's audience."),
+  keyAlgorithm: z.literal('RS256').optional().describe("The signature's algorithm."),
+  privateKey: z
+    .strictObject({ pemKey: privateKey.describe('The RSA private key, as PEM.') })
+    .describe('The key that signs.'),
 });
 
 const oidcConfig = z.strictObject({
   ...ssoKeys,
   ...oidcKeys,
-  oidcDiscoveryUrl: url,
-  oidcClientId: reference,
-  oidcClientAssertion: clientAssertion.optional(),
+  oidcDiscoveryUrl: url.describe("The provider's issuer URL, without `/.well-known/openid-configuration`."),
+  oidcClientId: reference.describe('The client id that the provider gave you.'),
+  oidcClientAssertion: clientAssertion
+    .optional()
+    .describe('Has Consul prove itself to the provider with a signed JWT. Needs Consul 1.22.'),
   // No default: Consul before 1.22 refuses the key.
-  oidcClientUsePkce: z.boolean().optional(),
-  oidcAcrValues: texts,
-  verboseOidcLogging: z.boolean().default(false),
+  oidcClientUsePkce: z
+    .boolean()
+    .optional()
+    .describe('Whether logins use PKCE. Needs Consul 1.22, where it is on unless set.'),
+  oidcAcrValues: texts.describe('The authentication context classes to ask the provider for.'),
+  verboseOidcLogging: z.boolean().default(false).describe('Has the servers log the claims of each login.'),
 });
 
 const kubernetesConfig = z.strictObject({
   from: configFile,
-  host: text,
-  caCert: certificates.optional(),
-  serviceAccountJwt: hiddenSecret,
+  host: text.describe('The address of the Kubernetes API.'),
+  caCert: certificates.optional().describe('The authorities to trust for `host`, as PEM.'),
+  serviceAccountJwt: hiddenSecret.describe(
+    'The token of a service account that may call the TokenReview API.',
+  ),
 });
 
 const awsIamConfig = z.strictObject({
   from: configFile,
-  boundIamPrincipalArns: z.array(text).min(1, 'is empty. Give it an ARN.'),
-  enableIamEntityDetails: z.boolean().default(false),
-  iamEntityTags: texts,
-  serverIdHeaderValue: text.optional(),
-  maxRetries: z.int().optional(),
-  iamEndpoint: url.optional(),
-  stsEndpoint: url.optional(),
-  allowedStsHeaderValues: texts,
+  boundIamPrincipalArns: z
+    .array(text)
+    .min(1, 'is empty. Give it an ARN.')
+    .describe('The ARNs of the roles and users that may log in, at least one.'),
+  enableIamEntityDetails: z
+    .boolean()
+    .default(false)
+    .describe("Looks up the caller's role or user, which its path, its tags and a `*` in an ARN need."),
+  iamEntityTags: texts.describe('The tags that selectors may read.'),
+  serverIdHeaderValue: text
+    .optional()
+    .describe('What a login must have signed in the header `X-Consul-IAM-ServerID`.'),
+  maxRetries: z.int().optional().describe('How often Consul repeats a call to AWS.'),
+  iamEndpoint: url.optional().describe('The URL of IAM, in place of the usual one.'),
+  stsEndpoint: url.optional().describe('The URL of STS, in place of the usual one.'),
+  allowedStsHeaderValues: texts.describe("More headers that a login's signed request may have."),
 });
 
 const authMethod = z.discriminatedUnion(
   'type',
   [
-    z.strictObject({ type: z.literal('jwt'), ...method, config: jwtConfig }),
-    z.strictObject({ type: z.literal('oidc'), ...method, maxTokenTtl: tokenTtl, config: oidcConfig }),
-    z.strictObject({ type: z.literal('kubernetes'), ...method, config: kubernetesConfig }),
-    z.strictObject({ type: z.literal('aws-iam'), ...method, config: awsIamConfig }),
+    z.strictObject({
+      type: z.literal('jwt').describe('For a caller that brings a signed token. Needs Consul 1.8.'),
+      ...method,
+      config: jwtConfig.describe(
+        'Whom to trust. Needs exactly one of `jwksUrl`, `jwtValidationPubKeys` and `oidcDiscoveryUrl`.',
+      ),
+    }),
+    z.strictObject({
+      type: z.literal('oidc').describe('For logins in a browser. Consul Enterprise only.'),
+      ...method,
+      maxTokenTtl: tokenTtl.describe("How long a login's token lasts."),
+      config: oidcConfig.describe("The provider, and Consul's client there."),
+    }),
+    z.strictObject({
+      type: z.literal('kubernetes').describe('For a Kubernetes service account.'),
+      ...method,
+      config: kubernetesConfig.describe('The Kubernetes cluster that checks each login.'),
+    }),
+    z.strictObject({
+      type: z.literal('aws-iam').describe('For an IAM role or user. Needs Consul 1.12.'),
+      ...method,
+      config: awsIamConfig.describe('Who may log in, and how Consul asks AWS.'),
+    }),
   ],
   'must be one of: jwt, oidc, kubernetes, aws-iam.',
 );
@@ -192,21 +241,29 @@ function warnings(declared: z.output<typeof authMethod>): string[] {
   return [...jwtWarnings(declared.config), ...(trustsNomad && declared.maxTokenTtl ? [expiring] : [])];
 }
 
-export const authMethods = defineKind(z.record(name.max(128), authMethod).default({}), {
-  name: 'auth method',
-  category: 'access',
-  ownerIn: 'object',
-  namesHaveCase: false,
-  mayBeLacking: NO_TOKEN_REPLICATION,
-  collection: { ...methods, write: (writer, write) => methods.write(writer, keepingTokenName(write)) },
-  widens: trustsOthers,
-  links: [],
-  rules: ruleKind,
-  heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
-  warnings,
-  comparable,
-  refuses: (before, after) =>
-    !before || before.type === after.type
-      ? undefined
-      : "Consul cannot change a method's type. Declare the new one under another name.",
-});
+export const authMethods = defineKind(
+  z
+    .record(name.max(128), authMethod)
+    .default({})
+    .describe(
+      "Auth methods, each by a name of up to 128 letters, digits, `-` and `_`. A method's `type` cannot change.",
+    ),
+  {
+    name: 'auth method',
+    category: 'access',
+    ownerIn: 'object',
+    namesHaveCase: false,
+    mayBeLacking: NO_TOKEN_REPLICATION,
+    collection: { ...methods, write: (writer, write) => methods.write(writer, keepingTokenName(write)) },
+    widens: trustsOthers,
+    links: [],
+    rules: ruleKind,
+    heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
+    warnings,
+    comparable,
+    refuses: (before, after) =>
+      !before || before.type === after.type
+        ? undefined
+        : "Consul cannot change a method's type. Declare the new one under another name.",
+  },
+);

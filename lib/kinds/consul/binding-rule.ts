@@ -13,9 +13,16 @@ export const rule = z.strictObject({
   description,
   selector,
   // Consul checks it, and its releases keep adding types.
-  bindType: text.toLowerCase(),
-  bindName: text,
-  bindVars: z.strictObject({ name: text }).optional(),
+  bindType: text
+    .toLowerCase()
+    .describe(
+      'What a matching login gets: any type that the server knows, such as `service`, `node`, `role`, `policy` or `templated-policy`.',
+    ),
+  bindName: text.describe("The name of what it gets, which may use the login's fields."),
+  bindVars: z
+    .strictObject({ name: text.describe("The template's `name`, which may use the login's fields.") })
+    .optional()
+    .describe('The variables of a templated policy. Needs Consul 1.17.'),
 });
 
 const fields = wire.wholeStruct(consulRuleFields);

@@ -4,5 +4,13 @@ import { matching } from '../../values/text.ts';
 /** The keys that several of Consul's kinds share. */
 
 export const name = matching(/^[\w-]{1,256}$/, 'up to 256 letters, digits, - and _');
-export const description = z.string().default('');
-export const selector = z.string().default('');
+export const description = z
+  .string()
+  .default('')
+  .describe('A note for people. Steward adds its mark of ownership at the end.');
+export const selector = z
+  .string()
+  .default('')
+  .describe(
+    'Which logins the rule applies to, as in `engineers in list.groups`. An empty one matches every login.',
+  );

@@ -15,8 +15,8 @@ const name = matching(/^[\w-]+(\/[\w-]+)?$/, 'letters, digits, - and _, with one
 
 const policy = z.strictObject({
   description,
-  rules: aka(reference, 'rulesHcl'),
-  datacenters: texts,
+  rules: aka(reference, 'rulesHcl').describe('The rules, in HCL or JSON.'),
+  datacenters: texts.describe('The only datacenters where the policy holds. With none, all.'),
 });
 
 const fields = wire.wholeStruct({
@@ -25,16 +25,24 @@ const fields = wire.wholeStruct({
   datacenters: wire.texts(),
 });
 
-export const policies = defineKind(z.record(name, policy).default({}), {
-  name: 'policy',
-  category: 'access',
-  ownerIn: 'object',
-  namesHaveCase: false,
-  mayBeLacking: false,
-  collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
-  links: [],
-  isBuiltIn,
-  heldBy: (token) => token.policies,
-  comparable: (spec) => ({ ...spec, datacenters: [...new Set(spec.datacenters)].toSorted() }),
-  imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
-});
+export const policies = defineKind(
+  z
+    .record(name, policy)
+    .default({})
+    .describe(
+      'ACL policies, each by a name of up to 128 letters, digits, `-` and `_`, with one `/` at most.',
+    ),
+  {
+    name: 'policy',
+    category: 'access',
+    ownerIn: 'object',
+    namesHaveCase: false,
+    mayBeLacking: false,
+    collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
+    links: [],
+    isBuiltIn,
+    heldBy: (token) => token.policies,
+    comparable: (spec) => ({ ...spec, datacenters: [...new Set(spec.datacenters)].toSorted() }),
+    imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
+  },
+);

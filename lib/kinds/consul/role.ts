@@ -34,15 +34,21 @@ function comparable(spec: Role): object {
 
 const fields: Struct<Role> = { read: reply.transform(fromWire), write: grantsToWire };
 
-export const roles = defineKind(z.record(name, role).default({}), {
-  name: 'role',
-  category: 'access',
-  ownerIn: 'object',
-  namesHaveCase: false,
-  mayBeLacking: false,
-  // The list has each role in full.
-  collection: { ...endpoints('/v1/acl/role', '/v1/acl/roles', fields), read: undefined },
-  links: [{ to: policies, names: (spec) => spec.policies }],
-  heldBy: (token) => token.roles,
-  comparable,
-});
+export const roles = defineKind(
+  z
+    .record(name, role)
+    .default({})
+    .describe('ACL roles, each by a name of up to 256 letters, digits, `-` and `_`.'),
+  {
+    name: 'role',
+    category: 'access',
+    ownerIn: 'object',
+    namesHaveCase: false,
+    mayBeLacking: false,
+    // The list has each role in full.
+    collection: { ...endpoints('/v1/acl/role', '/v1/acl/roles', fields), read: undefined },
+    links: [{ to: policies, names: (spec) => spec.policies }],
+    heldBy: (token) => token.roles,
+    comparable,
+  },
+);

@@ -32,12 +32,21 @@ const serverPath = matching(/^\//, 'an absolute path on the Nomad servers').opti
 
 const signingKey = z
   .strictObject({
-    pemKey: privateKey.optional(),
-    pemKeyFile: serverPath,
-    keyId: text.optional(),
-    pemCert: certificates.optional(),
-    pemCertFile: serverPath,
-    keyIdHeader: z.enum(['kid', 'x5t', 'x5t#S256']).optional(),
+    pemKey: privateKey.optional().describe('The RSA private key, as PEM. Give it or `pemKeyFile`.'),
+    pemKeyFile: serverPath.describe('The absolute path of the private key on the Nomad servers.'),
+    keyId: text
+      .optional()
+      .describe('The id by which the provider knows the key. Give one of it, `pemCert` and `pemCertFile`.'),
+    pemCert: certificates
+      .optional()
+      .describe("The key's certificate, as PEM, whose thumbprint names the key."),
+    pemCertFile: serverPath.describe('The absolute path of that certificate on the Nomad servers.'),
+    keyIdHeader: z
+      .enum(['kid', 'x5t', 'x5t#S256'])
+      .optional()
+      .describe(
+        'The header that names the key. By default `kid` with `keyId`, and `x5t#S256` with a certificate.',
+      ),
   })
   .superRefine(({ pemKey, pemKeyFile, keyId, pemCert, pemCertFile, keyIdHeader }, context) => {
     if (!pemKey === !pemKeyFile) refuse(context, 'needs exactly one of `pemKey` and `pemKeyFile`.');
@@ -50,11 +59,16 @@ const signingKey = z
 
 const clientAssertion = z
   .strictObject({
-    keySource: z.enum(['nomad', 'client_secret', 'private_key']),
-    keyAlgorithm: z.enum(['RS256', 'RS384', 'RS512', 'HS256', 'HS384', 'HS512']).optional(),
-    audience: aka(texts, 'audiences'),
-    extraHeaders: strings,
-    privateKey: signingKey.optional(),
+    keySource: z
+      .enum(['nomad', 'client_secret', 'private_key'])
+      .describe("What signs the assertion: Nomad's own key, `oidcClientSecret` or `privateKey`."),
+    keyAlgorithm: z
+      .enum(['RS256', 'RS384', 'RS512', 'HS256', 'HS384', 'HS512'])
+      .optional()
+      .describe("The signature's algorithm. By default `RS256`, or `HS256` for `client_secret`."),
+    audience: aka(texts, 'audiences').describe("The assertion's audience. By default, the discovery URL."),
+    extraHeaders: strings.describe('More headers for the assertion.'),
+    privateKey: signingKey.optional().describe('The key that signs, when `keySource` is `private_key`.'),
   })
   .superRefine(({ keySource, keyAlgorithm, privateKey: key }, context) => {
     if ((keySource === 'private_key') !== Boolean(key))
@@ -88,16 +102,24 @@ const isHarmless = (key: string): boolean => !fold(key).startsWith('bound') && !
 
 const config = z
   .strictObject({
-    from: from(adaptConfig, isHarmless),
+    from: from(adaptConfig, isHarmless).describe(
+      'The JSON file that `nomad acl auth-method create -config` takes. Keys beside it win.',
+    ),
     ...claimKeys,
     ...jwtKeys,
     ...oidcKeys,
-    oidcClientAssertion: clientAssertion.optional(),
-    oidcEnablePkce: flag,
-    oidcDisableUserInfo: flag,
-    discoveryCaPem: aka(z.array(certificates).default([]), 'discoveryCaPems'),
-    signingAlgs: algorithms,
-    verboseLogging: flag,
+    oidcClientAssertion: clientAssertion
+      .optional()
+      .describe('Has Nomad prove itself to the provider with a signed JWT. Needs Nomad 1.10.'),
+    oidcEnablePkce: flag.describe('Uses PKCE in logins. Needs Nomad 1.10.'),
+    oidcDisableUserInfo: flag.describe(
+      'Takes claims from the ID token alone, and not from the UserInfo endpoint. Needs Nomad 1.7.3.',
+    ),
+    discoveryCaPem: aka(z.array(certificates).default([]), 'discoveryCaPems').describe(
+      'The authorities to trust for the discovery URL, as PEM.',
+    ),
+    signingAlgs: algorithms.describe('The algorithms that a JWT may be signed with. With none, `RS256`.'),
+    verboseLogging: flag.describe('Has the servers log the claims of each login. Needs Nomad 1.9.6.'),
   })
   // Nomad's own defaults, spelt out so that what it stores compares equal.
   .transform(({ oidcClientAssertion: assertion, ...rest }) => ({
@@ -110,12 +132,22 @@ const config = z
   }));
 
 const methodKeys = z.strictObject({
-  type: z.enum(['OIDC', 'JWT']),
-  default: flag,
+  type: z
+    .enum(['OIDC', 'JWT'])
+    .describe('`OIDC` for logins in a browser, or `JWT` for a caller that brings a signed token.'),
+  default: flag.describe(
+    'Makes it the method that `nomad login` uses unless told another. Only one method may be.',
+  ),
   tokenLocality,
-  maxTokenTtl: tokenTtl,
-  tokenNameFormat: text.default(DEFAULT_TOKEN_NAME),
-  config,
+  maxTokenTtl: tokenTtl.describe(
+    "How long a login's token lasts, within the servers' `acl.token_min_expiration_ttl` and `acl.token_max_expiration_ttl`.",
+  ),
+  tokenNameFormat: text
+    .default(DEFAULT_TOKEN_NAME)
+    .describe("The name of each login's token. It may use `${value.NAME}` for a mapped claim."),
+  config: config.describe(
+    'Whom to trust. `OIDC` needs `oidcDiscoveryUrl` and `oidcClientId`, and `JWT` one of `jwksUrl`, `jwtValidationPubKeys` and `oidcDiscoveryUrl`.',
+  ),
   bindingRules: bindingRules(rule),
 });
 
@@ -217,33 +249,39 @@ function explainTtl(error: unknown): never {
   });
 }
 
-export const authMethods = defineKind(withOneDefault.default({}), {
-  name: 'auth method',
-  category: 'access',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection: { ...collection, write: (writer, write) => collection.write(writer, write).catch(explainTtl) },
-  widens: trustsOthers,
-  links: [],
-  rules: ruleKind,
-  heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
-  warnings,
-  hidesFields: true,
-  since: {
-    tokenNameFormat: '1.7',
-    'config.oidcDisableUserInfo': '1.7.3',
-    'config.verboseLogging': '1.9.6',
-    'config.oidcEnablePkce': '1.10',
-    'config.oidcClientAssertion': '1.10',
+export const authMethods = defineKind(
+  withOneDefault.default({}).describe('Auth methods, each by a name of up to 128 letters, digits and `-`.'),
+  {
+    name: 'auth method',
+    category: 'access',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection: {
+      ...collection,
+      write: (writer, write) => collection.write(writer, write).catch(explainTtl),
+    },
+    widens: trustsOthers,
+    links: [],
+    rules: ruleKind,
+    heldBy: (token) => (token.authMethod ? [token.authMethod] : []),
+    warnings,
+    hidesFields: true,
+    since: {
+      tokenNameFormat: '1.7',
+      'config.oidcDisableUserInfo': '1.7.3',
+      'config.verboseLogging': '1.9.6',
+      'config.oidcEnablePkce': '1.10',
+      'config.oidcClientAssertion': '1.10',
+    },
+    comparable: (spec) => ({ ...spec, tokenNameFormat: spec.tokenNameFormat ?? DEFAULT_TOKEN_NAME }),
+    variant: withRepeatedAlgorithm,
+    exclusive: {
+      field: 'default',
+      title: 'default method',
+      isOn: (spec) => spec.default === true,
+      // Nomad leaves the rest of the method as it is, secrets included.
+      turnOff: ({ client }, { id }) => collection.post(client, id, { Name: id, Default: false }),
+    },
   },
-  comparable: (spec) => ({ ...spec, tokenNameFormat: spec.tokenNameFormat ?? DEFAULT_TOKEN_NAME }),
-  variant: withRepeatedAlgorithm,
-  exclusive: {
-    field: 'default',
-    title: 'default method',
-    isOn: (spec) => spec.default === true,
-    // Nomad leaves the rest of the method as it is, secrets included.
-    turnOff: ({ client }, { id }) => collection.post(client, id, { Name: id, Default: false }),
-  },
-});
+);

@@ -11,9 +11,19 @@ import { roles } from './role.ts';
 export const rule = z
   .strictObject({
     description,
-    selector: z.string().default(''),
-    bindType: z.enum(['role', 'policy', 'management']),
-    bindName: z.string().default(''),
+    selector: z
+      .string()
+      .default('')
+      .describe(
+        'Which logins the rule applies to, as in `engineers in list.groups`. An empty one matches every login.',
+      ),
+    bindType: z.enum(['role', 'policy', 'management']).describe('What a matching login gets.'),
+    bindName: z
+      .string()
+      .default('')
+      .describe(
+        'The name of the role or policy, which may use `${value.NAME}`. Every rule needs it but a management rule.',
+      ),
   })
   .superRefine(({ bindType, bindName }, context) => {
     if (bindType === 'management' && bindName)

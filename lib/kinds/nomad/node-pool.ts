@@ -16,14 +16,22 @@ const name = matching(/^[\w-]{1,128}$/, 'up to 128 letters, digits, - and _').re
 );
 
 const schedulerConfig = z.strictObject({
-  schedulerAlgorithm: z.enum(['binpack', 'spread']).optional(),
-  memoryOversubscriptionEnabled: z.boolean().optional(),
+  schedulerAlgorithm: z
+    .enum(['binpack', 'spread'])
+    .optional()
+    .describe("Whether to fill this pool's nodes one by one, or to spread allocations over them."),
+  memoryOversubscriptionEnabled: z
+    .boolean()
+    .optional()
+    .describe('Lets tasks in this pool use memory up to their `memory_max`.'),
 });
 
 const nodePool = z.strictObject({
   description,
-  meta: strings,
-  schedulerConfig: aka(schedulerConfig.optional(), 'schedulerConfiguration'),
+  meta: strings.describe('Your own keys and values.'),
+  schedulerConfig: aka(schedulerConfig.optional(), 'schedulerConfiguration').describe(
+    "Nomad Enterprise only. Replaces the cluster's settings for this pool. A setting that is not declared stays as it is.",
+  ),
 });
 
 const fields = wire.struct({
@@ -38,24 +46,32 @@ const fields = wire.struct({
   ),
 });
 
-export const nodePools = defineKind(z.record(name, nodePool).default({}), {
-  name: 'node pool',
-  // It holds nodes and jobs.
-  category: 'permanent',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
-  links: [],
-  isBuiltIn,
-  // Nomad makes an empty pool as soon as a client names it.
-  initial: () => nodePool.parse({}),
-  deleteCommand: (pool) => `nomad node pool delete ${pool}`,
-  isUsedBy: (job, pool) => job.nodePool === pool.name,
-  comparable(spec, declared) {
-    // A pool that does not set this follows the cluster, which is not the same as off.
-    const { memoryOversubscriptionEnabled = 'as the cluster', ...others } = spec.schedulerConfig ?? {};
-    const speltOut = { ...spec, schedulerConfig: { ...others, memoryOversubscriptionEnabled } };
-    return onlyDeclared(fields.table, speltOut, declared);
+export const nodePools = defineKind(
+  z
+    .record(name, nodePool)
+    .default({})
+    .describe(
+      'Node pools, each by a name of up to 128 letters, digits, `-` and `_`. `default` and `all` cannot be declared.',
+    ),
+  {
+    name: 'node pool',
+    // It holds nodes and jobs.
+    category: 'permanent',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection: keepingOtherFields('/v1/node/pool', '/v1/node/pools', fields),
+    links: [],
+    isBuiltIn,
+    // Nomad makes an empty pool as soon as a client names it.
+    initial: () => nodePool.parse({}),
+    deleteCommand: (pool) => `nomad node pool delete ${pool}`,
+    isUsedBy: (job, pool) => job.nodePool === pool.name,
+    comparable(spec, declared) {
+      // A pool that does not set this follows the cluster, which is not the same as off.
+      const { memoryOversubscriptionEnabled = 'as the cluster', ...others } = spec.schedulerConfig ?? {};
+      const speltOut = { ...spec, schedulerConfig: { ...others, memoryOversubscriptionEnabled } };
+      return onlyDeclared(fields.table, speltOut, declared);
+    },
   },
-});
+);

@@ -9,18 +9,18 @@ import { description, name } from './keys.ts';
 
 const jobAcl = z
   .strictObject({
-    namespace: text.default('default'),
-    jobId: text.optional(),
-    group: text.optional(),
-    task: text.optional(),
+    namespace: text.default('default').describe('The namespace of the workloads.'),
+    jobId: text.optional().describe('Only this job.'),
+    group: text.optional().describe('Only this group. Needs `jobId`.'),
+    task: text.optional().describe('Only this task. Needs `group`.'),
   })
   .refine(({ jobId, group }) => jobId || !group, 'needs `jobId` beside `group`.')
   .refine(({ group, task }) => group || !task, 'needs `group` beside `task`.');
 
 const policy = z.strictObject({
   description,
-  rules: aka(reference, 'rulesHcl'),
-  jobAcl: jobAcl.optional(),
+  rules: aka(reference, 'rulesHcl').describe('The rules, in HCL or JSON.'),
+  jobAcl: jobAcl.optional().describe('Gives the policy to the identities of these workloads.'),
 });
 
 const fields = wire.wholeStruct({
@@ -37,18 +37,26 @@ const fields = wire.wholeStruct({
   ),
 });
 
-export const policies = defineKind(z.record(name, policy).default({}), {
-  name: 'policy',
-  category: 'access',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
-  links: [],
-  heldBy: (token) => token.policies,
-  warnings: (declared, policyName) =>
-    policyName === 'anonymous' && !declared.description
-      ? ['applies to every caller that has no token. If that is meant, say so in its `description`.']
-      : [],
-  imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
-});
+export const policies = defineKind(
+  z
+    .record(name, policy)
+    .default({})
+    .describe(
+      'ACL policies, each by a name of up to 128 letters, digits and `-`. One named `anonymous` applies to every caller that has no token.',
+    ),
+  {
+    name: 'policy',
+    category: 'access',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection: endpoints('/v1/acl/policy', '/v1/acl/policies', fields),
+    links: [],
+    heldBy: (token) => token.policies,
+    warnings: (declared, policyName) =>
+      policyName === 'anonymous' && !declared.description
+        ? ['applies to every caller that has no token. If that is meant, say so in its `description`.']
+        : [],
+    imported: (spec) => ({ ...spec, rules: spec.rules ?? '' }),
+  },
+);

@@ -11,7 +11,9 @@ import { policies } from './policy.ts';
 
 const role = z.strictObject({
   description,
-  policies: aka(z.array(text).min(1, 'is empty. Nomad wants a role to have a policy.'), 'policy'),
+  policies: aka(z.array(text).min(1, 'is empty. Nomad wants a role to have a policy.'), 'policy').describe(
+    'The names of its policies, at least one. Each must exist or be declared.',
+  ),
 });
 
 const byName = wire.field(z.array(z.object({ Name: z.string() }).transform(({ Name }) => Name)), (names) =>
@@ -31,15 +33,21 @@ const write: Collection<wire.SpecOf<typeof fields>>['write'] = async (writer, wa
   return write(writer, { ...wanted, current: made });
 };
 
-export const roles = defineKind(z.record(name, role).default({}), {
-  name: 'role',
-  category: 'access',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection: { list, write, remove },
-  links: [{ to: policies, names: (spec) => spec.policies }],
-  heldBy: (token) => token.roles,
-  comparable: (spec) => ({ ...spec, policies: [...new Set(spec.policies)].toSorted() }),
-  variant: withOtherDescription,
-});
+export const roles = defineKind(
+  z
+    .record(name, role)
+    .default({})
+    .describe('ACL roles, each by a name of up to 128 letters, digits and `-`.'),
+  {
+    name: 'role',
+    category: 'access',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection: { list, write, remove },
+    links: [{ to: policies, names: (spec) => spec.policies }],
+    heldBy: (token) => token.roles,
+    comparable: (spec) => ({ ...spec, policies: [...new Set(spec.policies)].toSorted() }),
+    variant: withOtherDescription,
+  },
+);

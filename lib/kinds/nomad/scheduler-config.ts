@@ -14,19 +14,31 @@ const NAME = 'default';
 const setting = z.boolean().optional();
 
 const config = z.strictObject({
-  schedulerAlgorithm: z.enum(['binpack', 'spread']).optional(),
-  memoryOversubscriptionEnabled: setting,
-  rejectJobRegistration: setting,
-  pauseEvalBroker: setting,
-  nodeLimitForFeasibilityChecks: z.int().min(0, 'must not be negative.').optional(),
+  schedulerAlgorithm: z
+    .enum(['binpack', 'spread'])
+    .optional()
+    .describe('Whether to fill nodes one by one, or to spread allocations over them.'),
+  memoryOversubscriptionEnabled: setting.describe('Lets tasks use memory up to their `memory_max`.'),
+  rejectJobRegistration: setting.describe(
+    'Refuses to register, dispatch or scale a job without a management token.',
+  ),
+  pauseEvalBroker: setting.describe('Stops evaluations from reaching the schedulers.'),
+  nodeLimitForFeasibilityChecks: z
+    .int()
+    .min(0, 'must not be negative.')
+    .optional()
+    .describe(
+      'How many feasible nodes the scheduler considers for a job with a spread or an affinity. Needs Nomad 2.0.1.',
+    ),
   preemptionConfig: z
     .strictObject({
-      systemSchedulerEnabled: setting,
-      sysBatchSchedulerEnabled: setting,
-      batchSchedulerEnabled: setting,
-      serviceSchedulerEnabled: setting,
+      systemSchedulerEnabled: setting.describe('System jobs may.'),
+      sysBatchSchedulerEnabled: setting.describe('System batch jobs may.'),
+      batchSchedulerEnabled: setting.describe('Batch jobs may.'),
+      serviceSchedulerEnabled: setting.describe('Service jobs may.'),
     })
-    .optional(),
+    .optional()
+    .describe('Which jobs may evict others of lower priority.'),
 });
 
 const fields = wire.struct({
@@ -89,18 +101,23 @@ const AS_INSTALLED: Config = {
 
 const byName = config.transform((declared): Record<string, typeof declared> => ({ [NAME]: declared }));
 
-export const schedulerConfig = defineKind(byName.default({}), {
-  name: 'scheduler config',
-  category: 'permanent',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection,
-  links: [],
-  isImported: false,
-  initial: () => AS_INSTALLED,
-  comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
-  // An older Nomad drops a setting that it does not know.
-  hidesFields: true,
-  since: { nodeLimitForFeasibilityChecks: '2.0.1' },
-});
+export const schedulerConfig = defineKind(
+  byName
+    .default({})
+    .describe("The scheduler of the cluster's region. A setting that is not declared stays as it is."),
+  {
+    name: 'scheduler config',
+    category: 'permanent',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection,
+    links: [],
+    isImported: false,
+    initial: () => AS_INSTALLED,
+    comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
+    // An older Nomad drops a setting that it does not know.
+    hidesFields: true,
+    since: { nodeLimitForFeasibilityChecks: '2.0.1' },
+  },
+);

@@ -48,10 +48,23 @@ const jsonObject = referenceTo('secret', (json) =>
 
 const variable = z
   .strictObject({
-    path: variablePath.optional(),
-    namespace: namespaceName.default('default'),
-    itemsFrom: jsonObject.optional(),
-    items: z.record(text, payload).default({}),
+    path: variablePath
+      .optional()
+      .describe(
+        'By default, its key. Up to 128 letters, digits, `-`, `_`, `~` and `/`. Under `nomad/`, only `nomad/jobs`, `nomad/sentinel` and `nomad/job-templates/NAME`.',
+      ),
+    namespace: namespaceName
+      .default('default')
+      .describe(
+        'It must exist or be declared. A plan shows a variable outside `default` as `PATH@NAMESPACE`.',
+      ),
+    itemsFrom: jsonObject
+      .optional()
+      .describe('A JSON object, each key of which becomes an item. Give it, `items` or both.'),
+    items: z
+      .record(text, payload)
+      .default({})
+      .describe('Values by item. One of these wins over the same key of `itemsFrom`.'),
   })
   .refine(
     ({ items, itemsFrom }) => itemsFrom || Object.keys(items).length > 0,
@@ -156,38 +169,42 @@ function refuses(before: Variable | undefined, after: Variable): string | undefi
   return sizeFault({ ...(before && changesOf(before)), ...changes });
 }
 
-export const variables = defineKind(byName.default({}), {
-  name: 'variable',
-  category: 'data',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: false,
-  collection,
-  // Nomad itself takes a variable in a namespace that does not exist.
-  links: [{ to: namespaces, names: ({ namespace }) => [namespace] }],
-  isImported: false,
-  comparable(spec, declared = spec) {
-    const items = new Map(Object.entries(itemsOf(spec)));
-    return {
-      // A diff reads no secret, and has the reference as text.
-      itemsFrom: typeof spec.itemsFrom === 'string' ? spec.itemsFrom : undefined,
-      items: Object.fromEntries(
-        Object.keys(itemsOf(declared)).map((item) => [item, visible(items.get(item))]),
-      ),
-    };
+export const variables = defineKind(
+  byName.default({}).describe('Nomad variables, by path or by a key of your own.'),
+  {
+    name: 'variable',
+    category: 'data',
+    ownerIn: 'ledger',
+    namesHaveCase: true,
+    mayBeLacking: false,
+    collection,
+    // Nomad itself takes a variable in a namespace that does not exist.
+    links: [{ to: namespaces, names: ({ namespace }) => [namespace] }],
+    isImported: false,
+    comparable(spec, declared = spec) {
+      const items = new Map(Object.entries(itemsOf(spec)));
+      return {
+        // A diff reads no secret, and has the reference as text.
+        itemsFrom: typeof spec.itemsFrom === 'string' ? spec.itemsFrom : undefined,
+        items: Object.fromEntries(
+          Object.keys(itemsOf(declared)).map((item) => [item, visible(items.get(item))]),
+        ),
+      };
+    },
+    widens: sharesSecret,
+    refuses,
+    isUsedBy: (job, { spec: { namespace, path } }) =>
+      job.namespace === namespace &&
+      (path === 'nomad/jobs' || `${path}/`.startsWith(`nomad/jobs/${job.id}/`)),
+    shared: {
+      partsOf: (spec) => Object.keys(itemsOf(spec)),
+      placeOf: itemPlace,
+      fieldOf: (item) => `items.${item}`,
+      removing: ({ namespace, path }, items) => ({
+        namespace,
+        path,
+        items: Object.fromEntries(items.map((item) => [item, null])),
+      }),
+    },
   },
-  widens: sharesSecret,
-  refuses,
-  isUsedBy: (job, { spec: { namespace, path } }) =>
-    job.namespace === namespace && (path === 'nomad/jobs' || `${path}/`.startsWith(`nomad/jobs/${job.id}/`)),
-  shared: {
-    partsOf: (spec) => Object.keys(itemsOf(spec)),
-    placeOf: itemPlace,
-    fieldOf: (item) => `items.${item}`,
-    removing: ({ namespace, path }, items) => ({
-      namespace,
-      path,
-      items: Object.fromEntries(items.map((item) => [item, null])),
-    }),
-  },
-});
+);
