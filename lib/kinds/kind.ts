@@ -15,7 +15,10 @@ export interface Kind<Spec = object> {
   readonly ownerIn: 'object' | 'ledger';
   /** Whether `Web` and `web` are two objects. */
   readonly namesHaveCase: boolean;
-  /** If a server may lack the kind: how that server answers the list, and what to do about it. */
+  /**
+   * If a server may lack the kind: how that server answers the list, and what to do about it. Such a kind is listed
+   * only by `import`, and for a manifest that declares or owns one.
+   */
   readonly mayBeLacking: false | { readonly answer: number | RegExp; readonly remedy: string };
   readonly collection: Collection<Spec>;
   /** The other kinds that it refers to by name. The order of writes and of pruning follows from these. */
@@ -26,6 +29,8 @@ export interface Kind<Spec = object> {
   comparable?(spec: Spec, declared: Spec | undefined): object;
   /** Who may do more after a change of one of its settings, if anyone may. Plans mark it, with these words. */
   widens?(edit: Edit, isNew: boolean, declared: Spec): string | undefined;
+  /** It holds others back, as a quota does, so `widens` also judges the settings that a deletion ends. */
+  readonly isGuard?: true;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so the ledger records what that was. */

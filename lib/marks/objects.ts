@@ -67,9 +67,11 @@ function revisionsOf(observed: Observed, steps: readonly ObjectStep[]): (Revisio
 /** The marks that a kind's own settings decide, such as an auth method's issuer. */
 function markSettings(observed: Observed, steps: readonly ObjectStep[]): void {
   for (const step of steps) {
-    if (!step.spec) continue;
+    const isEnding = step.kind.isGuard && step.change.action === 'delete';
+    const spec = step.spec ?? (isEnding ? step.current?.spec : undefined);
+    if (!spec) continue;
     for (const field of step.change.fields) {
-      const gain = step.kind.widens?.(field, !step.current, declarationOf(observed, step) ?? step.spec);
+      const gain = step.kind.widens?.(field, !step.current, declarationOf(observed, step) ?? spec);
       if (gain) mark(field, [gain]);
     }
   }

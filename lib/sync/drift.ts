@@ -49,7 +49,7 @@ function settingsOf(
   dropped: readonly FieldChange[],
 ): { name: string; since?: string }[] {
   const names = dropped.map(
-    ({ field }) => Object.keys(since).find((name) => `${field}.`.startsWith(`${name}.`)) ?? field,
+    ({ field }) => Object.keys(since).find((name) => `.${field}.`.includes(`.${name}.`)) ?? field,
   );
   return [...new Set(names)].map((name) => ({ name, since: since[name] }));
 }

@@ -42,7 +42,7 @@ export async function importAcl(
   reader: Reader,
   cluster: Cluster,
 ): Promise<Record<string, Record<string, unknown>>> {
-  const inventory = await readInventory(reader, declarationsOf(reader.manifest, cluster));
+  const inventory = await readInventory(reader, declarationsOf(reader.manifest, cluster), { isImport: true });
   // A manifest that lacked one of a method's rules would delete it.
   throwIfFailed(await readInFull(reader, inventory, [...inventory.objects.values()]));
   const rules = rulesByMethod(inventory);

@@ -18,23 +18,34 @@ export interface Inventory extends Declarations {
   readonly ledger: Ledger;
   /** The kinds that this server lacks, each with its remedy. */
   readonly lacking: ReadonlyMap<Kind, string>;
+  /** The kinds that were not asked for, so that nothing is known of their objects. */
+  readonly unlisted?: ReadonlySet<Kind>;
   /** The keys of the objects that could not be read in full. */
   readonly unread: Set<string>;
   readonly now: number;
 }
 
 /** Fails if any list is refused, so success proves that the credential sees everything. */
-export async function readInventory(reader: Reader, asked: Declarations): Promise<Inventory> {
+export async function readInventory(
+  reader: Reader,
+  asked: Declarations,
+  { isImport = false } = {},
+): Promise<Inventory> {
   const client = await reader.connect(asked.cluster);
   const declarations = { ...asked, credential: await credentialDigest(reader, asked.cluster) };
   // Before the lists, so that an entry with no object is one whose object is really gone.
   const ledger = await Ledger.read(client, declarations);
   const lacking = new Map<Kind, string>();
+  const unlisted = new Set<Kind>();
 
   async function list(kind: Kind, declaredNames: readonly string[]): Promise<Existing[]> {
     const { collection, mayBeLacking } = kind;
-    const owned = ledger.namesUnder(keyOf(kind, ''));
-    const listed = await collection.list(client, [...declaredNames, ...owned]).catch((error: unknown) => {
+    const wanted = [...declaredNames, ...ledger.namesUnder(keyOf(kind, ''))];
+    if (mayBeLacking && wanted.length === 0 && !isImport) {
+      unlisted.add(kind);
+      return [];
+    }
+    const listed = await collection.list(client, wanted).catch((error: unknown) => {
       if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
       lacking.set(kind, mayBeLacking.remedy);
       return [];
@@ -49,7 +60,7 @@ export async function readInventory(reader: Reader, asked: Declarations): Promis
   ]);
   const objects = new Map(lists.flat().map((object) => [object.key, object]));
   ledger.retain((key) => objects.has(key));
-  return { ...declarations, objects, ledger, lacking, unread: new Set(), now: reader.clock.now() };
+  return { ...declarations, objects, ledger, lacking, unlisted, unread: new Set(), now: reader.clock.now() };
 }
 
 /** Completes these objects in the inventory. */

@@ -34,8 +34,11 @@ export function mayBindByClaim(rules: readonly Linking[]): (key: string) => bool
 }
 
 /** Both servers accept a binding rule whose role or policy does not exist. Such a rule never binds. */
-const danglingLinks = ({ declared, objects }: Inventory, object: Linking): Link[] =>
-  linksOf(object).filter((link) => !isTemplate(link) && !declared.has(link.key) && !objects.has(link.key));
+const danglingLinks = ({ declared, objects, unlisted }: Inventory, object: Linking): Link[] =>
+  linksOf(object).filter(
+    (link) =>
+      !isTemplate(link) && !unlisted?.has(link.kind) && !declared.has(link.key) && !objects.has(link.key),
+  );
 
 /** Blocks a step that would make a link to nothing. One that the cluster has already is only warned about. */
 export function checkLinks(inventory: Inventory, step: AclStep): AclStep {

@@ -6,6 +6,10 @@ export type Mapping = Record<string, unknown>;
 export interface Hint {
   /** Other tools' names for this key. */
   readonly aliases?: readonly string[];
+  /** Keys that mean something like it elsewhere, and that this product does not read. */
+  readonly confusedWith?: readonly string[];
+  /** Rewrites another tool's form of the value into ours, and leaves any other as it is. */
+  readonly respell?: (value: unknown) => unknown;
   /**
    * The value may be a reference. A `secret` is never copied into the manifest, and neither is anything of a
    * `plain-or-secret` but text that is written out there.
@@ -15,11 +19,12 @@ export interface Hint {
   readonly isGathered?: boolean;
   /** A file that is copied in keeps its BOM and its line ends. */
   readonly isPayload?: boolean;
-  /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
+  /** The key names a file whose keys are merged under those beside it, after this has adapted them. `name` is the object's. */
   readonly include?: (
     content: Mapping,
     warn: (message: string) => void,
     beside: readonly string[],
+    name: string,
   ) => Mapping;
   /** Whether an unknown key of that file is only warned about. */
   readonly isDropped?: ((key: string) => boolean) | undefined;
@@ -27,12 +32,15 @@ export interface Hint {
 
 export const hints = z.registry<Hint>();
 
-/** A key that other tools know by other names. */
-export function aka<T extends z.ZodType>(schema: T, ...aliases: string[]): T {
-  const named = schema.clone();
-  hints.add(named, { aliases });
-  return named;
+/** A copy of a schema, which keeps the hints that it had. */
+export function hinted<T extends z.ZodType>(schema: T, hint: Hint): T {
+  const copy = schema.clone();
+  hints.add(copy, hint);
+  return copy;
 }
+
+/** A key that other tools know by other names. */
+export const aka = <T extends z.ZodType>(schema: T, ...aliases: string[]): T => hinted(schema, { aliases });
 
 /** The `from` key of an object. The loader replaces it, so a parsed manifest never holds one. */
 export function from(

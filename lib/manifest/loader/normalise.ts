@@ -1,85 +1,24 @@
 import { dirname, relative, resolve } from 'node:path';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../../core/errors.ts';
-import { memoize } from '../../core/memoize.ts';
 import { readTextFile, readVerbatim } from '../../core/text-file.ts';
 import { HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../../core/utf8.ts';
-import { hints, type Hint, type Mapping } from '../../values/hints.ts';
-import { fold, suggest } from '../../values/spelling.ts';
-import { layersOf, mergedEntries, Overlay, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
+import type { Hint, Mapping } from '../../values/hints.ts';
+import { fold } from '../../values/spelling.ts';
+import { layersOf, mergedEntries, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
 import { inside, isMapping, pathKey, type Place, type Path, type Source } from './place.ts';
+import { keysOf, memberFor, scalar, suggestKey, unwrap, type Schema } from './schemas.ts';
 import { readSource } from './source.ts';
 
 /** Aliases and included files can make a small manifest stand for a vast one. */
 const MAX_EXPANDED_BYTES = 32 * 2 ** 20;
 const BYTES_PER_VALUE = 256;
-const BOOLEANS = new Map(
-  Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }),
-);
 
-type Schema = z.core.$ZodType;
 type Keys = ReadonlySet<string>;
 
 export interface Diagnostic {
   readonly place: Place;
   readonly message: string;
-}
-
-function innerOf(schema: Schema): Schema | undefined {
-  if (schema instanceof z.ZodPipe) return schema.in;
-  const isWrapper =
-    schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
-  return isWrapper ? schema.unwrap() : undefined;
-}
-
-/** A schema without its defaults and transforms, and the hints found on the way in. */
-function unwrap(schema: Schema): { core: Schema; hint: Hint } {
-  const inner = innerOf(schema);
-  const { core, hint } = inner ? unwrap(inner) : { core: schema, hint: {} };
-  return { core, hint: { ...hint, ...hints.get(schema) } };
-}
-
-/** An object's keys, by each folded name that they go by. */
-const keysOf = memoize(
-  (schema: z.ZodObject): Map<string, [key: string, schema: Schema]> =>
-    new Map(
-      Object.entries<Schema>(schema.shape).flatMap((field) =>
-        [field[0], ...(unwrap(field[1]).hint.aliases ?? [])].map((name) => [fold(name), field] as const),
-      ),
-    ),
-);
-
-function scalar(schema: Schema, text: string): unknown {
-  if (schema instanceof z.ZodBoolean) return BOOLEANS.get(text.toLowerCase()) ?? text;
-  if (schema instanceof z.ZodNumber) return /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
-  const isMeant = (word: unknown): boolean => fold(String(word)) === fold(text);
-  if (schema instanceof z.ZodEnum) return schema.options.find(isMeant) ?? text;
-  if (schema instanceof z.ZodLiteral) return [...schema.values].find(isMeant) ?? text;
-  return text;
-}
-
-/** The member of a union that a value is meant for. */
-function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined {
-  // A list of one may be written without its brackets. Unlike a map of such items, it has text among its values.
-  const top = topmost(value);
-  const list = union.options.find((option) => unwrap(option).core instanceof z.ZodArray);
-  const isItem = isMapping(top) && Object.values(top).some((one) => typeof one === 'string');
-  if (hints.get(union)?.isGathered && isItem) return list;
-  return union.options.find((option) => {
-    const { core } = unwrap(option);
-    if (Array.isArray(value)) return core instanceof z.ZodArray;
-    if (!isMapping(value)) return z.safeParse(core, scalar(core, String(value))).success;
-    if (!(union instanceof z.ZodDiscriminatedUnion && core instanceof z.ZodObject)) {
-      return core instanceof z.ZodObject || core instanceof z.ZodRecord;
-    }
-    const { discriminator } = union.def;
-    const tag: Schema = core.shape[discriminator];
-    const mappings = value instanceof Overlay ? value.layers.map(({ mapping }) => mapping) : [value];
-    const written = mappings
-      .flatMap(Object.entries)
-      .findLast(([key]) => fold(key) === fold(discriminator))?.[1];
-    return z.safeParse(tag, scalar(unwrap(tag).core, String(written))).success;
-  });
 }
 
 /**
@@ -130,7 +69,8 @@ export class Normaliser {
     if ([value, place.path.at(-1)].some((one) => typeof one === 'string' && hasHalfCharacter(one)))
       this.errors.push({ place, message: HALF_CHARACTER });
     const { core, hint } = unwrap(schema);
-    if (!hint.reference) return this.#shape(core, value, place);
+    const respelt = hint.respell && this.#attempt(place, () => hint.respell?.(value));
+    if (!hint.reference) return this.#shape(core, respelt ?? value, place);
     // A reference is one value: a `field` of the base's secret means nothing in another.
     return this.#reference(hint, this.#shape(core, topmost(value), place), place);
   }
@@ -178,7 +118,7 @@ export class Normaliser {
 
   #unknownKey(schema: z.ZodObject, written: string, place: Place): void {
     this.#spend(written, place);
-    const remedy = suggest(written, Object.keys(schema.shape));
+    const remedy = suggestKey(schema, written);
     if (this.#droppedIn.get(place.source)?.(written))
       this.warnings.push({ place, message: `is not a known key, and is ignored. ${remedy}` });
     else this.errors.push({ place, message: `is not a known key. ${remedy}` });
@@ -237,7 +177,12 @@ export class Normaliser {
     const place = { path, source, written: [] };
     const content = this.#attempt(place, () => {
       if (!isMapping(source.data)) throw new Error('The file must hold keys and values.');
-      return adapt?.(source.data, (message) => this.warnings.push({ place, message }), [...beside]);
+      return adapt?.(
+        source.data,
+        (message) => this.warnings.push({ place, message }),
+        [...beside],
+        String(path.at(-1)),
+      );
     });
     return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }
