@@ -3,6 +3,7 @@ import { addAccessCommands } from './program/access.ts';
 import { addManifestCommands } from './program/manifest.ts';
 import { program } from './program/root.ts';
 import { addSetupCommands } from './program/setup.ts';
+import { addSnapshotCommands } from './program/snapshots.ts';
 import { addTokenCommands } from './program/tokens.ts';
 import { log, present } from './views/terminal.ts';
 
@@ -13,6 +14,7 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 addManifestCommands();
 addTokenCommands();
 addAccessCommands();
+addSnapshotCommands();
 addSetupCommands();
 
 void program.parseAsync().catch(async (error: unknown) => {

@@ -123,6 +123,17 @@ export const outgoingEvents = {
   'Node Drained': node,
   'Node Drain Failed': z.object({ cluster, instanceId: z.string() }).partial().extend({ error }),
   'Node Purged': node,
+  'Snapshot Saved': z.object({
+    cluster,
+    id: z.string(),
+    time: z.string(),
+    reason: z.string(),
+    index: z.number(),
+    bytes: z.number(),
+    bucket: z.string(),
+    key: z.string(),
+  }),
+  'Snapshot Failed': z.object({ cluster, error }),
 };
 
 export type EventType = keyof typeof outgoingEvents;

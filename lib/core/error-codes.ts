@@ -322,6 +322,24 @@ export const ERROR_CODES = {
     remedy: 'Delete the one that you do not want.',
   },
 
+  // Snapshots
+  'broken-snapshot': {
+    cause: 'A snapshot was cut short, or does not match its own sums.',
+    remedy: 'For a save, run it again. For a restore, choose another snapshot.',
+  },
+  'no-bucket': {
+    cause: 'No stack has made a bucket for snapshots in this account and region.',
+    remedy: 'Check the account and region, deploy the manifest, or set `snapshots.bucket`.',
+  },
+  'no-snapshot': {
+    cause: 'The cluster has no snapshot, or none with that id.',
+    remedy: 'Run `steward snapshot list`.',
+  },
+  'public-bucket': {
+    cause: 'The bucket for snapshots does not block all public access, so nothing is saved in it.',
+    remedy: 'Turn on all four of its Block Public Access settings.',
+  },
+
   // The sandbox
   'agent-refused': {
     cause: "One of the sandbox's agents refused a call.",

@@ -8,6 +8,7 @@ import { consulAccess, nomadAccess } from './access.ts';
 import { nomadNodes } from './nodes.ts';
 import { consulOwnership, nomadOwnership } from './ownership.ts';
 import { rotation } from './rotation.ts';
+import { snapshotSettings } from './snapshots.ts';
 import { consulToken, nomadToken } from './tokens.ts';
 import { nomadVolumes } from './volumes.ts';
 
@@ -67,6 +68,9 @@ const connection = {
     .describe(
       'What becomes of the things that leave the manifest. Unless it is set, access ends and data stays. `true` also deletes variables, and `false` leaves everything. Namespaces, node pools and volumes always stay.',
     ),
+  snapshots: snapshotSettings
+    .optional()
+    .describe('Saves snapshots of the cluster to S3. `{}` takes the defaults.'),
 };
 
 const nomadCluster = z.strictObject({

@@ -11,6 +11,7 @@ import { MINUTE, systemClock, type Clock } from '../core/clock.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Log } from '../core/log.ts';
 import type { Timing } from '../core/retry.ts';
+import type { Sensitive } from '../core/sensitive.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { VARIABLES } from '../manifest/environment.ts';
 import type { Reference } from '../values/references.ts';
@@ -46,7 +47,7 @@ const dialectOf = (cluster: Cluster): Dialect =>
     : { ...consulDialect, query: { ns: cluster.namespace, partition: cluster.partition } };
 
 /** As much of a run as a planner gets. It has no client that can write, and publishes no event. */
-export interface Reader extends Timing, Pick<Run, 'manifest' | 'stopping' | 'references'> {
+export interface Reader extends Timing, Pick<Run, 'manifest' | 'stopping' | 'references' | 'aws'> {
   readonly log: Log;
   readonly secrets: SecretReader;
   readonly parameters: ParameterReader;
@@ -63,7 +64,7 @@ export class Run implements Reader {
   readonly stopping: AbortSignal;
   readonly policySpreadsUntil: number | undefined;
   readonly secrets: SecretStore;
-  readonly parameters = new ParameterStore(this);
+  readonly parameters: ParameterStore;
   /** For the clients of AWS that only one job makes. */
   readonly aws: RunOptions['aws'];
   readonly references: References;
@@ -98,6 +99,7 @@ export class Run implements Reader {
     setMaxListeners(0, this.signal);
     this.aws = aws;
     this.secrets = new SecretStore(this, aws);
+    this.parameters = new ParameterStore(this, aws);
     this.references = new References(this.secrets, env);
   }
 
@@ -112,6 +114,12 @@ export class Run implements Reader {
     if (credential === undefined) throw omitted(cluster, 'credential');
     const token = credential === null ? undefined : await this.references.token(credential);
     return new HttpClient(connection, dialectOf(cluster), token, this);
+  }
+
+  /** The token that a cluster's clients act as, unless they are given another. */
+  async credentialOf(cluster: Cluster): Promise<Sensitive> {
+    if (!cluster.credential) throw omitted(cluster, 'credential');
+    return this.references.token(cluster.credential);
   }
 
   /** Events are sent together when the run ends. */

@@ -9,6 +9,7 @@ const GetHistory = z.strictObject({
   MaxResults: z.int().min(1).max(50).optional(),
   NextToken: z.string().optional(),
 });
+const GetByPath = z.strictObject({ Path: Name, NextToken: z.string().optional() });
 const Put = z.strictObject({
   Name,
   Value: z.string().min(1),
@@ -33,10 +34,12 @@ const encrypted = (parameter: ParameterVersion): ParameterVersion =>
 /** The operations of Systems Manager's Parameter Store that Steward uses, in the API's own shapes. */
 export class ParameterStore {
   readonly #histories = new Map<string, ParameterVersion[]>();
+  readonly #changedAt = new Map<string, Date>();
 
   readonly perform = byName({
     GetParameter: operation(Get, (input) => this.getParameter(input)),
     GetParameterHistory: operation(GetHistory, (input) => this.#pageOfHistory(input)),
+    GetParametersByPath: operation(GetByPath, (input) => this.#pageOfPath(input)),
     PutParameter: operation(Put, (input) => this.putParameter(input)),
   });
 
@@ -57,6 +60,7 @@ export class ParameterStore {
       throw new AwsFault('ParameterMaxVersionLimitExceeded');
     const Version = (history.at(-1)?.Version ?? 0) + 1;
     this.#histories.set(input.Name, [...kept, { KeyId, Tier: 'Standard', ...input, Version }]);
+    this.#changedAt.set(input.Name, new Date());
     return { Version };
   }
 
@@ -68,6 +72,16 @@ export class ParameterStore {
   #pageOfHistory(input: z.infer<typeof GetHistory>): object {
     const [page, NextToken] = pageOf(this.#historyOf(input.Name), input.MaxResults ?? 50, input.NextToken);
     return { Parameters: page.map(encrypted), NextToken };
+  }
+
+  #pageOfPath({ Path, NextToken: start }: z.infer<typeof GetByPath>): object {
+    const inPath = [...this.#changedAt].filter(([name]) => name.replace(/\/[^/]+$/, '') === Path);
+    const [page, NextToken] = pageOf(inPath, 10, start);
+    const Parameters = page.map(([name, LastModifiedDate]) => ({
+      ...this.getParameter({ Name: name }).Parameter,
+      LastModifiedDate,
+    }));
+    return { Parameters, NextToken };
   }
 
   #historyOf(name: string): ParameterVersion[] {

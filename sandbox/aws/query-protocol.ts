@@ -4,7 +4,7 @@ import { asFault, callerOf, type AwsRequest } from './protocol.ts';
 
 const STS_VERSION = '2011-06-15';
 
-const escaped = (raw: string): string => raw.replaceAll(/[<>&]/g, (one) => `&#${one.charCodeAt(0)};`);
+export const escaped = (raw: string): string => raw.replaceAll(/[<>&]/g, (one) => `&#${one.charCodeAt(0)};`);
 
 function xmlOf(value: unknown): string {
   if (value instanceof Date) return value.toISOString();

@@ -13,6 +13,8 @@ import { ParameterStore } from './parameter-store.ts';
 import { type AwsRequest, jsonReply, respond } from './protocol.ts';
 import { isForm, respondToForm } from './query-protocol.ts';
 import { Queue, type QueueOptions } from './queue.ts';
+import { isS3, respondToS3 } from './s3-protocol.ts';
+import { S3 } from './s3.ts';
 import { SecretsManager } from './secrets-manager.ts';
 import { Sts } from './sts.ts';
 
@@ -42,6 +44,7 @@ export interface Aws {
   readonly secretsIn: (region?: string) => SecretsManager;
   readonly parameters: ParameterStore;
   readonly autoScaling: AutoScalingGroups;
+  readonly s3: S3;
   readonly sts: Sts;
   readonly events: RecordedEvent[];
   /** Gets each event that a caller puts. */
@@ -96,8 +99,10 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   function resourceOf({ action, input, region }: AwsRequest): string {
     if (action.startsWith('lambda:')) return functionArn(String(input.FunctionName));
     if (action.startsWith('sts:')) return '*';
+    if (action.startsWith('s3:'))
+      return `arn:aws:s3:::${[input.Bucket, input.Key].filter(Boolean).join('/')}`;
     if (action.startsWith('ssm:'))
-      return arn('ssm', 'parameter/', String(input.Name).replace(/^\/|:.*/g, ''));
+      return arn('ssm', 'parameter/', String(input.Name ?? input.Path).replace(/^\/|:.*/g, ''));
     if (action === 'secretsmanager:ListSecrets' || action.startsWith('autoscaling:Describe')) return '*';
     if (action.startsWith('autoscaling:'))
       return arn(
@@ -139,6 +144,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     if (action === 'sqs:ChangeMessageVisibility')
       return queueAt(input.QueueUrl).changeMessageVisibility(input);
     if (action === 'sts:GetCallerIdentity' && call.signed) return aws.sts.getCallerIdentity(call.signed);
+    if (service === 's3') return aws.s3.perform(String(input.Operation), input);
     if (service === 'ssm') return aws.parameters.perform(operation, input);
     if (service === 'autoscaling') return aws.autoScaling.perform(operation, input);
     return secretsIn(call.region).perform(operation, input);
@@ -147,7 +153,8 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
   // Idle connections stay open: closing one just as a warm function reuses it would be a fault nobody asked for.
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     response.setHeader('date', new Date(conditions.clock.now()).toUTCString());
-    void (isForm(request) ? respondToForm : respond)(request, response, serve);
+    if (isS3(request)) void respondToS3(request, response, serve);
+    else void (isForm(request) ? respondToForm : respond)(request, response, serve);
   });
   const endpoint = await listenOnLoopback(server);
   const aws: Aws = {
@@ -157,6 +164,7 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
     secretsIn,
     parameters: new ParameterStore(),
     autoScaling: new AutoScalingGroups(),
+    s3: new S3(account),
     sts: new Sts(REGION, today),
     events: [],
     calls: [],

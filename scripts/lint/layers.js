@@ -19,7 +19,7 @@ const LAYERS = [
   ['lib/diff', 'lib/issuing', 'lib/status', 'lib/uninstall', 'lib/watch', 'lib/who-can'],
   ['lib/tokens/credential', 'lib/tokens/migration', 'lib/tokens/sweep'],
   ['lib/tokens/rotation'],
-  ['lib/sync'],
+  ['lib/snapshots', 'lib/sync'],
   ['lib/logins/live'],
   ['lib/nodes', 'lib/volumes'],
   ['lib/marks'],

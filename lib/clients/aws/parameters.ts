@@ -12,7 +12,7 @@ export interface Parameter {
   readonly changedAt: number;
 }
 
-export type ParameterReader = Pick<ParameterStore, 'read'>;
+export type ParameterReader = Pick<ParameterStore, 'read' | 'valuesUnder'>;
 
 function explainWrite(name: string, error: unknown): unknown {
   // The other write may be of a newer token, so the caller must read again before it repeats this one.
@@ -34,8 +34,10 @@ function explainWrite(name: string, error: unknown): unknown {
 /** The calls that Steward makes to Parameter Store. */
 export class ParameterStore {
   readonly #timing: Timing;
+  readonly #settings: sdk.SSMClientConfig;
 
-  constructor(timing: Timing) {
+  constructor(timing: Timing, settings: sdk.SSMClientConfig = {}) {
+    this.#settings = settings;
     this.#timing = timing;
   }
 
@@ -53,6 +55,23 @@ export class ParameterStore {
       if (hasCode(error, 'ParameterNotFound')) return undefined;
       throw error;
     }
+  }
+
+  /** The values of the plain parameters in one path, the latest first. */
+  async valuesUnder(Path: string): Promise<string[]> {
+    const found: sdk.Parameter[] = [];
+    let NextToken: string | undefined;
+    do {
+      const command = new sdk.GetParametersByPathCommand({ Path, NextToken });
+      const page = await this.#call('GetParametersByPath', Path, (ssm, options) =>
+        ssm.send(command, options),
+      );
+      found.push(...(page.Parameters ?? []));
+      NextToken = page.NextToken;
+    } while (NextToken);
+    return found
+      .toSorted((a, b) => Number(b.LastModifiedDate) - Number(a.LastModifiedDate))
+      .flatMap(({ Value }) => Value ?? []);
   }
 
   /** Gives a SecureString a new value, and returns its version. A write that left out the key would use the account's default. */
@@ -86,7 +105,7 @@ export class ParameterStore {
     name: string,
     send: (client: sdk.SSMClient, options: { abortSignal: AbortSignal }) => Promise<T>,
   ): Promise<T> {
-    const client = new sdk.SSMClient(clientSettings());
+    const client = new sdk.SSMClient({ ...clientSettings(), ...this.#settings });
     return callAws(this.#timing, `Systems Manager's ${action} of ${name}`, (options) =>
       send(client, options),
     ).finally(() => client.destroy());

@@ -1,7 +1,12 @@
 // A GetCallerIdentity that one party signs and another sends. STS's answer tells the second who the first is.
 
 import { createHash } from 'node:crypto';
-import { GetCallerIdentityCommand, STSClient, STSServiceException } from '@aws-sdk/client-sts';
+import {
+  GetCallerIdentityCommand,
+  STSClient,
+  STSServiceException,
+  type STSClientConfig,
+} from '@aws-sdk/client-sts';
 import type { Proof } from '../../../events/login.ts';
 import type { Timing } from '../../core/retry.ts';
 import { callAws } from './call.ts';
@@ -19,6 +24,18 @@ function fixedHeaders({ config }: STSClient, region: string, binding: string): R
     'x-amz-content-sha256': createHash('sha256').update(BODY).digest('hex'),
     [BINDING_HEADER]: binding,
   };
+}
+
+/** The account and region of this host's own calls. */
+export async function whereAmI(
+  timing: Timing,
+  settings: STSClientConfig = {},
+): Promise<{ account: string; region: string }> {
+  const client = new STSClient({ ...clientSettings(), ...settings });
+  const { Account = '' } = await callAws(timing, "STS's GetCallerIdentity", (options) =>
+    client.send(new GetCallerIdentityCommand(), options).catch(withoutMessage),
+  ).finally(() => client.destroy());
+  return { account: Account, region: await client.config.region() };
 }
 
 /** Signs with the caller's credentials, for the caller's region. It sends nothing to STS. */

@@ -93,6 +93,11 @@ export class HttpClient {
     });
   }
 
+  /** Has `read` take a reply of any length as it arrives. If that is cut off, `read` is called again with a new one. */
+  download<Reply>(path: string, timeLimit: number, read: (body: Body) => Promise<Reply>): Promise<Reply> {
+    return this.#call({ method: 'GET', path, timeLimit }, read);
+  }
+
   send<Reply>(request: Request<Reply> & { reply: z.ZodType<Reply> }): Promise<Reply>;
   send(request: Request<never>): Promise<void>;
   send(request: Request<unknown>): Promise<unknown> {

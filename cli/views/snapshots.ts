@@ -1,0 +1,28 @@
+import { distinct } from '../../lib/core/group-by.ts';
+import type { Snapshot } from '../../lib/snapshots/layout.ts';
+import { paint, table } from './terminal.ts';
+import { age } from './times.ts';
+
+const UNITS = ['B', 'KiB', 'MiB', 'GiB'];
+
+export function roughSize(bytes: number): string {
+  const power = UNITS.findLastIndex((_, index) => index === 0 || bytes >= 1024 ** index);
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${UNITS[power]}`;
+}
+
+export const renderSaved = ({ id, bytes, bucket, key }: Snapshot): string =>
+  `Saved the snapshot ${id} (${roughSize(bytes)}) as s3://${bucket}/${key}`;
+
+export function renderSnapshots(cluster: string, snapshots: readonly Snapshot[], now: number): string {
+  if (snapshots.length === 0)
+    return `${cluster} has no snapshots. \`steward snapshot save ${cluster}\` saves one.`;
+  const rows = snapshots.map(({ id, time, reason, index, bytes }) => [
+    id,
+    age(time, now),
+    reason,
+    String(index),
+    roughSize(bytes),
+  ]);
+  const folders = distinct(snapshots.map(({ bucket, key }) => `s3://${bucket}/${key.replace(/[^/]+$/, '')}`));
+  return `${table(['ID', 'AGE', 'REASON', 'INDEX', 'SIZE'], rows)}\n\n${paint('dim', `In ${folders.join(' and ')}`)}`;
+}

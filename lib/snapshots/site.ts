@@ -1,0 +1,29 @@
+// How the CLI finds a cluster's snapshots with AWS access alone. The function is told where they go.
+
+import { whereAmI } from '../clients/aws/sts.ts';
+import { StewardError } from '../core/errors.ts';
+import type { Cluster } from '../manifest/cluster.ts';
+import type { Reader } from '../run/run.ts';
+import { bucketsPath, type Folder } from './layout.ts';
+import { settingsOf, SnapshotStore, type Site } from './store.ts';
+
+export async function findSite(reader: Reader, clusters: readonly Cluster[]): Promise<Site> {
+  const needsStack = clusters.some((cluster) => !settingsOf(cluster).bucket);
+  const [home, stackBuckets] = await Promise.all([
+    whereAmI(reader, reader.aws),
+    needsStack ? reader.parameters.valuesUnder(bucketsPath(reader.manifest.name)) : [],
+  ]);
+  return { ...home, stackBuckets };
+}
+
+function parseFolder(url: string): Folder {
+  const [, bucket, path] = /^s3:\/\/([^/]+)\/(.+?)\/?$/.exec(url) ?? [];
+  if (bucket) return { bucket, prefix: `${path}/` };
+  throw new StewardError('usage', '--from takes the folder of some snapshots, as s3://BUCKET/FOLDER.');
+}
+
+/** `from` is the URL of a folder to read in place of the cluster's own, such as the one that it had before a rename. */
+export async function openStore(reader: Reader, cluster: Cluster, from?: string): Promise<SnapshotStore> {
+  const folder = from === undefined ? undefined : parseFolder(from);
+  return new SnapshotStore(reader, cluster, await findSite(reader, [cluster]), folder);
+}
