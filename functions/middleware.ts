@@ -10,6 +10,7 @@ import { digest } from '../lib/core/digest.ts';
 import { StewardError } from '../lib/core/errors.ts';
 import { failureOf, type Failure } from '../lib/core/failure.ts';
 import { groupBy } from '../lib/core/group-by.ts';
+import { describeFailure } from '../lib/core/wording.ts';
 import { failureReason } from '../lib/deployment/failure-reason.ts';
 import {
   ADDRESSES_VARIABLE,
@@ -79,9 +80,7 @@ class FailedRun extends StewardError {
   readonly failures: readonly Failure[];
 
   constructor(failures: readonly Failure[]) {
-    const named = failures
-      .slice(0, MAX_FAILURES_NAMED)
-      .map(({ subject, message }) => `${subject}: ${message}`);
+    const named = failures.slice(0, MAX_FAILURES_NAMED).map(describeFailure);
     super('failed', [`${failures.length} failed.`, ...named].join('\n'));
     this.failures = failures;
   }

@@ -2,6 +2,7 @@ import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { MINUTE } from '../lib/core/clock.ts';
 import { StewardError } from '../lib/core/errors.ts';
+import { describeFailure } from '../lib/core/wording.ts';
 import { BEFORE_SCHEDULES_ALIAS, metricOfEvent, NEW_FOR_VARIABLE } from '../lib/deployment/names.ts';
 import { listLogins } from '../lib/logins/live/logins.ts';
 import { NewManagementTokens } from '../lib/logins/live/new-management.ts';
@@ -28,7 +29,7 @@ export const handler = stewardHandler(async (raw, run, context) => {
   const qualifier = qualifierOf(context);
   if (qualifier === BEFORE_SCHEDULES_ALIAS) {
     // To fail here would fail a rollback, for a secret whose schedule may not even change.
-    for (const { subject, message } of await settleRotations(run)) run.log.warn(`${subject}: ${message}`);
+    for (const failure of await settleRotations(run)) run.log.warn(describeFailure(failure));
     return undefined;
   }
 

@@ -30,10 +30,7 @@ interface LauncherOptions {
   readonly programs: Readonly<Record<string, string>>;
 }
 
-/**
- * Writes a script that runs its arguments in the sandbox. The sandbox's functions and secrets have the real ones' names,
- * so a command that relied on exported variables would act on the real ones if it were pasted into the wrong terminal.
- */
+/** Writes a script that runs its arguments in the sandbox, whatever the terminal's variables are. */
 export function writeLauncher(folder: string, { variables, manifest, programs }: LauncherOptions): string {
   const bin = join(folder, 'bin');
   mkdirSync(bin);

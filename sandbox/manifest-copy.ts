@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { secretNameOf } from '../lib/clients/aws/secret-arn.ts';
 import { ownSecretOf, type Cluster, type NomadCluster } from '../lib/manifest/cluster.ts';
-import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
+import { declaredTokens, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { ID_PLACEHOLDER } from '../lib/manifest/volumes.ts';
+import { inSecretsManager, referencesIn } from '../lib/values/references.ts';
 import { SANDBOX_ROLE } from './aws/stand-in.ts';
 import { INSTANCE_ID_KEY, MAX_NODES_IN_POOL, type SandboxCluster } from './clusters.ts';
 
@@ -17,12 +18,16 @@ const PROVIDER_KEYS = ['oidcDiscoveryUrl', 'jwksUrl', 'host', 'iamEndpoint', 'st
 const CONNECTION_KEYS = ['tls', 'headers', 'httpAuth', 'region', 'namespace', 'partition'];
 
 const keys = z.record(z.string(), z.unknown());
+const writtenToken = z.looseObject({
+  deliver: z.array(z.record(z.string(), z.looseObject({ name: z.string().optional() }))).optional(),
+});
 const writtenManifest = z.looseObject({
   clusters: z.record(
     z.string(),
     z.looseObject({
       authMethods: z.record(z.string(), z.looseObject({ config: keys })).optional(),
       access: z.record(z.string(), z.looseObject({ awsRoles: z.array(z.string()) })).optional(),
+      tokens: z.record(z.string(), writtenToken).optional(),
       volumes: z.record(z.string(), keys).optional(),
     }),
   ),
@@ -32,9 +37,35 @@ type WrittenCluster = z.output<typeof writtenManifest>['clusters'][string];
 /** Under another name than the real one, so that the real manifest finds no token to send to its real address. */
 export const credentialOf = ({ name }: Cluster): string => `steward-sandbox/${name}/credential`;
 
-/** The stand-in is another account, so an ARN becomes a name. */
-const withoutArn = (key: string, value: unknown): unknown =>
-  key === 'secret' && typeof value === 'string' && value.startsWith('arn:') ? secretNameOf(value) : value;
+const MAX_NAME = 32;
+
+/** No function or secret has its real name, so a command that is pasted into another terminal finds nothing there. */
+const inSandbox = (name: string): string => name.replace(/^\/?/, '$&sandbox-');
+
+/** Renames the manifest, and each secret that it refers to. The stand-in is another account, so an ARN becomes a name. */
+function renamed({ manifest, document }: LoadedManifest): unknown {
+  const name = inSandbox(manifest.name).slice(0, MAX_NAME);
+  const secrets = new Set<unknown>(
+    referencesIn(manifest).flatMap(({ reference }) => (inSecretsManager(reference) ? reference.secret : [])),
+  );
+  // A policy may give access to Steward's own variables, whose paths have the manifest's name.
+  const text = JSON.stringify(Object.assign({}, document, { name })).replaceAll(
+    `nomad-steward/${manifest.name}/`,
+    `nomad-steward/${name}/`,
+  );
+  return JSON.parse(text, (key, value: unknown) =>
+    key === 'secret' && secrets.has(value) ? inSandbox(secretNameOf(String(value))) : value,
+  );
+}
+
+function renameTokenSecrets(tokens: readonly DeclaredToken[], written: WrittenCluster): void {
+  for (const { key, secret } of tokens) {
+    const token = written.tokens?.[key] ?? {};
+    token.secretName = inSandbox(secret);
+    for (const place of token.deliver?.flatMap((delivery) => Object.values(delivery)) ?? [])
+      if (place.name) place.name = inSandbox(place.name);
+  }
+}
 
 function disconnectProviders({ authMethods = {} }: WrittenCluster): void {
   for (const { config } of Object.values(authMethods))
@@ -61,16 +92,20 @@ function fitVolumes(cluster: NomadCluster, written: WrittenCluster, folder: stri
 
 /** The document to deploy. The directories of its volumes are made under `volumesFolder`. */
 export function copyManifest(
-  { manifest, document }: LoadedManifest,
+  loaded: LoadedManifest,
   clusters: readonly SandboxCluster[],
   volumesFolder: string,
 ): object {
-  const copy = writtenManifest.parse(JSON.parse(JSON.stringify(document), withoutArn));
-  const tokens = declaredTokens(manifest).filter(({ isCredential }) => !isCredential);
+  const copy = writtenManifest.parse(renamed(loaded));
+  const tokens = declaredTokens(loaded.manifest).filter(({ isCredential }) => !isCredential);
   for (const { declared, address } of clusters) {
     const written = copy.clusters[declared.name] ?? {};
     for (const key of CONNECTION_KEYS) delete written[key];
     Object.assign(written, { address, credential: { secret: credentialOf(declared) } });
+    renameTokenSecrets(
+      tokens.filter(({ cluster }) => cluster.name === declared.name),
+      written,
+    );
     disconnectProviders(written);
     for (const { awsRoles } of Object.values(written.access ?? {})) awsRoles.push(SANDBOX_ROLE);
     if (declared.type !== 'nomad') continue;

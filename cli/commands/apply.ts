@@ -1,3 +1,4 @@
+import { describeFailure } from '../../lib/core/wording.ts';
 import { isWork } from '../../lib/reconcile/result.ts';
 import { withRun } from '../run/command-run.ts';
 import { compareWithDeployed, requireFresh, usesAws } from '../run/deployed-manifest.ts';
@@ -5,7 +6,7 @@ import { applyJobs, planJobs, planReportOf, repliesOf, type PlanOptions } from '
 import { stopGracefully } from '../run/signals.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderOutcome, renderPlan } from '../views/plan.ts';
-import { describeFailure, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
+import { log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
 
 export async function apply(globals: Globals, options: PlanOptions & { yes?: boolean }): Promise<void> {
   if (!options.yes) requireTerminal('Read `steward plan`, then pass --yes.');

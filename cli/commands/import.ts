@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { withoutEmpty } from '../../lib/core/empty.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { inCluster } from '../../lib/core/failure.ts';
+import { isThere } from '../../lib/core/text-file.ts';
 import type { Cluster } from '../../lib/manifest/cluster.ts';
 import { selectCluster, selectClusters } from '../../lib/manifest/selection.ts';
 import { attemptEach } from '../../lib/run/each.ts';
@@ -42,7 +43,7 @@ export async function importManifest(
 ): Promise<void> {
   if (secrets !== undefined && !tokens) throw new StewardError('usage', '--secrets needs --tokens.');
   // In `steward import > steward.yaml`, the shell has made the file, empty, by now.
-  const hasManifest = Boolean(statSync(globals.file, { throwIfNoEntry: false })?.size);
+  const hasManifest = isThere(globals.file) && statSync(globals.file, { throwIfNoEntry: false })?.size !== 0;
   await withRun(hasManifest ? globals : manifestOfEnvironment(globals), async (run, loaded) => {
     const clusters = selectClusters(run.manifest, only);
     const importTokens = tokens

@@ -16,7 +16,7 @@ import { NOT_A_DURATION, parseDuration } from '../../lib/values/durations.ts';
 import { runChild } from '../run/child.ts';
 import { parseTunnel, withRun } from '../run/command-run.ts';
 import { scopeVariables } from '../run/scope-variables.ts';
-import { log, present, type Globals } from '../views/terminal.ts';
+import { log, present, print, type Globals } from '../views/terminal.ts';
 
 interface LoginFlags {
   readonly ttl?: string;
@@ -107,7 +107,7 @@ const exportLines = (variables: NodeJS.ProcessEnv): string =>
     .map(([name, value]) => (value === undefined ? `unset ${name}` : `export ${name}=${shellQuoted(value)}`))
     .join('\n');
 
-export async function login(
+async function issueAndUse(
   globals: Globals,
   id: string,
   command: readonly string[],
@@ -123,4 +123,17 @@ export async function login(
   log.info(`Issued ${token.accessorId} to ${token.identity}, until ${token.expirationTime}.`);
   if (command.length > 0) process.exitCode = await runChild(command, () => variables);
   else present(globals, { ...token, variables, warnings: [] }, () => exportLines(variables));
+}
+
+export async function login(
+  globals: Globals,
+  id: string,
+  command: readonly string[],
+  flags: LoginFlags,
+): Promise<void> {
+  await issueAndUse(globals, id, command, flags).catch((error: unknown) => {
+    // `eval` of nothing succeeds, and a script would go on with the token that its shell had before.
+    if (command.length === 0 && !globals.json && !process.stdout.isTTY) print('false');
+    throw error;
+  });
 }

@@ -1,6 +1,7 @@
 import { hasFilter, loginFilter, type LoginFilter } from '../../events/by-hand.ts';
 import { StewardError } from '../../lib/core/errors.ts';
 import { distinct } from '../../lib/core/group-by.ts';
+import { describeFailure } from '../../lib/core/wording.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
 import { listLogins, loginListSchema } from '../../lib/logins/live/logins.ts';
 import { revocationSchema, revokeLogins } from '../../lib/logins/live/revoke.ts';
@@ -10,7 +11,7 @@ import { stopGracefully } from '../run/signals.ts';
 import { manifestOrEnvironment } from '../run/source.ts';
 import { confirm, requireTerminal } from '../views/confirm.ts';
 import { renderLogins } from '../views/logins.ts';
-import { count, describeFailure, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
+import { count, log, present, print, warnOnce, type Globals } from '../views/terminal.ts';
 
 interface LoginsFlags extends Partial<LoginFilter> {
   readonly cluster?: string;

@@ -41,10 +41,16 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
     const changes = [...plan.changes, ...(all ? plan.tokens.filter(isRemoval) : [])];
     const warnings = distinct([...report.warnings, ...certificateWarnings(certificates)]);
     // Several jobs may meet the same cluster that is down.
-    const failures = distinct(report.failures, ({ subject, code }) => [subject, code]);
+    const met = distinct(report.failures, ({ subject, code }) => [subject, code]);
 
     const checks = all ? [...tokens, ...credentials, ...certificates, ...volumes] : tokens;
-    const healthy = checks.every((check) => check.healthy) && !changes.some(isFault) && failures.length === 0;
+    const healthy = checks.every((check) => check.healthy) && !changes.some(isFault) && met.length === 0;
+    // The text gives each cause once, under what it ails.
+    const explained = new Set([
+      ...checks.map(({ reason }) => reason),
+      ...changes.map(({ blocked }) => blocked),
+    ]);
+    const failures = globals.json ? met : met.filter(({ message }) => !explained.has(message));
     if (!healthy) process.exitCode = 1;
     const invocation = { ...globals, remote };
     if (!all)

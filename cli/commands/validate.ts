@@ -1,3 +1,4 @@
+import { shownPath } from '../../lib/core/text-file.ts';
 import { aclWarnings } from '../../lib/manifest/acl.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
@@ -20,6 +21,6 @@ export function validate(globals: Globals): void {
     globals,
     summary,
     ({ clusters, tokens }) =>
-      `${globals.file} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`,
+      `${shownPath(globals.file)} is valid: ${count(clusters.length, 'cluster')}, ${count(tokens.length, 'token')}.`,
   );
 }

@@ -21,9 +21,9 @@ interface WatchFlags extends PermissionFlags {
   readonly once?: boolean;
 }
 
-async function runCommand([program = '', ...args]: readonly string[]): Promise<void> {
-  const failed = (how: string): StewardError =>
-    new StewardError('exec', `${program} ${how}`, { remedy: 'It is run again until it succeeds.' });
+async function runCommand([program = '', ...args]: readonly string[], isOnce = false): Promise<void> {
+  const remedy = isOnce ? 'The next `steward watch` runs it again.' : 'It is run again until it succeeds.';
+  const failed = (how: string): StewardError => new StewardError('exec', `${program} ${how}`, { remedy });
   // Its output goes to stderr, which leaves stdout to --json.
   const child = spawn(program, args, { stdio: ['ignore', 2, 2] });
   const limit = setTimeout(() => child.kill('SIGKILL'), COMMAND_TIME_LIMIT);
@@ -52,7 +52,7 @@ export async function watch(globals: Globals, command: readonly string[], flags:
       to: flags.to,
       template: flags.template === undefined ? undefined : readTextFile(flags.template),
       permissions: parsePermissions(flags),
-      command: command.length > 0 ? () => runCommand(command) : undefined,
+      command: command.length > 0 ? () => runCommand(command, flags.once) : undefined,
     });
     if (flags.once) {
       // If an earlier run changed the file and its command failed, the command runs even while AWS is down.

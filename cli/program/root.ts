@@ -1,8 +1,8 @@
 // The program, and the options that every command takes.
 
-import { existsSync } from 'node:fs';
 import { Command, InvalidArgumentError, Option } from '@commander-js/extra-typings';
 import { StewardError } from '../../lib/core/errors.ts';
+import { isThere } from '../../lib/core/text-file.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { log } from '../views/terminal.ts';
 import { examples, repeatable } from './options.ts';
@@ -20,7 +20,7 @@ function onlyOneFile(path: string): string {
 /** A mistyped path must not send a command to the shell's cluster, where `retire` would not know Steward's credential. */
 export function requireNamedFile(): void {
   const { file } = program.opts();
-  if (hasFile && !existsSync(file)) {
+  if (hasFile && !isThere(file)) {
     throw new StewardError('unreadable-file', `Cannot read ${file}: it does not exist`, {
       remedy: 'Check the path.',
     });
@@ -30,7 +30,7 @@ export function requireNamedFile(): void {
 export const program = new Command('steward')
   .description("Keeps a Nomad or Consul cluster's tokens, logins and volumes as one file declares them.")
   .version(manifest.version)
-  .option('-f, --file <path>', 'the manifest', onlyOneFile, 'steward.yaml')
+  .option('-f, --file <path>', 'the manifest, or - for stdin', onlyOneFile, 'steward.yaml')
   .addOption(
     new Option(
       '--name <name>',
@@ -43,7 +43,11 @@ export const program = new Command('steward')
     'connect there, as through a tunnel, and keep the declared address',
     repeatable,
   )
-  .configureHelp({ showGlobalOptions: true })
+  .configureHelp({
+    showGlobalOptions: true,
+    // With its arguments, a command's name would leave its description no room in 80 columns.
+    subcommandTerm: (command) => command.name(),
+  })
   .addHelpText('after', examples('steward demo', 'steward -f prod.yaml plan', 'steward apply --create'));
 
 program.hook('preAction', (_program, command) => {
@@ -51,7 +55,7 @@ program.hook('preAction', (_program, command) => {
   const isRemote = 'remote' in command.opts();
   const callsFunction = isRemote || command.name() === 'login';
   if (name !== undefined && !callsFunction) throw new StewardError('usage', '--name needs --remote.');
-  if (callsFunction && name === undefined && !existsSync(file)) {
+  if (callsFunction && name === undefined && !isThere(file)) {
     throw new StewardError('unreadable-file', `Cannot read ${file}: it does not exist`, {
       remedy: "Give the manifest with -f, or the deployment's name with --name.",
     });

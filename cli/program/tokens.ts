@@ -69,8 +69,10 @@ export function addTokenCommands(): void {
     .addHelpText(
       'after',
       examples(
-        'steward watch --secret prod/mesh/metrics --to /etc/prometheus/token --group prometheus --mode 640',
-        'steward watch --secret prod/mesh/agent --to token.hcl --template token.tpl -- systemctl reload consul',
+        'steward watch --secret prod/mesh/metrics --to /etc/prometheus/token \\',
+        '  --group prometheus --mode 640',
+        'steward watch --secret prod/mesh/agent --to token.hcl --template token.tpl \\',
+        '  -- systemctl reload consul',
       ),
     )
     .action(async (command, options) =>

@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
 import { StewardError } from '../../lib/core/errors.ts';
+import { isThere } from '../../lib/core/text-file.ts';
 import { tokenInEnvironment, VARIABLES } from '../../lib/manifest/environment.ts';
 import type { Reference } from '../../lib/values/references.ts';
 import { log, type Globals } from '../views/terminal.ts';
 
 /** For a command that needs no manifest. */
 export const manifestOrEnvironment = (globals: Globals): Globals | object =>
-  existsSync(globals.file) ? globals : manifestOfEnvironment(globals);
+  isThere(globals.file) ? globals : manifestOfEnvironment(globals);
 
 /** A manifest of the clusters that the environment names. */
 export function manifestOfEnvironment({ file }: Globals): object {

@@ -1,6 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import type { Audit } from '../../lib/tokens/migration/audit.ts';
-import { count, paint, printable, table } from './terminal.ts';
+import { table } from './table.ts';
+import { count, paint, printable } from './terminal.ts';
 import { age, roughly } from './times.ts';
 
 /** One long cell would pad every other line. CSV and JSON have them whole. */

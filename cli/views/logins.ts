@@ -1,6 +1,7 @@
 import type { ListedLogin } from '../../lib/logins/live/login.ts';
 import { clipped } from './audit.ts';
-import { printable, table } from './terminal.ts';
+import { table } from './table.ts';
+import { printable } from './terminal.ts';
 import { age, relative } from './times.ts';
 
 export function renderLogins(logins: readonly ListedLogin[], now: number): string {

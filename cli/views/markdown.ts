@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
+import { describeFailure } from '../../lib/core/wording.ts';
 import type { Change } from '../../lib/reconcile/plan.ts';
 import { subjectOf } from '../../lib/reconcile/result.ts';
 import { ACTIONS, renderChange } from './plan.ts';
@@ -66,7 +67,7 @@ export function renderMarkdown({ changes, tokens, warnings, failures = [] }: Rev
     ...section(
       'Errors',
       'text',
-      failures.map(({ subject, message }) => printable(`${subject}: ${message}`)),
+      failures.map((failure) => printable(describeFailure(failure))),
     ),
     ...section('Warnings', 'text', warnings.map(printable)),
     ...section(

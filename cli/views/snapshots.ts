@@ -1,6 +1,7 @@
 import { distinct } from '../../lib/core/group-by.ts';
 import type { Snapshot } from '../../lib/snapshots/layout.ts';
-import { paint, table } from './terminal.ts';
+import { table } from './table.ts';
+import { paint } from './terminal.ts';
 import { age } from './times.ts';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB'];

@@ -1,10 +1,11 @@
-import { groupBy } from '../../lib/core/group-by.ts';
+import { distinct, groupBy } from '../../lib/core/group-by.ts';
 import { firstFew, shellQuoted } from '../../lib/core/wording.ts';
 import type { Check } from '../../lib/reconcile/check.ts';
 import { isFault, type Change } from '../../lib/reconcile/plan.ts';
 import { subjectOf } from '../../lib/reconcile/result.ts';
 import type { Status } from '../../lib/tokens/sweep/status.ts';
-import { paint, printable, table, type Globals } from './terminal.ts';
+import { table } from './table.ts';
+import { paint, printable, type Globals } from './terminal.ts';
 import { age, relative } from './times.ts';
 
 /** How `status` was run, which is how the commands that it suggests must be run. */
@@ -31,22 +32,23 @@ const DRIFT = {
 /** Adds the flags by which this `status` found the manifest and the cluster. */
 function runnable(command: string, { file, name, via = [], remote }: Invocation): string {
   if (!command.startsWith('steward ')) return command;
-  // `init` has no --remote, since it needs the operator's own token.
-  const isRemote = remote && !command.startsWith('steward init ');
+  // `init` needs the operator's own token, and `exec` runs a command here.
+  const isRemote = remote && !/^steward (init|exec) /.test(command);
   const flags = [
     ...(isRemote ? ['--remote'] : []),
     ...(isRemote && name ? ['--name', name] : []),
     ...(file === 'steward.yaml' ? [] : ['-f', file]),
     ...(isRemote ? [] : via.flatMap((tunnel) => ['--via', tunnel])),
   ];
-  return [command, ...flags.map(shellQuoted)].join(' ');
+  const [own = '', ...passedOn] = command.split(' -- ');
+  return [[own, ...flags.map(shellQuoted)].join(' '), ...passedOn].join(' -- ');
 }
 
 /** Groups like problems, so that 200 dead tokens after a restore are one paragraph and one command. */
 function renderProblems(problems: readonly Problem[], invocation: Invocation): string[] {
   const isOwnRotation = (command: string): boolean => command.startsWith('steward rotate ');
-  const groups = groupBy(problems, ({ state, owner, reason, commands = [] }) =>
-    JSON.stringify([state, owner, reason, commands.map((command) => isOwnRotation(command) || command)]),
+  const groups = groupBy(problems, ({ state, reason, commands = [] }) =>
+    JSON.stringify([state, reason, commands.map((command) => isOwnRotation(command) || command)]),
   );
   return [...groups.values()].map((alike) => {
     const [first] = alike;
@@ -61,9 +63,10 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
         invocation,
       ),
     );
+    const owners = distinct(alike.flatMap(({ owner }) => owner ?? []));
     const lines = [
       ...(first.reason ? [`Why:    ${first.reason}`] : []),
-      ...(first.owner ? [`Owner:  ${first.owner}`] : []),
+      ...(owners.length > 0 ? [`Owner:  ${firstFew(owners, MAX_NAMED)}`] : []),
       ...commands.map((command, index) => `${index === 0 ? 'Run: ' : 'Then:'}   ${command}`),
     ];
     return [paint('bold', printable(heading)), ...lines.map((line) => `  ${printable(line)}`)].join('\n');

@@ -1,6 +1,7 @@
-import { stripVTControlCharacters, styleText } from 'node:util';
+import { styleText } from 'node:util';
 import type { Failure } from '../../lib/core/failure.ts';
 import type { Log } from '../../lib/core/log.ts';
+import { describeFailure } from '../../lib/core/wording.ts';
 import { Waits } from './waiting.ts';
 
 const { env, stdout, stderr } = process;
@@ -86,21 +87,7 @@ export function warnOnce(message: string): void {
   warned.add(message);
 }
 
-export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
-  const lines = [header.map((title) => paint('bold', title)), ...rows];
-  const widthOf = (cell = ''): number => stripVTControlCharacters(cell).length;
-  const widths = header.map((_, column) =>
-    lines.reduce((widest, line) => Math.max(widest, widthOf(line[column])), 0),
-  );
-  const padded = (cell: string, column: number): string =>
-    cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell));
-  return lines.map((line) => line.map(padded).join('  ').trimEnd()).join('\n');
-}
-
 export const count = (n: number, one: string, many = `${one}s`): string => `${n} ${n === 1 ? one : many}`;
-
-export const describeFailure = ({ subject, message }: Failure): string =>
-  message.startsWith(subject) ? message : `${subject}: ${message}`;
 
 /** Prints a command's result to stdout and its troubles to stderr. Any failure makes the exit status 1. */
 export function present<Result extends { warnings?: readonly string[]; failures?: readonly Failure[] }>(
@@ -113,7 +100,10 @@ export function present<Result extends { warnings?: readonly string[]; failures?
   if (json) stdout.write(`${JSON.stringify(result, undefined, 2)}\n`);
   else if (text) print(text);
   for (const warning of warnings) warnOnce(warning);
-  for (const failure of failures) if (failure.code !== 'interrupted') log.error(describeFailure(failure));
+  for (const failure of failures) {
+    if (failure.code === 'declined') log.info(failure.message);
+    else if (failure.code !== 'interrupted') log.error(describeFailure(failure));
+  }
   const undone = failures.flatMap(({ code, subject }) => (code === 'interrupted' ? subject : []));
   if (undone.length > 0) log.error(`Interrupted before it came to ${undone.join(', ')}. Run it again.`);
   if (failures.length > 0) process.exitCode = 1;

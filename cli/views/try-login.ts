@@ -1,5 +1,6 @@
 import type { Grant, Verdict } from '../../lib/access/selectors/login.ts';
-import { paint, printable, table } from './terminal.ts';
+import { table } from './table.ts';
+import { paint, printable } from './terminal.ts';
 
 export interface LoginReport {
   readonly cluster: string;

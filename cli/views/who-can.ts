@@ -1,5 +1,6 @@
 import type { Answer, Grantee } from '../../lib/who-can/who-can.ts';
-import { count, paint, printable, table } from './terminal.ts';
+import { table } from './table.ts';
+import { count, paint, printable } from './terminal.ts';
 
 /** One long name would pad every other line. JSON has it whole. */
 const WIDEST_TOKEN_NAME = 48;

@@ -1,12 +1,20 @@
-import { readFileSync, statSync } from 'node:fs';
-import { relative } from 'node:path';
+import { existsSync, readFileSync, readSync, statSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
 import { messageOf, StewardError } from './errors.ts';
 import { decodeUtf8 } from './utf8.ts';
 
 const MAX_FILE_BYTES = 2 * 2 ** 20;
 
+/** On the command line, the name of standard input. A path in a manifest is made absolute, so it is never this. */
+const STDIN = '-';
+
+export const isThere = (path: string): boolean => path === STDIN || existsSync(path);
+
+export const resolveArgument = (path: string): string => (path === STDIN ? path : resolve(path));
+
 /** A file as a message names it: relative to the working directory, if it is inside that. */
 export function shownPath(file: string): string {
+  if (file === STDIN) return 'stdin';
   const path = relative('', file);
   return path === '' || path.startsWith('..') ? file : path;
 }
@@ -14,14 +22,28 @@ export function shownPath(file: string): string {
 const unreadable = (path: string, reason: string, remedy: string): StewardError =>
   new StewardError('unreadable-file', `Cannot read ${shownPath(path)}: ${reason}`, { remedy });
 
+const tooLarge = (path: string): StewardError =>
+  unreadable(path, 'it is larger than the limit of 2 MiB', 'Check the path.');
+
+/** A pipe has no size to check first, and may never end. */
+function readStdin(): Buffer {
+  const bytes = Buffer.alloc(MAX_FILE_BYTES + 1);
+  for (let length = 0; length <= MAX_FILE_BYTES;) {
+    const read = readSync(0, bytes, length, bytes.length - length, null);
+    if (read === 0) return bytes.subarray(0, length);
+    length += read;
+  }
+  throw tooLarge(STDIN);
+}
+
 export function readFileBytes(path: string): Buffer {
   try {
+    if (path === STDIN) return readStdin();
     const stats = statSync(path);
     if (stats.isDirectory()) throw unreadable(path, 'it is a folder', 'Give a file in it.');
     if (!stats.isFile())
       throw unreadable(path, 'it is a pipe or a device', 'Save its text to a file, and give that.');
-    if (stats.size > MAX_FILE_BYTES)
-      throw unreadable(path, 'it is larger than the limit of 2 MiB', 'Check the path.');
+    if (stats.size > MAX_FILE_BYTES) throw tooLarge(path);
     return readFileSync(path);
   } catch (error) {
     if (error instanceof StewardError) throw error;

@@ -1,6 +1,6 @@
 import type { Failure } from '../core/failure.ts';
 import { groupBy, type Group } from '../core/group-by.ts';
-import { firstFew } from '../core/wording.ts';
+import { describeFailure, firstFew } from '../core/wording.ts';
 
 /**
  * CloudFormation takes an answer of 4,096 bytes. The CDK's Trigger puts the message in it twice, once in the error's
@@ -28,7 +28,7 @@ function shorten(text: string, maxBytes: number): string {
 function lineOf([first, ...others]: Group<Failure>): string {
   const subjects = others.map(({ subject }) => subject);
   const likewise = others.length > 0 ? ` Likewise ${firstFew(subjects, SUBJECTS_NAMED)}.` : '';
-  return `${first.subject}: ${first.message}${likewise}`;
+  return `${describeFailure(first)}${likewise}`;
 }
 
 /** Why a deployment's run failed, short enough to reach the person who deploys. */

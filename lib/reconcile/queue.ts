@@ -6,6 +6,7 @@ import { redeliverIn } from '../clients/aws/queue.ts';
 import { SECOND } from '../core/clock.ts';
 import { messageOf } from '../core/errors.ts';
 import { distinct } from '../core/group-by.ts';
+import { describeFailure } from '../core/wording.ts';
 import type { Run } from '../run/run.ts';
 import type { Report } from './result.ts';
 
@@ -35,7 +36,7 @@ function logAnswers({ log }: Run, answers: readonly Answer[]): void {
   const summaries = answers.map(({ summary }) => summary);
   const problems = summaries.flatMap(({ warnings, failures }) => [
     ...warnings,
-    ...failures.map(({ subject, message }) => `${subject}: ${message}`),
+    ...failures.map(describeFailure),
   ]);
   for (const what of new Set(summaries.flatMap(({ waiting = [] }) => waiting))) log.info(what);
   for (const problem of new Set(problems)) log.warn(problem);

@@ -1,3 +1,4 @@
+import { asCredential } from '../core/wording.ts';
 import { addressOf, keyOf, type Existing } from '../kinds/kind.ts';
 import { isListed } from '../manifest/acl.ts';
 import { nearest } from '../values/spelling.ts';
@@ -37,7 +38,7 @@ export function whyLeft(
   if (kind.category === 'permanent') {
     const command = kind.deleteCommand?.(name);
     if (!command) return `Its settings stay as they are. To stop listing it, ${disown}.`;
-    return `Steward never deletes a ${kind.name}. Run \`steward exec ${cluster.name}/credential -- ${command}\`, or ${disown} to keep it.`;
+    return `Steward never deletes a ${kind.name}. Run \`${asCredential(cluster.name, command)}\`, or ${disown} to keep it.`;
   }
   if (scope.prune || (cluster.prune ?? kind.category === 'access')) return undefined;
   const cause = cluster.prune === false ? 'The cluster has `prune: false`.' : 'Data stays by default.';

@@ -1,4 +1,5 @@
 import type { StartedBy } from '../../events/outgoing.ts';
+import { describeFailure } from '../core/wording.ts';
 import { clustersToSync } from '../manifest/selection.ts';
 import { mergePlans, type Scope } from '../reconcile/plan.ts';
 import { preview, reportOf, type Report, type Result } from '../reconcile/result.ts';
@@ -21,7 +22,7 @@ function forDeployment(result: Result<SyncStep>): Result<SyncStep> {
   );
   return {
     ...result,
-    warnings: [...result.warnings, ...held.map(({ subject, message }) => `${subject}: ${message}`)],
+    warnings: [...result.warnings, ...held.map(describeFailure)],
     failures: result.failures.filter((failure) => !held.includes(failure)),
   };
 }

@@ -3,6 +3,7 @@ import type { Message } from '../../events/sqs.ts';
 import { VOLUME_QUEUE } from '../../events/volume-events.ts';
 import { SECOND } from '../core/clock.ts';
 import { retryOf } from '../core/error-codes.ts';
+import { describeFailure } from '../core/wording.ts';
 import type { Answer } from '../reconcile/queue.ts';
 import type { Result } from '../reconcile/result.ts';
 import type { VolumeStep } from './common/step.ts';
@@ -15,7 +16,7 @@ export function alarmsOf({ steps, failures }: Result<VolumeStep>, about = {}): A
     const step = steps.find((one) => one.failure === failure);
     const error = {
       code: step?.isHeld ? 'held' : failure.code,
-      message: `${failure.subject}: ${failure.message}`,
+      message: describeFailure(failure),
     } as const;
     return {
       type: 'Volume Failed',

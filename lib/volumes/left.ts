@@ -4,7 +4,7 @@ import { listCsiVolumes } from '../clients/nomad/csi-volumes.ts';
 import { listHostVolumes, readHostVolume } from '../clients/nomad/host-volumes.ts';
 import { listRecords, readRecord } from '../clients/nomad/records.ts';
 import { groupBy } from '../core/group-by.ts';
-import { firstFew, shellQuoted } from '../core/wording.ts';
+import { asCredential, firstFew, shellQuoted } from '../core/wording.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Change } from '../reconcile/plan.ts';
 import { markOf, takesName } from './host/ownership.ts';
@@ -67,7 +67,10 @@ export async function leftVolumes(
     volumes.slice(0, 1).flatMap(({ kind, namespace, name }) => {
       const type = kind === 'host volume' ? 'host' : 'csi';
       if (cluster.disown?.includes(`${type}-volume/${name}`)) return [];
-      const command = `steward exec ${cluster.name}/credential -- nomad volume delete -type ${type} -namespace ${namespace} ID`;
+      const command = asCredential(
+        cluster.name,
+        `nomad volume delete -type ${type} -namespace ${namespace} ID`,
+      );
       const ids = firstFew(
         volumes.map(({ id }) => shellQuoted(id)),
         IDS_NAMED,

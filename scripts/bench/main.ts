@@ -1,6 +1,6 @@
 import { cpus } from 'node:os';
 import { Argument, Command } from '@commander-js/extra-typings';
-import { table } from '../../cli/views/terminal.ts';
+import { table } from '../../cli/views/table.ts';
 import { benchDiff, benchWhoCan } from './access.ts';
 import { benchConsulRotation, benchNomadBurst, benchPlan } from './beside-peers.ts';
 import { benchIssuing } from './issuing.ts';

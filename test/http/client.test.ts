@@ -155,6 +155,15 @@ describe('S1: a refusal', () => {
     await expect(client.get(LEADER, z.string())).rejects.toThrow(`answered 401: ${shown}`);
   });
 
+  test('keeps the words that merely have the letters of a short secret', async () => {
+    const { client } = await meeting([{ status: 400, body: 'the method refuses "e" here' }]);
+    const body = { key: new Sensitive('e') };
+
+    await expect(client.send({ method: 'POST', path: LEADER, body })).rejects.toThrow(
+      '400: the method refuses "(sensitive)" here',
+    );
+  });
+
   test('that only speaks of a private key is shown', async () => {
     const { client } = await meeting([{ status: 400, body: 'invalid private key' }]);
     const body = { key: new Sensitive('-----BEGIN PRIVATE KEY-----\nMIIE\n-----END PRIVATE KEY-----') };

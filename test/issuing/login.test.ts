@@ -125,7 +125,7 @@ describe('P1: a caller with only AWS credentials', () => {
     expect(stdout).toContain('unset CONSUL_HTTP_TOKEN_FILE');
     expect(await login('apps/break-glass')).toEqual({
       status: 1,
-      stdout: '',
+      stdout: 'false\n',
       stderr: expect.stringContaining(`apps/break-glass does not name the role ${ON_CALL}`),
     });
     expect((await login('apps/oncall', '--reason', 'db', 'down')).stderr).toMatch(/quotes around a reason/);

@@ -89,24 +89,24 @@ test('it deploys every function, and leaves nothing to do', async () => {
   expect(account.functions).toHaveLength(6);
   expect(account.warnings).toContainEqual(expect.stringContaining('CSI volumes are left out'));
   expect(account.madeUpSecrets.toSorted()).toEqual([
-    'idp/nomad',
-    'pipelines/public-key',
-    'policies/kept',
-    'rds/shop',
-    'shop/api',
+    'sandbox-idp/nomad',
+    'sandbox-pipelines/public-key',
+    'sandbox-policies/kept',
+    'sandbox-rds/shop',
+    'sandbox-shop/api',
   ]);
   expect(await run('steward', 'plan', '--remote', '--detailed-exitcode')).toContain('No changes');
   expect(await run('steward', 'status', '--remote')).toMatch(/mesh\/web +healthy/);
   expect(await run('steward', 'exec', 'apps/ci', '--', 'nomad', 'acl', 'token', 'self')).toContain(
     '[deploy]',
   );
-  expect(readFileSync(join(account.logs, 'steward-prod-rotate-token.log'), 'utf8')).toContain(
+  expect(readFileSync(join(account.logs, 'steward-sandbox-prod-rotate-token.log'), 'utf8')).toContain(
     'Token Rotated',
   );
 });
 
 test("--name takes the manifest's place, unless it belongs to the command of `exec`", async () => {
-  expect(await run('steward', 'status', '--remote', '--name', 'prod')).toMatch(/mesh\/web +healthy/);
+  expect(await run('steward', 'status', '--remote', '--name', 'sandbox-prod')).toMatch(/mesh\/web +healthy/);
   expect(await run('steward', 'exec', 'apps/ci', '--', 'echo', '--name')).toBe('--name\n');
 });
 
@@ -118,20 +118,30 @@ test('login is served, whichever roles the entry names', async () => {
 test('a rotation by the function reaches the places that the token is delivered to', async () => {
   const secrets = new SecretsManager(standIn());
   const read = async (SecretId) => JSON.parse((await secrets.getSecretValue({ SecretId })).SecretString!);
-  const before = await read('prod/apps/ci');
+  const before = await read('sandbox-prod/apps/ci');
   await run('steward', 'rotate', 'apps/ci', '--remote');
-  const after = await read('prod/apps/ci');
+  const after = await read('sandbox-prod/apps/ci');
   expect(after.secret_id).not.toBe(before.secret_id);
-  expect(await read('terraform/all')).toEqual({ nomad: after.secret_id });
+  expect(await read('sandbox-terraform/all')).toEqual({ nomad: after.secret_id });
+});
+
+test('no secret has its real name, so a command that is pasted into another terminal changes nothing there', async () => {
+  const { SecretList } = await new SecretsManager(standIn()).listSecrets({});
+  expect(SecretList!.length).toBeGreaterThan(10);
+  expect(SecretList!.filter(({ Name }) => !/^(steward-)?sandbox/.test(Name!))).toEqual([]);
+  expect(readFileSync(account.manifest, 'utf8')).toContain('name: /sandbox-nomad/ci');
 });
 
 test('a secret that is supplied starts a sync, by its rule', async () => {
-  await new SecretsManager(standIn()).putSecretValue({ SecretId: 'shop/api', SecretString: 'supplied' });
+  await new SecretsManager(standIn()).putSecretValue({
+    SecretId: 'sandbox-shop/api',
+    SecretString: 'supplied',
+  });
   await vi.waitFor(async () => expect((await nomad('var/shop')).Items.key).toBe('supplied'), PATIENTLY);
 });
 
 test('a request goes through the queue, and a host path is inside the sandbox', async () => {
-  const Detail = JSON.stringify({ steward: 'prod', cluster: 'apps', volume: 'tenant', id: 'acme' });
+  const Detail = JSON.stringify({ steward: 'sandbox-prod', cluster: 'apps', volume: 'tenant', id: 'acme' });
   const Entries = [{ Source: 'example.signup', DetailType: 'Volume Requested', Detail }];
   await new EventBridgeClient(standIn()).send(new PutEventsCommand({ Entries }));
   await expectEvent(/Volume Ready .*acme/);

@@ -49,7 +49,7 @@ test("--all sees drift, a refused credential and the database's node down, here 
   expect(await steward('status', '--all')).toMatchObject({
     status: 1,
     stdout: expect.stringMatching(
-      /host volume postgres is unavailable\n.*Its node db \(\w+\) is down.*\n +Run: +nomad node status/,
+      /host volume postgres is unavailable\n.*Its node db \(\w+\) is down.*\n +Run: +steward exec apps\/credential -- nomad node status/,
     ),
   });
 

@@ -83,7 +83,7 @@ describe.concurrent('nodes that come and go', () => {
     expect(unforgetting.warnings).toEqual([
       expect.stringMatching(/moving on lost node .* Set `forgetLostNodes`/),
       expect.stringMatching(/guest-x on lost node/),
-      expect.stringMatching(/sticky claim on a host volume moving .* `nomad volume claim delete/),
+      expect.stringMatching(/sticky claim on a host volume moving .* -- nomad volume claim delete/),
     ]);
 
     expect(await steward.deliver([launch('i-new')])).toEqual([0]);

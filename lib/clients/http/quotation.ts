@@ -4,6 +4,7 @@ import { MASK, type Sensitive } from '../../core/sensitive.ts';
 const MAX_QUOTED = 500;
 /** So many characters in a row are no coincidence. */
 const FRAGMENT = 8;
+const SHORT_WORD = 4;
 
 /** What a call carried that no error may show (S1). */
 export interface SentSecrets {
@@ -26,12 +27,18 @@ function proxyAuthorization(proxy: Sensitive | undefined): string[] {
   return password ? [`Basic ${Buffer.from(unescape(`${username}:${password}`)).toString('base64')}`] : [];
 }
 
+/** A secret of a few letters is in most words by chance, so it is masked only where it stands alone. */
+function occurrencesOf(secret: string): string | RegExp {
+  const isShortWord = secret.length < SHORT_WORD && /^[a-z\d]+$/i.test(secret);
+  return isShortWord ? new RegExp(`(?<![a-zA-Z\\d])${secret}(?![a-zA-Z\\d])`, 'g') : secret;
+}
+
 function mask(text: string, secrets: readonly string[]): string {
   return secrets
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .filter(Boolean)
     .toSorted((a, b) => b.length - a.length)
-    .reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+    .reduce((masked, secret) => masked.replaceAll(occurrencesOf(secret), MASK), text);
 }
 
 function sharesFragment(text: string, secret: string): boolean {

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { SECOND } from '../../core/clock.ts';
 import { StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
+import { asCredential } from '../../core/wording.ts';
 import type { HttpClient, HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { answered, path, tolerate } from '../http/request.ts';
@@ -153,7 +154,7 @@ export function writeCsiVolume(nomad: HttpClient, spec: CsiVolumeWrite): Promise
     .catch((error: unknown) => {
       if (!answered(error, PLUGIN_NOT_READY)) throw error;
       throw new StewardError('not-ready', `The CSI plugin ${spec.pluginId} has no healthy controller`, {
-        remedy: `Check its id and \`nomad plugin status ${spec.pluginId}\`. A plugin that has none needs \`externalId\` or \`register: true\`.`,
+        remedy: `Check its id and \`${asCredential(nomad.cluster, 'nomad plugin status', spec.pluginId)}\`. A plugin that has none needs \`externalId\` or \`register: true\`.`,
         cause: error,
       });
     });

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import type * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../../core/errors.ts';
-import { shownPath } from '../../core/text-file.ts';
+import { resolveArgument, shownPath } from '../../core/text-file.ts';
 import type { Manifest } from '../cluster.ts';
 import { scheduleWarningsIn } from '../schedule-warnings.ts';
 import { manifestSchema } from '../schema.ts';
@@ -88,7 +88,7 @@ export function loadManifest(
 ): LoadedManifest {
   const source: Source =
     typeof input === 'string'
-      ? readSource(resolve(input), 'yaml')
+      ? readSource(resolveArgument(input), 'yaml')
       : { file: resolve('manifest'), data: input, lineOf: () => undefined };
   const root: Place = { path: [], source, written: [] };
   const normaliser = new Normaliser(env, relativePaths ? dirname(source.file) : undefined);

@@ -11,6 +11,7 @@ import { isEmpty } from '../../core/empty.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import { inCluster } from '../../core/failure.ts';
 import { poll, retry } from '../../core/retry.ts';
+import { asCredential } from '../../core/wording.ts';
 import { isCreatedByPlugin, type CsiVolumeDeclaration } from '../../manifest/volumes.ts';
 import { maskedChange } from '../../reconcile/hidden-values.ts';
 import { differences, planEach, type FieldChange } from '../../reconcile/plan.ts';
@@ -104,7 +105,7 @@ async function announceOnceReady({ run, nomad }: Writer, declaration: CsiVolumeD
   const { key, id, name, namespace, pluginId } = declaration;
   if (!(await poll(run, READY_TIMEOUT, async () => (await readCsiVolume(nomad, declaration))?.schedulable))) {
     throw new StewardError('not-ready', 'The volume is not schedulable', {
-      remedy: `Check the health of its plugin: \`nomad plugin status ${pluginId}\`.`,
+      remedy: `Check the health of its plugin: \`${asCredential(nomad.cluster, 'nomad plugin status', pluginId)}\`.`,
     });
   }
   const detail = { cluster: nomad.cluster, volume: key, name, namespace, volumeId: id };

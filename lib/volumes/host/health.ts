@@ -1,6 +1,7 @@
 import type { HostVolume } from '../../clients/nomad/host-volumes.ts';
 import { describeNode } from '../../clients/nomad/nodes.ts';
 import { groupBy } from '../../core/group-by.ts';
+import { asCredential } from '../../core/wording.ts';
 import type { HostVolumeDeclaration } from '../../manifest/volumes.ts';
 import type { Check } from '../../reconcile/check.ts';
 import { qualified } from '../common/step.ts';
@@ -26,7 +27,7 @@ function checkDeclaration(
     const reason = isUp(node)
       ? `It is ${state} on ${describeNode(node)}. Look at the log of that node's Nomad agent.`
       : `Its node ${describeNode(node)} is ${node.status}, so no job can use it. Bring the node back, or purge it if it is gone for good, with the data.`;
-    return check(name, 'unavailable', reason, `nomad node status ${nodeId}`);
+    return check(name, 'unavailable', reason, asCredential(cluster.name, 'nomad node status', nodeId));
   });
   if (unavailable.length > 0) return unavailable;
 

@@ -8,7 +8,7 @@ import {
 } from '../../clients/nomad/host-volumes.ts';
 import { readProperties } from '../../clients/nomad/nodes.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
-import { shortId } from '../../core/wording.ts';
+import { asCredential, shortId } from '../../core/wording.ts';
 import type { HostVolumeDeclaration } from '../../manifest/volumes.ts';
 import { mergePlans } from '../../reconcile/plan.ts';
 import { qualified, stepIn, type ClusterContext, type VolumePlan, type VolumeStep } from '../common/step.ts';
@@ -88,8 +88,11 @@ function planLostVolume(desired: DesiredVolume, volume: HostVolume, succession: 
 export const planLost = (desired: DesiredVolume, succession: Succession = {}): VolumePlan =>
   mergePlans(lostNamesakes(desired).map((volume) => planLostVolume(desired, volume, succession)));
 
-const evaluateCommand = ({ namespace, job }: StickyClaim): string =>
-  `\`nomad job eval -namespace ${namespace} ${job}\``;
+const evaluateCommand = (cluster: string, { namespace, job }: StickyClaim): string =>
+  asCredential(cluster, `nomad job eval -namespace ${namespace}`, job);
+
+export const deleteClaimCommand = (cluster: string, { namespace, id }: StickyClaim): string =>
+  asCredential(cluster, `nomad volume claim delete -namespace ${namespace}`, id);
 
 /**
  * It does not wait for the replacement. A node that reports a new volume wakes the jobs that are blocked, so the job
@@ -106,7 +109,7 @@ function deleteClaimStep(
     if (lost) await checkStillLost(inventory, lost);
     await deleteStickyClaim(nomad, claim);
     await evaluateJob(nomad, claim).catch((error: unknown) => {
-      const remedy = `If the job stays pending, run ${evaluateCommand(claim)}.`;
+      const remedy = `If the job stays pending, run \`${evaluateCommand(nomad.cluster, claim)}\`.`;
       if (!answered(error, 403)) throw new StewardError('rejected', messageOf(error), { remedy });
       run.log.warn(`${nomad.cluster}: the job ${claim.job} is rid of its sticky claim. ${remedy}`);
     });
@@ -134,7 +137,7 @@ export function planStrandedClaims(inventory: VolumeInventory): VolumePlan {
         return { steps: [deleteClaimStep(inventory, declaration, claim, volume)] };
       const warning =
         `${cluster.name}: the job ${claim.job} has a sticky claim on a host volume ${claim.volumeName} that is gone. ` +
-        `Run \`nomad volume claim delete -namespace ${claim.namespace} ${claim.id}\` and ${evaluateCommand(claim)} to let it use another.`;
+        `Run \`${deleteClaimCommand(cluster.name, claim)}\` and \`${evaluateCommand(cluster.name, claim)}\` to let it use another.`;
       return { warnings: [warning] };
     }),
   );

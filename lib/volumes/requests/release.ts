@@ -5,20 +5,20 @@ import { select } from '../../manifest/selection.ts';
 import { claimedBy, type VolumePlan } from '../common/step.ts';
 import { announceRemoved, stepOf } from '../host/desired.ts';
 import type { HostContext, VolumeInventory } from '../host/inventory.ts';
-import { forgetStep } from '../host/lost.ts';
+import { deleteClaimCommand, forgetStep } from '../host/lost.ts';
 import { wasMadeBy } from '../host/ownership.ts';
 import { outranksRelease, releaseVolume } from './guard.ts';
 import { readHistory } from './history.ts';
 import { declarationFor, forbidden, nodesChosenBy, readRequested } from './request.ts';
 import { noteStep } from './upkeep.ts';
 
-function checkUnclaimed({ claims }: VolumeInventory, { id, name, allocations }: HostVolume): void {
+function checkUnclaimed({ cluster, claims }: VolumeInventory, { id, name, allocations }: HostVolume): void {
   const refusal = (why: string, remedy: string): StewardError =>
     new StewardError('claimed', `${name} stays. ${why}`, { remedy });
   if (allocations.length > 0) throw refusal(claimedBy(allocations), 'Stop its job, then release it again.');
   const sticky = claims.find(({ volumeId }) => volumeId === id);
   if (!sticky) return;
-  const remedy = `Purge the job or run \`nomad volume claim delete -namespace ${sticky.namespace} ${sticky.id}\`, then release it again.`;
+  const remedy = `Purge the job or run \`${deleteClaimCommand(cluster.name, sticky)}\`, then release it again.`;
   throw refusal(`The job ${sticky.job} has a sticky claim on it.`, remedy);
 }
 

@@ -1,0 +1,65 @@
+import { stripVTControlCharacters } from 'node:util';
+import { paint } from './terminal.ts';
+
+const GAP = '  ';
+
+const widthOf = (text = ''): number => stripVTControlCharacters(text).length;
+
+/** A pipe or a file gets each row on one line, for `grep` and `awk`. */
+const terminalWidth = (): number => (process.stdout.isTTY && process.stdout.columns) || Infinity;
+
+/** The columns that fit side by side, from the left. The first always stays. */
+function columnsThatFit(widths: readonly number[], room: number): Set<number> {
+  const kept = new Set<number>();
+  let used = -GAP.length;
+  for (const [column, width] of widths.entries()) {
+    if (column > 0 && used + GAP.length + width > room) continue;
+    kept.add(column);
+    used += GAP.length + width;
+  }
+  return kept;
+}
+
+/** Indented lines of as many phrases as fit. A phrase that is longer than a line breaks between its words. */
+function fold(phrases: readonly string[], room: number): string[] {
+  const lines: string[] = [];
+  let line = '';
+  function add(text: string, separator: string): void {
+    if (line && widthOf(line + separator + text) > room) {
+      lines.push(line);
+      line = '';
+    }
+    line += (line ? separator : GAP) + text;
+  }
+  for (const phrase of phrases) {
+    const pieces = widthOf(GAP + phrase) > room ? phrase.split(' ') : [phrase];
+    for (const [index, piece] of pieces.entries()) add(piece, index === 0 ? GAP : ' ');
+  }
+  return line ? [...lines, line] : lines;
+}
+
+/** In a narrow terminal, what has no room for a column goes under its row, by name. A cell of `-` is empty. */
+export function table(
+  header: readonly string[],
+  rows: readonly (readonly string[])[],
+  room = terminalWidth(),
+): string {
+  const widths = header.map((title, column) =>
+    rows.reduce((widest, row) => Math.max(widest, widthOf(row[column])), title.length),
+  );
+  const kept = columnsThatFit(widths, room);
+  const aligned = (row: readonly string[]): string =>
+    row
+      .map((cell, column) => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell)))
+      .filter((_, column) => kept.has(column))
+      .join(GAP)
+      .trimEnd();
+  const rest = (row: readonly string[]): string[] =>
+    row.flatMap((cell, column) =>
+      kept.has(column) || cell === '-' ? [] : `${paint('dim', `${header[column]?.toLowerCase()}:`)} ${cell}`,
+    );
+  return [
+    aligned(header.map((title) => paint('bold', title))),
+    ...rows.flatMap((row) => [aligned(row), ...fold(rest(row), room)]),
+  ].join('\n');
+}
