@@ -7,6 +7,7 @@ const LONG = [
   'test/truth/*.test.ts',
   'test/releases/*.test.ts',
   'test/acl/bytes.test.ts',
+  'test/cli/operator-policy.test.ts',
   'test/issuing/expiry.test.ts',
   'test/issuing/tls.test.ts',
   'test/nodes/data-disk.test.ts',

@@ -48,7 +48,8 @@ export interface StewardProps {
   readonly vpcEndpoints?: boolean | readonly EndpointService[];
 
   /**
-   * Encrypts the tokens' secrets. Its policy must let IAM grant its use, as the default one does.
+   * Encrypts the tokens' secrets. Give the key itself, and not an alias. Its policy must let IAM grant its use, as the
+   * default one does.
    * @default - the account's aws/secretsmanager key
    */
   readonly encryptionKey?: IKey;
@@ -98,7 +99,10 @@ export interface StewardProps {
    */
   readonly waitForClusters?: boolean;
 
-  /** @default true */
+  /**
+   * Adds the alarms that the runbook describes.
+   * @default true
+   */
   readonly alarms?: boolean;
 
   /**
@@ -107,10 +111,16 @@ export interface StewardProps {
    */
   readonly alarmTopic?: ITopic;
 
-  /** @default true */
+  /**
+   * Adds a CloudWatch dashboard.
+   * @default true
+   */
   readonly dashboard?: boolean;
 
-  /** @default RetentionDays.THREE_MONTHS */
+  /**
+   * How long the functions' logs are kept.
+   * @default RetentionDays.THREE_MONTHS
+   */
   readonly logRetention?: RetentionDays;
 
   /**

@@ -1,30 +1,52 @@
 import * as z from 'zod';
 import { manifestSchema } from '../lib/manifest/schema.ts';
 
-type Node = z.core.JSONSchema.BaseSchema;
+export type Node = z.core.JSONSchema.BaseSchema;
 
-function replace(node: Node, by: Node): void {
-  for (const key of Object.keys(node)) delete node[key];
-  Object.assign(node, by);
+export const isNode = (value: unknown): value is Node =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+export const branchesOf = (node: Node): Node[] | undefined => node.anyOf ?? node.oneOf;
+
+/** Keeps the description outermost, where an editor looks for it. */
+function either({ description, ...node }: Node, ...others: Node[]): Node {
+  return { ...(description && { description }), anyOf: [...(node.anyOf ?? [node]), ...others] };
 }
 
-/** Lets through what the loader tidies before the schema sees it, apart from other spellings of keys and words. */
-function loosen(node: Node): void {
-  const { type, items, properties } = node;
-  // Another file may hold the keys that are required.
-  if (properties && 'from' in properties) delete node.required;
-  if (type === 'array' && typeof items === 'object' && !Array.isArray(items))
-    replace(node, { anyOf: [{ ...node }, items] });
-  else if (type === 'string' && !node.enum && !node.const)
-    replace(node, { anyOf: [{ ...node }, { type: 'number' }, { type: 'boolean' }] });
+/**
+ * Lets through what the loader tidies before the schema sees it, apart from other spellings of keys and words.
+ *
+ * An editor sees one file, which may be a base that others extend. So it can call a key missing only inside a list,
+ * which no other file adds to.
+ */
+function loosened(node: Node, isInList: boolean): Node {
+  const { anyOf, oneOf, required, properties, additionalProperties: values, items, ...rest } = node;
+  // `null` removes what a base gives. A `type` tells the kinds of an object apart, so it stays.
+  const removable = (value: unknown): Node | boolean => {
+    if (!isNode(value)) return Boolean(value);
+    return value.const ? value : either(loosened(value, isInList), { type: 'null' });
+  };
+
+  const branches = anyOf ?? oneOf;
+  if (branches) return { ...rest, anyOf: branches.map((branch) => loosened(branch, isInList)) };
+  if (isNode(items)) {
+    const item = loosened(items, true);
+    return either({ ...rest, items: item }, item);
+  }
+  if (node.type === 'string' && !node.enum && !node.const)
+    return either(node, { type: 'number' }, { type: 'boolean' });
+  if (node.type !== 'object') return node;
+  const keys = Object.entries(properties ?? {}).map(([key, value]) => [key, removable(value)] as const);
+  return {
+    ...rest,
+    ...(properties && { properties: Object.fromEntries(keys) }),
+    ...(isInList && required && { required }),
+    additionalProperties: removable(values ?? true),
+  };
 }
 
 /** A JSON Schema of the manifest as people write it. Draft 7 is the one that every editor knows. */
 export function editorSchema(): Node {
   const schema = z.toJSONSchema(manifestSchema, { io: 'input', target: 'draft-7' });
-  const loosened: Node = JSON.parse(JSON.stringify(schema), (_key, value: Node | null) => {
-    if (value && typeof value === 'object') loosen(value);
-    return value;
-  });
-  return { ...loosened, title: 'Steward manifest', patternProperties: { '^x-': {} } };
+  return { ...loosened(schema, false), title: 'Steward manifest', patternProperties: { '^x-': {} } };
 }

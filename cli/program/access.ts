@@ -1,10 +1,10 @@
 import { Option } from '@commander-js/extra-typings';
+import { exitsWith } from './exit-codes.ts';
 import { cluster, DASHES, examples, remote, repeatable, yes } from './options.ts';
 import { program, requireNamedFile } from './root.ts';
 
 export function addAccessCommands(): void {
-  program
-    .command('login')
+  exitsWith(program.command('login'), { N: "the command's own status, once it has run" })
     .description('get a short token for your AWS role, and run a command with it or print its variables')
     .usage('[options] <cluster/access> [-- <command...>]')
     .argument('<cluster/access>', "an entry of a cluster's `access`")
@@ -38,8 +38,10 @@ export function addAccessCommands(): void {
     .hook('preAction', requireNamedFile)
     .action(async (options) => (await import('../commands/logins.ts')).logins(program.opts(), options));
 
-  program
-    .command('try-login')
+  exitsWith(program.command('try-login'), {
+    0: 'the login gets something',
+    1: 'it gets nothing, or something failed',
+  })
     .description("show which binding rules a login's claims match, and what they give, offline")
     .argument('<cluster>', 'a cluster of the manifest')
     .argument('<method>', 'one of its auth methods')
@@ -70,8 +72,7 @@ export function addAccessCommands(): void {
       (await import('../commands/who-can.ts')).whoCan(program.opts(), name, { verb, resource, ...options }),
     );
 
-  program
-    .command('audit')
+  exitsWith(program.command('audit'), { 1: 'something failed or, with --strict, there is a finding' })
     .description("list every token of each cluster, Steward's or not, and what is wrong with it")
     .addOption(cluster)
     .addOption(

@@ -1,3 +1,4 @@
+import { exitsWith } from './exit-codes.ts';
 import {
   adopt,
   cluster,
@@ -20,8 +21,10 @@ export function addManifestCommands(): void {
     .addHelpText('after', examples('steward -f prod.yaml validate'))
     .action(async () => (await import('../commands/validate.ts')).validate(program.opts()));
 
-  program
-    .command('plan')
+  exitsWith(program.command('plan'), {
+    1: 'a change is blocked, or something failed',
+    2: 'with --detailed-exitcode, there are changes',
+  })
     .description('show what apply would change')
     .addOption(only)
     .addOption(cluster)
@@ -34,8 +37,7 @@ export function addManifestCommands(): void {
     .addHelpText('after', examples('steward plan', 'steward plan --only acl --prune --detailed-exitcode'))
     .action(async (options) => (await import('../commands/plan.ts')).plan(program.opts(), options));
 
-  program
-    .command('diff')
+  exitsWith(program.command('diff'), { 2: 'with --detailed-exitcode, there are changes' })
     .description('show what changes from another manifest to this one, offline')
     .argument('<base>', 'the manifest as it was')
     .option('--prune', 'show what a prune would delete, too')
@@ -63,8 +65,10 @@ export function addManifestCommands(): void {
     .addHelpText('after', examples('steward apply --create', 'steward apply --yes --cluster apps --remote'))
     .action(async (options) => (await import('../commands/apply.ts')).apply(program.opts(), options));
 
-  program
-    .command('status')
+  exitsWith(program.command('status'), {
+    0: 'all is healthy',
+    1: 'something is unhealthy, or could not be checked',
+  })
     .description("show each token's state, and what to do about it; exits with 1 if one is unhealthy")
     .option('--all', 'also credentials, certificates, volumes and drift, which then count too')
     .addOption(cluster)

@@ -24,7 +24,10 @@ export function addSetupCommands(): void {
     .description("end Steward's hold on a cluster, and leave its objects and volumes as they are")
     .argument('<cluster>', 'a cluster of the manifest')
     .addOption(
-      new Option('--tokens <fate>', 'keep leaves each consumer a token that does not expire')
+      new Option(
+        '--tokens <fate>',
+        'what becomes of the tokens; keep leaves each consumer one that does not expire',
+      )
         .choices(['keep', 'revoke'] as const)
         .makeOptionMandatory(),
     )

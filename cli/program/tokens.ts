@@ -1,4 +1,5 @@
 import { Option } from '@commander-js/extra-typings';
+import { exitsWith } from './exit-codes.ts';
 import { cluster, create, DASHES, examples, force, overwrite, remote } from './options.ts';
 import { program } from './root.ts';
 
@@ -29,8 +30,7 @@ export function addTokenCommands(): void {
     .addHelpText('after', examples('steward sweep --dry-run', 'steward sweep --remote --json'))
     .action(async (options) => (await import('../commands/sweep.ts')).sweep(program.opts(), options));
 
-  program
-    .command('exec')
+  exitsWith(program.command('exec'), { N: "the command's own status, once it has run" })
     .description("run a command with a token in Nomad's or Consul's variables")
     .usage('[options] (<cluster/token> | --secret NAME) -- <command...>')
     .argument('[words...]')
@@ -53,8 +53,7 @@ export function addTokenCommands(): void {
       (await import('../commands/exec.ts')).exec(program.opts(), words, options),
     );
 
-  program
-    .command('watch')
+  exitsWith(program.command('watch'), { 0: 'success, or SIGINT or SIGTERM ended the watch' })
     .description("keep a file on a secret's current token, and run a command after each change")
     .argument('[command...]', 'the command, after --')
     .showHelpAfterError(DASHES)

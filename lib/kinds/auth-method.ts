@@ -35,6 +35,7 @@ const leeway = z
     written === '-1' ? -1 : (parseNanoseconds(written) ?? refuse(context, NOT_A_DURATION)),
   )
   .transform(wire.showDuration)
+  .meta({ title: 'duration' })
   .optional();
 const claims = z.record(text, text).default({});
 

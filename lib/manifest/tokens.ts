@@ -20,11 +20,14 @@ const delivery = z
   });
 
 /** In milliseconds; 0 for a token that never expires. */
-const lifetime = z.string().transform((written, context) => {
-  if (written.toLowerCase() === 'never') return 0;
-  const ms = parseDuration(written) ?? 0;
-  return ms > 0 ? ms : refuse(context, 'must be a duration such as 24h or 30d, or `never`.');
-});
+const lifetime = z
+  .string()
+  .transform((written, context) => {
+    if (written.toLowerCase() === 'never') return 0;
+    const ms = parseDuration(written) ?? 0;
+    return ms > 0 ? ms : refuse(context, 'must be a duration such as 24h or 30d, or `never`.');
+  })
+  .meta({ title: 'duration' });
 
 const lifecycle = {
   owner: text

@@ -51,4 +51,5 @@ export const NOT_A_DURATION =
 export const duration = z
   .string()
   .transform((written, context) => parseDuration(written) ?? refuse(context, NOT_A_DURATION))
-  .refine((ms) => ms >= 0, 'must not be negative.');
+  .refine((ms) => ms >= 0, 'must not be negative.')
+  .meta({ title: 'duration' });

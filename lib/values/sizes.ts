@@ -32,4 +32,5 @@ export const size = z
     (written, context) =>
       parseSize(written) ??
       refuse(context, 'is not a size. Write it as 500MB, 10GiB or 1.5T, with a decimal point.'),
-  );
+  )
+  .meta({ title: 'size' });

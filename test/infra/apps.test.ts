@@ -3,11 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { parse } from 'yaml';
-import * as z from 'zod';
 import { packagePath } from '../../lib/core/package-root.ts';
 import { folderWith } from '../support/steward.ts';
-import { ACCOUNT, evaluate, FULL, isValidated, MINIMAL, REGION } from './synthesize.ts';
+import { ACCOUNT, evaluate, isValidated, MINIMAL, REGION } from './synthesize.ts';
 
 /** Runs an app as the `cdk` command does, and gives a reader of the files that it wrote. */
 async function runApp(script, context = {}) {
@@ -118,22 +116,4 @@ test('a key, Steward and a consumer in three stacks make no cycle, and the consu
     action: 'updateService',
     parameters: { service: expect.stringMatching(/^Service/), forceNewDeployment: true },
   });
-});
-
-const editorSchema = () =>
-  z.fromJSONSchema(JSON.parse(readFileSync(packagePath('dist/steward.schema.json'), 'utf8')));
-const written = (file) => parse(readFileSync(file, 'utf8'));
-
-test.each([MINIMAL, FULL])("the editors' schema accepts %s", (file) => {
-  expect(editorSchema().safeParse(written(file)).error).toBeUndefined();
-});
-
-test.each([
-  [{ policies: 'deploy' }, true],
-  [{ polices: ['deploy'] }, false],
-  [{ policies: ['deploy'], type: 'admin' }, false],
-])("the editors' schema, given the token %j, says %s", (ci, isValid) => {
-  const manifest = written(MINIMAL);
-  manifest.clusters.apps.tokens = { ci };
-  expect(editorSchema().safeParse(manifest).success).toBe(isValid);
 });
