@@ -1,6 +1,7 @@
 import { Token, type Duration } from 'aws-cdk-lib/core';
 import { isSocket } from '../lib/clients/http/route.ts';
 import { StewardError } from '../lib/core/errors.ts';
+import { Sensitive } from '../lib/core/sensitive.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
@@ -88,6 +89,17 @@ function* nodeFaults(manifest: Manifest, props: StewardProps): Generator<string>
     yield `\`autoScalingGroupNames\` and \`addresses\` are together over ${MAX_ENVIRONMENT_BYTES} bytes. Give some groups to a second manifest, with another \`name\` and a stack of its own.`;
 }
 
+/** A plan masks these, which must not be taken to mean that the deployment lacks them. */
+const maskedItemWarnings = ({ clusters }: Manifest): string[] =>
+  clusters.flatMap((cluster) =>
+    Object.entries(cluster.type === 'nomad' ? cluster.variables : {})
+      .filter(([, { items }]) => Object.values(items).some((value) => value instanceof Sensitive))
+      .map(
+        ([name]) =>
+          `${cluster.name}: the items in the file of variable ${name} are written into the functions' code. Move any secret among them to Secrets Manager or Parameter Store.`,
+      ),
+  );
+
 /** Loads the manifest, and throws one error that lists whatever would keep it from working once deployed. */
 export function loadDeployable(props: StewardProps): LoadedManifest {
   refuseAll(unresolvedIn(props.manifest, 'manifest'));
@@ -100,5 +112,5 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
     ...propFaults(manifest, props),
     ...nodeFaults(manifest, props),
   ]);
-  return loaded;
+  return { ...loaded, warnings: [...loaded.warnings, ...maskedItemWarnings(manifest)] };
 }

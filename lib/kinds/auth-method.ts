@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { parseJson } from '../core/parse-json.ts';
 import { duration, formatDuration, NOT_A_DURATION, parseNanoseconds } from '../values/durations.ts';
 import { aka, from, type Mapping } from '../values/hints.ts';
 import { reference } from '../values/references.ts';
@@ -40,7 +41,7 @@ const leeway = z
 const claims = z.record(text, text).default({});
 
 /** A file for `-config` holds empty text for what is unset, and may count a duration in nanoseconds. */
-export const adaptConfig = (config: Mapping): Mapping =>
+const adaptConfig = (config: Mapping): Mapping =>
   Object.fromEntries(
     Object.entries(config).flatMap(([key, value]) => {
       if (value === '') return [];
@@ -49,7 +50,28 @@ export const adaptConfig = (config: Mapping): Mapping =>
     }),
   );
 
-export const configFile = from(adaptConfig).describe(
+/** Nomad drops the keys that it does not know, which would be all of these. */
+export function adaptConfigFile(file: Mapping): Mapping {
+  if (!Object.keys(file).some((key) => /^(config(json)?|resource)$/.test(fold(key))))
+    return adaptConfig(file);
+  throw new Error(
+    'It holds a whole auth method. Keep only what is inside its `config`, with no block around it.',
+  );
+}
+
+/** The Consul provider's `config_json` is the text of such a file. */
+export function configInJson(value: unknown): unknown {
+  if (typeof value !== 'string') return value;
+  const config = parseJson(z.record(z.string(), z.unknown()), value);
+  if (!config) throw new Error('As text, it must be a JSON object.');
+  const entries = Object.entries(config).map(([key, one]) => [
+    key,
+    typeof one === 'number' ? String(one) : one,
+  ]);
+  return adaptConfig(Object.fromEntries(entries));
+}
+
+export const configFile = from(adaptConfigFile).describe(
   'The JSON file that `consul acl auth-method create -config` takes. Keys beside it win.',
 );
 

@@ -121,7 +121,7 @@ function checkDistinct(kind: Kind, declarations: object, context: z.RefinementCt
 
 /** A declared key that no wire field carries would never be sent, so it is a type error. */
 type EveryKeySent<Spec, Declaration> = {
-  readonly [Key in Exclude<keyof Declaration, keyof Spec | 'bindingRules'>]: 'needs a wire field';
+  readonly [Key in Exclude<keyof Declaration, keyof Spec | 'bindingRules' | 'from'>]: 'needs a wire field';
 };
 
 type AccessIsHeld = { readonly category: 'data' | 'permanent' } | Required<Pick<NamedKind, 'heldBy'>>;

@@ -49,18 +49,20 @@ const decoded = (destination: Destination): Destination => ({
 function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
   return clusters.flatMap((cluster) =>
     Object.values(cluster.type === 'nomad' ? cluster.variables : {}).flatMap(
-      ({ namespace, path, items, itemsFrom }) =>
-        [['secret_id', itemsFrom] as const, ...Object.entries(items)].flatMap(([item, source]) => {
-          if (!source || !inSecretsManager(source)) return [];
-          const { target, spec } = nomadVariable.parse({ namespace, path, item });
-          const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
-          if ('refusal' in found) return [];
-          return {
-            ...(source.encoding ? decoded(found) : found),
-            clusters: [cluster],
-            secret: source.secret,
-          };
-        }),
+      ({ namespace, path, items, itemsFrom = [] }) =>
+        [...itemsFrom.map((source) => ['secret_id', source] as const), ...Object.entries(items)].flatMap(
+          ([item, source]) => {
+            if (!source || !inSecretsManager(source)) return [];
+            const { target, spec } = nomadVariable.parse({ namespace, path, item });
+            const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
+            if ('refusal' in found) return [];
+            return {
+              ...(source.encoding ? decoded(found) : found),
+              clusters: [cluster],
+              secret: source.secret,
+            };
+          },
+        ),
     ),
   );
 }

@@ -86,6 +86,10 @@ const topologiesIn = (value: unknown): Mapping[] =>
         : [topology],
     );
 
+/** The Terraform provider has the same `topology` blocks as a spec. */
+export const withoutTopologyBlocks = (value: unknown): unknown =>
+  mappings.safeParse([value].flat()).data?.some((block) => block.topology) ? topologiesIn(value) : value;
+
 function theBlockRead(which: 'first' | 'last', key: string, value: unknown, warn: Warn): unknown {
   if (!isRepeated(value)) return value;
   warn(`has several \`${key}\` blocks. Like Nomad, Steward reads only the ${which}.`);

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { name as namespaceName } from '../kinds/nomad/keys.ts';
-import { aka, from } from '../values/hints.ts';
+import { aka, from, hints } from '../values/hints.ts';
 import { inSecretsManager, plainPayload, secretReference, type SecretSource } from '../values/references.ts';
 import { size } from '../values/sizes.ts';
 import { matching, refuse, text, texts } from '../values/text.ts';
 import { constraint } from './constraints.ts';
-import { adaptCsiSpec, adaptHostSpec } from './volume-specs.ts';
+import { adaptCsiSpec, adaptHostSpec, withoutTopologyBlocks } from './volume-specs.ts';
 
 /** Stands for a request's id in the `hostPath` of an on-demand volume. */
 export const ID_PLACEHOLDER = '{id}';
@@ -145,7 +145,8 @@ const topologies = z
         .describe("The plugin's topology keys, such as a zone, with their values."),
     }),
   )
-  .default([]);
+  .default([])
+  .register(hints, { respell: withoutTopologyBlocks });
 
 const csiCapability = z.strictObject({
   accessMode: z

@@ -42,7 +42,10 @@ const usesByObject = (object: Linking, name: string, userKey?: string): Use[] =>
 /** The uses that the cluster's objects will have once `steps` are made. */
 export const usesByObjects = (inventory: Inventory, steps: readonly AclStep[]): Use[] => [
   ...untouchedBy(steps, inventory).flatMap((object) => usesByObject(object, displayName(object), object.key)),
-  ...steps.flatMap((step) => usesByObject(step, step.name)),
+  // A setting that a declaration leaves out may stay as it is, as a namespace's quota does.
+  ...steps.flatMap(({ kind, name, current, spec }) =>
+    usesByObject({ kind, spec: spec && { ...current?.spec, ...spec } }, name),
+  ),
 ];
 
 /** Keys that end in a name or in an id, as the token has them. */

@@ -55,9 +55,9 @@ export async function variables(): Promise<Record<string, Record<string, string>
 export async function wipe() {
   for (const { Namespace, Path } of await userVariables())
     await api('DELETE', `var/${Path}?namespace=${Namespace}`);
-  // Nomad refuses those that are built in, or in use.
-  for (const kind of type === 'nomad' ? ['namespace', 'node/pool'] : [])
-    for (const { Name } of await list(`${kind}s`))
+  // Nomad refuses those that are built in or in use, and only Enterprise has the last two kinds.
+  for (const kind of type === 'nomad' ? ['namespace', 'node/pool', 'quota', 'sentinel/policy'] : [])
+    for (const { Name } of await list(`${kind.replace(/y$/, 'ie')}s`).catch(() => []))
       await api('DELETE', `${kind}/${Name}`).catch(() => undefined);
   for (const [kind, plural] of Object.entries(PLURALS)) {
     const stubs = (await list(`acl/${plural}`)).filter((stub) => !isBuiltIn(stub));

@@ -7,6 +7,7 @@ import { reportOf } from '../../lib/reconcile/result.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
 import { declarationsOf } from '../../lib/sync/declared.ts';
 import { planCluster } from '../../lib/sync/plan.ts';
+import { startNomadEnterprise } from '../support/nomad-enterprise.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
 import { selfSigned } from './certificate.ts';
 import {
@@ -24,14 +25,14 @@ import {
   WRITE,
   writes,
 } from './cluster.ts';
-import { keys, sentinelPolicies } from './trial-kinds.ts';
+import { keys } from './trial-kinds.ts';
 
-const TRIALS = { nomad: { sentinelPolicies }, consul: { keys } };
+const TRIALS = { nomad: {}, consul: { keys } };
 const KINDS = { nomad: { ...nomadKinds, ...TRIALS.nomad }, consul: { ...consulKinds, ...TRIALS.consul } };
 
 /** A sync of the shipped kinds and the trial ones together. */
 async function sync(declared: any, { prune = false, adopt = false, name = 'prod' } = {}) {
-  const { keys: _keys, sentinelPolicies: _sentinel, ...shipped } = declared;
+  const { keys: _keys, ...shipped } = declared;
   const run = startRun(manifestWith(shipped, name), { aws, clock: hastyClock() });
   const cluster = run.manifest.clusters[0];
   for (const [key, schema] of Object.entries(TRIALS[cluster.type]))
@@ -136,6 +137,22 @@ const SAMPLES = {
         { Selector: 'value.team == "x"' },
       ),
     }),
+    quota: () => ({
+      declare: (name) => ({ quotas: { [name]: { limits: { global: { cpu: 500 } } } } }),
+      ...inNomad('quota', { Limits: [{ Region: 'global', RegionLimit: { CPU: 900 } }] }),
+    }),
+    'sentinel policy': () => ({
+      declare: (name) => ({
+        sentinelPolicies: {
+          [name]: { scope: 'submit-job', enforcementLevel: 'hard-mandatory', policy: 'main = true' },
+        },
+      }),
+      ...inNomad(
+        'sentinel/policy',
+        { EnforcementLevel: 'advisory' },
+        { Scope: 'submit-job', Policy: 'main = true' },
+      ),
+    }),
     variable: () => ({
       declare: (name) => ({ variables: { [name]: { items: { mode: 'ours' } } } }),
       ...stored('PUT', 'var/web', () => get('var/web'), {}, { Items: { mode: 'theirs' } }),
@@ -184,11 +201,15 @@ const consulLedger = async () => {
   return Object.assign({}, ...pages.map(({ Value }) => JSON.parse(atob(Value)).items));
 };
 
-describe.each(['nomad', 'consul'] as const)('every kind of %s', (product) => {
-  useCluster(product);
+describe.each([
+  ['Nomad', 'nomad', undefined],
+  ['Nomad Enterprise (modelled)', 'nomad', startNomadEnterprise],
+  ['Consul', 'consul', undefined],
+] as const)('every kind of %s', (_title, product, model) => {
+  useCluster(product, model);
   const kinds = Object.values(KINDS[product])
     .flatMap(({ kind }) => [kind, kind.rules ?? []].flat())
-    .filter((kind) => kind !== sentinelPolicies.kind);
+    .filter((kind) => Boolean(kind.mayBeLacking) === Boolean(model));
 
   it.each(kinds)(
     'A1, A3: a $name is adopted, put back, removed and made as its kind states',
@@ -282,16 +303,5 @@ describe("Consul's keys", () => {
   it('stop at a record from a later release', async () => {
     await putKey('nomad-steward/_acl/0', '{"format":"2"}');
     await expect(sync(both)).rejects.toMatchObject({ code: 'unknown-format' });
-  });
-});
-
-describe('Sentinel policies, on a Nomad that has none', () => {
-  useCluster('nomad');
-
-  it('are blocked with a remedy when declared, and the rest is synced', async () => {
-    const strict = { scope: 'submit-job', enforcementLevel: 'advisory', policy: 'main = true' };
-    const { outcomes, failures } = await sync({ policies: { a: policies.a }, sentinelPolicies: { strict } });
-    expect(outcomes).toEqual(['applied create policy a', 'blocked create Sentinel policy strict']);
-    expect(failures[0].message).toBe('This server has no support for it. It needs Nomad Enterprise.');
   });
 });

@@ -45,13 +45,49 @@ it('A1: keeps the capabilities that are declared, leaves the others, and clears 
 
 it('says what needs Nomad Enterprise, and makes none of it', async () => {
   const { failures } = await attempt({
-    namespaces: { a: { quota: 'small' }, b: { nodePoolConfig: { default: 'storage' } } },
+    namespaces: {
+      a: { quota: 'small' },
+      b: { nodePoolConfig: { default: 'storage' } },
+      v: { vaultConfig: { default: 'pci' } },
+    },
     nodePools: { c: { schedulerConfig: { schedulerAlgorithm: 'spread' } } },
   });
   expect(failures.map(({ message }) => message)).toEqual(
-    Array(3).fill(expect.stringContaining('need Nomad Enterprise')),
+    Array(4).fill(expect.stringContaining('need Nomad Enterprise')),
   );
   expect((await api('GET', 'namespaces')).map(({ Name }) => Name)).not.toContain('a');
+});
+
+it('blocks quotas and Sentinel policies with a remedy, syncs the rest, and asks for neither unless declared', async () => {
+  const { outcomes, failures } = await attempt({
+    namespaces: { plain: {} },
+    quotas: { small: {} },
+    sentinelPolicies: {
+      strict: { scope: 'submit-job', enforcementLevel: 'advisory', policy: 'main = true' },
+    },
+  });
+  expect(outcomes.toSorted()).toEqual([
+    'applied create namespace plain',
+    'blocked create quota small',
+    'blocked create sentinel policy strict',
+  ]);
+  expect(failures[0].message).toBe('This server has no support for it. It needs Nomad Enterprise.');
+  await expectQuiet({ namespaces: { plain: {} } }, { prune: true });
+  expect(proxy.calls.filter(({ path }) => /quota|sentinel/.test(path))).toEqual([]);
+});
+
+it("keeps a pool's TTL that was set by hand, until it is declared", async () => {
+  const ttl = async () => (await api('GET', 'node/pool/gpu')).NodeIdentityTTL;
+  const withTtl = (nodeIdentityTtl?: string) => ({
+    nodePools: { gpu: { description: 'Ours', nodeIdentityTtl } },
+  });
+  await api('POST', 'node/pool/gpu', { Name: 'gpu', NodeIdentityTTL: '1h' });
+  expect((await plan(withTtl('2h'))).changes[0].blocked).toMatch(/Someone else has set nodeIdentityTtl/);
+  await sync(withTtl());
+  expect(await ttl()).toBe(3600e9);
+  expect((await sync(withTtl('2d'))).changes[0].fields).toMatchObject([{ after: '48h', widens: true }]);
+  expect(await ttl()).toBe(48 * 3600e9);
+  await expectQuiet(withTtl('2d'));
 });
 
 it('sends Nomad Enterprise its fields, with off apart from unset (modelled)', async () => {

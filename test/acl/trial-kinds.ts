@@ -1,9 +1,7 @@
-// Two kinds that Steward does not ship. Each needs a statement that none of the shipped kinds of its product makes.
+// A kind that Steward does not ship. It needs a statement that none of the shipped kinds of its product makes.
 import * as z from 'zod';
 import { tolerate } from '../../lib/clients/http/request.ts';
 import { defineKind } from '../../lib/kinds/kind.ts';
-import { endpoints } from '../../lib/kinds/nomad/endpoints.ts';
-import * as wire from '../../lib/kinds/wire.ts';
 
 const pair = z
   .object({ Key: z.string(), Value: z.string().nullable(), CreateIndex: z.number(), ModifyIndex: z.number() })
@@ -37,26 +35,4 @@ export const keys = defineKind(z.record(z.string(), z.strictObject({ value: z.st
   },
   links: [],
   isImported: false,
-});
-
-const sentinelFields = wire.wholeStruct({
-  scope: wire.text(),
-  enforcementLevel: wire.text(),
-  policy: wire.text(),
-});
-const sentinelPolicy = z.strictObject({
-  scope: z.string(),
-  enforcementLevel: z.string(),
-  policy: z.string(),
-});
-
-/** The community edition of Nomad has none. */
-export const sentinelPolicies = defineKind(z.record(z.string(), sentinelPolicy).default({}), {
-  name: 'Sentinel policy',
-  category: 'data',
-  ownerIn: 'ledger',
-  namesHaveCase: true,
-  mayBeLacking: { answer: 501, remedy: 'It needs Nomad Enterprise.' },
-  collection: endpoints('/v1/sentinel/policy', '/v1/sentinel/policies', sentinelFields),
-  links: [],
 });

@@ -23,8 +23,12 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     "A namespace's `nodePoolConfig` and a pool's `schedulerConfig` need Nomad Enterprise. Remove that key.",
   ],
   [
+    /Multi-Cluster (Vault|Consul)"? is unlicensed/,
+    "A namespace's `vaultConfig` and `consulConfig` need Nomad Enterprise. Remove that key.",
+  ],
+  [
     /using non-existent quota/,
-    'Quotas need Nomad Enterprise. There, make this one first. Otherwise remove `quota`.',
+    'Quotas need Nomad Enterprise. There, declare this one under `quotas`. Otherwise remove `quota`.',
   ],
   [/ACL support disabled/, 'Enable ACLs on the Nomad agents, then bootstrap them.'],
   [/No path to region/, "Check the cluster's `region`, or else NOMAD_REGION."],

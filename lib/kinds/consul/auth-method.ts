@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { NO_TOKEN_REPLICATION } from '../../clients/consul/dialect.ts';
 import { parseNanoseconds } from '../../values/durations.ts';
-import { aka } from '../../values/hints.ts';
+import { aka, hinted } from '../../values/hints.ts';
 import { reference } from '../../values/references.ts';
 import { refuse, text, texts } from '../../values/text.ts';
 import {
   algorithms,
   claimKeys,
   configFile,
+  configInJson,
   countKeySources,
   DEFAULT_TOKEN_NAME,
   jwtKeys,
@@ -57,10 +58,12 @@ const method = {
 const ssoKeys = {
   from: configFile,
   ...claimKeys,
-  oidcDiscoveryCaCert: certificates
-    .optional()
-    .describe('The authorities to trust for the discovery URL, as PEM.'),
-  jwtSupportedAlgs: algorithms.describe('The algorithms that a JWT may be signed with. With none, `RS256`.'),
+  oidcDiscoveryCaCert: hinted(certificates.optional(), { confusedWith: ['discoveryCaPem'] }).describe(
+    'The authorities to trust for the discovery URL, as PEM.',
+  ),
+  jwtSupportedAlgs: hinted(algorithms, { confusedWith: ['signingAlgs'] }).describe(
+    'The algorithms that a JWT may be signed with. With none, `RS256`.',
+  ),
 };
 
 const jwtConfig = z.strictObject({ ...ssoKeys, ...jwtKeys }).superRefine((config, context) => {
@@ -122,13 +125,16 @@ const awsIamConfig = z.strictObject({
   allowedStsHeaderValues: texts.describe("More headers that a login's signed request may have."),
 });
 
+const orJson = <T extends z.ZodType>(config: T): T =>
+  hinted(config, { aliases: ['configJson'], respell: configInJson });
+
 const authMethod = z.discriminatedUnion(
   'type',
   [
     z.strictObject({
       type: z.literal('jwt').describe('For a caller that brings a signed token. Needs Consul 1.8.'),
       ...method,
-      config: jwtConfig.describe(
+      config: orJson(jwtConfig).describe(
         'Whom to trust. Needs exactly one of `jwksUrl`, `jwtValidationPubKeys` and `oidcDiscoveryUrl`.',
       ),
     }),
@@ -136,17 +142,17 @@ const authMethod = z.discriminatedUnion(
       type: z.literal('oidc').describe('For logins in a browser. Consul Enterprise only.'),
       ...method,
       maxTokenTtl: tokenTtl.describe("How long a login's token lasts."),
-      config: oidcConfig.describe("The provider, and Consul's client there."),
+      config: orJson(oidcConfig).describe("The provider, and Consul's client there."),
     }),
     z.strictObject({
       type: z.literal('kubernetes').describe('For a Kubernetes service account.'),
       ...method,
-      config: kubernetesConfig.describe('The Kubernetes cluster that checks each login.'),
+      config: orJson(kubernetesConfig).describe('The Kubernetes cluster that checks each login.'),
     }),
     z.strictObject({
       type: z.literal('aws-iam').describe('For an IAM role or user. Needs Consul 1.12.'),
       ...method,
-      config: awsIamConfig.describe('Who may log in, and how Consul asks AWS.'),
+      config: orJson(awsIamConfig).describe('Who may log in, and how Consul asks AWS.'),
     }),
   ],
   'must be one of: jwt, oidc, kubernetes, aws-iam.',

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { answered } from '../../clients/http/request.ts';
 import { StewardError } from '../../core/errors.ts';
-import { aka, from } from '../../values/hints.ts';
+import { aka, from, hinted } from '../../values/hints.ts';
 import { fold, nearest } from '../../values/spelling.ts';
 import { matching, refuse, text, texts } from '../../values/text.ts';
 import {
-  adaptConfig,
+  adaptConfigFile,
   algorithms,
   claimKeys,
   countKeySources,
@@ -102,7 +102,7 @@ const isHarmless = (key: string): boolean => !fold(key).startsWith('bound') && !
 
 const config = z
   .strictObject({
-    from: from(adaptConfig, isHarmless).describe(
+    from: from(adaptConfigFile, isHarmless).describe(
       'The JSON file that `nomad acl auth-method create -config` takes. Keys beside it win.',
     ),
     ...claimKeys,
@@ -115,10 +115,13 @@ const config = z
     oidcDisableUserInfo: flag.describe(
       'Takes claims from the ID token alone, and not from the UserInfo endpoint. Needs Nomad 1.7.3.',
     ),
-    discoveryCaPem: aka(z.array(certificates).default([]), 'discoveryCaPems').describe(
-      'The authorities to trust for the discovery URL, as PEM.',
+    discoveryCaPem: hinted(z.array(certificates).default([]), {
+      aliases: ['discoveryCaPems'],
+      confusedWith: ['oidcDiscoveryCaCert'],
+    }).describe('The authorities to trust for the discovery URL, as PEM.'),
+    signingAlgs: hinted(algorithms, { confusedWith: ['jwtSupportedAlgs'] }).describe(
+      'The algorithms that a JWT may be signed with. With none, `RS256`.',
     ),
-    signingAlgs: algorithms.describe('The algorithms that a JWT may be signed with. With none, `RS256`.'),
     verboseLogging: flag.describe('Has the servers log the claims of each login. Needs Nomad 1.9.6.'),
   })
   // Nomad's own defaults, spelt out so that what it stores compares equal.

@@ -11,9 +11,16 @@ import type { Struct, TableStruct } from '../wire.ts';
 import { rehashed } from './rehash.ts';
 
 /** Matched by text: a proxy's bare 404 says nothing about the object. */
-const GONE = /(ACL (policy|role|auth.method|binding rule)|namespace|node pool) not found/i;
+const GONE =
+  /(ACL (policy|role|auth.method|binding rule)|namespace|node pool|quota|sentinel policy) not found/i;
 /** How long a write may take to come back from the authoritative region. */
 const REPLICATION_TIMEOUT = 3 * SECOND;
+
+/** For the kinds that only Nomad Enterprise has, and only with the right licence. */
+export const ENTERPRISE = {
+  answer: /Nomad Enterprise only endpoint|is unlicensed/,
+  remedy: 'It needs Nomad Enterprise.',
+};
 
 type Found<Spec> = ClusterObject<Spec> | undefined;
 

@@ -1,34 +1,63 @@
 import * as z from 'zod';
-import { aka } from '../../values/hints.ts';
+import { aka, from } from '../../values/hints.ts';
+import { nearest } from '../../values/spelling.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { onlyDeclared } from '../partial.ts';
 import { loosensLimits } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
+import { adaptNamespace } from './files.ts';
 import { description, name, strings } from './keys.ts';
+import { quotas } from './quota.ts';
 import { meta } from './rehash.ts';
 
 const names = z.array(text).optional();
 
-const nodePoolConfig = z
+/** Which of the node pools, Vault clusters or Consul clusters a namespace's jobs may use. */
+const choice = z
   .strictObject({
-    default: text.optional().describe('The pool of a job that names none.'),
+    default: z
+      .string()
+      .transform((one) => one || undefined)
+      .optional()
+      .describe('The one for a job that names none.'),
     allowed: z
       .array(text)
-      .min(1, 'is empty. To allow only the default pool, name that one.')
+      .min(1, 'is empty. To allow only the default, name that one.')
       .optional()
-      .describe('The only other pools that jobs may use. Not beside `denied`.'),
-    denied: names.describe('The pools that jobs may not use.'),
+      .describe('The only others that jobs may use. Not beside `denied`.'),
+    denied: names.describe('Those that jobs may not use.'),
   })
-  .refine(({ allowed, denied }) => !(allowed && denied), 'takes `allowed` or `denied`, and not both.')
+  .refine(({ allowed, denied }) => !(allowed && denied?.length), 'takes `allowed` or `denied`, and not both.')
   // Nomad refuses the two together, so to declare one clears the other.
-  .transform((pools) => ((pools.allowed ?? pools.denied) ? { allowed: [], denied: [], ...pools } : pools));
+  .transform((lists) => ((lists.allowed ?? lists.denied) ? { allowed: [], denied: [], ...lists } : lists))
+  .optional();
+
+/** Nomad drops an unknown key. If that key is a misspelt limit, jobs can do more than was meant. */
+const isHarmless = (key: string): boolean =>
+  !/^(enabled|disabled)/i.test(key) &&
+  !nearest(key, [
+    'quota',
+    'capabilities',
+    'nodePoolConfig',
+    'vault',
+    'consul',
+    'default',
+    'allowed',
+    'denied',
+  ]);
 
 const namespace = z.strictObject({
+  from: from(adaptNamespace, isHarmless).describe(
+    'A file that `nomad namespace apply` takes, in HCL or JSON. Keys beside it win.',
+  ),
   description,
   meta: strings.describe('Your own keys and values.'),
-  quota: z.string().optional().describe('Nomad Enterprise only. The name of a quota that exists.'),
+  quota: z
+    .string()
+    .optional()
+    .describe('Nomad Enterprise only. The name of a quota, which must exist or be declared.'),
   capabilities: z
     .strictObject({
       enabledTaskDrivers: names.describe('The only task drivers that are allowed.'),
@@ -38,13 +67,20 @@ const namespace = z.strictObject({
     })
     .optional()
     .describe("What the namespace's jobs may use."),
-  nodePoolConfig: aka(nodePoolConfig.optional(), 'nodePoolConfiguration').describe(
+  nodePoolConfig: aka(choice, 'nodePoolConfiguration').describe(
     "Nomad Enterprise only. The node pools of the namespace's jobs.",
+  ),
+  vaultConfig: aka(choice, 'vault', 'vaultConfiguration').describe(
+    "Nomad Enterprise only. The Vault clusters of the namespace's jobs.",
+  ),
+  consulConfig: aka(choice, 'consul', 'consulConfiguration').describe(
+    "Nomad Enterprise only. The Consul clusters of the namespace's jobs.",
   ),
 });
 
-/** An empty list of allowed pools would allow none. */
-const pools = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
+/** An empty list of what is allowed would allow none. */
+const list = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
+const choiceFields = wire.struct({ default: wire.text(), allowed: list(), denied: list() });
 
 const fields = wire.struct({
   description: wire.text(),
@@ -58,10 +94,9 @@ const fields = wire.struct({
       disabledNetworkModes: wire.texts(),
     }),
   ),
-  nodePoolConfig: wire.nested(
-    wire.struct({ default: wire.text(), allowed: pools(), denied: pools() }),
-    'NodePoolConfiguration',
-  ),
+  nodePoolConfig: wire.nested(choiceFields, 'NodePoolConfiguration'),
+  vaultConfig: wire.nested(choiceFields, 'VaultConfiguration'),
+  consulConfig: wire.nested(choiceFields, 'ConsulConfiguration'),
 });
 
 const AS_INSTALLED = {
@@ -75,7 +110,12 @@ const AS_INSTALLED = {
     disabledNetworkModes: [],
   },
   nodePoolConfig: { allowed: [], denied: [] },
+  vaultConfig: { default: 'default', allowed: [], denied: [] },
+  consulConfig: { default: 'default', allowed: [], denied: [] },
 };
+
+/** A namespace that names no cluster uses the one called `default`. */
+const withDefault = (config: object | undefined): object => ({ default: 'default', ...config });
 
 export const namespaces = defineKind(
   z
@@ -93,12 +133,18 @@ export const namespaces = defineKind(
     mayBeLacking: false,
     collection: keepingOtherFields('/v1/namespace', '/v1/namespaces', fields),
     widens: loosensLimits,
-    links: [],
+    links: [{ to: quotas, names: ({ quota }) => (quota ? [quota] : []) }],
     isBuiltIn: (one) => one === 'default',
     initial: (one) => (one === 'default' ? AS_INSTALLED : undefined),
     deleteCommand: (one) => (one === 'default' ? undefined : `nomad namespace delete ${one}`),
     isUsedBy: (job, { name: one }) => job.namespace === one,
-    comparable: (spec, declared) => onlyDeclared(fields.table, spec, declared),
+    comparable(spec, declared) {
+      const clusters = {
+        vaultConfig: withDefault(spec.vaultConfig),
+        consulConfig: withDefault(spec.consulConfig),
+      };
+      return onlyDeclared(fields.table, { ...spec, ...clusters }, declared);
+    },
     // An older Nomad drops a setting that it does not know.
     hidesFields: true,
     since: { 'capabilities.enabledNetworkModes': '1.8.4', 'capabilities.disabledNetworkModes': '1.8.4' },

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { path, tolerate } from '../../clients/http/request.ts';
-import { aka } from '../../values/hints.ts';
+import { hinted } from '../../values/hints.ts';
 import { text } from '../../values/text.ts';
 import type { Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
@@ -9,11 +9,16 @@ import { endpoints } from './endpoints.ts';
 import { description, name, withOtherDescription } from './keys.ts';
 import { policies } from './policy.ts';
 
+/** The Terraform provider has a block for each policy. */
+const nameIn = (link: unknown): unknown =>
+  z.strictObject({ name: z.unknown() }).safeParse(link).data?.name ?? link;
+
 const role = z.strictObject({
   description,
-  policies: aka(z.array(text).min(1, 'is empty. Nomad wants a role to have a policy.'), 'policy').describe(
-    'The names of its policies, at least one. Each must exist or be declared.',
-  ),
+  policies: hinted(z.array(text).min(1, 'is empty. Nomad wants a role to have a policy.'), {
+    aliases: ['policy'],
+    respell: (value) => (value instanceof Object ? [value].flat().map(nameIn) : value),
+  }).describe('The names of its policies, at least one. Each must exist or be declared.'),
 });
 
 const byName = wire.field(z.array(z.object({ Name: z.string() }).transform(({ Name }) => Name)), (names) =>

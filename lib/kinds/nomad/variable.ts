@@ -17,11 +17,13 @@ import { StewardError } from '../../core/errors.ts';
 import { retryConflicts } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { HALF_CHARACTER, hasHalfCharacter } from '../../core/utf8.ts';
+import { from } from '../../values/hints.ts';
 import { fieldsAsText } from '../../values/json-fields.ts';
 import { payload, referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
 import { objectOf, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
+import { adaptVariable } from './files.ts';
 import { name as namespaceName } from './keys.ts';
 import { namespaces } from './namespace.ts';
 import { sharesSecret } from './variable-readers.ts';
@@ -32,7 +34,7 @@ const MAX_NAME_BYTES = 4096;
 export interface Variable extends VariablePath {
   /** `null` is an item to remove. */
   readonly items: Readonly<Record<string, Reference | null>>;
-  readonly itemsFrom?: Reference | undefined;
+  readonly itemsFrom?: readonly Reference[] | undefined;
   readonly isLocked?: boolean;
 }
 
@@ -48,6 +50,9 @@ const jsonObject = referenceTo('secret', (json) =>
 
 const variable = z
   .strictObject({
+    from: from(adaptVariable).describe(
+      'A file that `nomad var put` takes, in HCL or JSON. Its items are read as `maskedItems`. Keys beside it win.',
+    ),
     path: variablePath
       .optional()
       .describe(
@@ -58,16 +63,27 @@ const variable = z
       .describe(
         'It must exist or be declared. A plan shows a variable outside `default` as `PATH@NAMESPACE`.',
       ),
-    itemsFrom: jsonObject
+    itemsFrom: z
+      .array(jsonObject)
       .optional()
-      .describe('A JSON object, each key of which becomes an item. Give it, `items` or both.'),
+      .describe('One JSON object or a list of them, each key of which becomes an item. A later one wins.'),
+    maskedItems: z
+      .record(
+        text,
+        z.string().transform((value) => new Sensitive(value)),
+      )
+      .default({})
+      .describe(
+        'Text by item, which plans mask and a deployment carries. `items` win over these, and these over `itemsFrom`.',
+      ),
     items: z
       .record(text, payload)
       .default({})
       .describe('Values by item. One of these wins over the same key of `itemsFrom`.'),
   })
+  .transform(({ maskedItems, items, ...rest }) => ({ ...rest, items: { ...maskedItems, ...items } }))
   .refine(
-    ({ items, itemsFrom }) => itemsFrom || Object.keys(items).length > 0,
+    ({ items, itemsFrom }) => itemsFrom?.length || Object.keys(items).length > 0,
     'needs `items` or `itemsFrom`.',
   );
 
@@ -76,7 +92,7 @@ const writtenOut = (items: Variable['items']): ItemChanges =>
   Object.fromEntries(
     Object.entries(items).map(([item, value]) => [
       item,
-      new Sensitive(typeof value === 'string' ? value : ''),
+      value instanceof Sensitive ? value : new Sensitive(typeof value === 'string' ? value : ''),
     ]),
   );
 
@@ -95,10 +111,10 @@ const byName = z.record(text, variable).transform((declared, context) => {
   return Object.fromEntries(all);
 });
 
-/** An item that is named wins over the same key of `itemsFrom`. */
-function itemsOf({ items, itemsFrom }: Variable): Variable['items'] {
-  const fromSecret = itemsFrom instanceof Sensitive ? fieldsAsText(itemsFrom) : undefined;
-  return { ...Object.fromEntries(fromSecret ?? []), ...items };
+/** An item that is named wins over the same key of `itemsFrom`, and there a later source wins. */
+function itemsOf({ items, itemsFrom = [] }: Variable): Variable['items'] {
+  const read = itemsFrom.filter((source) => source instanceof Sensitive);
+  return { ...Object.fromEntries(read.flatMap((source) => [...(fieldsAsText(source) ?? [])])), ...items };
 }
 
 /** By now each reference has been read, so a value is `Sensitive` or the manifest's own text. */
@@ -185,7 +201,7 @@ export const variables = defineKind(
       const items = new Map(Object.entries(itemsOf(spec)));
       return {
         // A diff reads no secret, and has the reference as text.
-        itemsFrom: typeof spec.itemsFrom === 'string' ? spec.itemsFrom : undefined,
+        itemsFrom: spec.itemsFrom?.filter((source) => typeof source === 'string').join(', ') || undefined,
         items: Object.fromEntries(
           Object.keys(itemsOf(declared)).map((item) => [item, visible(items.get(item))]),
         ),

@@ -8,7 +8,7 @@ import { scheduleWarningsIn } from '../schedule-warnings.ts';
 import { manifestSchema } from '../schema.ts';
 import { withBases } from './extends.ts';
 import { Normaliser, type Diagnostic } from './normalise.ts';
-import type { Path, Place, Source } from './place.ts';
+import { pathKey, type Path, type Place, type Source } from './place.ts';
 import { policyFindingsIn } from './policy-checks.ts';
 import { selectorFaultsIn } from './selector-checks.ts';
 import { readSource } from './source.ts';
@@ -110,6 +110,9 @@ export function loadManifest(
     ...(parsed.success && checksPolicies ? selectorFaultsIn(parsed.data, document) : []).map(located),
   ];
   if (!parsed.success || errors.length > 0) {
+    // A key that a file's product ignores may be why another is missing.
+    const paths = new Set(errors.map(({ place }) => pathKey(place.path)));
+    errors.push(...normaliser.warnings.filter(({ place }) => paths.has(pathKey(place.path.slice(0, -1)))));
     const lines = formatSome(errors);
     if (errors.length > lines.length) lines.push(`... and ${errors.length - lines.length} more.`);
     throw new StewardError('invalid-manifest', lines.join('\n'));

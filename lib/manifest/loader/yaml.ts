@@ -12,8 +12,11 @@ const MAX_LEXEMES = 500_000;
 const withoutExcerpt = (message: string): string => message.replace(/: .*|".*/s, '');
 
 function checkJson(file: string, text: string): void {
-  const onError: Parameters<typeof visitJson>[1]['onError'] = (code, _offset, _length, line, column) => {
-    const message = `not valid JSON (${printParseErrorCode(code)}). Look for a trailing comma, a comment or an unquoted placeholder.`;
+  const onError: Parameters<typeof visitJson>[1]['onError'] = (code, offset, _length, line, column) => {
+    const remedy = /^"?[\w-]+"?[ \t]*[={]|^=/.test(text.slice(offset, offset + 200))
+      ? 'It looks like HCL, which has no braces around the whole, and goes in a file whose name does not end in .json.'
+      : 'Look for a trailing comma, a comment or an unquoted placeholder.';
+    const message = `not valid JSON (${printParseErrorCode(code)}). ${remedy}`;
     throw syntaxError(file, message, { line: line + 1, col: column + 1 });
   };
   visitJson(text, { onError }, { disallowComments: true });
