@@ -8,9 +8,11 @@ const LONG = [
   'test/releases/*.test.ts',
   'test/acl/bytes.test.ts',
   'test/cli/operator-policy.test.ts',
+  'test/infra/new-cluster.test.ts',
   'test/issuing/expiry.test.ts',
   'test/issuing/tls.test.ts',
   'test/nodes/data-disk.test.ts',
+  'test/tokens/bootstrap.test.ts',
   'test/versions/older-csi.test.ts',
 ];
 

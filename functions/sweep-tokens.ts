@@ -3,11 +3,17 @@ import { parseEvent } from '../events/parse.ts';
 import { MINUTE } from '../lib/core/clock.ts';
 import { StewardError } from '../lib/core/errors.ts';
 import { describeFailure } from '../lib/core/wording.ts';
-import { BEFORE_SCHEDULES_ALIAS, metricOfEvent, NEW_FOR_VARIABLE } from '../lib/deployment/names.ts';
+import {
+  BEFORE_SCHEDULES_ALIAS,
+  metricOfEvent,
+  NEW_FOR_VARIABLE,
+  WIPED_METRIC,
+} from '../lib/deployment/names.ts';
 import { listLogins } from '../lib/logins/live/logins.ts';
 import { NewManagementTokens } from '../lib/logins/live/new-management.ts';
 import { revokeLogins } from '../lib/logins/live/revoke.ts';
 import { checkCredentials } from '../lib/tokens/credential/health.ts';
+import { findWiped } from '../lib/tokens/credential/unattended.ts';
 import { audit } from '../lib/tokens/migration/audit.ts';
 import { settleRotations } from '../lib/tokens/rotation/before-schedules.ts';
 import { byFunction } from '../lib/tokens/rotation/rotators.ts';
@@ -74,7 +80,10 @@ export const handler = stewardHandler(async (raw, run, context) => {
   const newFor = Number(process.env[NEW_FOR_VARIABLE] ?? 0) * MINUTE;
   const newcomers = newFor > 0 ? new NewManagementTokens(run, run.clock.now() - newFor) : undefined;
   const swept = await sweep(run, { ...sweeping, onStranger: newcomers?.onStranger });
-  const summary = { ...swept, failures: [...swept.failures, ...((await newcomers?.failures()) ?? [])] };
+  const wiped = await findWiped(run, swept.failures);
+  const failures = [...wiped, ...swept.failures, ...((await newcomers?.failures()) ?? [])];
+  const summary = { ...swept, failures };
+  addMetric(WIPED_METRIC, wiped.length);
   // Each event adds one. With this, the alarm has a data point for every sweep.
   addMetric(metricOfEvent('Management Token Found'), 0);
   const left = summary.tokens.filter(({ token }) => !summary.rotated.includes(token));

@@ -2,6 +2,7 @@ import { Token, type Duration } from 'aws-cdk-lib/core';
 import { isSocket } from '../lib/clients/http/route.ts';
 import { StewardError } from '../lib/core/errors.ts';
 import { Sensitive } from '../lib/core/sensitive.ts';
+import { credentialsToBootstrap, whyUnverified } from '../lib/manifest/bootstrap.ts';
 import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
@@ -64,6 +65,15 @@ function* addressFaults({ clusters }: Manifest, { addresses = {} }: StewardProps
     yield `\`addresses\` is over ${MAX_ADDRESS_BYTES} bytes. Write those that are known in the manifest.`;
 }
 
+function* bootstrapFaults({ clusters }: Manifest, { addresses = {} }: StewardProps): Generator<string> {
+  for (const { cluster } of credentialsToBootstrap(clusters)) {
+    const given = addresses[cluster.name] ?? cluster.address;
+    // The function checks an address that is known only at deploy time.
+    const fault = whyUnverified({ ...cluster, address: Token.isUnresolved(given) ? undefined : given });
+    if (fault) yield fault;
+  }
+}
+
 function* propFaults(manifest: Manifest, props: StewardProps): Generator<string> {
   const { vpc, vpcEndpoints = false, runEvery, encryptionKey, referencedKeys = [] } = props;
   for (const key of ['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const)
@@ -109,6 +119,7 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
     ...localSecrets,
     ...manifestFaults(manifest),
     ...addressFaults(manifest, props),
+    ...bootstrapFaults(manifest, props),
     ...propFaults(manifest, props),
     ...nodeFaults(manifest, props),
   ]);

@@ -7,7 +7,7 @@ export function addSetupCommands(): void {
     .command('init')
     .description("use your token once to mint Steward's own credential into its secret")
     .argument('<cluster>', 'a cluster of the manifest')
-    .option('--bootstrap', "bootstrap a fresh Nomad's ACL system, in place of using your token")
+    .option('--bootstrap', "bootstrap a new cluster's ACL system, in place of using your token")
     .option(
       '--accept-empty <volumes>',
       'on a rebuilt cluster, let these volumes be made anew',

@@ -37,6 +37,12 @@ export interface Onlooker {
   readonly onStranger?: ((token: Stranger) => void) | undefined;
 }
 
+/** What a cluster answers to a bootstrap: its first token, or the index by which a person can allow another. */
+export interface Bootstrapped {
+  readonly token?: Sensitive;
+  readonly resetIndex?: string | undefined;
+}
+
 /** All that rotation needs of Nomad or Consul. It takes its own product's declarations. */
 export interface Issuer<Spec> {
   /** Throws if the declaration names something missing that minting would not notice. */
@@ -54,4 +60,6 @@ export interface Issuer<Spec> {
   mint(client: HttpClient, spec: Spec, marker: string): Promise<{ token: IssuedToken; secret: Sensitive }>;
   /** Does nothing to a token that is gone. */
   revoke(client: HttpClient, token: IssuedToken): Promise<void>;
+  /** Asks for `secret` as the first management token. Does nothing to a cluster that has had one. */
+  bootstrap(client: HttpClient, secret: Sensitive): Promise<Bootstrapped>;
 }

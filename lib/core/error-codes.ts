@@ -18,7 +18,8 @@ export const ERROR_CODES = {
   // What a person wrote or asked for
   'already-bootstrapped': {
     cause: "Someone else has bootstrapped the cluster's ACLs.",
-    remedy: 'Set `NOMAD_TOKEN` to a management token, and run `steward init` without `--bootstrap`.',
+    remedy:
+      'Set `NOMAD_TOKEN` or `CONSUL_HTTP_TOKEN` to a management token, and run `steward init` without `--bootstrap`.',
   },
   ambiguous: {
     cause:
@@ -254,6 +255,10 @@ export const ERROR_CODES = {
   unproven: {
     cause: 'The new token is not the current one, so the old ones were not revoked.',
     remedy: 'Run it again.',
+  },
+  wiped: {
+    cause: 'A Nomad cluster refuses its credential and is not bootstrapped, so it has lost its state.',
+    remedy: 'Restore a snapshot, or start afresh with `steward init CLUSTER --bootstrap`.',
   },
 
   // Short tokens

@@ -23,6 +23,8 @@ export const METRIC_NAMESPACE = 'Steward';
 export const CERTIFICATES_METRIC = 'CertificatesNearExpiry';
 /** Counts the issued tokens that can get any other. */
 export const MANAGEMENT_METRIC = 'ManagementTokensIssued';
+/** Counts the clusters that refuse their credential, and can be bootstrapped again. */
+export const WIPED_METRIC = 'ClustersWiped';
 export const sharedService = (steward: string): string => `steward-${steward}`;
 /** The metric that counts an event: `TokenRotated`. */
 export const metricOfEvent = (type: string): string => type.replaceAll(' ', '');

@@ -1,6 +1,7 @@
+import { scheduledToBootstrap } from '../manifest/bootstrap.ts';
 import { unscheduledCredentials } from '../manifest/declared-tokens.ts';
 import { minutesOfSilence, silenceAlarm, type FunctionDescription } from './description.ts';
-import { functionName, metricOfEvent, NEW_FOR_VARIABLE } from './names.ts';
+import { functionName, metricOfEvent, NEW_FOR_VARIABLE, WIPED_METRIC } from './names.ts';
 import { rotateToken } from './rotate-token.ts';
 import { syncAcl } from './sync-acl.ts';
 
@@ -25,6 +26,11 @@ export const sweepTokens: FunctionDescription = {
         'PutSecretValue',
         'UpdateSecretVersionStage',
       ],
+      resource: secret,
+    })),
+    ...scheduledToBootstrap(manifest.clusters).map(({ secret }) => ({
+      service: 'secretsmanager',
+      actions: ['CreateSecret'],
       resource: secret,
     })),
   ],
@@ -54,6 +60,12 @@ export const sweepTokens: FunctionDescription = {
       on: { metric: metricOfEvent('Management Token Found'), statistic: 'Maximum' },
       advice:
         'Someone has made a token with management rights by hand. Run `steward audit --remote` to see it. If nobody owns up to it, `steward retire` it, and treat the token that made it as leaked.',
+    },
+    {
+      name: 'ClusterWiped',
+      on: { metric: WIPED_METRIC, statistic: 'Maximum' },
+      advice:
+        'A Nomad cluster has lost its state, and anyone who reaches it can bootstrap it. Act now: `steward status --all --remote` names it. Restore a snapshot, or start afresh with `steward init CLUSTER --bootstrap`.',
     },
     silenceAlarm('SweepSilent', functionName(steward, sweepTokens.name)),
   ],

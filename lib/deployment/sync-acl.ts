@@ -1,6 +1,7 @@
 import { secretChangePatterns } from '../../events/secrets-manager.ts';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
+import { credentialsToBootstrap } from '../manifest/bootstrap.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
 import type { SecretSource } from '../values/references.ts';
@@ -21,6 +22,13 @@ export const syncAcl: FunctionDescription = {
   isNeeded: () => true,
   clusters: (manifest) => clustersToSync(manifest),
   secrets: syncedSecrets,
+  // It runs first, so it is what bootstraps a new cluster.
+  awsAccess: ({ clusters }) =>
+    credentialsToBootstrap(clusters).map(({ secret }) => ({
+      service: 'secretsmanager',
+      actions: ['CreateSecret', 'DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage'],
+      resource: secret,
+    })),
   schedule: { deploymentWaits: true },
   rules(manifest) {
     const names = new Set(syncedSecrets(manifest).map(bareNameOf));

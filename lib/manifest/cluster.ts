@@ -79,6 +79,12 @@ const nomadCluster = z.strictObject({
   region: text
     .optional()
     .describe("The region in which local tokens are minted and revoked. By default, the agent's."),
+  bootstrap: z
+    .boolean()
+    .optional()
+    .describe(
+      "Has the deployment bootstrap a new cluster's ACL system over verified TLS, and store its credential.",
+    ),
   volumeCredential: secretReference
     .optional()
     .describe('A narrower token for the function that provisions volumes. By default, `credential`.'),
@@ -127,14 +133,11 @@ export const ownSecretOf = (credential: Reference | undefined): string | undefin
 
 export const clusterSchema = z
   .discriminatedUnion('type', [nomadCluster, consulCluster], 'must be `nomad` or `consul`.')
-  .superRefine(({ credential, credentialRotation }, context) => {
-    if (typeof credentialRotation === 'object' && !ownSecretOf(credential)) {
-      refuse(
-        context,
-        'needs `credential: { secret: NAME }`, a secret of its own with no `field`.',
-        'credentialRotation',
-      );
-    }
+  .superRefine((cluster, context) => {
+    if (ownSecretOf(cluster.credential)) return;
+    const message = 'needs `credential: { secret: NAME }`, a secret of its own with no `field`.';
+    if (typeof cluster.credentialRotation === 'object') refuse(context, message, 'credentialRotation');
+    if (cluster.type === 'nomad' && cluster.bootstrap) refuse(context, message, 'bootstrap');
   });
 
 /** A cluster's key in the manifest, and what only the CLI's flags and variables can give it. */

@@ -12,7 +12,13 @@ import { credentialToken, declaredTokens, type DeclaredToken } from '../manifest
 import { locate, mintedElsewhere } from '../run/origin.ts';
 import type { Reader } from '../run/run.ts';
 import { inSecretsManager } from '../values/references.ts';
-import { foreignFields, isStewardsJson, parseStoredToken, tokenIn } from '../values/stored-token.ts';
+import {
+  foreignFields,
+  holdsNothing,
+  isStewardsJson,
+  parseStoredToken,
+  tokenIn,
+} from '../values/stored-token.ts';
 import { isTokenShaped } from '../values/token-shape.ts';
 import { grantsOf, listMarked, logInAs, logInAsStored, tenancyOf, type ListedToken } from './issuers.ts';
 import { minterOf, readMarker, tagOf, type MarkedToken } from './marker.ts';
@@ -55,7 +61,7 @@ async function whyForeign(
 ): Promise<string | undefined> {
   const { token, secret } = replacement;
   const foreign = `a value that is neither Steward's nor a token of ${token.cluster.name}`;
-  if (/^\s*(\{\s*\})?\s*$/.test(value.reveal())) return undefined;
+  if (holdsNothing(value)) return undefined;
   if (foreignFields(value).length > 0) return foreign;
 
   // The CDK fills a new secret with random text.

@@ -69,3 +69,7 @@ export function tokenIn(value: Sensitive): Sensitive | undefined {
     ? new Sensitive(token)
     : undefined;
 }
+
+/** Whether a value is what a secret is made with: none, a blank, `{}` or the placeholder. */
+export const holdsNothing = (value: Sensitive | undefined): boolean =>
+  !value || /^\s*(\{\s*\})?\s*$/.test(value.reveal()) || value.reveal() === PLACEHOLDER;

@@ -10,6 +10,8 @@ import { type AgentApi, agentApi } from './agent-api.ts';
 export interface ConsulOptions {
   /** More agent configuration, in HCL. */
   readonly config?: string;
+  /** With `false`, ACLs are on but not yet bootstrapped, and `token` is empty. */
+  readonly bootstrap?: boolean;
   /** Makes this a secondary datacenter, which shares the primary's management token. */
   readonly secondary?: {
     readonly of: Consul;
@@ -30,13 +32,17 @@ export interface Consul {
 }
 
 /** A real Consul server on loopback, with ACLs on. */
-export async function startConsul({ config = '', secondary }: ConsulOptions = {}): Promise<Consul> {
+export async function startConsul({
+  config = '',
+  bootstrap = true,
+  secondary,
+}: ConsulOptions = {}): Promise<Consul> {
   const program = await findProgram('consul');
   const grpcTls = await servesGrpcTls(program);
   const [daemon, wan] = await Promise.all([Daemon.create('consul'), reservePorts()]);
   const { http, rpc, gossip } = daemon.ports;
   const address = `http://${LOOPBACK}:${http}`;
-  const token = secondary?.of.token ?? randomUUID();
+  const token = secondary?.of.token ?? (bootstrap ? randomUUID() : '');
   const api: AgentApi = (method, path, body, as = token) => agentApi(address)(method, path, body, as);
 
   const settings = {
@@ -74,7 +80,9 @@ export async function startConsul({ config = '', secondary }: ConsulOptions = {}
     await daemon.kill();
     await daemon.start(program, ['agent', ...files.map((file) => `-config-file=${file}`)]);
     // Consul 1.7 starts in legacy ACL mode, and refuses this call until it has left it.
-    await daemon.waitUntil('its ACL system was ready', () => api('GET', '/v1/acl/token/self?consistent'));
+    await daemon.waitUntil('its ACL system was ready', () =>
+      api('GET', '/v1/acl/token/self?consistent', undefined, token || 'anonymous'),
+    );
   }
 
   async function stop(): Promise<void> {

@@ -364,7 +364,7 @@ describe('the full example, run from its own template', () => {
       );
     const ofAws =
       /^AWS\/Lambda Errors FunctionName steward-prod-|^AWS\/SQS ApproximateNumberOfMessagesVisible QueueName /;
-    expect(watched).toHaveLength(12);
+    expect(watched).toHaveLength(13);
     expect(watched.filter((metric) => !emitted.includes(metric) && !ofAws.test(metric))).toEqual([]);
   });
 

@@ -132,7 +132,7 @@ describe('the full example in a VPC', () => {
     const [topic] = full.ofType('AWS::SNS::Topic');
     const runbook = readFileSync(packagePath('docs/operate/runbook.md'), 'utf8');
     const alarms = full.ofType('AWS::CloudWatch::Alarm').map(({ Properties }) => Properties);
-    expect(alarms).toHaveLength(12);
+    expect(alarms).toHaveLength(13);
     for (const { AlarmName, AlarmActions, TreatMissingData } of alarms) {
       expect(AlarmActions).toEqual([{ Ref: topic.id }]);
       expect(TreatMissingData).toBe(AlarmName.endsWith('Silent') ? 'breaching' : 'notBreaching');
@@ -162,6 +162,7 @@ describe('the full example in a VPC', () => {
     expect(ids.toSorted()).toMatchInlineSnapshot(`
       [
         "StewardMonitoringCertificateNearExpiry300A88BD",
+        "StewardMonitoringClusterWipedA15187C3",
         "StewardMonitoringDashboard46845D83",
         "StewardMonitoringDeadLetters985C0100",
         "StewardMonitoringNewManagementToken76C41CA9",

@@ -117,7 +117,7 @@ describe.each(TYPES)('on %s', (type) => {
     const before = estate.describe('credential');
     const token = new Sensitive(products[type].agent.token);
 
-    for (const bootstrap of [false, type === 'nomad'])
+    for (const bootstrap of [false, true])
       await expect(estate.init({ token, bootstrap })).rejects.toMatchObject({ code: 'foreign-secret' });
     expect(estate.describe('credential')).toEqual(before);
     expect(await estate.init({ token, overwrite: true })).toMatchObject({ minted: true });

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
+import { bootstrapAcls } from '../bootstrap.ts';
 import type { HttpReader } from '../http/client.ts';
 import { timestamp } from '../http/reply.ts';
 import { path, tolerate, type Query } from '../http/request.ts';
@@ -152,4 +153,6 @@ export const consulIssuer: Issuer<ConsulTokenSpec> = {
 
   revoke: (consul, { accessor, tenancy }) =>
     deleteAclObject(consul, path`/v1/acl/token/${accessor}`, within(tenancy)),
+
+  bootstrap: bootstrapAcls,
 };

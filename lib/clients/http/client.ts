@@ -43,7 +43,7 @@ function unreadable(call: string, error: unknown): unknown {
   });
 }
 
-export type HttpReader = Pick<HttpClient, 'cluster' | 'address' | 'get' | 'list'>;
+export type HttpReader = Pick<HttpClient, 'cluster' | 'address' | 'get' | 'list' | 'refuses'>;
 
 /** Calls one cluster as one token. */
 export class HttpClient {
@@ -96,6 +96,17 @@ export class HttpClient {
   /** Has `read` take a reply of any length as it arrives. If that is cut off, `read` is called again with a new one. */
   download<Reply>(path: string, timeLimit: number, read: (body: Body) => Promise<Reply>): Promise<Reply> {
     return this.#call({ method: 'GET', path, timeLimit }, read);
+  }
+
+  /** Sends a write that the server is certain to refuse, and tells whether it does so for this reason. */
+  async refuses(path: string, body: unknown, reason: RegExp): Promise<boolean> {
+    try {
+      await this.send({ method: 'PUT', path, body, repeatable: true });
+      return false;
+    } catch (error) {
+      if (!(error instanceof HttpError)) throw error;
+      return error.says(reason);
+    }
   }
 
   send<Reply>(request: Request<Reply> & { reply: z.ZodType<Reply> }): Promise<Reply>;

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { StewardError } from '../../core/errors.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { formatDuration } from '../../values/durations.ts';
-import type { HttpClient, HttpReader } from '../http/client.ts';
+import { BOOTSTRAP_PATH, bootstrapAcls } from '../bootstrap.ts';
+import type { HttpReader } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { IssuedToken, Issuer } from '../issuer.ts';
@@ -144,11 +145,10 @@ export const nomadIssuer: Issuer<NomadTokenSpec> = {
     nomad
       .send({ method: 'DELETE', path: path`/v1/acl/token/${accessor}` })
       .catch(tolerate(/Cannot delete nonexistent/)),
+
+  bootstrap: bootstrapAcls,
 };
 
-/** Makes `secret` the first management token. Does nothing to a cluster that has one, whoever made it. */
-export function bootstrapNomad(nomad: HttpClient, secret: Sensitive): Promise<void> {
-  return nomad
-    .send({ method: 'POST', path: '/v1/acl/bootstrap', body: { BootstrapSecret: secret }, repeatable: true })
-    .catch(tolerate(/bootstrap already done/));
-}
+/** Nomad looks at the secret only if it could still be bootstrapped, and refuses one that is no UUID. */
+export const isBootstrapOpen = (nomad: HttpReader): Promise<boolean> =>
+  nomad.refuses(BOOTSTRAP_PATH, { BootstrapSecret: 'not-a-uuid' }, /invalid acl token/i);

@@ -15,6 +15,7 @@ import type { Reader } from '../../run/run.ts';
 import { inSecretsManager, type Reference } from '../../values/references.ts';
 import { logInAs } from '../issuers.ts';
 import { readMarker } from '../marker.ts';
+import { awaitsBootstrap } from './bootstrap.ts';
 
 export const secretNameIn = (credential: Reference | undefined): string | undefined =>
   inSecretsManager(credential) ? secretNameOf(credential.secret) : undefined;
@@ -53,9 +54,12 @@ async function healthOf(
     commands,
   });
   if (rotated) return refused('', `steward rotate ${rotated.id}`);
-  if (key === 'credential' && secret)
-    return refused('Export a management token first.', `steward init ${cluster.name}`);
-  return refused(remedy);
+  if (key !== 'credential' || !secret) return refused(remedy);
+  const init = `steward init ${cluster.name}`;
+  if (await awaitsBootstrap(reader, cluster))
+    return refused('It is not bootstrapped, so it is new or has lost its state.', `${init} --bootstrap`);
+  const ifRebuilt = cluster.type === 'consul' ? ' If it was rebuilt and has none, add --bootstrap.' : '';
+  return refused(`Export a management token first.${ifRebuilt}`, init);
 }
 
 /** Logs in as each token that Steward itself acts as. */

@@ -1,23 +1,27 @@
-import { randomUUID } from 'node:crypto';
-import { type Secret } from '../../clients/aws/secrets.ts';
-import { bootstrapNomad } from '../../clients/nomad/tokens.ts';
-import { digest } from '../../core/digest.ts';
+import { STALE_READ_PATIENCE, type Secret } from '../../clients/aws/secrets.ts';
+import { SECOND } from '../../core/clock.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
+import { poll } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { ownSecretOf, type Cluster } from '../../manifest/cluster.ts';
 import { credentialToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
+import { VARIABLES } from '../../manifest/environment.ts';
 import type { Run } from '../../run/run.ts';
 import type { Reference } from '../../values/references.ts';
+import { holdsNothing, PLACEHOLDER } from '../../values/stored-token.ts';
 import { readCurrent, verifyCurrent, verifyPublished, type VerifiedVersion } from '../current.ts';
-import { listMarked, logInAs, revoke } from '../issuers.ts';
+import { listMarked, logInAs } from '../issuers.ts';
 import { findRefusal, handMadeTokenIn, isLeftToInit, tokenShapedIn } from '../ownership.ts';
 import { revokeWithoutGrace } from '../revocation.ts';
-import { byCli, rotateInProcess } from '../rotation/rotators.ts';
+import { byCli, rotateInProcess, type Rotated } from '../rotation/rotators.ts';
 import { ensureSecret, secretOf } from '../secret.ts';
 import { adviceOnHandMadeToken } from '../survivors.ts';
+import { bootstrap, endBootstrap, revokeBootstrapToken } from './bootstrap.ts';
 
-/** Labels the version that holds a bootstrap token, from before it is sent until it is revoked. */
-export const BOOTSTRAP = 'STEWARD_BOOTSTRAP';
+/** How a bootstrap fails when one beside it has won, and has revoked their token and what was minted with it. */
+const LOST_RACE = ['already-bootstrapped', 'denied', 'abandoned', 'superseded'] as const;
+/** On a Consul that picks its own token, the winner may have only just begun. */
+const WINNER_PATIENCE = 5 * SECOND;
 
 export interface InitOptions {
   readonly bootstrap: boolean;
@@ -32,34 +36,6 @@ export interface InitSummary {
   /** False if the secret already held a working credential of Steward's. */
   readonly minted: boolean;
   readonly warnings: string[];
-}
-
-/** Nomad shows a bootstrap token once, so Steward chooses it, and stores it before it is sent. */
-async function bootstrap(run: Run, cluster: Cluster, { arn, current, labels }: Secret): Promise<Sensitive> {
-  // Runs that start from the same state agree on the version, and so on the token.
-  const version = labels.get(BOOTSTRAP) ?? digest([BOOTSTRAP, arn, current], 32);
-  const fresh = new Sensitive(randomUUID());
-  const isFresh = await run.secrets.put({ arn, version, value: fresh }, BOOTSTRAP);
-  const token = isFresh ? fresh : (await run.secrets.read(arn, version))?.value;
-  if (!token)
-    throw new StewardError('stale-read', 'The stored bootstrap token cannot be read yet', {
-      remedy: 'Run it again.',
-    });
-
-  await bootstrapNomad(await run.connect(cluster, null), token);
-  if (await logInAs(run, cluster, token)) return token;
-  throw new StewardError('already-bootstrapped', `${cluster.name} was bootstrapped by someone else`, {
-    remedy: 'Set NOMAD_TOKEN to a management token, and run `steward init` without --bootstrap.',
-  });
-}
-
-async function revokeBootstrapToken(run: Run, cluster: Cluster, { arn, labels }: Secret): Promise<void> {
-  const version = labels.get(BOOTSTRAP);
-  const stored = version && (await run.secrets.read(arn, version));
-  if (!stored) return;
-  const token = await logInAs(run, cluster, stored.value);
-  if (token) await revoke(run, cluster, token);
-  await run.secrets.moveLabel(arn, BOOTSTRAP, { from: version });
 }
 
 /** A bootstrap writes to the secret and the cluster, so a refusal must come before it. */
@@ -107,6 +83,93 @@ async function keepsAsCredential(
   );
 }
 
+/** `version` holds a working credential. */
+interface Minted {
+  readonly version: string;
+  readonly warnings: string[];
+}
+
+const mintAs = (
+  run: Run,
+  { cluster, secret: name }: DeclaredToken,
+  secret: Secret,
+  credential: Reference,
+  { overwrite }: InitOptions,
+): Promise<Rotated> =>
+  rotateInProcess(run, credentialToken({ ...cluster, credential }, name), secret, byCli(overwrite));
+
+/** The first version of an empty secret becomes current, which a bootstrap token must not. */
+async function withValue(run: Run, token: DeclaredToken, secret: Secret): Promise<Secret> {
+  if (secret.current) return secret;
+  await run.secrets.replace(secret.arn, undefined, new Sensitive(PLACEHOLDER));
+  const filled = await poll(run, STALE_READ_PATIENCE, async () => {
+    const seen = await secretOf(run, token);
+    return seen.current !== undefined && seen;
+  });
+  if (filled) return filled;
+  throw new StewardError('stale-read', `${secret.name} cannot be read yet`, { remedy: 'Run it again.' });
+}
+
+async function mintByBootstrap(
+  run: Run,
+  token: DeclaredToken,
+  before: Secret,
+  options: InitOptions,
+): Promise<Minted> {
+  if (!options.overwrite) await checkBeforeBootstrap(run, token, before);
+  const secret = await withValue(run, token, before);
+  try {
+    const first = await bootstrap(run, token.cluster, secret);
+    return { version: (await mintAs(run, token, secret, first, options)).version, warnings: [] };
+  } catch (error) {
+    if (!LOST_RACE.some((code) => hasCode(error, code))) throw error;
+    const published = await poll(run, WINNER_PATIENCE, async () => {
+      const found = await verifyCurrent(run, token, secret);
+      return typeof found === 'object' && found.version !== before.current && found;
+    });
+    if (!published) throw error;
+    return { version: published.version, warnings: [] };
+  }
+}
+
+const noWayIn = ({ name, type }: Cluster): StewardError =>
+  new StewardError('incomplete', `Steward has no token of ${name} to mint its credential with`, {
+    remedy: `Set ${VARIABLES[type].token} to a management token or, if the cluster is new, pass --bootstrap.`,
+  });
+
+async function mintWithToken(
+  run: Run,
+  token: DeclaredToken,
+  secret: Secret,
+  options: InitOptions,
+): Promise<Minted> {
+  const { cluster } = token;
+  const atHand = options.token ?? cluster.credential;
+  const revived = await findRevived(run, cluster, secret, atHand);
+  const credential = revived ?? atHand;
+  const isEmpty = !revived && !options.token && holdsNothing(await readCurrent(run, secret));
+  if (!credential || isEmpty) throw noWayIn(cluster);
+  const { version } = await mintAs(run, token, secret, credential, options);
+  if (!revived) return { version, warnings: options.token ? [adviceOnHandMadeToken(cluster)] : [] };
+  const warning = `${cluster.name} refused its credential and accepted the one before it, as after a snapshot is restored. Run \`steward apply\`, which replaces what was lost.`;
+  return { version, warnings: [warning] };
+}
+
+/** Revokes what led to the credential in `version`: a bootstrap token, and what earlier attempts minted. */
+export async function tidyUp(run: Run, token: DeclaredToken, version: string, isNew: boolean): Promise<void> {
+  const { secret, verified } = await verifyPublished(run, token, version);
+  const asSteward = { ...token.cluster, credential: verified.value };
+  // First, so that a run beside this one can mint nothing that the list would miss.
+  await revokeBootstrapToken(run, asSteward, secret);
+  // A credential that its schedule has replaced keeps its grace.
+  const isRotated = typeof asSteward.credentialRotation === 'object' || secret.hasRotationFunction;
+  if (isNew || !isRotated) {
+    const left = (await listMarked(run, asSteward)).filter((one) => isLeftToInit(run, one, verified.token));
+    for (const step of revokeWithoutGrace(run, token, { secret, verified }, left)) await step.write(run);
+  }
+  await endBootstrap(run, secret);
+}
+
 /** Mints Steward's own credential into its secret. It can be run again from wherever it stopped. */
 export async function initialise(run: Run, cluster: Cluster, options: InitOptions): Promise<InitSummary> {
   const name = ownSecretOf(cluster.credential);
@@ -115,47 +178,16 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
       remedy: 'Give it `credential: { secret: NAME }`, with no `field`.',
     });
   }
-  if (options.bootstrap && cluster.type !== 'nomad') {
-    throw new StewardError('unsupported', '--bootstrap is for Nomad', {
-      remedy:
-        'Run `consul acl bootstrap`, set CONSUL_HTTP_TOKEN to its token, and run `steward init` without it.',
-    });
-  }
+  if (!options.bootstrap && !options.token && !(await run.secrets.describe(name))) throw noWayIn(cluster);
 
   const token = credentialToken(cluster, name);
-  const before = await ensureSecret(run, token);
-  const found = await verifyCurrent(run, token, before);
-  const minted = typeof found === 'string' || !(await keepsAsCredential(run, cluster, found, options));
-  const warnings: string[] = [];
-  let version = before.current;
-  if (minted) {
-    let credential = options.token ?? cluster.credential;
-    if (options.bootstrap) {
-      if (!options.overwrite) await checkBeforeBootstrap(run, token, before);
-      credential = await bootstrap(run, cluster, before);
-    } else {
-      const revived = await findRevived(run, cluster, before, credential);
-      if (revived)
-        warnings.push(
-          `${cluster.name} refused its credential and accepted the one before it, as after a snapshot is restored. Run \`steward apply\`, which replaces what was lost.`,
-        );
-      else if (options.token) warnings.push(adviceOnHandMadeToken(cluster));
-      credential = revived ?? credential;
-    }
-    // The secret is described again, since a bootstrap token becomes current in an empty one.
-    const secret = await secretOf(run, token);
-    const asPerson = credentialToken({ ...cluster, credential }, name);
-    ({ version } = await rotateInProcess(run, asPerson, secret, byCli(options.overwrite)));
-  }
-
-  const { secret, verified } = await verifyPublished(run, token, version);
-  const asSteward = { ...cluster, credential: verified.value };
-  // Earlier attempts may have left management tokens that never expire. One that was replaced has its grace.
-  const isRotated = typeof cluster.credentialRotation === 'object' || secret.hasRotationFunction;
-  if (minted || !isRotated) {
-    const left = (await listMarked(run, asSteward)).filter((one) => isLeftToInit(run, one, verified.token));
-    for (const step of revokeWithoutGrace(run, token, { secret, verified }, left)) await step.write(run);
-  }
-  await revokeBootstrapToken(run, asSteward, secret);
-  return { cluster: cluster.name, secretArn: secret.arn, minted, warnings };
+  const secret = await ensureSecret(run, token);
+  const found = await verifyCurrent(run, token, secret);
+  const isKept = typeof found === 'object' && (await keepsAsCredential(run, cluster, found, options));
+  const mint = options.bootstrap ? mintByBootstrap : mintWithToken;
+  const { version, warnings } = isKept
+    ? { version: found.version, warnings: [] }
+    : await mint(run, token, secret, options);
+  await tidyUp(run, token, version, !isKept);
+  return { cluster: cluster.name, secretArn: secret.arn, minted: !isKept, warnings };
 }

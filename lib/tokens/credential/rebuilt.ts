@@ -4,7 +4,7 @@ import type { Reference } from '../../values/references.ts';
 import { readCurrent } from '../current.ts';
 import { listMarked, logInAs } from '../issuers.ts';
 import { tokenShapedIn } from '../ownership.ts';
-import { BOOTSTRAP } from './init.ts';
+import { BOOTSTRAP } from './bootstrap.ts';
 
 /** Whether the secret holds a credential that was in use, and that the cluster does not know. */
 async function hasDeadCredential(reader: Reader, cluster: Cluster): Promise<boolean> {

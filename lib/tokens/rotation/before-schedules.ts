@@ -1,7 +1,9 @@
 import type { Failure } from '../../core/failure.ts';
+import { scheduledToBootstrap } from '../../manifest/bootstrap.ts';
 import { declaredTokens, subjectOfToken } from '../../manifest/declared-tokens.ts';
 import { attemptEach } from '../../run/each.ts';
 import type { Run } from '../../run/run.ts';
+import { ensureSecret } from '../secret.ts';
 import { settlePending } from './aws-rotation.ts';
 
 /**
@@ -10,6 +12,9 @@ import { settlePending } from './aws-rotation.ts';
  */
 export async function settleRotations(run: Run): Promise<Failure[]> {
   const tokens = declaredTokens(run.manifest);
+  // A schedule needs its secret, and a deployment may not have waited for the sync that makes it.
+  const toBootstrap = scheduledToBootstrap(run.manifest.clusters);
+  const made = await attemptEach(run, toBootstrap, subjectOfToken, (token) => ensureSecret(run, token));
   for (;;) {
     const { results: waited, failures } = await attemptEach(
       run,
@@ -24,6 +29,6 @@ export async function settleRotations(run: Run): Promise<Failure[]> {
       Infinity,
     );
     // Another may have begun during the wait.
-    if (!waited.includes(true)) return failures;
+    if (!waited.includes(true)) return [...made.failures, ...failures];
   }
 }

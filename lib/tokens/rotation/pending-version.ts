@@ -122,6 +122,7 @@ export class PendingVersion {
     await this.#requireFresh(stored);
     const token = await poll(this.#run, REPLICATION_PATIENCE, async () => {
       const self = await logInAsStored(this.#run, this.#token.cluster, stored);
+      if (!self) await this.#requireUnbeaten(stored);
       return self && readMarker(self);
     });
     if (!token) return this.#abandon('is refused by the cluster');
@@ -145,6 +146,13 @@ export class PendingVersion {
     const subject = subjectOf(this.#token, this.#secret.arn);
     const detail = { ...subject, versionId: this.#version, accessorId, expirationTime };
     this.#run.publish({ type: 'Token Rotated', detail });
+  }
+
+  /** The winner of a race may have revoked this token, which no wait brings back. */
+  async #requireUnbeaten({ replaces }: StoredToken): Promise<void> {
+    const secret = await this.#run.secrets.describe(this.#secret.arn);
+    if (replaces && secret?.previous === replaces && secret.current !== this.#version)
+      await this.#abandon('lost to another write of the secret', 'superseded');
   }
 
   async #requireFresh({ create_time }: StoredToken): Promise<void> {
