@@ -1,5 +1,6 @@
 import { syncRequest } from '../events/by-hand.ts';
 import type { StartedBy } from '../events/outgoing.ts';
+import { parameterChangeEvent } from '../events/parameter-store.ts';
 import { parseEvent } from '../events/parse.ts';
 import { secretChangeEvent } from '../events/secrets-manager.ts';
 import { MINUTE } from '../lib/core/clock.ts';
@@ -13,7 +14,7 @@ const STARTING_PATIENCE = 3 * MINUTE;
 
 export const handler = stewardHandler(async (event, run, context) => {
   // A secret's new version is only a reason to look: what is written follows from the manifest.
-  const isSecretChange = secretChangeEvent.safeParse(event).success;
+  const isSecretChange = secretChangeEvent.or(parameterChangeEvent).safeParse(event).success;
   const request = parseEvent(syncRequest, isSecretChange ? {} : event);
   const isDeployment = qualifierOf(context) !== undefined;
   function startedBy(): StartedBy {

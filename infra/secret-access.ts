@@ -3,7 +3,7 @@ import { ArnFormat, Stack, Token } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import type { FunctionDescription, Grant } from '../lib/deployment/description.ts';
 import type { Manifest } from '../lib/manifest/cluster.ts';
-import { inSecretsManager } from '../lib/values/references.ts';
+import { inParameterStore, inSecretsManager, type Reference } from '../lib/values/references.ts';
 import type { StewardProps } from './props.ts';
 
 export const secretArn = (scope: Construct, name: string): string =>
@@ -26,7 +26,9 @@ export function arnsOf(scope: Construct, { service, resource }: Grant): string[]
   if (service === 'secretsmanager') return resourcesOf(scope, resource);
   if (resource === '*' || resource.startsWith('arn:')) return [resource];
   const path = service === 'ssm' ? resource.replace(/^\/?/, 'parameter/') : resource;
-  return [Stack.of(scope).formatArn({ service, resource: path })];
+  // The parameters that AWS publishes belong to no account.
+  const account = path.startsWith('parameter/aws/') ? '' : undefined;
+  return [Stack.of(scope).formatArn({ service, account, resource: path })];
 }
 
 export const throughService = (
@@ -60,13 +62,34 @@ const KEY_ACTIONS = new Map([
 export const keyActionsFor = ({ service, actions }: Grant): string[] =>
   actions.flatMap((action) => KEY_ACTIONS.get(`${service}:${action}`) ?? []);
 
-/** The names and ARNs of the secrets that a function reads: those that it takes to call its clusters, and its own. */
-export function secretsReadBy(description: FunctionDescription, manifest: Manifest): string[] {
+/** What a function reads: what it takes to call its clusters, and its own secrets. */
+function referencesOf(description: FunctionDescription, manifest: Manifest): (Reference | undefined)[] {
   const forCalls = description.clusters(manifest).flatMap((cluster) => {
     const { tls, httpAuth, headers } = cluster;
     const credential = description.credential?.(cluster) ?? cluster.credential;
     return [credential, tls.ca, tls.cert, tls.key, httpAuth, ...Object.values(headers)];
   });
-  const references = [...forCalls, ...(description.secrets?.(manifest) ?? [])];
-  return [...new Set(references.filter(inSecretsManager).map(({ secret }) => secret))];
+  return [...forCalls, ...(description.secrets?.(manifest) ?? [])];
 }
+
+/** The names and ARNs of the secrets that a function reads. */
+export function secretsReadBy(description: FunctionDescription, manifest: Manifest): string[] {
+  return [
+    ...new Set(
+      referencesOf(description, manifest)
+        .filter(inSecretsManager)
+        .map(({ secret }) => secret),
+    ),
+  ];
+}
+
+/** The grants that a function's description states, and those on the parameters that it reads. */
+export const grantsOf = (
+  description: FunctionDescription,
+  ...[manifest, options]: Parameters<NonNullable<FunctionDescription['awsAccess']>>
+): Grant[] => [
+  ...(description.awsAccess?.(manifest, options) ?? []),
+  ...referencesOf(description, manifest)
+    .filter(inParameterStore)
+    .map(({ parameter }) => ({ service: 'ssm', actions: ['GetParameter'], resource: parameter })),
+];

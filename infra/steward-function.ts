@@ -27,6 +27,7 @@ import { RolePolicies } from './role-policies.ts';
 import {
   arnsOf,
   keyActionsFor,
+  grantsOf,
   keysOf,
   resourcesOf,
   secretsReadBy,
@@ -185,7 +186,7 @@ export class StewardFunction extends Construct {
     }
 
     // One statement for each set of actions, since a role's policies hold 10 KB.
-    const grants = this.description.awsAccess?.(manifest, props) ?? [];
+    const grants = grantsOf(this.description, manifest, props);
     const byActions = groupBy(grants, ({ service, actions }) =>
       actions.map((one) => `${service}:${one}`).join(' '),
     );

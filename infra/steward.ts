@@ -14,6 +14,7 @@ import { addLifecycleHooks } from './lifecycle-hooks.ts';
 import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
+import { grantsOf } from './secret-access.ts';
 import { StewardFunction } from './steward-function.ts';
 import { Tokens } from './tokens.ts';
 
@@ -36,7 +37,7 @@ export class Steward extends Construct implements IConnectable {
     const needed = Object.values(descriptions).filter(({ isNeeded }) => isNeeded(manifest));
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
-    const grants = needed.flatMap(({ awsAccess }) => awsAccess?.(manifest, props) ?? []);
+    const grants = needed.flatMap((one) => grantsOf(one, manifest, props));
     const services = [
       ...grants.map(({ service }) => service),
       ...needed.flatMap((one) => one.alsoCalls ?? []),

@@ -77,7 +77,7 @@ export async function deployFunctions(aws: Aws, file: string, onEvent: Listener)
   const failures: Failure[] = [];
   const listeners = [onEvent];
   const publish: Listener = (event) => listeners.forEach((listener) => listener(event));
-  aws.onEvent = aws.secrets.onEvent = aws.autoScaling.onEvent = publish;
+  aws.onEvent = aws.secrets.onEvent = aws.parameters.onEvent = aws.autoScaling.onEvent = publish;
 
   const deploy = memoize(async (description: FunctionDescription): Promise<void> => {
     if (!description.isNeeded(manifest)) return;

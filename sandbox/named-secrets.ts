@@ -7,7 +7,8 @@ import { sectionsOf } from '../lib/manifest/acl.ts';
 import type { Cluster, Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { deliveriesOf } from '../lib/manifest/deliveries.ts';
-import { inSecretsManager, referencesIn, type FoundReference } from '../lib/values/references.ts';
+import { parameterPath } from '../lib/values/parameter-name.ts';
+import { inAws, referencesIn, type AwsSource, type FoundReference } from '../lib/values/references.ts';
 import { PLACEHOLDER } from '../lib/values/stored-token.ts';
 import { NIL_TOKEN } from '../lib/values/token-shape.ts';
 import type { Aws } from './aws/stand-in.ts';
@@ -16,11 +17,7 @@ const TEXT = 'made-up';
 /** Neither product has a use for a policy with no rule. These grant nothing. */
 const RULES = { nomad: 'plugin { policy = "deny" }', consul: 'keyring = "deny"' };
 
-interface MadeUp {
-  readonly secret: string;
-  readonly field?: string | undefined;
-  readonly value: string;
-}
+type MadeUp = AwsSource & { readonly value: string };
 
 /** A value of each shape that a reference may ask for. */
 function sampleValues(): string[] {
@@ -37,9 +34,7 @@ function madeUpFor(cluster: Cluster, samples: readonly string[]): MadeUp[] {
     path.join('.') === 'rules' ? RULES[cluster.type] : (samples.find((sample) => !check(sample)) ?? TEXT);
   return sectionsOf(cluster)
     .flatMap(({ declarations }) => Object.values(declarations).flatMap((one) => referencesIn(one)))
-    .flatMap((found) =>
-      inSecretsManager(found.reference) ? { ...found.reference, value: valueFor(found) } : [],
-    );
+    .flatMap((found) => (inAws(found.reference) ? { ...found.reference, value: valueFor(found) } : []));
 }
 
 /** A JSON object if any use names a field. Otherwise any text will do for a use that takes plain text. */
@@ -49,7 +44,7 @@ function valueOf(uses: readonly MadeUp[]): string {
   return uses.find(({ value }) => value !== TEXT)?.value ?? TEXT;
 }
 
-/** Makes the tokens' secrets, the places that they are delivered to, and the secrets that are read. Names the last. */
+/** Makes the tokens' secrets, the places that they are delivered to, and what is read. Names the secrets among the last. */
 export function createNamedSecrets({ secrets, parameters }: Aws, manifest: Manifest): string[] {
   const tokens = declaredTokens(manifest);
   const values = new Map<string, string | undefined>();
@@ -62,8 +57,16 @@ export function createNamedSecrets({ secrets, parameters }: Aws, manifest: Manif
 
   const samples = sampleValues();
   const read = manifest.clusters.flatMap((cluster) => madeUpFor(cluster, samples));
+  const delivered = new Set(
+    places.flatMap(({ service, resource }) => (service === 'ssm' ? parameterPath(resource) : [])),
+  );
+  const inParameters = read.filter((use) => 'parameter' in use);
+  for (const [path, uses] of groupBy(inParameters, ({ parameter }) => parameterPath(parameter)))
+    if (!delivered.has(path))
+      parameters.putParameter({ Name: uses[0].parameter, Type: 'SecureString', Value: valueOf(uses) });
+
   const madeUp = groupBy(
-    read.filter(({ secret }) => values.get(secret) !== PLACEHOLDER),
+    read.filter((use) => 'secret' in use).filter(({ secret }) => values.get(secret) !== PLACEHOLDER),
     ({ secret }) => secret,
   );
   for (const [name, uses] of madeUp) {

@@ -15,7 +15,7 @@ import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
 import type { Run } from '../../lib/run/run.ts';
 import { secretNameIn } from '../../lib/tokens/credential/health.ts';
 import { isDeployed } from '../../lib/tokens/ownership.ts';
-import { inSecretsManager } from '../../lib/values/references.ts';
+import { inAws } from '../../lib/values/references.ts';
 import { isDeployedIn } from './remote.ts';
 
 /** How long a command waits for an answer that can only become a warning. */
@@ -42,8 +42,7 @@ const namesClusters = z.object({
 });
 
 export const usesAws = (manifest: Manifest): boolean =>
-  declaredTokens(manifest).length > 0 ||
-  manifest.clusters.some(({ credential }) => inSecretsManager(credential));
+  declaredTokens(manifest).length > 0 || manifest.clusters.some(({ credential }) => inAws(credential));
 
 async function hasDeployedSecret({ manifest, secrets }: Run): Promise<boolean> {
   const described = await pMap(

@@ -2,7 +2,7 @@ import type { EventType } from '../../events/outgoing.ts';
 import type { EventPattern } from '../../events/parse.ts';
 import type { QueueSettings } from '../../events/sqs.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
-import type { Reference, SecretSource } from '../values/references.ts';
+import type { Reference, AwsSource } from '../values/references.ts';
 
 /** The construct's props that choose which of AWS's events a function gets. */
 export interface EventSourceProps {
@@ -52,8 +52,8 @@ export interface FunctionDescription {
   readonly clusters: (manifest: Manifest) => readonly Cluster[];
   /** What it acts as, where that is not the cluster's `credential`. */
   readonly credential?: (cluster: Cluster) => Reference | undefined;
-  /** The other secrets that it may read. */
-  readonly secrets?: (manifest: Manifest) => readonly SecretSource[];
+  /** The other secrets and parameters that it may read. */
+  readonly secrets?: (manifest: Manifest) => readonly AwsSource[];
   readonly awsAccess?: (manifest: Manifest, options: EventSourceProps) => readonly Grant[];
   /** The services that it calls with no grant, and so only needs a route to. */
   readonly alsoCalls?: readonly string[];

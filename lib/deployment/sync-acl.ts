@@ -1,14 +1,20 @@
+import { parameterChangePatterns } from '../../events/parameter-store.ts';
 import { secretChangePatterns } from '../../events/secrets-manager.ts';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { aclSecrets } from '../manifest/acl.ts';
 import { credentialsToBootstrap } from '../manifest/bootstrap.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { clustersToSync } from '../manifest/selection.ts';
-import type { SecretSource } from '../values/references.ts';
+import {
+  inParameterStore,
+  inSecretsManager,
+  type AwsSource,
+  type SecretSource,
+} from '../values/references.ts';
 import { silenceAlarm, type FunctionDescription } from './description.ts';
 import { functionName } from './names.ts';
 
-const syncedSecrets = ({ clusters }: Manifest): SecretSource[] => clusters.flatMap(aclSecrets);
+const syncedSecrets = ({ clusters }: Manifest): AwsSource[] => clusters.flatMap(aclSecrets);
 
 /** A change's event has the secret's bare name, where the manifest may have an ARN, with or without its suffix. */
 const bareNameOf = ({ secret }: SecretSource): string => secretNameOf(secret);
@@ -31,11 +37,15 @@ export const syncAcl: FunctionDescription = {
     })),
   schedule: { deploymentWaits: true },
   rules(manifest) {
-    const names = new Set(syncedSecrets(manifest).map(bareNameOf));
-    return secretChangePatterns([...names]).map((pattern, index) => ({
-      constructId: `SecretChanged${index + 1}`,
-      pattern,
-    }));
+    const sources = syncedSecrets(manifest);
+    const secrets = new Set(sources.filter(inSecretsManager).map(bareNameOf));
+    const parameters = sources.filter(inParameterStore).map(({ parameter }) => parameter);
+    return Object.entries({
+      SecretChanged: secretChangePatterns([...secrets]),
+      ParameterChanged: parameterChangePatterns(parameters),
+    }).flatMap(([id, patterns]) =>
+      patterns.map((pattern, index) => ({ constructId: `${id}${index + 1}`, pattern })),
+    );
   },
   alarms: (steward) => [
     {

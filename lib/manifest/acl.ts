@@ -3,7 +3,7 @@ import type { BindingRule } from '../kinds/binding-rule.ts';
 import * as consul from '../kinds/consul/index.ts';
 import { addressOf, type Kind, type NamedKind } from '../kinds/kind.ts';
 import * as nomad from '../kinds/nomad/index.ts';
-import { inSecretsManager, referencesIn, type SecretSource } from '../values/references.ts';
+import { inAws, referencesIn, type AwsSource } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
 import type { Cluster, Manifest } from './cluster.ts';
 
@@ -65,12 +65,12 @@ export function checkDisowned({ clusters }: Manifest, context: z.RefinementCtx):
   }
 }
 
-/** What a cluster's ACL objects read from Secrets Manager. */
-export const aclSecrets = (cluster: Cluster): SecretSource[] =>
+/** What a cluster's ACL objects read from AWS. */
+export const aclSecrets = (cluster: Cluster): AwsSource[] =>
   declarationsOf(cluster)
     .flatMap(referencesIn)
     .map(({ reference }) => reference)
-    .filter(inSecretsManager);
+    .filter(inAws);
 
 /** What is valid in a cluster's ACL objects, and seldom meant. Who may log in comes first. */
 export const aclWarnings = (cluster: Cluster): string[] =>

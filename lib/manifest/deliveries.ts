@@ -1,10 +1,16 @@
-import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { StewardError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { nomadVariable } from '../targets/nomad-variable.ts';
-import type { DeclaredDelivery, Destination, Refusal } from '../targets/target.ts';
-import { inSecretsManager } from '../values/references.ts';
+import {
+  overlap,
+  placeOfSource,
+  type DeclaredDelivery,
+  type Destination,
+  type Place,
+  type Refusal,
+} from '../targets/target.ts';
+import { inAws } from '../values/references.ts';
 import type { Cluster, Manifest } from './cluster.ts';
 import type { DeclaredToken } from './declared-tokens.ts';
 
@@ -45,21 +51,21 @@ const decoded = (destination: Destination): Destination => ({
   },
 });
 
-/** The items of variables that the sync fills from a secret, which may be a token's. */
-function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string })[] {
+/** The items of variables that the sync fills from a secret or a parameter, which may hold a token. */
+function copiesIn({ clusters }: Manifest): (Delivery & { readonly source: Place })[] {
   return clusters.flatMap((cluster) =>
     Object.values(cluster.type === 'nomad' ? cluster.variables : {}).flatMap(
       ({ namespace, path, items, itemsFrom = [] }) =>
         [...itemsFrom.map((source) => ['secret_id', source] as const), ...Object.entries(items)].flatMap(
           ([item, source]) => {
-            if (!source || !inSecretsManager(source)) return [];
+            if (!source || !inAws(source)) return [];
             const { target, spec } = nomadVariable.parse({ namespace, path, item });
             const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
             if ('refusal' in found) return [];
             return {
               ...(source.encoding ? decoded(found) : found),
               clusters: [cluster],
-              secret: source.secret,
+              source: placeOfSource(source),
             };
           },
         ),
@@ -67,8 +73,11 @@ function copiesIn({ clusters }: Manifest): (Delivery & { readonly secret: string
   );
 }
 
-/** Finds the items that the sync fills from a token's secret. */
+/** Finds the items that the sync fills from a token's secret, or from a place that it is delivered to. */
 export function copiesOf(manifest: Manifest): (token: DeclaredToken) => Delivery[] {
-  const bySecret = groupBy(copiesIn(manifest), ({ secret }) => secretNameOf(secret));
-  return ({ secret }) => bySecret.get(secretNameOf(secret)) ?? [];
+  const bySource = groupBy(copiesIn(manifest), ({ source }) => source.name);
+  return (token) =>
+    [placeOfSource(token), ...deliveriesOf(manifest, token).map(({ place }) => place)].flatMap((place) =>
+      (bySource.get(place.name) ?? []).filter(({ source }) => overlap(source, place)),
+    );
 }

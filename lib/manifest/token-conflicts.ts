@@ -2,8 +2,8 @@ import type * as z from 'zod';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { DAY } from '../core/clock.ts';
 import { groupBy } from '../core/group-by.ts';
-import { secretPlace, type Place } from '../targets/target.ts';
-import { inSecretsManager } from '../values/references.ts';
+import { overlap, placeOfSource, secretPlace, type Place } from '../targets/target.ts';
+import { inAws, inSecretsManager } from '../values/references.ts';
 import { refuse } from '../values/text.ts';
 import type { Manifest } from './cluster.ts';
 import { CREDENTIAL, declaredTokens, type DeclaredToken } from './declared-tokens.ts';
@@ -34,9 +34,7 @@ function connectionSecrets({ clusters }: Manifest): Map<string, (Place & { what:
       '`tls.key`': tls.key,
       ...Object.fromEntries(Object.entries(headers).map(([header, value]) => [`header ${header}`, value])),
     }).flatMap(([key, source]) =>
-      inSecretsManager(source)
-        ? { ...secretPlace(secretNameOf(source.secret), source.field), what: `the ${key} of ${name}` }
-        : [],
+      inAws(source) ? { ...placeOfSource(source), what: `the ${key} of ${name}` } : [],
     ),
   );
   return groupBy(kept, ({ name }) => name);
@@ -55,8 +53,8 @@ function overloads(counts: Map<string, number>, place: Place, { spec }: Declared
 export function checkDeclaredTokens(manifest: Manifest, context: z.RefinementCtx): void {
   const writers: Writers = new Map();
   const needed = connectionSecrets(manifest);
-  const neededIn = ({ name, part }: Place): string | undefined =>
-    needed.get(name)?.find((kept) => !kept.part || !part || kept.part === part)?.what;
+  const neededIn = (place: Place): string | undefined =>
+    needed.get(place.name)?.find((kept) => overlap(kept, place))?.what;
   const dailyWrites = new Map<string, number>();
   for (const token of declaredTokens(manifest)) {
     const { cluster, isCredential } = token;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { name as namespaceName } from '../kinds/nomad/keys.ts';
 import { aka, from, hints } from '../values/hints.ts';
-import { inSecretsManager, plainPayload, secretReference, type SecretSource } from '../values/references.ts';
+import { inAws, plainPayload, secretReference, type AwsSource } from '../values/references.ts';
 import { size } from '../values/sizes.ts';
 import { matching, refuse, text, texts } from '../values/text.ts';
 import { constraint } from './constraints.ts';
@@ -270,8 +270,8 @@ type WithVolumes = z.output<z.ZodObject<typeof nomadVolumes>>;
 export const hasVolumes = (cluster: WithVolumes): boolean =>
   cluster.volumes.length + cluster.csiVolumes.length > 0;
 
-/** What a cluster's CSI volumes read from Secrets Manager. */
-export const volumeSecrets = (cluster: WithVolumes): SecretSource[] =>
+/** What a cluster's CSI volumes read from AWS. */
+export const volumeSecrets = (cluster: WithVolumes): AwsSource[] =>
   cluster.csiVolumes.flatMap(({ secrets = {}, context = {} }) =>
-    [...Object.values(secrets), ...Object.values(context)].filter(inSecretsManager),
+    [...Object.values(secrets), ...Object.values(context)].filter(inAws),
   );

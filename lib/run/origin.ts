@@ -3,7 +3,7 @@
 import { hasCode, StewardError } from '../core/errors.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { VARIABLES } from '../manifest/environment.ts';
-import { inSecretsManager, type Reference } from '../values/references.ts';
+import { inAws, type Reference } from '../values/references.ts';
 import { parseStoredToken, type StoredToken } from '../values/stored-token.ts';
 import type { References } from './references.ts';
 
@@ -30,9 +30,9 @@ export async function requireOrigin(
   cluster: Cluster,
   token: Reference | undefined,
 ): Promise<void> {
-  if (!cluster.isAddressFromShell || !cluster.address || !inSecretsManager(token)) return;
+  if (!cluster.isAddressFromShell || !cluster.address || !inAws(token)) return;
   // `init` runs before there is a secret.
-  const found = await references.resolve({ secret: token.secret }).catch((error: unknown) => {
+  const found = await references.resolve({ ...token, field: undefined }).catch((error: unknown) => {
     if (!hasCode(error, 'unresolved')) throw error;
   });
   const stored = found && parseStoredToken(found.value);
@@ -40,7 +40,7 @@ export async function requireOrigin(
   const variable = VARIABLES[cluster.type].address;
   throw new StewardError(
     'other-cluster',
-    `${token.secret} holds a token of ${stored.address}, so it was not sent to ${cluster.address}, which ${variable} names`,
+    `${'secret' in token ? token.secret : token.parameter} holds a token of ${stored.address}, so it was not sent to ${cluster.address}, which ${variable} names`,
     {
       remedy: `Correct ${variable}, and use --via for a tunnel. If the cluster has moved, give it its \`address\` in the manifest.`,
     },

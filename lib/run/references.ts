@@ -1,16 +1,17 @@
 import { scryptSync } from 'node:crypto';
+import type { ParameterReader } from '../clients/aws/parameters.ts';
 import type { SecretStore, SecretVersion } from '../clients/aws/secrets.ts';
 import { StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { readFileBytes } from '../core/text-file.ts';
 import { decodeUtf8, HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../core/utf8.ts';
 import { fieldsAsText } from '../values/json-fields.ts';
-import type { Reference, SecretSource } from '../values/references.ts';
+import { inAws, type AwsSource, type Reference } from '../values/references.ts';
 import { tokenIn } from '../values/stored-token.ts';
 
 export interface Resolved {
   readonly value: Sensitive;
-  /** For a value from Secrets Manager. */
+  /** For a value from AWS. */
   readonly from?: { readonly arn: string; readonly version: string } | undefined;
 }
 
@@ -18,11 +19,14 @@ interface Content extends Pick<Resolved, 'from'> {
   readonly bytes: Buffer;
 }
 
+type Fetched = Pick<SecretVersion, 'arn' | 'value' | 'version'> & Partial<Pick<SecretVersion, 'isEncoded'>>;
+
 const CHECK_NAME = 'Check its name, account and region.';
 
 function nameOf(reference: Reference): string {
   if (typeof reference === 'string' || reference instanceof Sensitive) return 'The value given';
   if ('secret' in reference) return `The secret ${reference.secret}`;
+  if ('parameter' in reference) return `The parameter ${reference.parameter}`;
   return 'file' in reference ? `The file ${reference.file}` : `The variable ${reference.env}`;
 }
 
@@ -44,14 +48,16 @@ function asText(reference: Reference, { bytes, from }: Content, remedy: string):
 export const versionOf = (reference: Reference, { value, from }: Resolved, salt: string): unknown =>
   from ? [reference, from.version] : scryptSync(value.reveal(), salt, 12).toString('hex');
 
-/** Reads what a manifest refers to. Each secret is fetched once in a run. */
+/** Reads what a manifest refers to. Each secret and parameter is fetched once in a run. */
 export class References {
   readonly #secrets: SecretStore;
+  readonly #parameters: ParameterReader;
   readonly #env: NodeJS.ProcessEnv;
-  readonly #fetched = new Map<string, Promise<SecretVersion | undefined>>();
+  readonly #fetched = new Map<string, Promise<Fetched | undefined>>();
 
-  constructor(secrets: SecretStore, env: NodeJS.ProcessEnv) {
+  constructor(secrets: SecretStore, parameters: ParameterReader, env: NodeJS.ProcessEnv) {
     this.#secrets = secrets;
+    this.#parameters = parameters;
     this.#env = env;
   }
 
@@ -87,7 +93,7 @@ export class References {
   async #read(reference: Reference, ifMissing: string): Promise<Content> {
     if (reference instanceof Sensitive) return { bytes: bytesOf(reference, reference.reveal()) };
     if (typeof reference === 'string') return { bytes: bytesOf(reference, reference) };
-    if ('secret' in reference) return this.#fetch(reference, ifMissing);
+    if (inAws(reference)) return this.#fetch(reference, ifMissing);
     const variable = 'env' in reference ? (this.#env[reference.env] ?? '') : '';
     if (wasGarbled(variable)) throw unresolved(reference, 'is not UTF-8 text', 'Put its value in a file.');
     const bytes = 'file' in reference ? readFileBytes(reference.file) : Buffer.from(variable);
@@ -95,9 +101,16 @@ export class References {
     return { bytes };
   }
 
-  async #fetch(source: SecretSource, ifMissing: string): Promise<Content> {
-    const fetching = this.#fetched.get(source.secret) ?? this.#secrets.read(source.secret);
-    this.#fetched.set(source.secret, fetching);
+  async #latest(source: AwsSource): Promise<Fetched | undefined> {
+    if ('secret' in source) return this.#secrets.read(source.secret);
+    const found = await this.#parameters.read(source.parameter);
+    // A parameter that is deleted and made again counts from 1 again.
+    return found && { ...found, version: `${found.version}@${found.changedAt}` };
+  }
+
+  async #fetch(source: AwsSource, ifMissing: string): Promise<Content> {
+    const fetching = this.#fetched.get(nameOf(source)) ?? this.#latest(source);
+    this.#fetched.set(nameOf(source), fetching);
     const found = await fetching;
     if (!found) throw unresolved(source, 'does not exist or has no value', ifMissing);
     const value = source.field === undefined ? found.value : fieldsAsText(found.value)?.get(source.field);

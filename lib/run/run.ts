@@ -100,7 +100,7 @@ export class Run implements Reader {
     this.aws = aws;
     this.secrets = new SecretStore(this, aws);
     this.parameters = new ParameterStore(this, aws);
-    this.references = new References(this.secrets, env);
+    this.references = new References(this.secrets, this.parameters, env);
   }
 
   /** A client that acts as `credential`, or with `null` as nobody. All of a cluster's clients share its connections. */

@@ -1,21 +1,17 @@
 import * as z from 'zod';
 import { StewardError } from '../core/errors.ts';
-import { matching } from '../values/text.ts';
-import { defineTarget, holds, inPlaceOf, keepsChanging } from './target.ts';
+import { parameterName } from '../values/parameter-name.ts';
+import { defineTarget, holds, inPlaceOf, keepsChanging, parameterPlace } from './target.ts';
 
 export const ssmParameter = defineTarget({
   schema: z
     .strictObject({
-      name: matching(
-        /^([\w.-]+|(\/[\w.-]+)+)$/,
-        'a name of letters, digits, - _ and ., or a path of such names that starts with /',
-      ).describe('The name of a `SecureString` that exists in Parameter Store.'),
+      name: parameterName.describe('The name of a `SecureString` that exists in Parameter Store.'),
     })
     .describe('A parameter that someone else made. The token replaces its whole value.'),
 
   locate: ({ name }) => ({
-    // Parameter Store takes `ci` and `/ci` for one name.
-    place: { name: `the parameter ${name.replace(/^\/?/, '/')}` },
+    place: parameterPlace(name),
     clusters: [],
     awsAccess: [
       { service: 'ssm', actions: ['GetParameter', 'GetParameterHistory', 'PutParameter'], resource: name },

@@ -1,10 +1,13 @@
 import type * as z from 'zod';
 import type { ParameterReader, ParameterStore } from '../clients/aws/parameters.ts';
 import type { Replica } from '../clients/aws/replicas.ts';
+import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import type { SecretReader, SecretStore } from '../clients/aws/secrets.ts';
 import type { HttpClient, HttpReader } from '../clients/http/client.ts';
 import { StewardError } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
+import { parameterPath } from '../values/parameter-name.ts';
+import type { AwsSource } from '../values/references.ts';
 
 /** What a target may know of the manifest. */
 export interface TargetScope {
@@ -37,6 +40,20 @@ export const secretPlace = (name: string, field?: string): Place => ({
   name: `the secret ${name}`,
   part: field && `field ${field}`,
 });
+
+export const parameterPlace = (name: string, field?: string): Place => ({
+  name: `the parameter ${parameterPath(name)}`,
+  part: field && `field ${field}`,
+});
+
+/** Where a reference is read from. */
+export const placeOfSource = (source: AwsSource): Place =>
+  'secret' in source
+    ? secretPlace(secretNameOf(source.secret), source.field)
+    : parameterPlace(source.parameter, source.field);
+
+export const overlap = (a: Place, b: Place): boolean =>
+  a.name === b.name && (!a.part || !b.part || a.part === b.part);
 
 /** IAM actions, without the service's prefix, on one secret or parameter. */
 export interface AwsAccess {

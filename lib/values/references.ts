@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { isPlainObject } from '../core/empty.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { hints, type Hint } from './hints.ts';
+import { parameterName } from './parameter-name.ts';
 import { matching, refuse, text } from './text.ts';
 
 /** Puts the value's bytes in base64, for a place that holds only text. */
@@ -14,17 +15,31 @@ export interface SecretSource extends Encodable {
   readonly field?: string | undefined;
 }
 
+export interface ParameterSource extends Encodable {
+  readonly parameter: string;
+  readonly field?: string | undefined;
+}
+
+/** What a deployed function can read when it runs. */
+export type AwsSource = SecretSource | ParameterSource;
+
 export type Reference =
   | string
   | Sensitive
-  | SecretSource
+  | AwsSource
   | ({ readonly file: string } & Encodable)
   | ({ readonly env: string } & Encodable);
 
 export const inSecretsManager = (value: Reference | undefined): value is SecretSource =>
   typeof value === 'object' && 'secret' in value;
 
-const SOURCES = 'text, { secret: NAME, field: KEY }, { file: PATH } or { env: NAME }';
+export const inParameterStore = (value: Reference | undefined): value is ParameterSource =>
+  typeof value === 'object' && 'parameter' in value;
+
+export const inAws = (value: Reference | undefined): value is AwsSource =>
+  inSecretsManager(value) || inParameterStore(value);
+
+const SOURCES = 'text, { secret: NAME, field: KEY }, { parameter: NAME }, { file: PATH } or { env: NAME }';
 
 const source = z
   .strictObject({
@@ -33,7 +48,18 @@ const source = z
       .describe(
         'The name or ARN of a secret in Secrets Manager, whose current value is read on each run. An ARN is read in its own region.',
       ),
-    field: text.optional().describe("One key of that secret's JSON, in place of its whole value."),
+    parameter: parameterName
+      .refine(
+        (name) => !name.startsWith('/aws/reference/'),
+        'stands for a secret. Give that as { secret: NAME }.',
+      )
+      .optional()
+      .describe(
+        "The name of a parameter in this account and region's Parameter Store, whose latest value is read on each run.",
+      ),
+    field: text
+      .optional()
+      .describe("One key of that secret's or parameter's JSON, in place of its whole value."),
     file: text.optional().describe('A file, relative to the file that names it.'),
     env: text.optional().describe('An environment variable.'),
     encoding: text
@@ -41,7 +67,8 @@ const source = z
       .describe("`base64` puts the value's bytes in base64. Only for a variable's items."),
   })
   .refine(
-    ({ secret, field, file, env }) => [secret, file, env].filter(Boolean).length === 1 && (secret || !field),
+    ({ secret, parameter, field, file, env }) =>
+      [secret, parameter, file, env].filter(Boolean).length === 1 && (secret || parameter || !field),
     `must be one of ${SOURCES}.`,
   );
 
@@ -54,6 +81,7 @@ const parsed = new WeakMap<object, Omit<FoundReference, 'path'>>();
 
 function locate({
   secret,
+  parameter,
   field,
   file,
   env = '',
@@ -61,6 +89,7 @@ function locate({
 }: z.output<typeof source>): Exclude<Reference, string> {
   const encoded = encoding ? ({ encoding: 'base64' } as const) : {};
   if (secret) return { secret, field, ...encoded };
+  if (parameter) return { parameter, field, ...encoded };
   return file ? { file, ...encoded } : { env, ...encoded };
 }
 
@@ -93,7 +122,7 @@ export function referenceTo(
 /** Text that may live elsewhere. The loader copies files and variables in, so they travel with a deployment. */
 export const reference = referenceTo('plain');
 
-/** A secret. It is read when it is needed, and a deployment takes it from Secrets Manager alone. */
+/** A secret. It is read when it is needed, and a deployment takes it from AWS alone. */
 export const secretReference = referenceTo('secret');
 
 /** Text that Steward passes on unread, and that a deployment may carry. */

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { BusEvent } from './event-bus.ts';
 import { AwsFault } from './fault.ts';
 import { byName, operation, pageOf } from './operations.ts';
 
@@ -33,6 +34,8 @@ const encrypted = (parameter: ParameterVersion): ParameterVersion =>
 
 /** The operations of Systems Manager's Parameter Store that Steward uses, in the API's own shapes. */
 export class ParameterStore {
+  /** Gets what Parameter Store sends to the default bus. */
+  onEvent: ((event: BusEvent) => void) | undefined;
   readonly #histories = new Map<string, ParameterVersion[]>();
   readonly #changedAt = new Map<string, Date>();
 
@@ -61,6 +64,11 @@ export class ParameterStore {
     const Version = (history.at(-1)?.Version ?? 0) + 1;
     this.#histories.set(input.Name, [...kept, { KeyId, Tier: 'Standard', ...input, Version }]);
     this.#changedAt.set(input.Name, new Date());
+    this.onEvent?.({
+      source: 'aws.ssm',
+      'detail-type': 'Parameter Store Change',
+      detail: { operation: Version === 1 ? 'Create' : 'Update', name: input.Name, type: input.Type },
+    });
     return { Version };
   }
 

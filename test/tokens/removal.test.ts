@@ -1,6 +1,10 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../lib/core/clock.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
+import { reportOf } from '../../lib/reconcile/result.ts';
+import { applyAcl } from '../../lib/sync/apply.ts';
+import { planAcl } from '../../lib/sync/plan.ts';
+import { NIL_TOKEN } from '../../lib/values/token-shape.ts';
 import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn, WITHIN_GRACE } from './estate.ts';
 import { TYPES, useProducts } from './products.ts';
 
@@ -202,6 +206,33 @@ test('R4: a variable that the sync fills from the secret is a place too', async 
   expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toMatchObject([
     { accessorId: old.accessor_id },
   ]);
+});
+
+test('R4: so is one that it fills from a parameter which the token is delivered to, and neither writes again', async () => {
+  const estate = await startEstate(products.nomad);
+  const Name = `/${estate.name}/token`;
+  vi.stubEnv('AWS_ENDPOINT_URL_SSM', estate.toAws.address);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  estate.aws.parameters.putParameter({ Name, Type: 'SecureString', Value: NIL_TOKEN });
+  for (const token of Object.values<any>(estate.declared.tokens))
+    token.deliver = [{ ssmParameter: { name: Name } }];
+  estate.declared.variables = { [estate.name]: { items: { t: { parameter: Name } } } };
+  async function sync() {
+    const run = estate.run();
+    return reportOf(await applyAcl(run, await planAcl(run, {}))).changes.length;
+  }
+  await estate.rotate();
+  await sync();
+  const old = estate.stored();
+  await estate.rotate();
+
+  expect((await estate.sweep({ ahead: AFTER_GRACE })).revoked).toEqual([]);
+  const { Version } = estate.aws.parameters.getParameter({ Name }).Parameter;
+  expect([await sync(), await sync()]).toEqual([1, 0]);
+  expect((await estate.sweep({ ahead: 2 * AFTER_GRACE })).revoked).toMatchObject([
+    { accessorId: old.accessor_id },
+  ]);
+  expect(estate.aws.parameters.getParameter({ Name }).Parameter.Version).toBe(Version);
 });
 
 test("the run that first replaces a person's credential does not advise deleting the new one", async () => {

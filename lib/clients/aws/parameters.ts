@@ -1,11 +1,16 @@
 import * as sdk from '@aws-sdk/client-ssm';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
+import { Semaphore } from '../../core/semaphore.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { callAws } from './call.ts';
 import { clientSettings } from './client-settings.ts';
 
+/** By default an account may read 40 parameters a second, and Steward is not their only reader. */
+const CALLS_AT_ONCE = 4;
+
 export interface Parameter {
+  readonly arn: string;
   readonly value: Sensitive;
   readonly version: number;
   readonly isSecure: boolean;
@@ -34,6 +39,7 @@ function explainWrite(name: string, error: unknown): unknown {
 /** The calls that Steward makes to Parameter Store. */
 export class ParameterStore {
   readonly #timing: Timing;
+  readonly #slots = new Semaphore(CALLS_AT_ONCE);
   readonly #settings: sdk.SSMClientConfig;
 
   constructor(timing: Timing, settings: sdk.SSMClientConfig = {}) {
@@ -48,9 +54,15 @@ export class ParameterStore {
       const reply = await this.#call('GetParameter', name, (ssm, options) =>
         ssm.send(new sdk.GetParameterCommand(input), options),
       );
-      const { Value = '', Version = 0, Type, LastModifiedDate } = reply.Parameter ?? {};
+      const { ARN: arn = '', Value = '', Version = 0, Type, LastModifiedDate } = reply.Parameter ?? {};
       const changedAt = LastModifiedDate?.getTime() ?? 0;
-      return { value: new Sensitive(Value), version: Version, isSecure: Type === 'SecureString', changedAt };
+      return {
+        arn,
+        value: new Sensitive(Value),
+        version: Version,
+        isSecure: Type === 'SecureString',
+        changedAt,
+      };
     } catch (error) {
       if (hasCode(error, 'ParameterNotFound')) return undefined;
       throw error;
@@ -105,9 +117,11 @@ export class ParameterStore {
     name: string,
     send: (client: sdk.SSMClient, options: { abortSignal: AbortSignal }) => Promise<T>,
   ): Promise<T> {
-    const client = new sdk.SSMClient({ ...clientSettings(), ...this.#settings });
-    return callAws(this.#timing, `Systems Manager's ${action} of ${name}`, (options) =>
-      send(client, options),
-    ).finally(() => client.destroy());
+    return this.#slots.run(() => {
+      const client = new sdk.SSMClient({ ...clientSettings(), ...this.#settings });
+      return callAws(this.#timing, `Systems Manager's ${action} of ${name}`, (options) =>
+        send(client, options),
+      ).finally(() => client.destroy());
+    });
   }
 }

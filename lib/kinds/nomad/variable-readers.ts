@@ -3,8 +3,11 @@ import { workloadAt } from '../../access/policies/nomad.ts';
 import { SEPARATOR } from '../../access/policies/rule.ts';
 import type { VariablePath } from '../../clients/nomad/variables.ts';
 import { isEmpty } from '../../core/empty.ts';
-import { inSecretsManager, referencesIn } from '../../values/references.ts';
+import { inAws, referencesIn, type AwsSource } from '../../values/references.ts';
 import type { Edit } from '../widening.ts';
+
+const titleOf = (source: AwsSource): string =>
+  'secret' in source ? `the secret ${source.secret}` : `the parameter ${source.parameter}`;
 
 /** Who learns a secret by its being copied into an item. A plan cannot tell another secret from a new version of the same. */
 export function sharesSecret(
@@ -16,10 +19,10 @@ export function sharesSecret(
   const isNamed = Object.hasOwn(declared.items, field.slice('items.'.length));
   const secrets = referencesIn(declared)
     .filter(({ path }) => (isNamed ? path.join('.') === field : path[0] === 'itemsFrom'))
-    .flatMap(({ reference }) => (inSecretsManager(reference) ? reference.secret : []));
+    .flatMap(({ reference }) => (inAws(reference) ? titleOf(reference) : []));
   if (secrets.length === 0) return undefined;
   const workload = workloadAt(declared.namespace + SEPARATOR + declared.path);
   const readers = 'whoever may read this variable';
   const who = workload ? `${describeWorkload(workload)} and ${readers} gain` : `${readers} gains`;
-  return `${who} a value of the secret ${secrets.join(' or ')}`;
+  return `${who} a value of ${secrets.join(' or ')}`;
 }

@@ -28,7 +28,7 @@ export interface Diagnostic {
 export class Normaliser {
   readonly errors: Diagnostic[] = [];
   readonly warnings: Diagnostic[] = [];
-  /** Secrets that are not in Secrets Manager. */
+  /** Secrets that are not in AWS. */
   readonly localSecrets: Place[] = [];
   /** Objects whose `from` file could not be loaded. Their other faults may follow from that, and are not shown. */
   readonly #incomplete = new Set<string>();

@@ -51,7 +51,7 @@ export function whyLeave({ token, prune, isHere, isRead }: Orphan): string | und
 
 function secretsReadBy({ clusters }: Manifest): string[] {
   const credentials = clusters.flatMap((cluster) => CREDENTIAL_KEYS.map((key) => credentialAt(cluster, key)));
-  const sources = [...credentials.filter(inSecretsManager), ...clusters.flatMap(aclSecrets)];
+  const sources = [...credentials, ...clusters.flatMap(aclSecrets)].filter(inSecretsManager);
   return distinct(sources.map(({ secret }) => secret));
 }
 

@@ -115,6 +115,31 @@ describe('from', () => {
   });
 });
 
+describe('a parameter', () => {
+  const reading = (parameter: string) => ({ variables: { v: { items: { a: { parameter } } } } });
+  const deliver = [{ ssmParameter: { name: '/root' } }];
+
+  it.each([
+    [{ credential: { parameter: 'root' }, ...reading('/root') }, /would copy the credential/],
+    [
+      { credential: { parameter: 'root' }, tokens: { ci: { policies: ['a'], deliver } } },
+      /would overwrite the credential/,
+    ],
+    [reading('/aws/reference/secretsmanager/root'), /stands for a secret/],
+    [reading('a/b'), /starts with \//],
+    [reading('/a/*'), /must be a name/],
+  ])('is refused in %j', (keys, message) => {
+    expect(() => load(keys)).toThrow(message);
+  });
+
+  it('is named in the mark of a diff', () => {
+    const [change] = diffOf(reading('/a'), reading('/b'));
+    expect(change?.fields[0]?.gains).toEqual([
+      'whoever may read this variable gains a value of the parameter /b',
+    ]);
+  });
+});
+
 it("takes the Terraform providers' names and forms", () => {
   const { cluster } = load({
     roles: { a: { policy: [{ name: 'x' }, { name: 'y' }] }, b: { policy: { name: 'x' } } },
