@@ -90,6 +90,19 @@ it("keeps a pool's TTL that was set by hand, until it is declared", async () => 
   await expectQuiet(withTtl('2d'));
 });
 
+it('waits for a write to reach its own region, and does not take the old pool for a dropped setting (modelled)', async () => {
+  await sync({ nodePools: { far: {} } });
+  const body = await api('GET', 'node/pool/far');
+  let staleReads = 0;
+  proxy.onCall = ({ method, path }) => {
+    if (path !== '/v1/node/pool/far') return 'pass';
+    if (method === 'POST') staleReads = 3;
+    return method === 'GET' && staleReads-- > 0 ? { status: 200, body } : 'pass';
+  };
+  await sync({ nodePools: { far: { nodeIdentityTtl: '1h' } } });
+  expect(staleReads).toBeLessThan(0);
+});
+
 it('sends Nomad Enterprise its fields, with off apart from unset (modelled)', async () => {
   const indexes = { CreateIndex: 1, ModifyIndex: 1 };
   const stored = {

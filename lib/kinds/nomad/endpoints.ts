@@ -32,8 +32,14 @@ interface Endpoints<Spec> extends Required<Omit<Collection<Spec>, 'unmark'>> {
   /**
    * Waits for a write to replicate, and returns the object with this region's indexes. If someone else has changed
    * it since, `written` is returned instead, so that their write is never recorded as ours.
+   * A write with no reply has replicated once the object's revision is no longer `replaced`.
    */
-  readonly readBack: (writer: Writer, id: string, written?: Found<Spec>) => Promise<ClusterObject<Spec>>;
+  readonly readBack: (
+    writer: Writer,
+    id: string,
+    written?: Found<Spec>,
+    replaced?: number,
+  ) => Promise<ClusterObject<Spec>>;
 }
 
 /** `one` and `many` are paths such as `/v1/acl/policy` and `/v1/acl/policies`. */
@@ -45,12 +51,13 @@ export function endpoints<Spec>(one: string, many: string, fields: Struct<Spec>)
   const post: Endpoints<Spec>['post'] = (client, id, body) =>
     client.send({ method: 'POST', path: route(id), body, repeatable: true, reply: reply.optional() });
 
-  const readBack: Endpoints<Spec>['readBack'] = async ({ client, timing }, id, written) => {
+  const readBack: Endpoints<Spec>['readBack'] = async ({ client, timing }, id, written, replaced) => {
+    let stored: Found<Spec>;
     const found = await poll(timing, REPLICATION_TIMEOUT, async () => {
-      const stored = await read(client, id);
-      return !written || stored?.hash === written.hash ? stored : undefined;
+      stored = await read(client, id);
+      return (written ? stored?.hash === written.hash : stored?.revision !== replaced) && stored;
     }).catch((error: unknown) => written ?? Promise.reject(error));
-    const object = found ?? written;
+    const object = found ?? written ?? stored;
     if (object) return object;
     throw new StewardError('unreplicated', `${client.cluster}: ${route(id)} was written, and is not there`, {
       remedy: 'Check the replication from the authoritative region.',
@@ -64,8 +71,13 @@ export function endpoints<Spec>(one: string, many: string, fields: Struct<Spec>)
     readBack,
     list: (client) => client.get(many, listOf(reply)),
     read: (client, { id }) => read(client, id),
-    write: async (writer, { name, spec }) =>
-      readBack(writer, name, await post(writer.client, name, { Name: name, ...fields.write(spec) })),
+    write: async (writer, { name, spec, current }) =>
+      readBack(
+        writer,
+        name,
+        await post(writer.client, name, { Name: name, ...fields.write(spec) }),
+        current?.revision,
+      ),
     remove: ({ client }, { id }) => client.send({ method: 'DELETE', path: route(id) }).catch(tolerate(GONE)),
   };
 }
@@ -80,14 +92,14 @@ export function keepingOtherFields<Spec>(
   return {
     list,
     remove,
-    async write(writer, { name, spec }) {
+    async write(writer, { name, spec, current }) {
       const stored = await writer.client.get(route(name), z.looseObject({})).catch(tolerate(GONE));
       await post(
         writer.client,
         name,
         rehashed(stored, { ...overlay(fields.table, stored, spec), Name: name }),
       );
-      return readBack(writer, name);
+      return readBack(writer, name, undefined, current?.revision);
     },
   };
 }
