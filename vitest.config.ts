@@ -8,6 +8,8 @@ const LONG = [
   'test/releases/*.test.ts',
   'test/acl/bytes.test.ts',
   'test/cli/operator-policy.test.ts',
+  'test/consul-workloads.test.ts',
+  'test/infra/existing-secrets.test.ts',
   'test/infra/new-cluster.test.ts',
   'test/issuing/expiry.test.ts',
   'test/issuing/tls.test.ts',

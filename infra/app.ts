@@ -25,6 +25,7 @@ const contextSchema = z.object({
   // The construct checks the names.
   vpcEndpoints: z.union([flag, list.unwrap().pipe(z.array(service))]).optional(),
   autoScalingGroupNames: list,
+  existingSecrets: z.union([z.literal('all'), list]),
   ec2StateChanges: flag,
   spotInterruptions: flag,
   waitForClusters: flag,

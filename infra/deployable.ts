@@ -8,6 +8,7 @@ import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { clustersWithNodes } from '../lib/nodes/clusters.ts';
 import { suggest } from '../lib/values/spelling.ts';
+import { existingSecretFaults } from './existing-secrets.ts';
 import { ENDPOINT_SERVICES, type Network } from './network.ts';
 import type { StewardProps } from './props.ts';
 
@@ -120,6 +121,7 @@ export function loadDeployable(props: StewardProps): LoadedManifest {
     ...manifestFaults(manifest),
     ...addressFaults(manifest, props),
     ...bootstrapFaults(manifest, props),
+    ...existingSecretFaults(manifest, props),
     ...propFaults(manifest, props),
     ...nodeFaults(manifest, props),
   ]);

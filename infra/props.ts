@@ -48,6 +48,13 @@ export interface StewardProps {
   readonly vpcEndpoints?: boolean | readonly EndpointService[];
 
   /**
+   * The tokens, as `cluster/token`, whose secrets are there already, as after `steward apply --create` or an earlier
+   * stack. The stack schedules those secrets, and never makes or deletes them. Keep a token here while it is declared.
+   * @default - none, so the stack makes each secret, and fails on one that exists
+   */
+  readonly existingSecrets?: readonly string[] | 'all';
+
+  /**
    * Encrypts the tokens' secrets. Give the key itself, and not an alias. Its policy must let IAM grant its use, as the
    * default one does.
    * @default - the account's aws/secretsmanager key

@@ -1,6 +1,10 @@
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { CfnPermission } from 'aws-cdk-lib/aws-lambda';
-import { CfnRotationSchedule, type ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import {
+  CfnRotationSchedule,
+  type CfnRotationScheduleProps,
+  type ISecret,
+} from 'aws-cdk-lib/aws-secretsmanager';
 import { Stack, Token } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { parseSecretArn, regionOf } from '../lib/clients/aws/secret-arn.ts';
@@ -10,6 +14,7 @@ import { StewardError } from '../lib/core/errors.ts';
 import { BEFORE_SCHEDULES_ALIAS } from '../lib/deployment/names.ts';
 import { declaredTokens, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { Deployment } from './deployable.ts';
+import { findSecret, isExisting } from './existing-secrets.ts';
 import { resourcesOf, secretArn } from './secret-access.ts';
 import type { StewardFunction } from './steward-function.ts';
 import { OWNER_TAG, TokenSecret } from './token-secret.ts';
@@ -39,7 +44,8 @@ function requireSameRegion(scope: Construct, { secret }: DeclaredToken): void {
 export class Tokens extends Construct {
   readonly secrets = new Map<string, ISecret>();
   readonly #steward: string;
-  readonly #tokens: readonly DeclaredToken[];
+  /** The tokens whose secrets are not the stack's to make or tag. */
+  readonly #existing: readonly DeclaredToken[];
 
   constructor(
     scope: Construct,
@@ -49,7 +55,8 @@ export class Tokens extends Construct {
   ) {
     super(scope, 'Tokens');
     this.#steward = manifest.name;
-    this.#tokens = declaredTokens(manifest);
+    const tokens = declaredTokens(manifest);
+    this.#existing = tokens.filter((token) => isExisting(token, props));
     this.#grantRotation(rotator);
     this.#grantSweep(sweeper, rotator);
 
@@ -64,34 +71,35 @@ export class Tokens extends Construct {
     const beforeSchedules = new ChangeTrigger(sweeper, 'BeforeSchedules', {
       handler: sweeper.handler,
       aliasName: BEFORE_SCHEDULES_ALIAS,
-      change: digest(Object.fromEntries(this.#tokens.map((token) => [token.secret, rotationRulesOf(token)]))),
+      change: digest(Object.fromEntries(tokens.map((token) => [token.secret, this.#scheduleOf(token)]))),
     });
     beforeSchedules.node.addDependency(permission, rotator.prerequisites);
     // By its ARN, so that nothing is written into the policy of a key in another stack.
     const encryptionKey = props.encryptionKey && Key.fromKeyArn(this, 'Key ARN', props.encryptionKey.keyArn);
 
-    for (const token of this.#tokens) {
+    const secretOf = (token: DeclaredToken, tokenScope: Construct): ISecret | undefined => {
+      if (token.isCredential) return undefined;
+      if (this.#existing.includes(token)) return findSecret(tokenScope, token.secret, rotator.name, props);
+      return new TokenSecret(tokenScope, 'Secret', {
+        secretName: token.secret,
+        steward: manifest.name,
+        encryptionKey,
+        removalPolicy: props.removalPolicy,
+      });
+    };
+
+    for (const token of tokens) {
       requireSameRegion(this, token);
       // Logical ids follow the secret's name. A construct's id cannot hold a slash, nor a secret's name a colon.
       // An ARN with no suffix is used whole. Do not shorten it: a new logical id would turn its rotation off.
       const name = parseSecretArn(token.secret)?.name ?? token.secret;
       const tokenScope = new Construct(this, name.replaceAll('/', ':'));
-      const secret = token.isCredential
-        ? undefined
-        : new TokenSecret(tokenScope, 'Secret', {
-            secretName: token.secret,
-            steward: manifest.name,
-            encryptionKey,
-            removalPolicy: props.removalPolicy,
-          });
+      const secret = secretOf(token, tokenScope);
       if (secret) this.secrets.set(token.id, secret);
       const rotation = new CfnRotationSchedule(tokenScope, 'Rotation', {
         secretId: secret?.secretArn ?? token.secret,
         rotationLambdaArn: rotator.handler.functionArn,
-        rotationRules: rotationRulesOf(token),
-        // A credential outlives a rollback, and a rotation stranded in it would fail the next deployment. So it is left
-        // to the sweep, which starts one only after it has reached the cluster.
-        rotateImmediatelyOnUpdate: !token.isCredential,
+        ...this.#scheduleOf(token),
       });
       rotation.node.addDependency(permission, rotator.role, rotator.prerequisites, beforeSchedules);
       // The deployment's sweep is what waits until every secret holds a working token.
@@ -99,17 +107,26 @@ export class Tokens extends Construct {
     }
   }
 
+  #scheduleOf(token: DeclaredToken): Omit<CfnRotationScheduleProps, 'secretId'> {
+    return {
+      rotationRules: rotationRulesOf(token),
+      // An existing secret outlives a rollback, and a rotation stranded in it would fail the next deployment. So it is
+      // left to the sweep, which starts one only after it has reached the cluster.
+      rotateImmediatelyOnUpdate: !this.#existing.includes(token),
+    };
+  }
+
   #grantRotation(rotator: StewardFunction): void {
     rotator.allowOnKeys('kms:GenerateDataKey');
     rotator.allowOnReplicaKeys();
-    this.#allowOnTokens(rotator, ['GetSecretValue']);
+    this.#allowReading(rotator);
     this.#allowOnRotated(rotator, ['DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage']);
   }
 
   #grantSweep(sweeper: StewardFunction, rotator: StewardFunction): void {
     // A secret that is gone has no tags, and only a caller who may describe it is told that it is gone.
     sweeper.allow(['secretsmanager:DescribeSecret'], [secretArn(this, '*')]);
-    this.#allowOnTokens(sweeper, ['GetSecretValue']);
+    this.#allowReading(sweeper);
     this.#allowOnRotated(sweeper, ['RotateSecret']);
     this.#allowOnRotated(sweeper, ['UpdateSecretVersionStage'], {
       'ForAnyValue:StringEquals': { 'secretsmanager:VersionStage': 'AWSPENDING' },
@@ -118,19 +135,29 @@ export class Tokens extends Construct {
     sweeper.allow(['lambda:InvokeFunction'], [rotator.handler.functionArn]);
   }
 
-  #allowOnTokens(grantee: StewardFunction, actions: string[], conditions = {}): void {
+  /** A function may read its clusters' credentials already. */
+  #allowReading(grantee: StewardFunction): void {
+    const untagged = this.#existing.filter(({ isCredential }) => !isCredential);
+    this.#allow(grantee, ['GetSecretValue'], untagged);
+  }
+
+  #allowOnRotated(grantee: StewardFunction, actions: string[], conditions?: Record<string, unknown>): void {
+    this.#allow(grantee, actions, this.#existing, conditions);
+  }
+
+  /** On the secrets that have the manifest's tag, and by name on those of `untagged`. */
+  #allow(
+    grantee: StewardFunction,
+    actions: string[],
+    untagged: readonly DeclaredToken[],
+    conditions?: Record<string, unknown>,
+  ): void {
     const owned = { StringEquals: { [`aws:ResourceTag/${OWNER_TAG}`]: this.#steward } };
     grantee.allow(actions.map(qualified), [secretArn(this, '*')], { ...owned, ...conditions });
     grantee.acknowledgeWildcard("A secret's value and labels are limited by the manifest's tag.");
-  }
-
-  /** The tokens, and the credentials under rotation, whose secrets are not the stack's to tag. */
-  #allowOnRotated(grantee: StewardFunction, actions: string[], conditions?: Record<string, unknown>): void {
-    const credentials = this.#tokens.filter(({ isCredential }) => isCredential);
-    this.#allowOnTokens(grantee, actions, conditions);
     grantee.allow(
       actions.map(qualified),
-      credentials.flatMap(({ secret }) => resourcesOf(this, secret)),
+      untagged.flatMap(({ secret }) => resourcesOf(this, secret)),
       conditions,
     );
   }

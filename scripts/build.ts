@@ -31,6 +31,8 @@ const bundles = await Promise.all([
     outdir: 'dist/functions',
     outExtension: { '.js': '.cjs' },
   }),
+  // The CDK's wrapper for a custom resource loads it by this name.
+  build({ ...commonJs, entryPoints: ['functions/find-secret.ts'], outfile: 'dist/find-secret/index.js' }),
   build({ ...commonJs, entryPoints: ['sandbox/aws/lambda-runtime.ts'], outfile: 'dist/lambda-runtime.cjs' }),
   // One file for both kinds of app: Node finds a CommonJS file's named exports for `import`.
   build({

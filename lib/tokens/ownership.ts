@@ -1,11 +1,9 @@
 // What is Steward's. A rotation replaces no value of anyone else's (O1), and no token of another manifest or cluster (R3).
 
 import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
 import { refersTo } from '../clients/aws/secret-arn.ts';
 import type { Secret } from '../clients/aws/secrets.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
-import { parseJson } from '../core/parse-json.ts';
 import type { Sensitive } from '../core/sensitive.ts';
 import type { Manifest } from '../manifest/cluster.ts';
 import { credentialToken, declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
@@ -24,7 +22,6 @@ import { grantsOf, listMarked, logInAs, logInAsStored, tenancyOf, type ListedTok
 import { minterOf, readMarker, tagOf, type MarkedToken } from './marker.ts';
 
 const STEWARDS_FUNCTION = /:function:steward-[\w-]+-rotate-token(:|$)/;
-const structured = z.union([z.array(z.unknown()), z.looseObject({})]);
 
 /** A secret that is about to be written. */
 export interface Replacement {
@@ -59,14 +56,10 @@ async function whyForeign(
   replacement: Replacement,
   value: Sensitive,
 ): Promise<string | undefined> {
-  const { token, secret } = replacement;
+  const { token } = replacement;
   const foreign = `a value that is neither Steward's nor a token of ${token.cluster.name}`;
   if (holdsNothing(value)) return undefined;
   if (foreignFields(value).length > 0) return foreign;
-
-  // The CDK fills a new secret with random text.
-  const isPlainText = !parseJson(structured, value.reveal().trim());
-  if (isPlainText && !tokenShapedIn(value) && isDeployed(secret)) return undefined;
 
   // An old Consul's first token may be any text, and a run sends its credential to the cluster in any case.
   const isInUse = token.isCredential && inSecretsManager(token.cluster.credential);

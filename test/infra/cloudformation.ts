@@ -175,17 +175,20 @@ export class SandboxStack {
         );
         if (!mayInvoke) throw new Error('Secrets Manager cannot invoke the specified Lambda function.');
         secrets.perform('RotateSecret', { ...request, RotateImmediately });
+        // Another SecretId replaces the resource, and the old one is then deleted.
+        if (before && before.properties.SecretId !== request.SecretId)
+          secrets.cancelRotateSecret({ SecretId: before.properties.SecretId });
         return undefined;
       }
       case 'Custom::Trigger':
-        await this.#askProvider(id, properties, before ? 'Update' : 'Create');
-        return undefined;
+      case 'Custom::StewardExistingSecret':
+        return { Ref: await this.#askProvider(id, properties, before ? 'Update' : 'Create') };
       default:
         return undefined;
     }
   }
 
-  async #askProvider(id: string, properties, RequestType: string): Promise<void> {
+  async #askProvider(id: string, properties, RequestType: string): Promise<string> {
     const provider = [...this.functions.values()].find(({ arn }) => arn === properties.ServiceToken)!;
     // CloudFormation hands every property over as text.
     const entries = Object.entries(properties).map(([key, value]) => [key, String(value)]);
@@ -201,8 +204,9 @@ export class SandboxStack {
       }),
     );
     if (Buffer.byteLength(answer) > MAX_ANSWER_BYTES) throw new Error('Response object is too long.');
-    const { Status, Reason } = JSON.parse(answer);
+    const { Status, Reason, PhysicalResourceId } = JSON.parse(answer);
     if (Status !== 'SUCCESS') throw new Error(Reason);
+    return PhysicalResourceId;
   }
 
   #start(name: string, source: { properties: any; directory: string }): LambdaFunction {

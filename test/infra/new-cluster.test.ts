@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { CfnParameter, RemovalPolicy } from 'aws-cdk-lib/core';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { SECOND } from '../../lib/core/clock.ts';
 import { PLACEHOLDER } from '../../lib/values/stored-token.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { AwsFault, startAws } from '../../sandbox/aws/stand-in.ts';
@@ -10,6 +11,7 @@ import { cliIn } from '../support/steward.ts';
 import { startTlsProxy } from '../support/tls-proxy.ts';
 import { findTool } from '../support/tools.ts';
 import { SandboxStack } from './cloudformation.ts';
+import { SharedClock } from './shared-clock.ts';
 import { manifestWith, synthesize, type Synthesized } from './synthesize.ts';
 
 const CREDENTIAL = 'prod/apps/credential';
@@ -120,6 +122,17 @@ test('B3: three runs at once, with replies lost, all succeed and leave one crede
   const runs = await Promise.all([1, 2, 3].map(() => run('sync-acl')));
   expect(runs.map(({ error }) => error)).toEqual([undefined, undefined, undefined]);
   expect(new Set(bootstraps().map(({ body }) => body)).size).toBe(1);
+  await expectOneCredential();
+});
+
+test('a deployment waits for servers that are still starting', async () => {
+  const clock = new SharedClock();
+  onTestFinished(() => clock.stop());
+  stack = new SandboxStack(aws, node, { clock });
+  const upAt = clock.now() + 90 * SECOND;
+  front.proxy.onCall = () => (clock.now() < upAt ? { status: 500, body: 'No cluster leader' } : 'pass');
+
+  await deploy({ tokens: {} });
   await expectOneCredential();
 });
 

@@ -1,4 +1,4 @@
-// The CDK's own function for triggers, whole. Its answer to CloudFormation is returned, not sent over HTTPS.
+// A custom resource's function in the CDK's wrapper, whole. Its answer to CloudFormation is returned, not sent over HTTPS.
 const path = require('node:path');
 
 const entrypoint = require(path.join(process.env.PROVIDER_ASSET, '__entrypoint__.js'));

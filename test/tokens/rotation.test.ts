@@ -127,7 +127,7 @@ describe.each(TYPES)('on %s', (type) => {
 
   test.each([
     ['no version', {}],
-    ["the CDK's random text", { SecretString: 'q8}Zx!7:k"p' }],
+    ['an empty object', { SecretString: '{}' }],
   ])('the first rotation works on a secret with %s', async (_, value) => {
     const estate = await startEstate(products[type]);
     estate.aws.secrets.createSecret({ Name: estate.secretOf(), ...value });

@@ -35,6 +35,8 @@ export interface Secret {
   /** The ARN of that function, even while rotation is turned off. */
   readonly rotationFunction: string | undefined;
   readonly isDeleted: boolean;
+  /** The ARN, id or alias of the KMS key that it was given, if any. */
+  readonly key?: string | undefined;
   readonly replicas: readonly Replica[];
 }
 
@@ -113,6 +115,7 @@ export class SecretStore {
       hasRotationFunction: Boolean(reply.RotationEnabled && reply.RotationLambdaARN),
       rotationFunction: reply.RotationLambdaARN,
       isDeleted: reply.DeletedDate !== undefined,
+      key: reply.KmsKeyId,
       replicas: replicasIn(reply),
     };
   }
