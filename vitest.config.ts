@@ -4,6 +4,7 @@ import { SlowestFirst } from './test/support/slowest-first.ts';
 /** The short soak, the check against earlier releases, and slow stories. CI runs them, and `npm test` does not. */
 const LONG = [
   'test/soak.test.ts',
+  'test/standalone/{new-cluster,terraform}.test.ts',
   'test/truth/*.test.ts',
   'test/releases/*.test.ts',
   'test/acl/bytes.test.ts',

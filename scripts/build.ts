@@ -1,10 +1,13 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type BuildOptions } from 'esbuild';
 import * as functions from '../lib/deployment/functions.ts';
 import { bundledLicences } from './bundled-licences.ts';
 import { bundledPackages } from './bundled-packages.ts';
 import { editorSchema } from './editor-schema.ts';
 import { sbom } from './sbom.ts';
+
+/** The user's own copies are loaded, and only by the construct and `steward synth`. */
+const PEERS = ['aws-cdk-lib', 'constructs'];
 
 const bundle: BuildOptions = {
   bundle: true,
@@ -39,7 +42,7 @@ const bundles = await Promise.all([
     ...commonJs,
     entryPoints: ['infra/index.ts'],
     outfile: 'dist/construct.cjs',
-    external: ['aws-cdk-lib', 'constructs'],
+    external: PEERS,
     // Construct trees and stack traces show class names.
     keepNames: true,
     // Above an uncaught error, such as a fault in the manifest, Node prints the whole line that threw it.
@@ -52,12 +55,14 @@ const bundles = await Promise.all([
     outdir: 'dist/cli',
     format: 'esm',
     splitting: true,
+    external: PEERS,
     // The CommonJS packages in it load Node's own modules with `require`.
     banner: {
       js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
     },
   }),
 ]);
+cpSync('infra/terraform', 'dist/terraform', { recursive: true });
 writeFileSync('dist/steward.schema.json', JSON.stringify(editorSchema()));
 
 const packages = bundledPackages(bundles.flatMap(({ metafile }) => metafile ?? []));

@@ -127,6 +127,15 @@ await step('its list of bundled packages is valid CycloneDX, and agrees with the
 });
 
 async function useFromApps(): Promise<void> {
+  const synth = (): Promise<string> =>
+    run(installed('.bin/steward'), [
+      '--file',
+      installed('nomad-steward/examples/full/steward.yaml'),
+      'synth',
+    ]);
+  await step('steward synth says what to install', async () => {
+    await assert.rejects(synth, /npm install "aws-cdk-lib@\S+" "constructs@/);
+  });
   await step('its types check, in a CommonJS app and an ES module', async () => {
     // The checkout's copies stand in for the user's own, which saves unpacking 200 MB.
     mkdirSync(installed('@types'));
@@ -137,6 +146,11 @@ async function useFromApps(): Promise<void> {
       writeFileSync(join(project, `app.${kind}ts`), IMPORTS + APP.replace('OUTDIR', `'${kind}js.out'`));
     const flags = ['--module', 'node16', '--strict', '--skipLibCheck', '--types', 'node'];
     await run(resolve('node_modules/.bin/tsc'), [...flags, 'app.cts', 'app.mts']);
+  });
+  await step("steward synth writes the module, with the project's own CDK", async () => {
+    await synth();
+    for (const file of ['main.tf', 'template.json', 'assets'])
+      assert.ok(existsSync(join(project, 'steward.out', file)), `${file} is missing.`);
   });
   for (const kind of ['cjs', 'mjs']) {
     await step(`app.${kind} synthesizes its four functions`, async () => {

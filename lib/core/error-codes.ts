@@ -363,8 +363,8 @@ export const ERROR_CODES = {
     remedy: 'Stop other sandboxes.',
   },
   'program-missing': {
-    cause: 'The sandbox needs a program that is not on `PATH`.',
-    remedy: 'Install it, or install micromamba, mamba or conda, with which Steward fetches it.',
+    cause: 'The sandbox needs a program that is not on `PATH`, or `steward synth` needs `aws-cdk-lib`.',
+    remedy: 'Install it. With micromamba, mamba or conda, the sandbox fetches its own.',
   },
   'sandbox-failed': {
     cause: "One of the sandbox's programs ended or timed out as it started.",

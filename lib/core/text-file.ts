@@ -6,7 +6,7 @@ import { decodeUtf8 } from './utf8.ts';
 const MAX_FILE_BYTES = 2 * 2 ** 20;
 
 /** On the command line, the name of standard input. A path in a manifest is made absolute, so it is never this. */
-const STDIN = '-';
+export const STDIN = '-';
 
 export const isThere = (path: string): boolean => path === STDIN || existsSync(path);
 
@@ -36,6 +36,19 @@ function readStdin(): Buffer {
   throw tooLarge(STDIN);
 }
 
+let recorded: Map<string, Buffer> | undefined;
+
+/** Does synchronous work, and tells which of a user's files it read, with the bytes that each had at first. */
+export function recordingReads<T>(work: () => T): { result: T; reads: ReadonlyMap<string, Buffer> } {
+  const reads = new Map<string, Buffer>();
+  recorded = reads;
+  try {
+    return { result: work(), reads };
+  } finally {
+    recorded = undefined;
+  }
+}
+
 export function readFileBytes(path: string): Buffer {
   try {
     if (path === STDIN) return readStdin();
@@ -44,7 +57,9 @@ export function readFileBytes(path: string): Buffer {
     if (!stats.isFile())
       throw unreadable(path, 'it is a pipe or a device', 'Save its text to a file, and give that.');
     if (stats.size > MAX_FILE_BYTES) throw tooLarge(path);
-    return readFileSync(path);
+    const bytes = readFileSync(path);
+    if (!recorded?.has(path)) recorded?.set(path, bytes);
+    return bytes;
   } catch (error) {
     if (error instanceof StewardError) throw error;
     const isMissing = error instanceof Error && 'code' in error && error.code === 'ENOENT';

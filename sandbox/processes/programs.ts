@@ -21,6 +21,8 @@ export interface Program {
   readonly packages: readonly [string, ...string[]];
 }
 
+type Packaged = Omit<Program, 'probe'>;
+
 const PROGRAMS = {
   // The first with dynamic host volumes.
   nomad: {
@@ -58,15 +60,17 @@ export async function findNomad(version: string, onProgress?: Progress): Promise
 
 /** The path of a program: a working copy of a fitting version on PATH, or else our own, installed on first use. */
 export async function findOrInstall(program: Program, onProgress?: Progress): Promise<string> {
-  const found = await findOnPath(program);
-  if (found) return found;
+  return (await findOnPath(program)) ?? ownCopy(program, join('bin', program.command), onProgress);
+}
 
+/** The path of a file or folder in our own copy of a program's packages, which are installed on first use. */
+export async function ownCopy(program: Packaged, file: string, onProgress?: Progress): Promise<string> {
   const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'nomad-steward');
   const folder = join(cache, program.packages[0].replace('=', '-'));
-  const path = join(folder, 'bin', program.command);
+  const path = join(folder, file);
   if (!existsSync(path)) {
     mkdirSync(cache, { recursive: true });
-    await install(program, folder, onProgress);
+    await install(program, folder, path, onProgress);
   }
   return path;
 }
@@ -88,7 +92,7 @@ async function findOnPath({
   return undefined;
 }
 
-async function findInstaller({ command, range, packages }: Program): Promise<string> {
+async function findInstaller({ command, range, packages }: Packaged): Promise<string> {
   for (const name of INSTALLERS) {
     const installer = await findOnPath({ command: name, probe: ['--version', /\d/] });
     if (installer) return installer;
@@ -100,7 +104,12 @@ async function findInstaller({ command, range, packages }: Program): Promise<str
 }
 
 /** A conda prefix cannot be moved, so it is built under a name of its own, and `folder` links to it once whole. */
-async function install(program: Program, folder: string, onProgress?: Progress): Promise<void> {
+async function install(
+  program: Packaged,
+  folder: string,
+  path: string,
+  onProgress?: Progress,
+): Promise<void> {
   const installer = await findInstaller(program);
   onProgress?.(`Installing ${program.packages[0]} from conda-forge into ${folder}`);
 
@@ -118,7 +127,7 @@ async function install(program: Program, folder: string, onProgress?: Progress):
     symlinkSync(prefix, folder);
     linked = true;
   } catch (cause) {
-    if (existsSync(join(folder, 'bin', program.command))) return; // Another process finished first.
+    if (existsSync(path)) return; // Another process finished first.
     throw new StewardError(
       'install-failed',
       `Could not install ${program.command}: ${messageOf(cause).trim()}`,

@@ -18,6 +18,8 @@ const POLICY_TYPES = ['AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy'];
 /** The other functions wait for real nodes, so they keep real time. */
 const ON_SHARED_CLOCK = /-(rotate-token|sweep-tokens|sync-acl)(:|$)/;
 
+type Template = Pick<Synthesized, 'resources' | 'directory'>;
+
 interface StackOptions {
   readonly parameters?: Record<string, string>;
   readonly clock?: SharedClock;
@@ -82,7 +84,7 @@ export class SandboxStack {
   }
 
   /** Creates or updates the stack. A failure rolls it back, and is then thrown. */
-  async deploy(next: Synthesized, previous?: Synthesized): Promise<void> {
+  async deploy(next: Template, previous?: Template): Promise<void> {
     const existed = new Set(this.deployed.keys());
     try {
       await this.#converge(next);
@@ -98,7 +100,7 @@ export class SandboxStack {
     }
   }
 
-  async #converge({ resources, directory }: Synthesized): Promise<void> {
+  async #converge({ resources, directory }: Template): Promise<void> {
     this.#directory = directory;
     const done = new Set<string>();
     const visit = async (id: string) => {
@@ -235,7 +237,7 @@ export class SandboxStack {
     return started;
   }
 
-  #removeAllBut(kept: Synthesized | undefined, retaining: string[]): void {
+  #removeAllBut(kept: Template | undefined, retaining: string[]): void {
     const { secrets } = this.#aws;
     for (const [id, { Type, DeletionPolicy = 'Delete', attributes, properties }] of [
       ...this.deployed,

@@ -33,12 +33,12 @@ export const newApp = (context = {}) =>
 /** A stack with one Steward. `props` may be a function of the stack, and `extend` runs before synthesis. */
 export function synthesize(
   props,
-  { app = newApp(), extend = (_steward, _stack) => {}, env = {}, construct = Steward } = {},
+  { app = newApp(), extend = (_steward, _stack) => {}, env = {}, construct = Steward, name = 'Stack' } = {},
 ) {
-  const stack = new Stack(app, 'Stack', { env });
+  const stack = new Stack(app, name, { env });
   extend(new construct(stack, 'Steward', typeof props === 'function' ? props(stack) : props), stack);
   const assembly = app.synth();
-  const { template, messages } = assembly.getStackByName('Stack');
+  const { template, messages } = assembly.getStackByName(name);
   const resources: Record<string, any> = template.Resources;
   const ofType = (type: string) =>
     Object.entries(resources)
@@ -89,6 +89,8 @@ export function evaluate(value, lookUp: (id: string, attribute: string) => strin
   if (value.Ref) return ref(value.Ref);
   if (value['Fn::GetAtt']) return lookUp(value['Fn::GetAtt'][0], value['Fn::GetAtt'][1]);
   if (value['Fn::Join']) return inner(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
+  if (value['Fn::Split']) return inner(value['Fn::Split'][1]).split(value['Fn::Split'][0]);
+  if (value['Fn::Select']) return inner(value['Fn::Select'][1])[value['Fn::Select'][0]];
   if (value['Fn::Sub']) return value['Fn::Sub'].replaceAll(/\$\{(.+?)\}/g, (_, id) => ref(id));
   return Object.fromEntries(Object.entries(value).map(([key, one]) => [key, inner(one)]));
 }

@@ -1,4 +1,4 @@
-import { findOrInstall, type Program } from '../../sandbox/processes/programs.ts';
+import { findOrInstall, ownCopy, type Program } from '../../sandbox/processes/programs.ts';
 
 const TOOLS = {
   moto_server: {
@@ -23,4 +23,19 @@ export async function findTool(
 ): Promise<string> {
   if (name === 'node24' && process.version.startsWith('v24.')) return process.execPath;
   return findOrInstall(TOOLS[name], onProgress);
+}
+
+const PROVIDERS = {
+  // Later ones speak a CloudWatch protocol that moto lacks.
+  aws: '6.25.0',
+  tls: '4.3.0',
+};
+
+/** The folder that holds a Terraform provider, as VERSION/PLATFORM/FILE. */
+export function findProvider(name: keyof typeof PROVIDERS): Promise<string> {
+  const command = `terraform-provider-${name}`;
+  return ownCopy(
+    { command, packages: [`${command}=${PROVIDERS[name]}`] },
+    `plugins/registry.terraform.io/hashicorp/${name}`,
+  );
 }
