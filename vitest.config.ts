@@ -8,6 +8,7 @@ const LONG = [
   'test/truth/*.test.ts',
   'test/releases/*.test.ts',
   'test/acl/bytes.test.ts',
+  'test/versions/intentions.test.ts',
   'test/cli/operator-policy.test.ts',
   'test/consul-workloads.test.ts',
   'test/infra/existing-secrets.test.ts',

@@ -1,6 +1,7 @@
 import type { Question } from '../../lib/access/question.ts';
 import { sweepTokens } from '../../lib/deployment/sweep-tokens.ts';
-import { answerSchema, whoCan as answerHere } from '../../lib/who-can/who-can.ts';
+import { answerSchema } from '../../lib/who-can/answer.ts';
+import { whoCan as answerHere } from '../../lib/who-can/who-can.ts';
 import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
 import { manifestOrEnvironment } from '../run/source.ts';

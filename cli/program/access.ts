@@ -55,7 +55,7 @@ export function addAccessCommands(): void {
     .command('who-can')
     .description('list everyone who may do one thing in a cluster, and by which way')
     .argument('<cluster>', 'a cluster of the manifest; without one, nomad or consul')
-    .argument('<verb>', 'a capability or a level, as a policy has it')
+    .argument('<verb>', "a capability or a level, as a policy has it; or call, for Consul's intentions")
     .argument('<type[/name]>', 'such as namespace/payments, key/app/config or operator')
     .option('--namespace <name>', "a variable's namespace")
     .addOption(remote)
@@ -65,6 +65,7 @@ export function addAccessCommands(): void {
         'steward who-can apps submit-job namespace/payments',
         'steward who-can apps read variable/db/password --namespace shop',
         'steward who-can mesh write key/app/config',
+        'steward who-can mesh call service/db',
       ),
     )
     .hook('preAction', requireNamedFile)

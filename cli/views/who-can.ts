@@ -1,4 +1,4 @@
-import type { Answer, Grantee } from '../../lib/who-can/who-can.ts';
+import type { Answer, Grantee } from '../../lib/who-can/answer.ts';
 import { table } from './table.ts';
 import { count, paint, printable } from './terminal.ts';
 

@@ -1,8 +1,11 @@
 import type { Estate } from '../access/estate.ts';
+import { WILDCARD_INTENTIONS } from '../kinds/consul/entry-sources.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import { holdersOfDefaults } from '../manifest/consul-places.ts';
 import { holdersOfAccess } from '../manifest/declared-access.ts';
 import { declaredTokens, type DeclaredToken } from '../manifest/declared-tokens.ts';
 import { assumedEstate, declaredRevisions, revised } from '../marks/estates.ts';
+import { markIntentions } from '../marks/intentions.ts';
 import { markObjects } from '../marks/objects.ts';
 import { markToken } from '../marks/tokens.ts';
 import type { Change } from '../reconcile/plan.ts';
@@ -33,7 +36,10 @@ export function markObjectsSince(
   markObjects(observed, steps, { ...estateOf(observed.cluster, base), bindings }, [
     ...tokens,
     ...holdersOfAccess(base),
+    ...holdersOfDefaults(base),
   ]);
+  const wildcard = base?.type === 'consul' ? base.configEntries[WILDCARD_INTENTIONS] : undefined;
+  markIntentions(observed.cluster, steps, { wildcard });
 }
 
 export function markTokensSince(

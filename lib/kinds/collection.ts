@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import type { HttpClient, HttpReader } from '../clients/http/client.ts';
+import { StewardError } from '../core/errors.ts';
 import type { Timing } from '../core/retry.ts';
 
 export interface Writer {
@@ -55,7 +56,12 @@ export interface Collection<Spec = object> {
    * If the collection has `read`, the listed specs are incomplete. `wanted` names the objects that are declared or
    * might be pruned. A kind may list only those, if nothing links to it and `import` leaves it out.
    */
-  list(this: void, client: HttpReader, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
+  list?(this: void, client: HttpReader, wanted: readonly string[]): Promise<ClusterObject<Spec>[]>;
+  /**
+   * One whole object, where a list would leave out in silence what the credential may not read. Each that is wanted is
+   * then asked for by its name, and only `import` lists. Nothing may link to such a kind.
+   */
+  find?(this: void, client: HttpReader, name: string): Promise<ClusterObject<Spec> | undefined>;
   /** Nothing, only if the cluster says that the object is gone. */
   read?(
     this: void,
@@ -69,6 +75,10 @@ export interface Collection<Spec = object> {
   /** If the claim is stored in the object: takes it out, and changes nothing else. */
   unmark?(this: void, writer: Writer, object: ClusterObject<Spec>): Promise<void>;
 }
+
+/** For a write that lost its check-and-set. */
+export const changedMeanwhile = (): StewardError =>
+  new StewardError('conflict', 'Someone else changed it since the plan', { remedy: 'Plan again.' });
 
 /** How both servers identify an object in a reply. */
 const identity = z

@@ -11,28 +11,34 @@ export interface Kind<Spec = object> {
   readonly name: string;
   /** Tokens may hold `access`, and not `data`. What is `permanent` is never removed. */
   readonly category: 'access' | 'data' | 'permanent';
+  /** The objects of `data` that let someone in, such as intentions. They leave the manifest as access does. */
+  isAccess?(name: string): boolean;
   /** With `object`, the collection stores each write's claim in the object, and reads it back. */
   readonly ownerIn: 'object' | 'ledger';
   /** Whether `Web` and `web` are two objects. */
   readonly namesHaveCase: boolean;
   /**
-   * If a server may lack the kind: how that server answers the list, and what to do about it. Such a kind is listed
-   * only by `import`, and for a manifest that declares or owns one.
+   * If a server may lack the kind: how that server answers the list, and what to do about it. If its owners are in the
+   * ledger, it is listed only by `import`, and for a manifest that declares or owns one.
    */
   readonly mayBeLacking: false | { readonly answer: number | RegExp; readonly remedy: string };
   readonly collection: Collection<Spec>;
   /** The other kinds that it refers to by name. The order of writes and of pruning follows from these. */
   readonly links: readonly LinkTo<Spec>[];
+  /** For a kind whose objects rely on each other: which of these changes must be made before which. */
+  order?(revisions: readonly Revision<Spec>[]): Precedence<Spec>[];
   /** What a plan calls an object that has only an id. */
   describe?(spec: Spec): string;
-  /** The form in which a spec is compared with the `declared` one, and shown. */
-  comparable?(spec: Spec, declared: Spec | undefined): object;
+  /** The form in which a spec is compared with the `declared` one, and shown. `stored` is the cluster's. */
+  comparable?(spec: Spec, declared: Spec | undefined, stored?: Spec): object;
   /** Who may do more after a change of one of its settings, if anyone may. Plans mark it, with these words. */
   widens?(edit: Edit, isNew: boolean, declared: Spec): string | undefined;
   /** It holds others back, as a quota does, so `widens` also judges the settings that a deletion ends. */
   readonly isGuard?: true;
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
+  /** Why it must not be deleted as it is now. */
+  refusesRemoval?(spec: Spec): string | undefined;
   /** The cluster does not give back all that it is sent, so the ledger records what that was. */
   readonly hidesFields?: boolean;
   /** The release of Nomad that brought a field, such as `config.oidcEnablePkce`. An earlier one drops it in silence. */
@@ -68,6 +74,20 @@ interface Sharing<Spec> {
   placeOf(cluster: string, spec: Spec, part: string): { name: string; part: string };
   /** A spec of the same object that removes these parts, and declares no other. */
   removing(spec: Spec, parts: readonly string[]): Spec;
+}
+
+/** A change of one object. A new one has no `before`, and one that is deleted no `after`. */
+export interface Revision<Spec> {
+  readonly name: string;
+  readonly before: Spec | undefined;
+  readonly after: Spec | undefined;
+}
+
+export interface Precedence<Spec> {
+  readonly first: Revision<Spec>;
+  readonly second: Revision<Spec>;
+  /** What the object of `second` must hold while `first` is made, if that is not what it holds now. */
+  readonly interim?: Spec;
 }
 
 export interface LinkTo<Spec> {
@@ -107,6 +127,9 @@ export const keyOf = (kind: Kind, name: string): string =>
 /** `auth-method/sso`: how `adopt` and `disown` name an object. */
 export const addressOf = (kind: Kind, name: string): string =>
   keyOf(kind, name).replace(kind.name, kind.name.replaceAll(' ', '-'));
+
+export const grantsAccess = (kind: Kind, name: string): boolean =>
+  kind.isAccess?.(name) ?? kind.category === 'access';
 
 export const displayName = ({ kind, name, spec }: Existing): string => kind.describe?.(spec) ?? name;
 

@@ -24,8 +24,8 @@ function depthOf({ links, rules }: Kind & Pick<NamedKind, 'rules'>): number {
 }
 
 /** One for every kind, each after those that it may refer to. */
-export function sectionsOf(cluster: Cluster, kinds = KINDS[cluster.type]): Section[] {
-  return Object.entries(kinds)
+export function sectionsOf(cluster: Cluster): Section[] {
+  return Object.entries(KINDS[cluster.type])
     .map(([key, schema]): Section => ({
       key,
       schema,

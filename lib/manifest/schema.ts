@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { matching } from '../values/text.ts';
 import { checkDisowned } from './acl.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
+import { checkConsulPlaces } from './consul-places.ts';
 import { checkCredentialSources } from './credential-sources.ts';
 import { checkDeliveredParts } from './delivered-parts.ts';
 import { checkDeclaredTokens } from './token-conflicts.ts';
@@ -37,6 +38,7 @@ export const manifestSchema = z
     checkDeliveredParts(manifest, context);
     checkCredentialSources(manifest, context);
     checkDisowned(manifest, context);
+    checkConsulPlaces(manifest, context);
     return manifest;
   });
 

@@ -7,6 +7,7 @@ import { Sensitive } from '../core/sensitive.ts';
 import { shortId } from '../core/wording.ts';
 import { keyOf, type Existing, type Kind } from '../kinds/kind.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { holdersOfDefaults } from '../manifest/consul-places.ts';
 import { holdersOfAccess } from '../manifest/declared-access.ts';
 import type { Change, FieldChange } from '../reconcile/plan.ts';
 import type { Reader } from '../run/run.ts';
@@ -110,7 +111,10 @@ async function readHolders(reader: Reader, { cluster, objects }: Observed): Prom
     return { name: `token ${known ?? other}`, grants: token.held, isDeclared: Boolean(known) };
   });
   const declaredFirst = tokens.toSorted((a, b) => Number(b.isDeclared) - Number(a.isDeclared));
-  return [withSecrets(estate, objects.values()), [...holdersOfAccess(cluster), ...declaredFirst]];
+  return [
+    withSecrets(estate, objects.values()),
+    [...holdersOfAccess(cluster), ...holdersOfDefaults(cluster), ...declaredFirst],
+  ];
 }
 
 /** It reads the cluster's policies and tokens only if a step changes who holds what. A failure to do so stops no change. */

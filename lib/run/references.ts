@@ -73,7 +73,11 @@ export class References {
   async payload(reference: Reference): Promise<Resolved> {
     const content = await this.#read(reference, CHECK_NAME);
     if (typeof reference === 'string' || !('encoding' in reference))
-      return asText(reference, content, "Under a variable's `items`, add `encoding: base64`.");
+      return asText(
+        reference,
+        content,
+        "Under a variable's `items` or a key's `value`, add `encoding: base64`.",
+      );
     return { value: new Sensitive(content.bytes.toString('base64')), from: content.from };
   }
 

@@ -28,7 +28,8 @@ export function compare(
   after?: object,
   secretsMatch = false,
 ): FieldChange[] {
-  const comparable = (spec?: object): object => (spec && kind.comparable?.(spec, after)) ?? spec ?? {};
+  const comparable = (spec?: object): object =>
+    (spec && kind.comparable?.(spec, after, before)) ?? spec ?? {};
   const [was, is] = [comparable(before), comparable(after)];
   const [wasSecret, isSecret] = [new Set(secretFieldsOf(was)), new Set(secretFieldsOf(is))];
   return differences(revealed(was), revealed(is)).flatMap((difference) => {

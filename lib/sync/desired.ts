@@ -15,7 +15,8 @@ export interface Observed extends Inventory {
 
 export function obstacleTo(inventory: Inventory, { kind, key }: Declared): string | undefined {
   if (inventory.unread.has(key)) return 'It could not be read.';
-  if (inventory.lacking.has(kind)) return `This server has no support for it. ${inventory.lacking.get(kind)}`;
+  const remedy = inventory.lacking.get(kind) ?? inventory.lacking.get(key);
+  if (remedy) return `This server has no support for it. ${remedy}`;
   const otherOwner = otherOwnerOf(inventory, inventory.objects.get(key));
   return (
     otherOwner &&

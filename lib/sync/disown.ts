@@ -15,10 +15,9 @@ export async function planDisowning(reader: Reader, cluster: Cluster): Promise<P
   const steps: Step[] = [...inventory.objects.values()]
     .filter((object) => object.owner && !otherOwnerOf(inventory, object))
     .map((object) => planDisown(inventory, object));
-  if (cluster.type === 'consul') return mergePlans([{ steps, failures }]);
 
   const folder = { namespace: '*', path: `nomad-steward/${reader.manifest.name}/` };
-  const records = await listRecords(await reader.connect(cluster), folder);
+  const records = cluster.type === 'nomad' ? await listRecords(await reader.connect(cluster), folder) : [];
   const tidying: Step = {
     change: {
       cluster: cluster.name,

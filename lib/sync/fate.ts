@@ -1,5 +1,5 @@
 import { asCredential } from '../core/wording.ts';
-import { addressOf, keyOf, type Existing } from '../kinds/kind.ts';
+import { addressOf, grantsAccess, keyOf, type Existing } from '../kinds/kind.ts';
 import { isListed } from '../manifest/acl.ts';
 import { nearest } from '../values/spelling.ts';
 import { methodKeyOf } from './binding-rules/methods.ts';
@@ -40,7 +40,7 @@ export function whyLeft(
     if (!command) return `Its settings stay as they are. To stop listing it, ${disown}.`;
     return `Steward never deletes a ${kind.name}. Run \`${asCredential(cluster.name, command)}\`, or ${disown} to keep it.`;
   }
-  if (scope.prune || (cluster.prune ?? kind.category === 'access')) return undefined;
+  if (scope.prune || (cluster.prune ?? grantsAccess(kind, name))) return undefined;
   const cause = cluster.prune === false ? 'The cluster has `prune: false`.' : 'Data stays by default.';
   return `${cause} Delete it with \`steward apply --prune\`${isPart ? '' : `, or ${disown} to keep it`}.`;
 }

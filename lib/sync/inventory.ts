@@ -1,7 +1,9 @@
+import { MissingRight } from '../clients/consul/rights.ts';
 import { answered } from '../clients/http/request.ts';
 import { inCluster, type Failure } from '../core/failure.ts';
-import { groupBy } from '../core/group-by.ts';
+import { distinct, groupBy } from '../core/group-by.ts';
 import type { BindingRule } from '../kinds/binding-rule.ts';
+import type { ClusterObject } from '../kinds/collection.ts';
 import { keyOf, type Existing, type Kind } from '../kinds/kind.ts';
 import { attemptEach } from '../run/each.ts';
 import type { Reader } from '../run/run.ts';
@@ -16,8 +18,8 @@ export interface Inventory extends Declarations {
   /** By key. Until it is read, an object is only as complete as the list had it. */
   readonly objects: Map<string, Existing>;
   readonly ledger: Ledger;
-  /** The kinds that this server lacks, each with its remedy. */
-  readonly lacking: ReadonlyMap<Kind, string>;
+  /** The kinds that this server lacks, and the keys of the objects that it cannot have, each with its remedy. */
+  readonly lacking: ReadonlyMap<Kind | string, string>;
   /** The kinds that were not asked for, so that nothing is known of their objects. */
   readonly unlisted?: ReadonlySet<Kind>;
   /** The keys of the objects that could not be read in full. */
@@ -35,19 +37,36 @@ export async function readInventory(
   const declarations = { ...asked, credential: await credentialDigest(reader, asked.cluster) };
   // Before the lists, so that an entry with no object is one whose object is really gone.
   const ledger = await Ledger.read(client, declarations);
-  const lacking = new Map<Kind, string>();
+  const lacking = new Map<Kind | string, string>();
   const unlisted = new Set<Kind>();
 
+  /** A rejection handler. `subject` is a kind, or the key of one object. */
+  const ifLacking =
+    ({ mayBeLacking }: Kind, subject: Kind | string) =>
+    (error: unknown): undefined => {
+      if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
+      lacking.set(subject, mayBeLacking.remedy);
+    };
+
+  async function fetch(kind: Kind, wanted: readonly string[]): Promise<ClusterObject[]> {
+    const { list: listAll, find } = kind.collection;
+    if (isImport || !find) return (await listAll?.(client, wanted).catch(ifLacking(kind, kind))) ?? [];
+    const names = distinct(wanted, (name) => keyOf(kind, name));
+    const found = names.map((name) => find(client, name).catch(ifLacking(kind, keyOf(kind, name))));
+    return (await Promise.all(found)).flatMap((object) => object ?? []);
+  }
+
   async function list(kind: Kind, declaredNames: readonly string[]): Promise<Existing[]> {
-    const { collection, mayBeLacking } = kind;
     const wanted = [...declaredNames, ...ledger.namesUnder(keyOf(kind, ''))];
-    if (mayBeLacking && wanted.length === 0 && !isImport) {
+    // Only the ledger can tell, with no list, that nothing of a kind is ours.
+    if (kind.mayBeLacking && kind.ownerIn === 'ledger' && wanted.length === 0 && !isImport) {
       unlisted.add(kind);
       return [];
     }
-    const listed = await collection.list(client, wanted).catch((error: unknown) => {
-      if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
-      lacking.set(kind, mayBeLacking.remedy);
+    const listed = await fetch(kind, wanted).catch((error: unknown) => {
+      // A credential for ACL objects alone can still import those.
+      if (!isImport || wanted.length > 0 || !(error instanceof MissingRight)) throw error;
+      reader.log.warn(`${asked.cluster.name}: every ${kind.name} is left out. ${error.message}`);
       return [];
     });
     return listed

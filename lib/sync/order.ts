@@ -1,16 +1,26 @@
 import { groupBy } from '../core/group-by.ts';
-import type { Change } from '../reconcile/plan.ts';
+import { memoize } from '../core/memoize.ts';
+import { grantsAccess, type Kind } from '../kinds/kind.ts';
 import { methodKeyOf } from './binding-rules/methods.ts';
 import { isIntruder, rulesByMethod, type Inventory } from './inventory.ts';
 import { isTemplate, linksOf, mayStandFor, type Link, type Linking } from './links.ts';
-import { barrier, followersOf, isBlocked, isDue, widens, withNeeds, type AclStep } from './steps.ts';
+import { orderWithinKinds } from './precedence.ts';
+import {
+  barrier,
+  followersOf,
+  hold,
+  isBlocked,
+  isDue,
+  ONE_AT_A_TIME,
+  widens,
+  withNeeds,
+  type AclStep,
+} from './steps.ts';
 
 /**
  * A link is made only once what it leads to is as declared, and is cut before what it led to changes. So a new holder
  * of a policy or role never gets its old rights, nor a former holder its new ones (A2).
  */
-
-const ONE_AT_A_TIME = 'Apply the two changes one at a time.';
 
 const altersAccess = (step: AclStep): boolean => isBlocked(step) || !step.isCosmetic;
 
@@ -52,6 +62,7 @@ export class Order {
     for (const removal of removals) this.#endFirst(removal, writes);
 
     for (const [method, siblings] of byMethod) this.#keepWhileBlocked(method, siblings);
+    orderWithinKinds(this.#inventory, [...writes, ...removals]);
     removeLast(writes, removals);
   }
 
@@ -129,11 +140,6 @@ export class Order {
   }
 }
 
-function hold(step: AclStep, reason: Pick<Change, 'blocked' | 'waiting'>): void {
-  step.change = { ...step.change, ...reason };
-  step.needs = [];
-}
-
 /** A login never matches a method's old rules and its new ones at once. */
 function deleteFirst(siblings: readonly AclStep[]): void {
   const deleted = barrier(siblings.filter(({ spec }) => !spec));
@@ -160,10 +166,12 @@ function removeLast(writes: readonly AclStep[], removals: readonly AclStep[]): v
   const early = removals.filter((step) => awaited.has(step));
   const following = followersOf(early);
   const afterAll = barrier(made);
-  const afterAccess = barrier(ofAccess);
+  const afterAccess = memoize((own: Kind) =>
+    barrier(made.filter(({ kind }) => kind.category === 'access' || kind === own)),
+  );
   const afterOthers = barrier(ofAccess.filter((step) => !following(step)));
   for (const step of removals.filter(({ isRemoval }) => isRemoval)) {
     if (awaited.has(step)) step.needs.push(...afterOthers);
-    else step.needs.push(...(step.kind.category === 'access' ? afterAccess : afterAll));
+    else step.needs.push(...(grantsAccess(step.kind, step.name) ? afterAccess(step.kind) : afterAll));
   }
 }

@@ -3,6 +3,7 @@ import { inCluster } from '../core/failure.ts';
 import { aclWarnings, sectionsOf } from '../manifest/acl.ts';
 import { missingNamespaceWarnings } from '../manifest/policy-namespaces.ts';
 import { clustersToSync } from '../manifest/selection.ts';
+import { markPlannedIntentions } from '../marks/intentions.ts';
 import { markPlan } from '../marks/objects.ts';
 import { planEach, type Plan, type Scope, type Step } from '../reconcile/plan.ts';
 import type { Reader } from '../run/run.ts';
@@ -73,14 +74,15 @@ export async function planCluster(
     (writes) => (mayPrune ? planPruning(observed, uses, writes) : []),
   );
   // Whoever holds an object that cannot go yet still gets what it leads to.
-  await markPlan(
-    reader,
-    observed,
-    steps.filter((step) => !step.isRemoval || isDue(step)),
-  );
+  const marked = steps.filter((step) => !step.isRemoval || isDue(step));
+  const [cutOff] = await Promise.all([
+    markPlannedIntentions(reader, cluster, marked),
+    markPlan(reader, observed, marked),
+  ]);
   arrange();
   ledger.checkRoom(steps.filter(isDue));
   const warnings = [
+    ...cutOff,
     ...droppedWarnings(observed),
     ...sparedWarnings(observed, steps),
     ...danglingWarnings(observed, steps),

@@ -4,7 +4,7 @@ import { groupBy } from '../core/group-by.ts';
 import { memoize } from '../core/memoize.ts';
 import { firstFew } from '../core/wording.ts';
 import type { Claim } from '../kinds/collection.ts';
-import { addressOf, type Existing } from '../kinds/kind.ts';
+import { addressOf, grantsAccess, type Existing } from '../kinds/kind.ts';
 import { refuseMassRemoval } from '../reconcile/mass-removal.ts';
 import type { Change } from '../reconcile/plan.ts';
 import type { Reader, Run } from '../run/run.ts';
@@ -77,13 +77,12 @@ async function findLateHolds(
 function unlessLeft(observed: Observed, removal: AclStep, object: Existing): AclStep {
   const left = whyLeft(observed, object, removal.change.action === 'update');
   if (!left) return block({ ...removal, isRemoval: true }, suspectSlip(observed, object));
-  const grantsAccess = object.kind.category === 'access' || undefined;
   const change: Change = {
     ...removal.change,
     fields: object.kind.shared ? removal.change.fields : [],
     blocked: undefined,
     left,
-    grantsAccess,
+    grantsAccess: grantsAccess(object.kind, object.name) || undefined,
   };
   return { ...removal, spec: object.spec, change };
 }

@@ -21,7 +21,7 @@ export function planRemoval(
     action: keeping ? 'update' : 'delete',
     fields: compare(kind, spec, removal),
     // Taking our parts out of a shared object is a write like any other.
-    blocked: removal && parts.length > 0 ? kind.refuses?.(spec, removal) : undefined,
+    blocked: removal && parts.length > 0 ? kind.refuses?.(spec, removal) : kind.refusesRemoval?.(spec),
   };
   return stepOf(observed, { kind, name: displayName(current), current }, change, async (writer) => {
     await kind.collection.remove(writer, { ...current, spec: removal ?? spec });

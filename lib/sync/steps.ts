@@ -82,6 +82,14 @@ export function followersOf(steps: Iterable<Step>): (step: Step) => boolean {
 export const block = (step: AclStep, blocked: string | undefined): AclStep =>
   blocked ? { ...step, change: { ...step.change, blocked } } : step;
 
+export const ONE_AT_A_TIME = 'Apply the two changes one at a time.';
+
+/** Keeps back a step that others refer to already. */
+export function hold(step: AclStep, reason: Pick<Change, 'blocked' | 'waiting'>): void {
+  step.change = { ...step.change, ...reason };
+  step.needs = [];
+}
+
 /** An empty step that waits for `needs`, so that M steps can wait for N others with M + N edges, not M × N. */
 export function barrier(needs: readonly Step[]): Step[] {
   const [first] = needs;

@@ -15,6 +15,8 @@ export interface Hint {
    * `plain-or-secret` but text that is written out there.
    */
   readonly reference?: 'plain' | 'secret' | 'plain-or-secret';
+  /** Text that is no secret, although its key may hold one. */
+  readonly isPlain?: (text: string) => boolean;
   /** Several files may each bring a part, so none may replace another's by accident. */
   readonly isGathered?: boolean;
   /** A file that is copied in keeps its BOM and its line ends. */
@@ -31,6 +33,9 @@ export interface Hint {
 }
 
 export const hints = z.registry<Hint>();
+
+/** A value that only its product understands. Its mappings merge, and a bare number or boolean in it stays one. */
+export const anySetting = z.unknown();
 
 /** A copy of a schema, which keeps the hints that it had. */
 export function hinted<T extends z.ZodType>(schema: T, hint: Hint): T {

@@ -6,7 +6,7 @@ import { parameterName } from './parameter-name.ts';
 import { matching, refuse, text } from './text.ts';
 
 /** Puts the value's bytes in base64, for a place that holds only text. */
-interface Encodable {
+export interface Encodable {
   readonly encoding?: 'base64';
 }
 
@@ -39,6 +39,9 @@ export const inParameterStore = (value: Reference | undefined): value is Paramet
 export const inAws = (value: Reference | undefined): value is AwsSource =>
   inSecretsManager(value) || inParameterStore(value);
 
+export const titleOf = (source: AwsSource): string =>
+  'secret' in source ? `the secret ${source.secret}` : `the parameter ${source.parameter}`;
+
 const SOURCES = 'text, { secret: NAME, field: KEY }, { parameter: NAME }, { file: PATH } or { env: NAME }';
 
 const source = z
@@ -64,7 +67,7 @@ const source = z
     env: text.optional().describe('An environment variable.'),
     encoding: text
       .optional()
-      .describe("`base64` puts the value's bytes in base64. Only for a variable's items."),
+      .describe("`base64` puts the value's bytes in base64. Only for a variable's items and a key's value."),
   })
   .refine(
     ({ secret, parameter, field, file, env }) =>
@@ -108,7 +111,7 @@ export function referenceTo(
       if (fault) return refuse(context, fault);
       const encoding = typeof written === 'string' ? undefined : written.encoding;
       if (encoding && kind !== 'plain-or-secret')
-        return refuse(context, "is only for a variable's items. Remove it.", 'encoding');
+        return refuse(context, "is only for a variable's items and a key's value. Remove it.", 'encoding');
       if (encoding && encoding !== 'base64')
         return refuse(context, 'must be base64, or left out.', 'encoding');
       if (typeof written === 'string' && kind !== 'secret') return written;

@@ -6,6 +6,14 @@ const MAX_LISTED = 30;
 /** What is left of a key once case, `_` and `-` are set aside. */
 export const fold = (key: string): string => key.toLowerCase().replaceAll(/[_-]/g, '');
 
+/** `externalSni`, from `ExternalSNI` or `external_sni`. */
+export function camelCase(key: string): string {
+  const words = /^\w+$/.test(key) && key.match(/[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+/g);
+  if (!words) return key;
+  const [first = '', ...others] = words.map((word) => word.toLowerCase());
+  return first + others.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
+}
+
 /** The one of `known` that `name` may be a misspelling of. */
 export function nearest(name: string, known: readonly string[]): string | undefined {
   if (known.length === 0) return undefined;

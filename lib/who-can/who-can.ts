@@ -1,39 +1,20 @@
-import * as z from 'zod';
 import type { Estate } from '../access/estate.ts';
 import { anonymous, loginsOf, workloadsOf, type Holder } from '../access/holders.ts';
 import { SEPARATOR } from '../access/policies/rule.ts';
 import { actionOf, type Question } from '../access/question.ts';
 import { judge, judgeTakingOver, type Action, type Verdict } from '../access/verdict.ts';
 import { listNamespaces } from '../clients/nomad/namespaces.ts';
-import { failureSchema } from '../core/failure.ts';
 import { shellQuoted } from '../core/wording.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import { holdersOfDefaults } from '../manifest/consul-places.ts';
 import { accessOf, type DeclaredAccess } from '../manifest/declared-access.ts';
 import { selectCluster } from '../manifest/selection.ts';
 import type { Reader } from '../run/run.ts';
 import { identifier, readHoldings } from '../tokens/holdings.ts';
 import { arnOfRole } from '../values/aws-roles.ts';
 import { suggest } from '../values/spelling.ts';
-
-const grantee = z.object({
-  kind: z.enum(['anonymous', 'login', 'access', 'workload', 'token']),
-  name: z.string(),
-  accessorId: z.string().optional(),
-  /** Each way by which it may, as `role engineers > policy deploy`. */
-  via: z.array(z.string()).readonly(),
-  /** Why Steward cannot judge whether it may. */
-  doubts: z.array(z.string()).readonly().optional(),
-});
-export type Grantee = z.output<typeof grantee>;
-
-export const answerSchema = z.object({
-  grantees: z.array(grantee),
-  /** The ways to do it that the list does not cover. */
-  unseen: z.array(z.string()),
-  warnings: z.array(z.string()),
-  failures: z.array(failureSchema),
-});
-export type Answer = z.output<typeof answerSchema>;
+import type { Answer, Grantee } from './answer.ts';
+import { whoCanCall } from './callers.ts';
 
 function granteeOf(who: Omit<Grantee, 'via'>, { answer, via, doubts }: Verdict): Grantee | undefined {
   if (answer === 'no') return undefined;
@@ -58,11 +39,12 @@ function othersWhoCan(cluster: Cluster, estate: Estate, action: Action): Grantee
 }
 
 function unseenWays(
-  { name, type }: Cluster,
+  cluster: Cluster,
   estate: Estate,
   grantees: readonly Grantee[],
   takers: number,
 ): string[] {
+  const { name, type } = cluster;
   const ask = (question: string): string => `\`steward who-can ${shellQuoted(name)} ${question}\``;
   const hasWorkloads = grantees.some(({ kind }) => kind === 'workload');
   const takingOver = ask(type === 'nomad' ? 'snapshot-save operator' : 'write acl');
@@ -84,6 +66,7 @@ function unseenWays(
       'The default policy cannot be read without agent:read, and is taken to be deny.',
     ],
     [type === 'consul', "A caller with no token gets its agent's default token, if that agent has one."],
+    [holdersOfDefaults(cluster).length > 0, "What a token has by its namespace's defaults is not listed."],
     [true, `The local tokens of other ${type === 'nomad' ? 'regions' : 'datacenters'} are not listed.`],
   ];
   return ways.flatMap(([applies, text]) => (applies ? text : []));
@@ -101,6 +84,7 @@ async function checkNamespace(reader: Reader, cluster: Cluster, { type, name }: 
 /** Everyone who may do one thing in a cluster, and by which way. Writes nothing. */
 export async function whoCan(reader: Reader, clusterName: string, question: Question): Promise<Answer> {
   const cluster = selectCluster(reader.manifest, clusterName);
+  if (cluster.type === 'consul' && question.verb === 'call') return whoCanCall(reader, cluster, question);
   const action = actionOf(cluster.type, question);
   const { estate, list } = await readHoldings(reader, cluster);
   const [verdictOn, canTakeOver, identify] = [

@@ -110,7 +110,8 @@ class KeyTables {
     const words = node.enum ?? (node.const ? [node.const] : undefined);
     if (words) return words.map((word) => code(String(word))).join(', ');
     if (isNode(node.items)) return `list of ${this.#typeOf(node.items)}`;
-    if (isNode(node.additionalProperties)) return `map of ${this.#typeOf(node.additionalProperties)}`;
+    if (isNode(node.additionalProperties) && !node.properties)
+      return `map of ${this.#typeOf(node.additionalProperties)}`;
     const shape = node.properties && this.#shapeOf(node);
     if (shape && !this.#isInline(shape)) return link(headingOf(shape), variantOf(node) ?? 'object');
     return WORDS[String(node.type)] ?? String(node.type);

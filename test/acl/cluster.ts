@@ -53,6 +53,7 @@ export async function variables(): Promise<Record<string, Record<string, string>
 }
 
 export async function wipe() {
+  if (type === 'consul') await api('DELETE', 'kv/?recurse');
   for (const { Namespace, Path } of await userVariables())
     await api('DELETE', `var/${Path}?namespace=${Namespace}`);
   // Nomad refuses those that are built in or in use, and only Enterprise has the last two kinds.

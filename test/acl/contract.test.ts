@@ -7,6 +7,7 @@ import { reportOf } from '../../lib/reconcile/result.ts';
 import { applyAcl } from '../../lib/sync/apply.ts';
 import { declarationsOf } from '../../lib/sync/declared.ts';
 import { planCluster } from '../../lib/sync/plan.ts';
+import { startLaterConsul } from '../support/later-consul/start.ts';
 import { startNomadEnterprise } from '../support/nomad-enterprise.ts';
 import { hastyClock, startRun } from '../support/steward.ts';
 import { selfSigned } from './certificate.ts';
@@ -25,19 +26,14 @@ import {
   WRITE,
   writes,
 } from './cluster.ts';
-import { keys } from './trial-kinds.ts';
 
-const TRIALS = { nomad: {}, consul: { keys } };
-const KINDS = { nomad: { ...nomadKinds, ...TRIALS.nomad }, consul: { ...consulKinds, ...TRIALS.consul } };
+const KINDS = { nomad: nomadKinds, consul: consulKinds };
 
-/** A sync of the shipped kinds and the trial ones together. */
-async function sync(declared: any, { prune = false, adopt = false, name = 'prod' } = {}) {
-  const { keys: _keys, ...shipped } = declared;
-  const run = startRun(manifestWith(shipped, name), { aws, clock: hastyClock() });
-  const cluster = run.manifest.clusters[0];
-  for (const [key, schema] of Object.entries(TRIALS[cluster.type]))
-    cluster[key] = schema.parse(declared[key]);
-  const sections = sectionsOf(cluster, KINDS[cluster.type]);
+/** A sync that shows nothing which is left. */
+async function sync(declared: object, { prune = false, adopt = false, name = 'prod' } = {}) {
+  const run = startRun(manifestWith(declared, name), { aws, clock: hastyClock() });
+  const [cluster] = run.manifest.clusters;
+  const sections = sectionsOf(cluster);
   proxy.reset();
   const plan = await planCluster(run, declarationsOf(run.manifest, cluster, sections, { prune, adopt }));
   expect(writes()).toEqual([]);
@@ -193,6 +189,16 @@ const SAMPLES = {
       edit: () => putKey('web', 'theirs'),
       edited: { Value: btoa('theirs') },
     }),
+    'config entry': () => ({
+      declare: (name) => ({ configEntries: { [`service-defaults/${name}`]: { protocol: 'http' } } }),
+      read: () => get('config/service-defaults/web'),
+      edit: () => api('PUT', 'config', { Kind: 'service-defaults', Name: 'web', Protocol: 'grpc' }),
+      edited: { Protocol: 'grpc' },
+    }),
+    namespace: () => ({
+      declare: (name) => ({ namespaces: { [name]: { description: 'Ours' } } }),
+      ...stored('PUT', 'namespace', () => get('namespace/web'), { Name: 'web' }, { Description: 'Theirs' }),
+    }),
   },
 };
 
@@ -205,11 +211,12 @@ describe.each([
   ['Nomad', 'nomad', undefined],
   ['Nomad Enterprise (modelled)', 'nomad', startNomadEnterprise],
   ['Consul', 'consul', undefined],
+  ['Consul Enterprise (modelled)', 'consul', () => startLaterConsul({ enterprise: true })],
 ] as const)('every kind of %s', (_title, product, model) => {
   useCluster(product, model);
   const kinds = Object.values(KINDS[product])
     .flatMap(({ kind }) => [kind, kind.rules ?? []].flat())
-    .filter((kind) => Boolean(kind.mayBeLacking) === Boolean(model));
+    .filter((kind) => Boolean(kind.mayBeLacking && kind.ownerIn === 'ledger') === Boolean(model));
 
   it.each(kinds)(
     'A1, A3: a $name is adopted, put back, removed and made as its kind states',
@@ -259,19 +266,6 @@ describe.each([
 describe("Consul's keys", () => {
   useCluster('consul');
   const both = { keys: { 'db/Host': { value: 'upper' }, 'db/host': { value: 'lower' } } };
-  const policy = { policies: { a: { rules: '' } } };
-  const keyCalls = () => proxy.calls.filter(({ path }) => path.startsWith('/v1/kv/'));
-
-  it('cost one call and need no right while none is declared', async () => {
-    const { ID } = await api('PUT', 'acl/policy', { Name: 'acl-only', Rules: 'acl = "write"' });
-    const { SecretID: credential } = await api('PUT', 'acl/token', { Policies: [{ ID }] });
-    expect([(await sync({ ...policy, credential })).failures, keyCalls().length]).toEqual([[], 1]);
-    expect((await sync({ credential }, { prune: true })).outcomes).toEqual(['applied delete policy a']);
-    expect(new Set(keyCalls().map(({ path }) => path)).size).toBe(1);
-
-    // Without the right, the ledger is never taken for empty.
-    await expect(sync({ ...both, credential })).rejects.toMatchObject({ code: 'denied' });
-  });
 
   it('A1, A3: keep db/Host beside db/host, are refused to another manifest, and are pruned one by one', async () => {
     const values = () => Promise.all(['db/Host', 'db/host'].map(readKey));
@@ -288,11 +282,11 @@ describe("Consul's keys", () => {
 
   it('A3: go to only one of two manifests that adopt one at once', async () => {
     await putKey('shared', 'same');
-    const run = (name: string) => startRun(manifestWith({}, name), { aws });
+    const run = (name: string) =>
+      startRun(manifestWith({ keys: { shared: { value: 'same' } } }, name), { aws });
     const planned = await Promise.all(
       [run('one'), run('two')].map(async (one) => {
-        const cluster = { ...one.manifest.clusters[0], keys: { shared: { value: 'same' } } };
-        const declarations = declarationsOf(one.manifest, cluster, sectionsOf(cluster, KINDS.consul));
+        const declarations = declarationsOf(one.manifest, one.manifest.clusters[0]);
         return [one, mergePlans([await planCluster(one, declarations)])] as const;
       }),
     );

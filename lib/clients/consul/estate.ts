@@ -67,6 +67,18 @@ async function readServer(consul: HttpReader): Promise<Server> {
   return settings ?? { datacenter: (await listDatacenters(consul))[0] };
 }
 
+/** Whether a call that no intention covers is allowed. Nothing, if the credential may not read an agent's settings. */
+export async function allowsCallsByDefault(consul: HttpReader): Promise<boolean | undefined> {
+  const intentionPolicy = z.object({
+    DebugConfig: z.object({ DefaultIntentionPolicy: z.string().optional() }).optional(),
+  });
+  const settings = await consul.get('/v1/agent/self', z.unknown()).catch(tolerate(403));
+  if (!settings) return undefined;
+  // Unless it is set, intentions follow the default of the ACLs.
+  const own = intentionPolicy.safeParse(settings).data?.DebugConfig?.DefaultIntentionPolicy;
+  return own ? own === 'allow' : agent.safeParse(settings).data?.allowsByDefault;
+}
+
 /** Of the namespace and partition that the client is for. With `only`, reads just the policies that bear on it. */
 export async function readConsulEstate(consul: HttpReader, only?: Grants): Promise<ConsulEstate> {
   const [listed, roles, bindings, anonymous, server] = await Promise.all([

@@ -4,12 +4,17 @@ import { parseJson } from '../../core/parse-json.ts';
 import type { HttpClient, HttpReader } from '../http/client.ts';
 import { answered, tolerate } from '../http/request.ts';
 import { FORMAT, type StateRecord } from '../record.ts';
+import { needing } from './rights.ts';
+
+/** The folder of all Steward's records. */
+export const OWN_KEYS = 'nomad-steward/';
+const ifDenied = needing(`key_prefix "${OWN_KEYS}" { policy = "write" }`);
 
 const reply = z.tuple([z.object({ Value: z.string().nullable(), ModifyIndex: z.number() })]);
 const content = z.object({ format: z.literal(FORMAT), items: z.record(z.string(), z.string()) });
 
 /** Consul's 404 for a missing key has no text. A proxy's, which says nothing about the key, usually has. */
-function ifMissing(error: unknown): [] {
+export function ifMissing(error: unknown): [] {
   if (answered(error, 404) && error.says(/^$/)) return [];
   throw error;
 }
@@ -21,7 +26,7 @@ export async function hasRecords(consul: HttpReader, folder: string): Promise<bo
 }
 
 export async function readRecord(consul: HttpReader, { path }: { path: string }): Promise<StateRecord> {
-  const [stored] = await consul.get(`/v1/kv/${path}`, reply).catch(ifMissing);
+  const [stored] = await consul.get(`/v1/kv/${path}`, reply).catch(ifMissing).catch(ifDenied);
   if (!stored) return { items: new Map(), index: 0 };
   const record = parseJson(content, Buffer.from(stored.Value ?? '', 'base64').toString());
   if (record) return { items: new Map(Object.entries(record.items)), index: stored.ModifyIndex };
@@ -33,7 +38,7 @@ export async function readRecord(consul: HttpReader, { path }: { path: string })
 async function checkAndSet(consul: HttpClient, path: string, cas: number, body?: object): Promise<void> {
   const method = body ? 'PUT' : 'DELETE';
   const request = { method, path: `/v1/kv/${path}`, query: { cas }, body, repeatable: true } as const;
-  if (await consul.send({ ...request, reply: z.boolean() })) return;
+  if (await consul.send({ ...request, reply: z.boolean() }).catch(ifDenied)) return;
   throw new StewardError('conflict', `${consul.cluster}: the key ${path} keeps changing`, {
     remedy: 'Run again once its other writer is done.',
   });

@@ -139,7 +139,9 @@ export class HttpClient {
     const { method, timeLimit = TIME_LIMIT } = request;
     const name = `${this.cluster}: ${method} ${this.#connection.endpoint.route.location}${request.path}`;
     const path = request.path + queryString(this.#dialect.query, request.query);
-    const { json, secrets } = revealAsJson(request.body);
+    const { json, secrets } = request.text
+      ? { json: request.text.reveal(), secrets: [request.text] }
+      : revealAsJson(request.body);
     const headers = Object.fromEntries(
       Object.entries(this.#headers).map(([header, value]) => [header, value.reveal()]),
     );

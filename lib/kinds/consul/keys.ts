@@ -14,3 +14,6 @@ export const selector = z
   .describe(
     'Which logins the rule applies to, as in `engineers in list.groups`. An empty one matches every login.',
   );
+
+/** A name that nothing has. Whoever may read it has a rule for all names. */
+export const UNUSED_NAME = '0-steward-checks-its-rights';

@@ -25,7 +25,7 @@ export const ENTERPRISE = {
 type Found<Spec> = ClusterObject<Spec> | undefined;
 
 /** The calls that are alike for Nomad's kinds. */
-interface Endpoints<Spec> extends Required<Omit<Collection<Spec>, 'unmark'>> {
+interface Endpoints<Spec> extends Required<Omit<Collection<Spec>, 'find' | 'unmark'>> {
   readonly reply: z.ZodType<ClusterObject<Spec>>;
   readonly route: (id: string | undefined) => string;
   readonly post: (client: HttpClient, id: string | undefined, body: object) => Promise<Found<Spec>>;

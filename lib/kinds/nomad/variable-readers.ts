@@ -3,11 +3,8 @@ import { workloadAt } from '../../access/policies/nomad.ts';
 import { SEPARATOR } from '../../access/policies/rule.ts';
 import type { VariablePath } from '../../clients/nomad/variables.ts';
 import { isEmpty } from '../../core/empty.ts';
-import { inAws, referencesIn, type AwsSource } from '../../values/references.ts';
+import { inAws, referencesIn, titleOf } from '../../values/references.ts';
 import type { Edit } from '../widening.ts';
-
-const titleOf = (source: AwsSource): string =>
-  'secret' in source ? `the secret ${source.secret}` : `the parameter ${source.parameter}`;
 
 /** Who learns a secret by its being copied into an item. A plan cannot tell another secret from a new version of the same. */
 export function sharesSecret(

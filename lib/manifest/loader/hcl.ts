@@ -2,6 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { runInNewContext } from 'node:vm';
+import * as z from 'zod';
+import { parseJson } from '../../core/parse-json.ts';
 import type { Source } from './place.ts';
 import { MAX_NESTING, syntaxError, tooDeep } from './syntax-error.ts';
 
@@ -38,9 +40,9 @@ function checkNesting(file: string, text: string): void {
 export function parseHcl(file: string, text: string): Source {
   checkNesting(file, text);
   // Loaded on demand: it takes longer than all the rest of a `validate`.
-  parse ??= loadParser();
+  const toJson = (parse ??= loadParser());
   // Numbers are quoted first, since the parser would turn `mode = 0750` into 488.
-  const json = parse(
+  const json = toJson(
     text.replaceAll(TOKEN, (all, _tag, digits?: string) => (digits ? `= "${digits}"` : all)),
   );
   if (!json.startsWith('{')) {
@@ -52,9 +54,11 @@ export function parseHcl(file: string, text: string): Source {
     .split('\n')
     .flatMap((line, index) => line.split(/[\s={,"]+/).map((word) => [word, index + 1] as const));
   const firstLines = new Map(words.toReversed());
+  let typed: unknown;
   return {
     file,
     data: JSON.parse(json),
+    typed: () => (typed ??= parseJson(z.unknown(), toJson(text)) ?? {}),
     lineOf: (path) => firstLines.get(path.findLast((step) => typeof step === 'string') ?? ''),
   };
 }

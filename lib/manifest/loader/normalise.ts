@@ -3,10 +3,10 @@ import * as z from 'zod';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import { readTextFile, readVerbatim } from '../../core/text-file.ts';
 import { HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../../core/utf8.ts';
-import type { Hint, Mapping } from '../../values/hints.ts';
-import { fold } from '../../values/spelling.ts';
+import { anySetting, type Hint, type Mapping } from '../../values/hints.ts';
+import { camelCase, fold } from '../../values/spelling.ts';
 import { layersOf, mergedEntries, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
-import { inside, isMapping, pathKey, type Place, type Path, type Source } from './place.ts';
+import { inside, isMapping, pathKey, typedAt, type Place, type Path, type Source } from './place.ts';
 import { keysOf, memberFor, scalar, suggestKey, unwrap, type Schema } from './schemas.ts';
 import { readSource } from './source.ts';
 
@@ -83,6 +83,7 @@ export class Normaliser {
   }
 
   #shape(schema: Schema, value: unknown, place: Place): unknown {
+    if (schema === anySetting) return this.#setting(value, place);
     if (schema instanceof z.ZodUnion) {
       const member = memberFor(schema, value);
       return member ? this.#shape(unwrap(member).core, value, place) : topmost(value);
@@ -97,13 +98,21 @@ export class Normaliser {
       const mapping: unknown = Array.isArray(value) && value.length === 1 ? value[0] : (value ?? {});
       if (!isMapping(mapping)) return value;
       const layers = layersOf(mapping, place);
-      return schema instanceof z.ZodObject ? this.#object(schema, layers) : this.#record(schema, layers);
+      return schema instanceof z.ZodObject
+        ? this.#object(schema, layers)
+        : this.#record(schema.valueType, layers);
     }
     const isScalar = typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean';
     return isScalar && !(schema instanceof z.ZodUnknown) ? scalar(schema, String(value)) : topmost(value);
   }
 
-  #record({ valueType }: z.ZodRecord, layers: readonly Layer[]): Mapping {
+  #setting(value: unknown, place: Place): unknown {
+    if (Array.isArray(value))
+      return value.map((item, index) => this.normalise(anySetting, item, inside(place, index)));
+    return isMapping(value) ? this.#record(anySetting, layersOf(value, place)) : (typedAt(place) ?? value);
+  }
+
+  #record(valueType: Schema, layers: readonly Layer[]): Mapping {
     for (const { place } of layers.filter(({ mapping }) => Object.hasOwn(mapping, '__proto__')))
       this.errors.push({ place, message: 'cannot hold a key named __proto__.' });
     const entries = mergedEntries(layers, (written) => written).flatMap(({ key, value, at }) => {
@@ -126,7 +135,9 @@ export class Normaliser {
 
   /** For an included file, `beside` has the keys written next to its `from`, which override the file's. */
   #object(schema: z.ZodObject, layers: readonly Layer[], beside?: Keys): Mapping {
-    const known = (name: string): [key: string, schema: Schema] | undefined => keysOf(schema).get(fold(name));
+    const known = (name: string): [key: string, schema: Schema] | undefined =>
+      keysOf(schema).get(fold(name)) ??
+      (schema.def.catchall === anySetting ? [camelCase(name), anySetting] : undefined);
     const fields = new Map<string, { field: Schema; value: unknown; at: Place }>();
     const keyOf = (name: string): string => known(name)?.[0] ?? name;
     for (const entry of mergedEntries(layers, keyOf)) {
@@ -187,7 +198,8 @@ export class Normaliser {
     return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }
 
-  #reference({ reference: kind, isPayload }: Hint, value: unknown, place: Place): unknown {
+  #reference({ reference: kind, isPayload, isPlain }: Hint, value: unknown, place: Place): unknown {
+    if (typeof value === 'string' && isPlain?.(value)) return value;
     const { secret, file, env, encoding, ...rest } = isMapping(value) ? value : {};
     if (secret !== undefined || Object.keys(rest).length > 0 || (file && env)) return value;
     const path = typeof file === 'string' ? resolve(dirname(place.source.file), file) : undefined;

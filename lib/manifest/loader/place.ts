@@ -8,6 +8,8 @@ export const pathKey = (path: Path): string => path.join('\0');
 export interface Source {
   readonly file: string;
   readonly data: unknown;
+  /** The same data, with each number and boolean that has no quotes as that. */
+  readonly typed?: () => unknown;
   /** It is merged over earlier files, so a `null` in it is meant to remove something. */
   readonly isOverlay?: boolean;
   /** The files that it extends, however indirectly. */
@@ -31,3 +33,12 @@ export const inside = ({ path, source, written }: Place, key: PropertyKey, writt
   source,
   written: [...written, writtenKey],
 });
+
+/** The number or boolean that was written at a place, if one was. */
+export function typedAt({ source, written }: Place): number | boolean | undefined {
+  const value = written.reduce(
+    (parent, key): unknown => (typeof parent === 'object' && parent ? Reflect.get(parent, key) : undefined),
+    source.typed?.(),
+  );
+  return typeof value === 'number' || typeof value === 'boolean' ? value : undefined;
+}

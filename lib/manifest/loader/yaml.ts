@@ -48,6 +48,19 @@ function offsetOf(document: yaml.Document, node: unknown, [step, ...rest]: Path)
   return pair && (offsetOf(document, pair.value, rest) ?? startOf(pair.key));
 }
 
+/** In YAML, `1.10` and `0750` may be meant as text, so only a number that prints as it was typed is one. */
+function withTypes(document: yaml.Document, isJson: boolean): unknown {
+  yaml.visit(document, {
+    Scalar(key, node) {
+      const { type, value } = node;
+      if (key === 'key' || type !== 'PLAIN' || typeof value !== 'string') return;
+      if (value === 'true' || value === 'false') node.value = value === 'true';
+      else if (isJson || JSON.stringify(Number(value)) === value) node.value = Number(value);
+    },
+  });
+  return document.toJS({ maxAliasCount: MAX_ALIASES });
+}
+
 export function parseYaml(file: string, text: string, isJson: boolean): Source {
   const lines = new yaml.LineCounter();
   const fail = (offset: number | undefined, message: string): never => {
@@ -91,9 +104,11 @@ export function parseYaml(file: string, text: string, isJson: boolean): Source {
   });
   try {
     const data: unknown = document.toJS({ maxAliasCount: MAX_ALIASES });
+    let typed: unknown;
     return {
       file,
       data,
+      typed: () => (typed ??= withTypes(document, isJson)),
       lineOf: (path) => lines.linePos(offsetOf(document, document.contents, path) ?? 0).line,
     };
   } catch (error) {

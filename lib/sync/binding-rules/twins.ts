@@ -29,7 +29,9 @@ export function twinRemover(kinds: LoginKinds, existing: readonly Rule[]): Dedup
   }
 
   const findTwins = coalesce(async (client: HttpReader) => {
-    const listed = (await list(client, [])).filter(({ spec }) => methods.has(methodKeyOf(kinds, spec)));
+    const listed = ((await list?.(client, [])) ?? []).filter(({ spec }) =>
+      methods.has(methodKeyOf(kinds, spec)),
+    );
     const rules = await Promise.all(listed.map((rule) => inFull(client, rule)));
     return groupBy(rules.flat().toSorted(oldestFirst), identityOf);
   });

@@ -71,10 +71,42 @@ function logins(managementToken: string): Rewrite {
   };
 }
 
+/** namespaces.mdx: an update replaces the whole namespace, and each default gains its id. One that is missing is refused. */
+function namespaces(): Rewrite {
+  const all = new Map<string, any>([
+    [
+      'default',
+      { Name: 'default', Description: 'Builtin Default Namespace', CreateIndex: 1, ModifyIndex: 1 },
+    ],
+  ]);
+  let index = 1e6;
+  return async (call, earlier) => {
+    if (call.path === '/v1/namespaces') return { status: 200, body: [...all.values()] };
+    const [route, name = call.body?.Name] = /^\/v1\/namespace(?:\/(.+))?$/.exec(call.path) ?? [];
+    if (!route) return earlier(call);
+    const stored = all.get(name.toLowerCase());
+    if (call.method === 'GET') return stored ? { status: 200, body: stored } : { status: 404, body: '' };
+
+    async function resolve(kind: string, links: any[] = []) {
+      const { body } = await earlier({ ...call, method: 'GET', path: `/v1/acl/${kind}`, body: undefined });
+      return links.map(({ Name }) => ({ Name, ID: body.find((one) => one.Name === Name)?.ID }));
+    }
+    const PolicyDefaults = await resolve('policies', call.body.ACLs?.PolicyDefaults);
+    const RoleDefaults = await resolve('roles', call.body.ACLs?.RoleDefaults);
+    if ([...PolicyDefaults, ...RoleDefaults].some(({ ID }) => !ID))
+      return { status: 500, body: 'No such link' };
+    const indexes = { CreateIndex: stored?.CreateIndex ?? ++index, ModifyIndex: ++index };
+    const body = { ...call.body, ACLs: { PolicyDefaults, RoleDefaults }, ...indexes };
+    all.set(name.toLowerCase(), body);
+    return { status: 200, body };
+  };
+}
+
 /** Outermost first. */
 export const enterpriseRewrites = (managementToken: string): Rewrite[] => [
   partitions,
   tokensByPlace,
+  namespaces(),
   objectsInPlaces,
   logins(managementToken),
   keepAside('token', ({ body }) => ({ kept: pick(body, 'Namespace', 'Partition') })),

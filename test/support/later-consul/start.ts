@@ -4,6 +4,7 @@ import { startConsul, type Consul as Agent } from '../../../sandbox/agents/consu
 import { createCertificates } from '../certificates.ts';
 import { startProxy, type ProxiedCall } from '../proxy.ts';
 import { fields, statuses } from './community.ts';
+import { laterEntries } from './config-entries.ts';
 import { enterpriseRewrites } from './enterprise.ts';
 import type { Call, Consul } from './rewrite.ts';
 
@@ -19,7 +20,7 @@ function parse({ method, path: target, headers, body }: ProxiedCall): Call {
     id,
     query: Object.fromEntries(searchParams),
     token: headers['x-consul-token']?.toString() ?? headers.authorization?.replace('Bearer ', ''),
-    body: body ? JSON.parse(body) : undefined,
+    body: path.startsWith('/v1/kv/') || !body ? body || undefined : JSON.parse(body),
   };
 }
 
@@ -30,7 +31,7 @@ const forwardTo =
     const response = await fetch(url, {
       method,
       headers: { 'x-consul-token': token },
-      body: JSON.stringify(body),
+      body: typeof body === 'string' ? body : JSON.stringify(body),
     });
     return { status: response.status, body: await (response.ok ? response.json() : response.text()) };
   };
@@ -49,7 +50,12 @@ async function kubernetesConfig() {
  */
 export async function startLaterConsul({ enterprise = false } = {}): Promise<Agent> {
   const [agent, config] = await Promise.all([startConsul(), kubernetesConfig()]);
-  const rewrites = [...statuses, ...(enterprise ? enterpriseRewrites(agent.token) : []), ...fields(config)];
+  const rewrites = [
+    ...statuses,
+    ...(enterprise ? enterpriseRewrites(agent.token) : []),
+    laterEntries(),
+    ...fields(config),
+  ];
   const consul = rewrites.reduceRight<Consul>(
     (earlier, rewrite) => (call) => rewrite(call, earlier),
     forwardTo(agent),
