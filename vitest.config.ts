@@ -17,6 +17,8 @@ const LONG = [
   'test/issuing/tls.test.ts',
   'test/nodes/data-disk.test.ts',
   'test/tokens/bootstrap.test.ts',
+  'test/snapshots/faults.test.ts',
+  'test/infra/snapshots.test.ts',
   'test/versions/older-csi.test.ts',
 ];
 

@@ -16,6 +16,9 @@ export const reconcileRequest = byHand.extend({
 
 export const syncRequest = reconcileRequest.extend({ adopt: z.boolean().default(false) });
 
+/** With `now`, it saves a snapshot whether or not one is due. */
+export const snapshotRequest = byHand.extend({ now: z.boolean().default(false) });
+
 const globs = z.array(z.string().trim().min(1).max(256)).default([]);
 
 /** A login must match one glob of each list that has any. */

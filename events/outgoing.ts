@@ -50,6 +50,16 @@ const placedVolume = z.object({
   nodeId: z.string().optional(),
 });
 const node = z.object({ cluster, nodeId: z.string(), nodeName: z.string(), instanceId: z.string() });
+const snapshot = z.object({
+  cluster,
+  id: z.string(),
+  time: z.string(),
+  reason: z.string(),
+  index: z.number(),
+  bytes: z.number(),
+  bucket: z.string(),
+  key: z.string(),
+});
 const login = z.object({
   cluster,
   access: z.string(),
@@ -123,16 +133,8 @@ export const outgoingEvents = {
   'Node Drained': node,
   'Node Drain Failed': z.object({ cluster, instanceId: z.string() }).partial().extend({ error }),
   'Node Purged': node,
-  'Snapshot Saved': z.object({
-    cluster,
-    id: z.string(),
-    time: z.string(),
-    reason: z.string(),
-    index: z.number(),
-    bytes: z.number(),
-    bucket: z.string(),
-    key: z.string(),
-  }),
+  'Snapshot Saved': snapshot,
+  'Snapshot Deleted': snapshot,
   'Snapshot Failed': z.object({ cluster, error }),
 };
 

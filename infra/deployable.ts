@@ -7,16 +7,19 @@ import { address, type Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest, type LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { clustersWithNodes } from '../lib/nodes/clusters.ts';
+import type { Site } from '../lib/snapshots/layout.ts';
 import { suggest } from '../lib/values/spelling.ts';
 import { existingSecretFaults } from './existing-secrets.ts';
-import { ENDPOINT_SERVICES, type Network } from './network.ts';
+import type { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
+import { SERVICES } from './services.ts';
 
 /** What each construct of a deployment is made from. */
 export interface Deployment extends LoadedManifest {
   readonly props: StewardProps;
   readonly network: Network | undefined;
   readonly runEvery: Duration;
+  readonly site: Site;
 }
 
 /** Each takes two of a stack's 500 resources. */
@@ -80,8 +83,8 @@ function* propFaults(manifest: Manifest, props: StewardProps): Generator<string>
   for (const key of ['vpcSubnets', 'securityGroups', 'vpcEndpoints'] as const)
     if (props[key] && !vpc) yield `\`${key}\` needs \`vpc\`. Add it.`;
   for (const service of typeof vpcEndpoints === 'boolean' ? [] : vpcEndpoints)
-    if (!ENDPOINT_SERVICES.includes(service))
-      yield `\`vpcEndpoints\` has no service "${service}". ${suggest(service, ENDPOINT_SERVICES)}`;
+    if (!SERVICES.has(service))
+      yield `\`vpcEndpoints\` has no service "${service}". ${suggest(service, [...SERVICES.keys()])}`;
   const minutes = runEvery?.toMinutes({ integral: false });
   if (minutes !== undefined && !(Number.isInteger(minutes) && minutes >= 1 && minutes <= 60))
     yield '`runEvery` must be whole minutes, from 1 to 60.';

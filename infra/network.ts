@@ -3,27 +3,16 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Aspects, Stack, Stage, Validations } from 'aws-cdk-lib/core';
 import { Construct, DependencyGroup, type IConstruct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
-import type { EndpointService, StewardProps } from './props.ts';
-
-/** By the name that IAM gives each service. The first of each pair is a construct id. */
-const ENDPOINTS = {
-  secretsmanager: ['SecretsManager', ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER],
-  events: ['EventBridge', ec2.InterfaceVpcEndpointAwsService.EVENTBRIDGE],
-  autoscaling: ['autoscaling', ec2.InterfaceVpcEndpointAwsService.AUTOSCALING],
-  ssm: ['ssm', ec2.InterfaceVpcEndpointAwsService.SSM],
-  sqs: ['sqs', ec2.InterfaceVpcEndpointAwsService.SQS],
-  sts: ['sts', ec2.InterfaceVpcEndpointAwsService.STS],
-} as const satisfies Record<EndpointService, unknown>;
-
-export const ENDPOINT_SERVICES = Object.keys(ENDPOINTS);
+import type { StewardProps } from './props.ts';
+import { SERVICES, type Service } from './services.ts';
 
 function endpointsFor(
   { vpcEndpoints = false }: StewardProps,
   services: readonly string[],
-): (typeof ENDPOINTS)[EndpointService][] {
+): Service['endpoint'][] {
   const called = ['secretsmanager', 'events', ...services];
   const wanted: readonly string[] = vpcEndpoints === true ? called : vpcEndpoints || [];
-  return Object.entries(ENDPOINTS).flatMap(([name, endpoint]) => (wanted.includes(name) ? [endpoint] : []));
+  return [...SERVICES].flatMap(([name, { endpoint }]) => (wanted.includes(name) ? [endpoint] : []));
 }
 
 /** The security group whose outgoing traffic a rule allows. */
@@ -53,21 +42,30 @@ export class Network extends Construct implements ec2.IConnectable {
     this.connections = new ec2.Connections({ securityGroups });
 
     for (const [id, service] of endpointsFor(props, services)) {
-      const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(selected) };
-      const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets, open: false });
-      // Private DNS sends every range of the VPC here, and `open` would admit only the first.
-      endpoint.connections.allowDefaultPortFromAnyIpv4('Every range that can reach this private address');
-      this.connections.allowToDefaultPort(endpoint);
-      this.routes.add(endpoint);
-      Validations.of(endpoint).acknowledge({
-        id: 'AwsSolutions-EC23',
-        reason:
-          "The endpoint has only private addresses, and must admit each of the VPC's ranges, present and future.",
-      });
+      this.routes.add(
+        service instanceof ec2.GatewayVpcEndpointAwsService
+          ? new ec2.GatewayVpcEndpoint(this, id, { vpc, service, subnets: [{ subnets: selected }] })
+          : this.#newInterface(id, service, selected),
+      );
     }
 
     // Rules are added after the construct is made, and a deployment calls the clusters, so it must wait for them.
     Aspects.of(Stage.of(this) ?? this).add({ visit: (construct) => this.#awaitRule(construct) });
+  }
+
+  #newInterface(id: string, service: ec2.InterfaceVpcEndpointAwsService, among: ec2.ISubnet[]): Construct {
+    const { vpc } = this.placement;
+    const subnets = { subnets: ec2.SubnetFilter.onePerAz().selectSubnets(among) };
+    const endpoint = new ec2.InterfaceVpcEndpoint(this, id, { vpc, service, subnets, open: false });
+    // Private DNS sends every range of the VPC here, and `open` would admit only the first.
+    endpoint.connections.allowDefaultPortFromAnyIpv4('Every range that can reach this private address');
+    this.connections.allowToDefaultPort(endpoint);
+    Validations.of(endpoint).acknowledge({
+      id: 'AwsSolutions-EC23',
+      reason:
+        "The endpoint has only private addresses, and must admit each of the VPC's ranges, present and future.",
+    });
+    return endpoint;
   }
 
   #select(vpc: ec2.IVpc, { vpcSubnets, vpcEndpoints }: StewardProps): ec2.ISubnet[] {

@@ -7,7 +7,7 @@ import type { Duration, RemovalPolicy } from 'aws-cdk-lib/core';
 import type { StewardManifest } from '../lib/manifest/schema.ts';
 
 /** A service that the functions may call, as IAM names it. */
-export type EndpointService = 'secretsmanager' | 'events' | 'autoscaling' | 'ssm' | 'sqs' | 'sts';
+export type EndpointService = 'secretsmanager' | 'events' | 'autoscaling' | 'ssm' | 'sqs' | 'sts' | 's3';
 
 export interface StewardProps {
   /** The path of a manifest, or the manifest itself. It is read at synthesis, so it cannot hold CDK tokens. */
@@ -55,15 +55,15 @@ export interface StewardProps {
   readonly existingSecrets?: readonly string[] | 'all';
 
   /**
-   * Encrypts the tokens' secrets. Give the key itself, and not an alias. Its policy must let IAM grant its use, as the
-   * default one does.
+   * Encrypts the tokens' secrets and the stack's snapshots. Give the key itself, and not an alias. Its policy must let
+   * IAM grant its use, as the default one does.
    * @default - the account's aws/secretsmanager key
    */
   readonly encryptionKey?: IKey;
 
   /**
-   * Other customer keys that encrypt secrets or parameters which the manifest refers to, or their replicas in other
-   * regions.
+   * Other customer keys that encrypt secrets, parameters or buckets which the manifest refers to, or their replicas in
+   * other regions.
    * @default - none
    */
   readonly referencedKeys?: readonly IKey[];

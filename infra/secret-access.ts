@@ -22,15 +22,6 @@ export function resourcesOf(scope: Construct, secret: string): string[] {
   return [/-[a-zA-Z\d]{6}$/.test(secret) ? secret : `${secret}-??????`];
 }
 
-export function arnsOf(scope: Construct, { service, resource }: Grant): string[] {
-  if (service === 'secretsmanager') return resourcesOf(scope, resource);
-  if (resource === '*' || resource.startsWith('arn:')) return [resource];
-  const path = service === 'ssm' ? resource.replace(/^\/?/, 'parameter/') : resource;
-  // The parameters that AWS publishes belong to no account.
-  const account = path.startsWith('parameter/aws/') ? '' : undefined;
-  return [Stack.of(scope).formatArn({ service, account, resource: path })];
-}
-
 export const throughService = (
   scope: Construct,
   service: string,
@@ -51,16 +42,6 @@ export function keysOf(
   const local = referencedKeys.filter((key) => Token.isUnresolved(region) || !elsewhere.includes(key));
   return { local: encryptionKey ? [encryptionKey, ...local] : local, elsewhere };
 }
-
-/** The KMS actions that each call needs on a customer key. An advanced parameter is encrypted with a data key. */
-const KEY_ACTIONS = new Map([
-  ['secretsmanager:PutSecretValue', ['kms:GenerateDataKey']],
-  ['ssm:GetParameter', ['kms:Decrypt']],
-  ['ssm:PutParameter', ['kms:Encrypt', 'kms:GenerateDataKey']],
-]);
-
-export const keyActionsFor = ({ service, actions }: Grant): string[] =>
-  actions.flatMap((action) => KEY_ACTIONS.get(`${service}:${action}`) ?? []);
 
 /** What a function reads: what it takes to call its clusters, and its own secrets. */
 function referencesOf(description: FunctionDescription, manifest: Manifest): (Reference | undefined)[] {

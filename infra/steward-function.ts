@@ -24,15 +24,8 @@ import {
 import type { Deployment } from './deployable.ts';
 import { splitPattern } from './event-patterns.ts';
 import { RolePolicies } from './role-policies.ts';
-import {
-  arnsOf,
-  keyActionsFor,
-  grantsOf,
-  keysOf,
-  resourcesOf,
-  secretsReadBy,
-  throughService,
-} from './secret-access.ts';
+import { grantsOf, keysOf, resourcesOf, secretsReadBy, throughService } from './secret-access.ts';
+import { arnsOf, keyActionsFor, SERVICES } from './services.ts';
 import { DeploymentTrigger } from './triggers.ts';
 
 /** What Lambda itself does, in the function's name, to join a VPC. */
@@ -100,7 +93,7 @@ export class StewardFunction extends Construct {
       environment: {
         [EVENT_BUS_VARIABLE]: props.eventBus?.eventBusArn ?? 'default',
         ...(props.addresses && { [ADDRESSES_VARIABLE]: Stack.of(this).toJsonString(props.addresses) }),
-        ...description.environment?.(deployment.runEvery.toMinutes()),
+        ...description.environment?.(deployment.runEvery.toMinutes(), deployment.site),
       },
       ...network?.placement,
     });
@@ -173,7 +166,7 @@ export class StewardFunction extends Construct {
   }
 
   #grantDescribedAccess(): void {
-    const { manifest, props } = this.#deployment;
+    const { manifest, props, site } = this.#deployment;
     const readable = secretsReadBy(this.description, manifest);
     this.allow(
       ['secretsmanager:GetSecretValue'],
@@ -186,18 +179,21 @@ export class StewardFunction extends Construct {
     }
 
     // One statement for each set of actions, since a role's policies hold 10 KB.
-    const grants = grantsOf(this.description, manifest, props);
+    const grants = grantsOf(this.description, manifest, { ...props, site });
     const byActions = groupBy(grants, ({ service, actions }) =>
       actions.map((one) => `${service}:${one}`).join(' '),
     );
     for (const [actions, alike] of byActions)
       this.allow(actions.split(' '), [...new Set(alike.flatMap((grant) => arnsOf(this, grant)))]);
-    for (const [service, alike] of groupBy(grants, (grant) => grant.service))
+    for (const [service, alike] of groupBy(grants, (grant) => grant.service)) {
       for (const action of new Set(alike.flatMap(keyActionsFor))) this.allowOnKeys(action, service);
+      const wildcard = SERVICES.get(service)?.wildcard;
+      if (wildcard) this.acknowledgeWildcard(wildcard);
+    }
     if (grants.some(({ actions }) => actions.includes('PutSecretValue'))) this.allowOnReplicaKeys();
   }
 
-  #addSchedule({ deploymentWaits }: { deploymentWaits: boolean }): void {
+  #addSchedule({ deploymentWaits, everyMinutes }: NonNullable<FunctionDescription['schedule']>): void {
     const { document, props, runEvery } = this.#deployment;
     const waits = deploymentWaits && props.waitForClusters !== false;
     // Each change makes a new trigger, which runs only when it is created. A rollback just deletes it, and so cannot
@@ -213,7 +209,7 @@ export class StewardFunction extends Construct {
     // The next scheduled run is the retry.
     this.handler.configureAsyncInvoke({ retryAttempts: 0 });
     this.schedule = new Rule(this, 'Schedule', {
-      schedule: Schedule.rate(runEvery),
+      schedule: Schedule.rate(everyMinutes ? Duration.minutes(everyMinutes) : runEvery),
       targets: [this.#usualRun()],
     });
     this.schedule.node.addDependency(this.deploymentRun);

@@ -7,7 +7,7 @@ import { Construct } from 'constructs';
 import { StewardError } from '../lib/core/errors.ts';
 import * as descriptions from '../lib/deployment/functions.ts';
 import { functionName } from '../lib/deployment/names.ts';
-import { select } from '../lib/manifest/selection.ts';
+import { needsSnapshotBucket, select } from '../lib/manifest/selection.ts';
 import { loadDeployable } from './deployable.ts';
 import { addFinalChecks } from './final-checks.ts';
 import { addLifecycleHooks } from './lifecycle-hooks.ts';
@@ -15,6 +15,7 @@ import { Monitoring } from './monitoring.ts';
 import { Network } from './network.ts';
 import type { StewardProps } from './props.ts';
 import { grantsOf } from './secret-access.ts';
+import { SnapshotBucket } from './snapshot-bucket.ts';
 import { StewardFunction } from './steward-function.ts';
 import { Tokens } from './tokens.ts';
 
@@ -37,16 +38,20 @@ export class Steward extends Construct implements IConnectable {
     const needed = Object.values(descriptions).filter(({ isNeeded }) => isNeeded(manifest));
     for (const warning of loaded.warnings) Validations.of(this).addWarning('nomad-steward:manifest', warning);
 
-    const grants = needed.flatMap((one) => grantsOf(one, manifest, props));
+    const bucket = needsSnapshotBucket(manifest) ? new SnapshotBucket(this, manifest.name, props) : undefined;
+    const { account, region } = Stack.of(this);
+    const site = { account, region, stackBuckets: bucket ? [bucket.name] : [] };
+    const grants = needed.flatMap((one) => grantsOf(one, manifest, { ...props, site }));
     const services = [
       ...grants.map(({ service }) => service),
       ...needed.flatMap((one) => one.alsoCalls ?? []),
     ];
     const network = props.vpc && new Network(this, props.vpc, props, services);
-    const deployment = { ...loaded, props, network, runEvery: props.runEvery ?? Duration.minutes(15) };
+    const deployment = { ...loaded, props, network, site, runEvery: props.runEvery ?? Duration.minutes(15) };
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)
       prerequisites.add(...runsAfter.flatMap((earlier) => functions.get(earlier)?.deploymentRun ?? []));
+    if (bucket) functions.get(descriptions.saveSnapshots)?.prerequisites.add(bucket);
     for (const target of functions.values()) addLifecycleHooks(this, deployment, target);
 
     const rotator = functions.get(descriptions.rotateToken);

@@ -5,10 +5,12 @@ import type { Failure } from '../lib/core/failure.ts';
 import { memoize } from '../lib/core/memoize.ts';
 import type { FunctionDescription } from '../lib/deployment/description.ts';
 import * as descriptions from '../lib/deployment/functions.ts';
-import { functionName, GROUPS_VARIABLE } from '../lib/deployment/names.ts';
+import { BUCKET_VARIABLE, functionName, GROUPS_VARIABLE } from '../lib/deployment/names.ts';
 import type { Manifest } from '../lib/manifest/cluster.ts';
 import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
 import { loadManifest } from '../lib/manifest/loader/load.ts';
+import { needsSnapshotBucket } from '../lib/manifest/selection.ts';
+import { bucketsPath } from '../lib/snapshots/layout.ts';
 import { type BusEvent, matches } from './aws/event-bus.ts';
 import type { Aws, LambdaFunction } from './aws/stand-in.ts';
 import { deployFunction } from './deployment.ts';
@@ -17,6 +19,7 @@ import { deployFunction } from './deployment.ts';
 export const AUTO_SCALING_GROUP = 'sandbox';
 const OPTIONS = { autoScalingGroupNames: [AUTO_SCALING_GROUP] };
 const RUN_EVERY = MINUTE;
+const STACK_BUCKET = 'steward-sandbox-snapshots';
 
 export interface Functions {
   /** By their names in Lambda. */
@@ -70,6 +73,17 @@ async function startRotations({ secrets }: Aws, manifest: Manifest, rotator: Lam
   await secrets.idle();
 }
 
+/** The stack's bucket, and those that the manifest expects to find. */
+function createBuckets({ s3, parameters }: Aws, manifest: Manifest): void {
+  for (const { snapshots } of manifest.clusters) {
+    if (!snapshots) continue;
+    const { bucket = STACK_BUCKET, bucketOwner: owner } = snapshots;
+    s3.createBucket(bucket, owner ? { owner } : {});
+  }
+  const Name = `${bucketsPath(manifest.name)}/${STACK_BUCKET}`;
+  if (needsSnapshotBucket(manifest)) parameters.putParameter({ Name, Type: 'String', Value: STACK_BUCKET });
+}
+
 /** Deploys each function that the manifest in `file` needs, and returns once each has had its first run. */
 export async function deployFunctions(aws: Aws, file: string, onEvent: Listener): Promise<Functions> {
   const { manifest } = loadManifest(file);
@@ -79,13 +93,18 @@ export async function deployFunctions(aws: Aws, file: string, onEvent: Listener)
   const publish: Listener = (event) => listeners.forEach((listener) => listener(event));
   aws.onEvent = aws.secrets.onEvent = aws.parameters.onEvent = aws.autoScaling.onEvent = publish;
 
+  createBuckets(aws, manifest);
+
   const deploy = memoize(async (description: FunctionDescription): Promise<void> => {
     if (!description.isNeeded(manifest)) return;
     await Promise.all((description.runsAfter ?? []).map(deploy));
     const name = functionName(manifest.name, description.name);
     const lambda = deployFunction(aws, file, description.name, {
       timeoutSeconds: description.timeoutSeconds,
-      environment: { [GROUPS_VARIABLE]: JSON.stringify(OPTIONS.autoScalingGroupNames) },
+      environment: {
+        [GROUPS_VARIABLE]: JSON.stringify(OPTIONS.autoScalingGroupNames),
+        [BUCKET_VARIABLE]: STACK_BUCKET,
+      },
     });
     deployed.set(name, lambda);
     listeners.push(addTriggers(aws, manifest, description, lambda));

@@ -24,6 +24,7 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
         'acl',
         'volumes',
         'nodes',
+        'snapshots',
       ]),
       all && !remote ? checkCredentials(run, cluster) : [],
     ]);
@@ -36,6 +37,7 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
       ...replies.flatMap((reply) => reply.certificates ?? []),
     ]);
     const volumes = replies.flatMap((reply) => reply.volumes ?? []);
+    const snapshots = replies.flatMap((reply) => reply.snapshots ?? []);
     const plan = planReportOf(repliesOf(plans));
     // A declared token has a state of its own.
     const changes = [...plan.changes, ...(all ? plan.tokens.filter(isRemoval) : [])];
@@ -43,7 +45,7 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
     // Several jobs may meet the same cluster that is down.
     const met = distinct(report.failures, ({ subject, code }) => [subject, code]);
 
-    const checks = all ? [...tokens, ...credentials, ...certificates, ...volumes] : tokens;
+    const checks = all ? [...tokens, ...credentials, ...certificates, ...volumes, ...snapshots] : tokens;
     const healthy = checks.every((check) => check.healthy) && !changes.some(isFault) && met.length === 0;
     // The text gives each cause once, under what it ails.
     const explained = new Set([
@@ -57,7 +59,17 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
       return present(globals, { tokens, warnings, failures }, () =>
         renderStatus(tokens, failures, invocation),
       );
-    const result = { healthy, tokens, credentials, certificates, volumes, changes, warnings, failures };
+    const result = {
+      healthy,
+      tokens,
+      credentials,
+      certificates,
+      volumes,
+      snapshots,
+      changes,
+      warnings,
+      failures,
+    };
     return present(globals, result, () => renderFullStatus(result, invocation));
   });
 }

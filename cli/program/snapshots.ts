@@ -1,5 +1,5 @@
 import { Option } from '@commander-js/extra-typings';
-import { examples } from './options.ts';
+import { examples, remote } from './options.ts';
 import { program } from './root.ts';
 
 const from = new Option('--from <url>', "read s3://BUCKET/FOLDER in place of the cluster's own folder");
@@ -11,7 +11,13 @@ export function addSnapshotCommands(): void {
     .command('save')
     .description('save a snapshot now')
     .argument('<cluster>', 'a cluster that has `snapshots`')
-    .addHelpText('after', examples('steward snapshot save apps'))
+    .addOption(
+      new Option('--prune', 'also delete the snapshots that are past `keep`, as the function does').conflicts(
+        'remote',
+      ),
+    )
+    .addOption(remote)
+    .addHelpText('after', examples('steward snapshot save apps', 'steward snapshot save apps --remote'))
     .action(async (cluster, options) =>
       (await import('../commands/snapshot-save.ts')).saveSnapshotNow(program.opts(), cluster, options),
     );

@@ -8,10 +8,16 @@ import { failureOf } from '../../lib/core/failure.ts';
 import { memoize } from '../../lib/core/memoize.ts';
 import { withTimeLimit } from '../../lib/core/time-limit.ts';
 import type { FunctionDescription } from '../../lib/deployment/description.ts';
-import { drainNodes, provisionVolumes, sweepTokens, syncAcl } from '../../lib/deployment/functions.ts';
+import {
+  drainNodes,
+  provisionVolumes,
+  saveSnapshots,
+  sweepTokens,
+  syncAcl,
+} from '../../lib/deployment/functions.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../../lib/manifest/loader/load.ts';
-import { selectClusters } from '../../lib/manifest/selection.ts';
+import { clustersWithSnapshots, selectClusters } from '../../lib/manifest/selection.ts';
 import { checkNodes } from '../../lib/nodes/preconditions.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { checkSchema } from '../../lib/reconcile/check.ts';
@@ -37,6 +43,7 @@ const replySchema = reportSchema.extend({
   credentials: z.array(checkSchema).optional(),
   certificates: z.array(checkSchema).optional(),
   volumes: z.array(checkSchema).optional(),
+  snapshots: z.array(checkSchema).optional(),
 });
 
 /** A job's report, with its checks. With `deployedDiffers`, it is of a deployed manifest that is not the local one. */
@@ -115,6 +122,18 @@ const JOBS = {
       return { reply, apply: () => Promise.resolve(reply) };
     },
   },
+  snapshots: {
+    deployedAs: saveSnapshots,
+    async plan(reader, { cluster }) {
+      // Loaded here, so that other commands start without S3's SDK.
+      const { previewSnapshots } = await import('../../lib/snapshots/plan.ts');
+      const { findSite } = await import('../../lib/snapshots/site.ts');
+      const clusters = clustersWithSnapshots(reader.manifest, cluster);
+      const site = await findSite(reader, clusters);
+      const reply = await previewSnapshots(reader, { site, clusters, prune: false });
+      return { reply, apply: () => Promise.resolve(reply) };
+    },
+  },
 } satisfies Record<string, Job>;
 
 export type JobName = keyof typeof JOBS;
@@ -186,10 +205,16 @@ export interface PlanReport extends Report {
   readonly tokens: Report['changes'];
 }
 
+function differencesIn(job: JobName, changes: Report['changes']): Report['changes'] {
+  // A save that is due, or a snapshot that has expired, is routine work.
+  if (job === 'snapshots') return changes.filter(({ left }) => left);
+  return job === 'tokens' ? [] : changes;
+}
+
 export function planReportOf(reports: ReadonlyMap<JobName, Report>): PlanReport {
   const { warnings, failures } = mergeReports([...reports.values()]);
   return {
-    changes: [...reports].flatMap(([name, { changes }]) => (name === 'tokens' ? [] : changes)),
+    changes: [...reports].flatMap(([name, { changes }]) => differencesIn(name, changes)),
     tokens: reports.get('tokens')?.changes ?? [],
     warnings,
     // A token with no secret is `waiting`, since a stack makes those.

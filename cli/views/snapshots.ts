@@ -1,5 +1,6 @@
 import { distinct } from '../../lib/core/group-by.ts';
 import type { Snapshot } from '../../lib/snapshots/layout.ts';
+import type { SnapshotSummary } from '../../lib/snapshots/plan.ts';
 import { table } from './table.ts';
 import { paint } from './terminal.ts';
 import { age } from './times.ts';
@@ -11,8 +12,17 @@ export function roughSize(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${UNITS[power]}`;
 }
 
-export const renderSaved = ({ id, bytes, bucket, key }: Snapshot): string =>
-  `Saved the snapshot ${id} (${roughSize(bytes)}) as s3://${bucket}/${key}`;
+export function renderSaved({ saved, changes }: Pick<SnapshotSummary, 'saved' | 'changes'>): string {
+  const deleted = changes.filter(({ action, outcome }) => action === 'delete' && outcome === 'applied');
+  return [
+    ...saved.map(
+      ({ id, bytes, bucket, key }) =>
+        `Saved the snapshot ${id} (${roughSize(bytes)}) as s3://${bucket}/${key}`,
+    ),
+    ...deleted.map(({ kind, name }) => `Deleted the ${kind} ${name}`),
+    ...changes.flatMap(({ left }) => left ?? []),
+  ].join('\n');
+}
 
 export function renderSnapshots(cluster: string, snapshots: readonly Snapshot[], now: number): string {
   if (snapshots.length === 0)

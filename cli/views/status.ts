@@ -16,7 +16,10 @@ interface Problem extends Pick<Status, 'state' | 'owner' | 'reason' | 'commands'
   readonly subject: string;
 }
 
-interface FullStatus extends Record<'credentials' | 'certificates' | 'volumes', readonly Check[]> {
+interface FullStatus extends Record<
+  'credentials' | 'certificates' | 'volumes' | 'snapshots',
+  readonly Check[]
+> {
   readonly healthy: boolean;
   readonly tokens: readonly Status[];
   readonly changes: readonly Change[];
@@ -96,7 +99,7 @@ const nameOf = ({ cluster, name }: Check): string => `${cluster}: ${name}`;
 function checkTable(checks: readonly Check[], now: number): string[] {
   const rows = checks.map((check) => [
     printable(nameOf(check)),
-    stateCell(check),
+    stateCell(check) + (check.createTime ? `, ${age(check.createTime, now)} old` : ''),
     check.expirationTime ? relative(check.expirationTime, now) : '-',
   ]);
   return rows.length > 0 ? [table(['CHECK', 'STATE', 'EXPIRES'], rows)] : [];
@@ -135,8 +138,8 @@ export function renderStatus(
 
 export function renderFullStatus(status: FullStatus, invocation: Invocation): string {
   const now = Date.now();
-  const { healthy, tokens, credentials, certificates, volumes, changes } = status;
-  const checks = [...credentials, ...certificates, ...volumes];
+  const { healthy, tokens, credentials, certificates, volumes, snapshots, changes } = status;
+  const checks = [...credentials, ...certificates, ...volumes, ...snapshots];
   const problems = [
     ...problemsOfTokens(tokens),
     ...checks.filter((check) => !check.healthy).map((check) => ({ ...check, subject: nameOf(check) })),

@@ -2,6 +2,7 @@ import type { EventType } from '../../events/outgoing.ts';
 import type { EventPattern } from '../../events/parse.ts';
 import type { QueueSettings } from '../../events/sqs.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
+import type { Site } from '../snapshots/layout.ts';
 import type { Reference, AwsSource } from '../values/references.ts';
 
 /** The construct's props that choose which of AWS's events a function gets. */
@@ -11,11 +12,14 @@ export interface EventSourceProps {
   readonly spotInterruptions?: boolean;
 }
 
+/** The site's values may be known only at deploy time. */
+export type GrantOptions = EventSourceProps & { readonly site: Site };
+
 /** IAM actions, without the service's prefix, on one resource. */
 export interface Grant {
   readonly service: string;
   readonly actions: readonly string[];
-  /** A secret's or parameter's name, an ARN, what follows the account in an ARN, or `*`. */
+  /** A secret's or parameter's name, a bucket and path, an ARN, what follows the account in an ARN, or `*`. */
   readonly resource: string;
 }
 
@@ -54,17 +58,17 @@ export interface FunctionDescription {
   readonly credential?: (cluster: Cluster) => Reference | undefined;
   /** The other secrets and parameters that it may read. */
   readonly secrets?: (manifest: Manifest) => readonly AwsSource[];
-  readonly awsAccess?: (manifest: Manifest, options: EventSourceProps) => readonly Grant[];
+  readonly awsAccess?: (manifest: Manifest, options: GrantOptions) => readonly Grant[];
   /** The services that it calls with no grant, and so only needs a route to. */
   readonly alsoCalls?: readonly string[];
 
   /** Its own variables, given the minutes between scheduled runs. */
-  readonly environment?: (runEvery: number) => Readonly<Record<string, string>>;
+  readonly environment?: (runEvery: number, site: Site) => Readonly<Record<string, string>>;
 
   /** In a deployment, it first runs after these have run, if the manifest needs them. */
   readonly runsAfter?: readonly FunctionDescription[];
-  /** Runs it in each deployment that changes the manifest or an address, and then every `runEvery`. */
-  readonly schedule?: { readonly deploymentWaits: boolean };
+  /** Runs it in each deployment that changes the manifest or an address, and then every `runEvery` or `everyMinutes`. */
+  readonly schedule?: { readonly deploymentWaits: boolean; readonly everyMinutes?: number };
   /** With a queue, their events go to it. Without one, each event starts the same run as the schedule. */
   readonly rules?: (manifest: Manifest, options: EventSourceProps) => readonly RuleDescription[];
   readonly queue?: QueueSettings;

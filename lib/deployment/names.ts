@@ -16,6 +16,8 @@ export const ADDRESSES_VARIABLE = 'STEWARD_ADDRESSES';
 export const GROUPS_VARIABLE = 'STEWARD_AUTO_SCALING_GROUPS';
 /** The minutes for which the sweep takes a hand-made management token for new. Without it, it looks for none. */
 export const NEW_FOR_VARIABLE = 'STEWARD_NEW_TOKEN_MINUTES';
+/** The bucket that the stack has made for snapshots. */
+export const BUCKET_VARIABLE = 'STEWARD_SNAPSHOT_BUCKET';
 
 /** Each metric has one dimension, `service`, which is the function's name unless it is shared. */
 export const METRIC_NAMESPACE = 'Steward';
@@ -25,6 +27,8 @@ export const CERTIFICATES_METRIC = 'CertificatesNearExpiry';
 export const MANAGEMENT_METRIC = 'ManagementTokensIssued';
 /** Counts the clusters that refuse their credential, and can be bootstrapped again. */
 export const WIPED_METRIC = 'ClustersWiped';
+/** Counts the clusters whose newest snapshot is too old, or that have none. */
+export const SNAPSHOTS_OVERDUE_METRIC = 'SnapshotsOverdue';
 export const sharedService = (steward: string): string => `steward-${steward}`;
 /** The metric that counts an event: `TokenRotated`. */
 export const metricOfEvent = (type: string): string => type.replaceAll(' ', '');

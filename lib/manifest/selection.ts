@@ -48,3 +48,10 @@ export function selectTokens(manifest: Manifest, ids: readonly string[]): Declar
 /** The clusters that an ACL sync calls. One that has only a volume credential can own nothing to prune. */
 export const clustersToSync = (manifest: Manifest, name?: string): Cluster[] =>
   selectClusters(manifest, name).filter((one) => hasAcl(one) || one.credential);
+
+export const clustersWithSnapshots = (manifest: Manifest, name?: string): Cluster[] =>
+  selectClusters(manifest, name).filter(({ snapshots }) => snapshots);
+
+/** Whether a deployment has to make a bucket. */
+export const needsSnapshotBucket = ({ clusters }: Manifest): boolean =>
+  clusters.some(({ snapshots }) => snapshots && !snapshots.bucket);

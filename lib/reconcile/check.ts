@@ -9,6 +9,7 @@ export const checkSchema = z.object({
   secret: z.string().optional(),
   state: z.string(),
   healthy: z.boolean(),
+  createTime: z.string().optional(),
   expirationTime: z.string().optional(),
   /** What is wrong, in whole sentences. */
   reason: z.string().optional(),

@@ -10,7 +10,7 @@ import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { digest } from '../core/digest.ts';
 import { groupBy } from '../core/group-by.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import { inSecretsManager } from '../values/references.ts';
+import { inParameterStore, inSecretsManager } from '../values/references.ts';
 
 /** Why a snapshot was saved. */
 export type Reason = 'scheduled' | 'manual' | 'before-restore';
@@ -29,9 +29,11 @@ export interface Snapshot {
 }
 
 /** Where Steward runs. */
-export interface Home {
+export interface Site {
   readonly account: string;
   readonly region: string;
+  /** Those that stacks have made for the manifest, newest first. A stack that is deleted leaves its bucket. */
+  readonly stackBuckets: readonly string[];
 }
 
 export interface Folder {
@@ -46,11 +48,15 @@ const FILE = /^(\d{8}-\d{6}-\d{3})\.(?:snap|([a-z-]+)\.(\d+)\.json)$/;
 /** Under it, a parameter names each bucket that a stack has made for the manifest. */
 export const bucketsPath = (steward: string): string => `/steward/${steward}/snapshot-buckets`;
 
+/** A deployed cluster always has its credential in AWS, and may not know its address until it is deployed. */
+function identityOf({ credential, address = '' }: Cluster): string {
+  if (inSecretsManager(credential)) return secretNameOf(credential.secret);
+  return inParameterStore(credential) ? credential.parameter : address;
+}
+
 /** Manifests of one name that share a bucket differ in their account, their region or their credential's secret. */
-export function prefixOf({ account, region }: Home, steward: string, cluster: Cluster): string {
-  const { name, credential, address } = cluster;
-  const tag = digest(inSecretsManager(credential) ? secretNameOf(credential.secret) : (address ?? ''), 8);
-  return `steward/${account}/${region}/${steward}/${name}.${tag}/`;
+export function prefixOf({ account, region }: Site, steward: string, cluster: Cluster): string {
+  return `steward/${account}/${region}/${steward}/${cluster.name}.${digest(identityOf(cluster), 8)}/`;
 }
 
 export const idAt = (time: number): string =>
@@ -59,6 +65,8 @@ export const idAt = (time: number): string =>
 export const timeOf = (id: string): string => id.replace(ID, '$1-$2-$3T$4:$5:$6.$7Z');
 
 export const archiveKeyOf = ({ prefix }: Folder, id: string): string => `${prefix}${id}.snap`;
+
+export const isArchive = (key: string): boolean => key.endsWith('.snap');
 
 export const credentialKeyOf = ({ key, reason, index }: Pick<Snapshot, 'key' | 'reason' | 'index'>): string =>
   key.replace(/snap$/, `${reason}.${index}.json`);
@@ -77,6 +85,7 @@ export const idIn = (folder: Folder, key: string): string | undefined => parseKe
 /** All that one save left in a folder. */
 export interface Entry {
   readonly id: string;
+  readonly bucket: string;
   /** Absent if the save did not finish, or if one of its objects has been deleted since. */
   readonly snapshot: Snapshot | undefined;
   readonly versions: readonly ObjectVersion[];
@@ -84,7 +93,7 @@ export interface Entry {
 
 function snapshotOf(folder: Folder, id: string, versions: readonly ObjectVersion[]): Snapshot | undefined {
   const current = versions.filter(({ isCurrent }) => isCurrent);
-  const archive = current.find(({ key }) => key === archiveKeyOf(folder, id));
+  const archive = current.find(({ key }) => isArchive(key));
   const { reason, index = 0 } =
     current.map(({ key }) => parseKey(folder, key)).find((one) => one?.reason) ?? {};
   if (!archive || !reason) return undefined;
@@ -104,9 +113,12 @@ export const newestFirst = (a: { id: string }, b: { id: string }): number => b.i
 export function entriesOf(folder: Folder, versions: readonly ObjectVersion[]): Entry[] {
   const byId = groupBy(versions, ({ key }) => idIn(folder, key) ?? '');
   byId.delete('');
-  return [...byId]
-    .map(([id, own]) => ({ id, snapshot: snapshotOf(folder, id, own), versions: own }))
-    .toSorted(newestFirst);
+  return [...byId].map(([id, own]) => ({
+    id,
+    bucket: folder.bucket,
+    snapshot: snapshotOf(folder, id, own),
+    versions: own,
+  }));
 }
 
 /** What a restore saves first is the state that somebody wanted to leave, so it is never "the newest". */

@@ -44,7 +44,7 @@ async function saveOnce(run: Run, cluster: Cluster, store: SnapshotStore, reason
   const { bucket, folder } = store;
 
   return client.download(SNAPSHOT_PATHS[cluster.type], TIME_TO_BEGIN, async (body) => {
-    const id = idAt(run.secrets.now());
+    const id = idAt(bucket.now());
     const key = archiveKeyOf(folder, id);
     let archive: Archive = { index: 0, bytes: 0 };
     // The upload completes when this ends, so an archive in the bucket is whole and has its credential (B1).

@@ -4,8 +4,8 @@ import { whereAmI } from '../clients/aws/sts.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Reader } from '../run/run.ts';
-import { bucketsPath, type Folder } from './layout.ts';
-import { settingsOf, SnapshotStore, type Site } from './store.ts';
+import { bucketsPath, type Folder, type Site } from './layout.ts';
+import { settingsOf, SnapshotStore } from './store.ts';
 
 export async function findSite(reader: Reader, clusters: readonly Cluster[]): Promise<Site> {
   const needsStack = clusters.some((cluster) => !settingsOf(cluster).bucket);

@@ -11,14 +11,16 @@ import type { Reader } from '../run/run.ts';
 import {
   credentialKeyOf,
   entriesOf,
+  isArchive,
   isRegular,
   newestFirst,
   prefixOf,
   type Entry,
   type Folder,
-  type Home,
+  type Site,
   type Snapshot,
 } from './layout.ts';
+import { describeReset, resetsIn, snapshotsIn } from './retention.ts';
 
 const savedCredential = z.object({
   format: z.literal(1),
@@ -30,11 +32,6 @@ const savedCredential = z.object({
 export type SavedCredential = z.output<typeof savedCredential>;
 
 export const encodeCredential = (credential: SavedCredential): string => revealAsJson(credential).json;
-
-export interface Site extends Home {
-  /** Those that stacks have made for the manifest, newest first. A stack that is deleted leaves its bucket. */
-  readonly stackBuckets: readonly string[];
-}
 
 export function settingsOf({ name, snapshots }: Cluster): SnapshotSettings {
   if (snapshots) return snapshots;
@@ -75,23 +72,27 @@ export class SnapshotStore {
     this.bucket = this.#bucketNamed(folder.bucket);
   }
 
-  /** All that saves have left in a folder, whole or not. */
-  async entries(folder = this.folder): Promise<Entry[]> {
-    return entriesOf(folder, await this.#bucketNamed(folder.bucket).versions(folder.prefix));
+  /** All that saves have left, whole or not, newest first. */
+  async entries(): Promise<Entry[]> {
+    const listings = this.#listed.map(async (folder, position) => {
+      try {
+        return entriesOf(folder, await this.#bucketNamed(folder.bucket).versions(folder.prefix));
+      } catch (error) {
+        const isGone = hasCode(error, 'NoSuchBucket') || hasCode(error, 'AccessDenied');
+        if (position === 0 || !isGone) throw error;
+        this.#reader.log.warn(`An earlier stack's snapshots are not listed. ${messageOf(error)}`);
+        return [];
+      }
+    });
+    return (await Promise.all(listings)).flat().toSorted(newestFirst);
   }
 
   /** The whole snapshots, newest first. */
   async list(): Promise<Snapshot[]> {
-    const listings = this.#listed.map((folder, index) =>
-      this.entries(folder).catch((error: unknown) => {
-        const isGone = hasCode(error, 'NoSuchBucket') || hasCode(error, 'AccessDenied');
-        if (index === 0 || !isGone) throw error;
-        this.#reader.log.warn(`An earlier stack's snapshots are not listed. ${messageOf(error)}`);
-        return [];
-      }),
-    );
-    const entries = (await Promise.all(listings)).flat();
-    return entries.flatMap(({ snapshot }) => snapshot ?? []).toSorted(newestFirst);
+    const snapshots = snapshotsIn(await this.entries());
+    // The newest may be of an empty cluster.
+    for (const reset of resetsIn(snapshots)) this.#reader.log.warn(describeReset(this.#cluster, reset));
+    return snapshots;
   }
 
   /** The snapshot with this id, or else the newest that a restore did not save. */
@@ -106,6 +107,12 @@ export class SnapshotStore {
   /** The product's own file, unchecked. Each call reads it anew. */
   open({ bucket, key }: Snapshot): Body {
     return this.#bucketNamed(bucket).read(key);
+  }
+
+  /** The archive goes first, so that none is ever without its credential. */
+  async delete({ bucket, versions }: Entry): Promise<void> {
+    const archiveFirst = versions.toSorted((a, b) => Number(isArchive(b.key)) - Number(isArchive(a.key)));
+    for (const version of archiveFirst) await this.#bucketNamed(bucket).delete(version);
   }
 
   async credentialOf(snapshot: Snapshot): Promise<SavedCredential> {

@@ -8,6 +8,7 @@ import { benchJoining } from './joining.ts';
 import { benchManyNodes } from './many-nodes.ts';
 import type { Row } from './measure.ts';
 import { benchAudit, benchForeignTokens, benchSweep, benchSync, benchVariables } from './scale.ts';
+import { benchLargeSnapshot, benchSnapshot } from './snapshots.ts';
 import { benchVolumes } from './volumes.ts';
 
 const onBoth = (bench: typeof benchSweep) => async (): Promise<Row[]> => [
@@ -38,6 +39,8 @@ const BENCHMARKS: readonly (readonly [name: string, title: string, run: () => Pr
   ['volumes', 'New host volumes on three nodes, until all are ready', benchVolumes],
   ['nodes', 'Ten volume requests among modelled nodes, at 90 ms a call', benchManyNodes],
   ['join', 'Until a volume is ready, while nodes join over five minutes', benchJoining],
+  ['snapshot', "A real snapshot, beside the product's own command and one PUT", onBoth(benchSnapshot)],
+  ['large-snapshot', 'A modelled snapshot of 1 GiB, saved by the CLI', benchLargeSnapshot],
 ];
 
 const names = new Argument('[benchmark...]', 'all, if none is named').choices(

@@ -77,7 +77,7 @@ But it reads Steward's credentials, so **its holder can do anything in the clust
       onSecrets('DescribeSecret', 'GetSecretValue'),
       onParameters('GetParameter'),
       allow('ssm', ['GetParametersByPath'], [arn('ssm', `parameter${bucketsPath('NAME')}`)]),
-      onBucket('ListBucketVersions'),
+      onBucket('GetBucketPublicAccessBlock', 'ListBucketVersions'),
       onKeys('Decrypt'),
     ],
   },
@@ -91,7 +91,6 @@ IAM cannot limit that statement to dry runs.`,
       invoke(Object.values(functions).filter((one) => one !== functions.issueToken)),
       onSecrets('PutSecretValue', 'RotateSecret', 'UpdateSecretVersionStage'),
       onParameters('GetParameterHistory', 'PutParameter'),
-      onBucket('GetBucketPublicAccessBlock'),
       onSnapshots('AbortMultipartUpload', 'PutObject'),
       onKeys('Encrypt', 'GenerateDataKey'),
       allow('events', ['PutEvents'], [arn('events', 'event-bus/BUS')]),
@@ -99,12 +98,14 @@ IAM cannot limit that statement to dry runs.`,
   },
   setUp: {
     title: 'First set-up and emergencies',
-    summary: `Add this to both policies above for \`init\`, \`uninstall\`, \`--create\`, \`import --secrets\`, \`snapshot verify\` and
+    summary: `Add this to both policies above for \`init\`, \`uninstall\`, \`--create\`, \`import --secrets\`,
+\`snapshot save --prune\`, \`snapshot verify\` and
 \`snapshot restore\`. \`import --secrets\` must also be able to read the secrets under its prefix, and \`--from\` that folder.`,
     statements: [
       onSecrets('CreateSecret'),
       allow('secretsmanager', ['ListSecrets'], ['*']),
-      onSnapshots('GetObject'),
+      onBucket('ListBucketMultipartUploads'),
+      onSnapshots('DeleteObjectVersion', 'GetObject'),
     ],
   },
   login: {

@@ -51,6 +51,7 @@ const COMMANDS: [command: string, tasks: Task[], error?: string][] = [
   ['rotate mesh/web --revoke-old', [read, daily]],
   ['sweep', [read, daily]],
   ['snapshot save mesh', [read, daily]],
+  ['snapshot save mesh --prune', ALL],
   ['plan --remote', [{ ...daily, statements: daily.statements.slice(0, 1) }], 'There is no function'],
   ['plan', [read]],
   ['status --all', [read]],

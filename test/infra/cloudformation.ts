@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { regionOf } from '../../lib/clients/aws/secret-arn.ts';
 import { packagePath } from '../../lib/core/package-root.ts';
+import type { StoredBucket } from '../../sandbox/aws/s3.ts';
 import { AwsFault, type Aws, type AwsCall, type LambdaFunction } from '../../sandbox/aws/stand-in.ts';
 import { grantsIn, permits, type Grant, type Request } from './iam.ts';
 import type { SharedClock } from './shared-clock.ts';
@@ -43,6 +44,9 @@ export class SandboxStack {
   readonly everyFunction: LambdaFunction[] = [];
   /** All that IAM was asked, by the role that asked. */
   readonly requests: (Request & { role: string; allowed: boolean })[] = [];
+  /** Those too that the stack has left behind. */
+  readonly buckets = new Map<string, StoredBucket>();
+  readonly #bucketKeys = new Map<unknown, string | undefined>();
   readonly #aws: Aws;
   readonly #node: string;
   readonly #options: StackOptions;
@@ -182,6 +186,18 @@ export class SandboxStack {
           secrets.cancelRotateSecret({ SecretId: before.properties.SecretId });
         return undefined;
       }
+      case 'AWS::S3::Bucket': {
+        if (before) return before.attributes;
+        const name = properties.BucketName ?? `stack-${randomUUID()}`;
+        const [{ ServerSideEncryptionByDefault }] =
+          properties.BucketEncryption.ServerSideEncryptionConfiguration;
+        this.#bucketKeys.set(name, ServerSideEncryptionByDefault.KMSMasterKeyID);
+        this.buckets.set(name, this.#aws.s3.createBucket(name));
+        return { Ref: name, Arn: `arn:aws:s3:::${name}` };
+      }
+      case 'AWS::SSM::Parameter':
+        this.#aws.parameters.putParameter({ ...properties, Overwrite: before !== undefined });
+        return undefined;
       case 'Custom::Trigger':
       case 'Custom::StewardExistingSecret':
         return { Ref: await this.#askProvider(id, properties, before ? 'Update' : 'Create') };
@@ -275,6 +291,7 @@ export class SandboxStack {
       { action, resource, context },
       ...keyActions.map((one) => ({ action: one, resource: secret!.KmsKeyId!, context: via })),
       ...(action.startsWith('ssm:') ? this.#keyRequestsOfSsm(action, input) : []),
+      ...(action === 's3:PutObject' ? this.#keyRequestsOfS3(input) : []),
       ...(action === 'secretsmanager:RotateSecret' && secret?.RotationLambdaARN
         ? [{ action: 'lambda:InvokeFunction', resource: secret.RotationLambdaARN, context: {} }]
         : []),
@@ -291,6 +308,13 @@ export class SandboxStack {
     if (!input.WithDecryption) return [];
     const resource = this.#aws.parameters.getParameter(input).Parameter.KeyId!;
     return [{ action: 'kms:Decrypt', resource, context }];
+  }
+
+  /** An object gets a data key, which each later call of a multipart upload decrypts. */
+  #keyRequestsOfS3({ Bucket, uploadId }: AwsCall['input']): Request[] {
+    const resource = this.#bucketKeys.get(Bucket);
+    const context = { 'kms:ViaService': `s3.${REGION}.amazonaws.com` };
+    return resource ? [{ action: uploadId ? 'kms:Decrypt' : 'kms:GenerateDataKey', resource, context }] : [];
   }
 
   #describe(SecretId: string) {

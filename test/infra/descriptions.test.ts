@@ -40,6 +40,7 @@ test("a description's AWS access is granted on the resources that it names", () 
     ...loadManifest(manifest),
     props: { manifest },
     network: undefined,
+    site: { account: ACCOUNT, region: REGION, stackBuckets: [] },
     runEvery: Duration.minutes(15),
   };
   const made = new StewardFunction(stack, { ...syncAcl, awsAccess }, deployment);

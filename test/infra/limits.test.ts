@@ -147,7 +147,13 @@ test("grantInvoke names each function that takes commands, and neither rotate-to
     const resource = `arn:aws:lambda:${REGION}:${ACCOUNT}:function:steward-${name}`;
     return grants.some((grant) => permits(grant, { action: 'lambda:InvokeFunction', resource, context: {} }));
   };
-  const allowed = ['prod-sweep-tokens', 'prod-sync-acl', 'prod-provision-volumes', 'prod-drain-nodes'];
+  const allowed = [
+    'prod-sweep-tokens',
+    'prod-sync-acl',
+    'prod-provision-volumes',
+    'prod-drain-nodes',
+    'prod-save-snapshots',
+  ];
   expect([...allowed, 'prod-rotate-token', 'prod-eu-sweep-tokens'].filter(mayInvoke)).toEqual(allowed);
 });
 

@@ -1,4 +1,5 @@
 import type { Reason } from '../../lib/snapshots/layout.ts';
+import { keepSnapshots } from '../../lib/snapshots/plan.ts';
 import { saveSnapshot } from '../../lib/snapshots/save.ts';
 import { openStore } from '../../lib/snapshots/site.ts';
 import { startEstate } from '../tokens/estate.ts';
@@ -26,6 +27,19 @@ export async function startSavedEstate(product: Product, cluster: any = {}, opti
     async save(reason: Reason = 'manual', more: any = {}) {
       const { run, cluster: declared, store } = await open(more);
       return saveSnapshot(run, declared, store, reason);
+    },
+    /** What the function does on its schedule. */
+    async keep(more: any = {}) {
+      const run = estate.run(more);
+      const site = { account: '123456789012', region: 'us-east-1', stackBuckets: [] };
+      const summary = await keepSnapshots(run, {
+        site,
+        clusters: run.manifest.clusters,
+        prune: true,
+        ...more,
+      });
+      await run.close();
+      return { ...summary, events: run.events };
     },
     list: async () => (await open()).store.list(),
   };

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import * as sdk from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import { MINUTE, SECOND } from '../../core/clock.ts';
+import { MINUTE, SECOND, type Clock } from '../../core/clock.ts';
 import { messageOf, StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import type { Body } from '../http/body.ts';
@@ -23,15 +23,19 @@ export interface UnfinishedUpload {
 
 /** An object has no bound on its size, so only silence and the run's deadline end a call. */
 const HANDLER = { connectionTimeout: 3 * SECOND, socketTimeout: MINUTE };
+/** The SDK measures skew in whole seconds, which would shuffle the saves of a host that keeps good time. */
+const LEAST_SKEW = MINUTE;
 
 /** The calls that Steward makes to one bucket of S3. S3 refuses each of them unless `owner` owns the bucket. */
 export class Bucket {
   readonly name: string;
   readonly #target: { readonly Bucket: string; readonly ExpectedBucketOwner: string };
   readonly #client: sdk.S3Client;
+  readonly #clock: Clock;
 
   constructor(timing: Timing, name: string, owner: string, settings: sdk.S3ClientConfig = {}) {
     this.name = name;
+    this.#clock = timing.clock;
     this.#target = { Bucket: name, ExpectedBucketOwner: owner };
     this.#client = new sdk.S3Client({
       maxAttempts: 1,
@@ -51,6 +55,12 @@ export class Bucket {
           }),
       { step: 'initialize', priority: 'high' },
     );
+  }
+
+  /** The time by S3's clock, within a minute, once a call has been made. The host's own may be hours off. */
+  now(): number {
+    const { systemClockOffset: skew } = this.#client.config;
+    return this.#clock.now() + (Math.abs(skew) > LEAST_SKEW ? skew : 0);
   }
 
   async blocksPublicAccess(): Promise<boolean> {

@@ -66,8 +66,7 @@ const IN_IAM = {
   Upload: 'PutObject',
 };
 /** What only the deployed functions call, and what needs no permission. */
-const NOT_FOR_OPERATORS =
-  /^(autoscaling:|sqs:|s3:DeleteObjectVersion|s3:ListBucketMultipartUploads|sts:GetCallerIdentity)/;
+const NOT_FOR_OPERATORS = /^(autoscaling:|sqs:|sts:GetCallerIdentity)/;
 
 test("every call that Steward can make to AWS is in an operator's policy, or is only a function's", () => {
   const actions = sourcesIn('cli', 'lib').flatMap((source) => {
