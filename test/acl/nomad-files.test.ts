@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { startNomadEnterprise } from '../support/nomad-enterprise.ts';
@@ -63,6 +64,7 @@ it("a file that Nomad's CLI applied plans as no change, from that file and from 
     { NOMAD_ADDR: agent.address, NOMAD_TOKEN: agent.token },
     folder,
   );
+  writeFileSync(join(folder, 'printed.json'), JSON.stringify(await api('GET', 'quota/default-quota')));
   const from = (files: Record<string, string>) =>
     Object.fromEntries(Object.entries(files).map(([name, file]) => [name, { from: join(folder, file) }]));
   const fromFiles = {
@@ -86,6 +88,7 @@ it("a file that Nomad's CLI applied plans as no change, from that file and from 
   const edits = async (declared: object) =>
     (await plan(declared)).changes.flatMap(({ fields }) => fields.map(({ field }) => field));
   expect(await edits(fromFiles)).toEqual(Array(12).fill('owner'));
+  expect(await edits({ quotas: from({ 'default-quota': 'printed.json' }) })).toEqual(['owner']);
   expect(await edits(keys)).toEqual(Array(8).fill('owner'));
 
   // What Steward writes from each file is what the CLI wrote.

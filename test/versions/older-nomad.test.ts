@@ -41,6 +41,15 @@ it('a host volume, or a right to one, names the version that it needs', async ()
   );
 });
 
+it("a pool's TTL names the version that it needs, unless it is the default", async () => {
+  const { failures } = await attempt({
+    nodePools: { a: { nodeIdentityTtl: '1h' }, b: { nodeIdentityTtl: '1d' } },
+  });
+  expect(failures).toMatchObject([
+    { message: expect.stringContaining('`nodeIdentityTtl` (it needs Nomad 1.11)') },
+  ]);
+});
+
 // Last, since it upgrades the server.
 it('A1: a field that is dropped fails the sync once and locks nobody out, and is sent again after an upgrade', async () => {
   const keys = {

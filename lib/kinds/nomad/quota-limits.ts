@@ -32,8 +32,8 @@ const namedOrLabelled = (name: unknown, rest: Mapping): [unknown, Mapping][] =>
 
 function countOf(device: Mapping): unknown {
   const [count = '0', rest] = take(device, 'count');
-  if (Object.values(rest).some((value) => value !== null)) throw new Error('A device has only a `count`.');
-  return count ?? '0';
+  if (Object.keys(rest).length > 0) throw new Error('A device has only a `count`.');
+  return count;
 }
 
 /** One region's block has its limits in `region_limit` and, from before Nomad 1.10, `variables_limit`. */
@@ -93,6 +93,14 @@ export const limits = hinted(z.record(text, regionLimit).default({}), {
   respell: byName('region', (region, limit) => [[region, inRegion(limit)]]),
 }).describe('Limits by region. A region that has none is not limited.');
 
+/** JSON that was printed from a cluster has every field, also those that no limit uses. */
+function withoutUnset(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutUnset);
+  if (!isPlainObject(value)) return value;
+  const set = Object.entries(value).filter(([, one]) => one !== null && one !== '0');
+  return Object.fromEntries(set.map(([key, one]) => [key, withoutUnset(one)]));
+}
+
 /** The keys in the JSON of `nomad quota init` that `nomad quota apply` does not read, with those that it does. */
 const JSON_KEYS = new Map(
   Object.entries({ NodePool: 'NodePools', Variables: 'VariablesMB', HostVolumes: 'HostVolumesMB' }),
@@ -101,7 +109,7 @@ const JSON_KEYS = new Map(
 export const adaptQuota: NonNullable<Hint['include']> = (file, warn, ...place) => {
   const quota = adaptNamed(file, warn, ...place);
   if (!Array.isArray(quota.Limits)) return quota;
-  const Limits = quota.Limits.map((limit: unknown) => {
+  const Limits = quota.Limits.map(withoutUnset).map((limit) => {
     if (!isPlainObject(limit) || !isPlainObject(limit.RegionLimit)) return limit;
     const { NodePool, Storage, ...rest } = limit.RegionLimit;
     const { Variables, HostVolumes, ...storage } = isPlainObject(Storage) ? Storage : {};
