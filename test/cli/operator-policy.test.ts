@@ -13,7 +13,7 @@ const WORDS = {
   ACCOUNT: '123456789012',
   NAME: 'prod',
   SECRET: 'theirs',
-  PARAMETER: 'their/token',
+  PARAMETER: 'their/*',
   BUCKET: 'backups',
   BUS: 'default',
 };
@@ -32,7 +32,7 @@ const manifestAt = (address: string) => ({
       address,
       credential: { secret: 'prod/mesh/credential' },
       snapshots: {},
-      policies: { web: { rules: 'service "web" { policy = "write" }' } },
+      policies: { web: { rules: { parameter: '/their/rules' } } },
       tokens: {
         web: {
           policies: ['web'],
@@ -75,6 +75,7 @@ test('each command makes only the calls that the policies for its task allow', a
   aws.s3.createBucket('backups');
   const put = (Name: string, Type: string, Value: string) =>
     aws.parameters.perform('PutParameter', { Name, Type, Value });
+  put('/their/rules', 'String', 'service "web" { policy = "write" }');
   put('/their/token', 'SecureString', NO_TOKEN);
   put(`${bucketsPath('prod')}/backups`, 'String', 'backups');
   const env = { ...aws.env, CONSUL_HTTP_TOKEN: consul.token, STEWARD_EVENT_BUS: 'default' };
