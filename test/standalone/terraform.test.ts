@@ -61,6 +61,23 @@ output "steward" {
 }
 `;
 
+const ROOT_WITH_OWN = `${PROVIDER}
+resource "aws_s3_bucket" "own" {}
+resource "aws_security_group" "own" {}
+resource "aws_sns_topic" "own" {}
+module "steward" {
+  source = "./${OUT}"
+
+  vpc               = { id = "vpc-1", subnet_ids = ["a"] }
+  addresses         = { apps = "https://late.invalid:4646" }
+  bucket            = aws_s3_bucket.own
+  security_group    = aws_security_group.own
+  alarm_topic       = aws_sns_topic.own
+  alarms            = false
+  ec2_state_changes = true
+}
+`;
+
 test('OpenTofu applies the module on moto, refuses what is stale, and keeps the zips of a rollback', async () => {
   const moto = await startMoto();
   onTestFinished(moto.stop);
@@ -179,4 +196,9 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
   appendFileSync(join(cwd, 'read.hcl'), '\n');
   await onCutDown(() => tofu(cwd, 'destroy', '-auto-approve'));
   expect(await askMoto('DescribeStacks')).toContain('does not exist');
+
+  writeFileSync(join(cwd, 'main.tf'), ROOT_WITH_OWN);
+  await shell('steward synth --vpc --alarm-topic --no-alarms --ec2-state-changes');
+  const planned = (await tofu(cwd, 'plan')).match(/(?<=# module.steward.)\w+(?=\S+ will be created)/g);
+  expect(new Set(planned)).toEqual(new Set(['aws_cloudformation_stack', 'aws_s3_object', 'terraform_data']));
 }, 600_000);
