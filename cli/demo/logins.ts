@@ -4,13 +4,14 @@ import * as z from 'zod';
 import { hasCode } from '../../lib/core/errors.ts';
 import { reportSchema } from '../../lib/reconcile/result.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
+import { steward } from './command-line.ts';
 import { verify, type DemoContext } from './context.ts';
 
 const ISSUER = 'https://ci.example.com';
 
 const loginReply = z.object({ Type: z.string(), Roles: z.array(z.object({ Name: z.string() })).nullable() });
 
-/** A JWT method is synced and used, then opened to everyone by hand, and put back. */
+/** A JWT method is synced and used, then opened to everyone by hand, put back, and removed. */
 export async function showLogins(context: DemoContext): Promise<void> {
   const { nomad, aws, say } = context;
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -32,7 +33,8 @@ export async function showLogins(context: DemoContext): Promise<void> {
       },
     },
   };
-  const syncer = deployFunction(aws, { name: 'demo', clusters: { apps: cluster } }, 'sync-acl');
+  const manifest = { name: 'demo', clusters: { apps: cluster } };
+  const syncer = deployFunction(aws, manifest, 'sync-acl');
   const sync = async (): Promise<string[]> =>
     reportSchema.parse(await syncer.invoke({})).changes.map(({ action, kind }) => `${action} ${kind}`);
 
@@ -52,7 +54,7 @@ export async function showLogins(context: DemoContext): Promise<void> {
     }
   }
 
-  say('The manifest lets builds of the repository "shop" log in with a JWT, as the role "deployer".');
+  say('The manifest lets builds of "shop" log in with a JWT, as the role "deployer".');
   verify(
     context,
     (await sync()).length === 4,
@@ -62,10 +64,23 @@ export async function showLogins(context: DemoContext): Promise<void> {
   verify(context, (await logIn('blog')) === 'nothing', 'A build of "blog" is refused.');
   verify(context, (await sync()).length === 0, 'A second sync has nothing to do.');
 
+  say('Who may submit a job now?');
+  const answer = await steward(context, manifest, 'who-can apps submit-job namespace/default');
+  verify(
+    context,
+    /^login .*ci.*\n +via: role deployer/m.test(answer),
+    'The logins of "ci" may, by the role "deployer".',
+  );
+
   say('Someone adds a rule by hand that gives every login full control.');
   await nomad.api('POST', '/v1/acl/binding-rule', { AuthMethod: 'ci', BindType: 'management' });
   verify(context, (await logIn('blog')) === 'management', 'Now "blog" gets a management token.');
   verify(context, (await sync()).join() === 'delete binding rule', 'The next sync deletes that rule.');
   const isRestored = (await logIn('blog')) === 'nothing' && (await logIn('shop')) === 'deployer';
   verify(context, isRestored, '"blog" is refused again, and "shop" is still a deployer.');
+
+  say('The auth method leaves the manifest, and that is deployed.');
+  const edited = { ...manifest, clusters: { apps: { ...cluster, authMethods: {} } } };
+  await deployFunction(aws, edited, 'sync-acl').invoke({});
+  verify(context, (await logIn('shop')) === 'nothing', 'A build of "shop" can no longer log in.');
 }

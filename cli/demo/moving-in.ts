@@ -17,7 +17,7 @@ export async function showMovingIn(context: DemoContext): Promise<void> {
   const { nomad, aws, clusters, say } = context;
   const works = (token: string): Promise<boolean> => accepts(nomad.api, '/v1/nodes', token);
 
-  say(`Someone once made a token by hand, and put it in one field of the secret ${SECRET}.`);
+  say(`Someone once made a token by hand, and put it in ${SECRET}.`);
   await nomad.api('POST', '/v1/acl/policy/monitoring', {
     Name: 'monitoring',
     Rules: 'node { policy = "read" }',
@@ -43,10 +43,10 @@ export async function showMovingIn(context: DemoContext): Promise<void> {
     verify(
       context,
       found?.class === 'hand-made' && found.findings.includes('never-expires'),
-      'audit finds it: hand-made, and it never expires',
+      '`steward audit` finds it: hand-made, and it never expires.',
     );
 
-    say('Steward rotates a successor, and delivers it to that field.');
+    say("Steward rotates a successor, and delivers it to that secret's field.");
     const deliver = [{ secretsManager: { name: SECRET, field: 'nomad_token' } }];
     const tokens = { monitoring: { policies: ['monitoring'], deliver } };
     await deployRotation(aws, { name: 'moved-in', clusters: { nomad: { ...clusters.nomad, tokens } } });
@@ -54,16 +54,16 @@ export async function showMovingIn(context: DemoContext): Promise<void> {
     verify(
       context,
       now.nomad_token !== old.SecretID && (await works(now.nomad_token)),
-      'the field holds a new token, which works',
+      'The field holds a new token, which works.',
     );
-    verify(context, now.pager_key === 'theirs', 'the other field is as it was');
-    verify(context, await works(old.SecretID), 'the hand-made token still works');
+    verify(context, now.pager_key === 'theirs', 'The other field is as it was.');
+    verify(context, await works(old.SecretID), 'The hand-made token still works.');
 
     say('`steward retire` takes its rights away, and `--undo` gives them back.');
     const request = { cluster: selectCluster(manifest, 'nomad'), accessors: [old.AccessorID], exported: [] };
     await retire(run, { ...request, action: 'retire' });
-    verify(context, !(await works(old.SecretID)), 'retired, it is refused');
+    verify(context, !(await works(old.SecretID)), 'Once retired, it is refused.');
     await retire(run, { ...request, action: 'undo' });
-    verify(context, await works(old.SecretID), 'restored, it works again');
+    verify(context, await works(old.SecretID), 'After --undo, it works again.');
   });
 }

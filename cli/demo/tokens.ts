@@ -16,16 +16,10 @@ interface Consumer {
 }
 
 /** Reads the secret as any consumer would, and returns the means to try that token later. */
-function readToken(
-  { aws }: DemoContext,
-  { id, api, path }: Consumer,
-): { name: string; call: () => Promise<boolean> } {
+function readToken({ aws }: DemoContext, { id, api, path }: Consumer): () => Promise<boolean> {
   const { SecretString } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
   const stored = parseStoredToken(new Sensitive(SecretString));
-  return {
-    name: `${id} ${stored?.accessor_id.slice(0, 8)}, GET ${path}`,
-    call: () => accepts(api, path, stored?.secret_id.reveal() ?? ''),
-  };
+  return () => accepts(api, path, stored?.secret_id.reveal() ?? '');
 }
 
 export async function showTokens(context: DemoContext): Promise<void> {
@@ -50,30 +44,34 @@ export async function showTokens(context: DemoContext): Promise<void> {
     await consul.api('PUT', '/v1/acl/policy', { Name: 'read-cluster', Rules: 'operator = "read"' });
   }
 
-  async function expectAll(held: ReturnType<typeof readToken>[], age: string, works: boolean): Promise<void> {
-    for (const { name, call } of held) {
-      verify(context, (await call()) === works, `${age} token ${works ? 'works' : 'is refused'}: ${name}`);
-    }
+  async function expectAll(held: (() => Promise<boolean>)[], works: boolean, claim: string): Promise<void> {
+    const accepted = await Promise.all(held.map((call) => call()));
+    verify(
+      context,
+      accepted.every((one) => one === works),
+      claim,
+    );
   }
 
-  say('Secrets Manager takes the bundled rotate-token function through its four steps.');
+  say(
+    `The manifest declares ${consumers.map(({ id }) => id).join(' and ')}, and Secrets Manager rotates them.`,
+  );
   await deployRotation(aws, manifest);
   const sweeper = deployFunction(aws, manifest, 'sweep-tokens');
   await sweeper.invoke({ dryRun: true });
   const old = consumers.map((consumer) => readToken(context, consumer));
-  await expectAll(old, 'the first', true);
+  await expectAll(old, true, 'Each secret holds a token that its cluster accepts.');
 
-  say(`It rotates again, and a sweep runs within the grace (${GRACE / SECOND} s here, an hour by default).`);
+  say(`It rotates again. The grace is ${GRACE / SECOND} seconds here, and an hour by default.`);
   for (const { id } of consumers) aws.secrets.rotateSecret({ SecretId: `demo/${id}` });
   await aws.secrets.idle();
   await sweeper.invoke({});
   const fresh = consumers.map((consumer) => readToken(context, consumer));
-  await expectAll(fresh, 'the new', true);
-  await expectAll(old, 'the old', true);
+  await expectAll([...fresh, ...old], true, 'The new tokens work, and so do the old ones.');
 
-  say('The grace ends, and sweep-tokens runs again.');
+  say('The grace ends, and the sweep runs.');
   await setTimeout(GRACE);
   await sweeper.invoke({});
-  await expectAll(old, 'the old', false);
-  await expectAll(fresh, 'the new', true);
+  await expectAll(old, false, 'The old tokens are refused.');
+  await expectAll(fresh, true, 'The new ones still work.');
 }

@@ -43,9 +43,7 @@ export async function showVolumes(context: DemoContext): Promise<void> {
     aws.events.filter(({ DetailType, Detail }) => DetailType === 'Volume Ready' && Detail.name === 'data')
       .length;
 
-  say(
-    `Every storage node should have a volume "data". Auto Scaling launches ${INSTANCE}, which is still booting.`,
-  );
+  say('Every storage node should have a volume "data". Auto Scaling launches one.');
   verify(context, await isKept(), 'The instance is not a node yet, so its event stays in the queue.');
 
   say('The node joins Nomad, and the queue delivers the event again.');

@@ -5,8 +5,8 @@ const GAP = '  ';
 
 const widthOf = (text = ''): number => stripVTControlCharacters(text).length;
 
-/** A pipe or a file gets each row on one line, for `grep` and `awk`. */
-const terminalWidth = (): number => (process.stdout.isTTY && process.stdout.columns) || Infinity;
+/** Unless `COLUMNS` is exported, a pipe or a file gets each row on one line, for `grep` and `awk`. */
+const terminalWidth = (): number => process.stdout.columns || Number(process.env.COLUMNS) || Infinity;
 
 /** The columns that fit side by side, from the left. The first always stays. */
 function columnsThatFit(widths: readonly number[], room: number): Set<number> {
