@@ -16,6 +16,7 @@ const LONG = [
   'test/issuing/expiry.test.ts',
   'test/issuing/tls.test.ts',
   'test/nodes/data-disk.test.ts',
+  'test/snapshots/{disaster,restore,restore-faults,verify}.test.ts',
   'test/tokens/bootstrap.test.ts',
   'test/snapshots/faults.test.ts',
   'test/infra/snapshots.test.ts',

@@ -99,7 +99,7 @@ export const outgoingEvents = {
   'Token Issue Failed': noLogin,
   'Issued Token Revoked': login.pick({ cluster: true, access: true, identity: true }).extend({
     accessorId: z.string(),
-    reason: z.enum(['undeclared', 'role-removed', 'grant-removed', 'past-max-ttl', 'unclaimed']),
+    reason: z.enum(['undeclared', 'role-removed', 'grant-removed', 'past-max-ttl', 'unclaimed', 'restored']),
   }),
   'Token Changed': z.object({ cluster, changes: z.array(recordedChange) }),
   'Management Token Found': z.object({

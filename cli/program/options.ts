@@ -26,6 +26,11 @@ export const overwrite = new Option('--overwrite', "replace a value that is not 
   'all',
 ]);
 
+export const acceptEmpty = new Option(
+  '--accept-empty <volumes>',
+  'let these volumes be made anew, if the cluster has lost their records',
+).argParser((keys, earlier?: string[]) => [...(earlier ?? []), ...keys.split(',')]);
+
 export const format = new Option('--format <format>', 'how to print it')
   .choices(['text', 'markdown'] as const)
   .default('text' as const);

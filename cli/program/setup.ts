@@ -1,5 +1,5 @@
 import { Option } from '@commander-js/extra-typings';
-import { examples, overwrite, yes } from './options.ts';
+import { acceptEmpty, examples, overwrite, yes } from './options.ts';
 import { program } from './root.ts';
 
 export function addSetupCommands(): void {
@@ -8,11 +8,7 @@ export function addSetupCommands(): void {
     .description("use your token once to mint Steward's own credential into its secret")
     .argument('<cluster>', 'a cluster of the manifest')
     .option('--bootstrap', "bootstrap a new cluster's ACL system, in place of using your token")
-    .option(
-      '--accept-empty <volumes>',
-      'on a rebuilt cluster, let these volumes be made anew',
-      (keys, earlier?: string[]) => [...(earlier ?? []), ...keys.split(',')],
-    )
+    .addOption(acceptEmpty)
     .addOption(overwrite)
     .addHelpText('after', examples('NOMAD_TOKEN=... steward init apps', 'steward init apps --bootstrap'))
     .action(async (name, options) =>

@@ -340,6 +340,11 @@ export const ERROR_CODES = {
     cause: 'The cluster has no snapshot, or none with that id.',
     remedy: 'Run `steward snapshot list`.',
   },
+  'open-bootstrap': {
+    cause:
+      "A restored snapshot matches a reset file that was left on Nomad's leader, so anyone can bootstrap.",
+    remedy: 'Delete `acl-bootstrap-reset` on each server.',
+  },
   'public-bucket': {
     cause: 'The bucket for snapshots does not block all public access, so nothing is saved in it.',
     remedy: 'Turn on all four of its Block Public Access settings.',

@@ -7,6 +7,8 @@ import { inAws, type Reference } from '../values/references.ts';
 import { parseStoredToken, type StoredToken } from '../values/stored-token.ts';
 import type { References } from './references.ts';
 
+type Origin = Pick<StoredToken, 'address' | 'region'>;
+
 const canonical = (address = ''): string =>
   URL.canParse(address) ? new URL(address).href.replace(/\/+$/, '') : address;
 
@@ -17,12 +19,12 @@ export const locate = (cluster: Cluster, address = cluster.address): string =>
   locationOf(address, cluster.type === 'nomad' ? cluster.region : undefined);
 
 /** Where a token was minted, if that is not where the cluster is said to be. */
-export function mintedElsewhere(cluster: Cluster, stored: StoredToken): string | undefined {
+export function mintedElsewhere(cluster: Cluster, stored: Origin): string | undefined {
   const there = locationOf(stored.address, stored.region);
   return there === locate(cluster) ? undefined : there;
 }
 
-export const maySend = (cluster: Cluster, stored: StoredToken): boolean =>
+export const maySend = (cluster: Cluster, stored: Origin): boolean =>
   !cluster.isAddressFromShell || canonical(stored.address) === canonical(cluster.address);
 
 export async function requireOrigin(

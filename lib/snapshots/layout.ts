@@ -13,7 +13,7 @@ import type { Cluster } from '../manifest/cluster.ts';
 import { inParameterStore, inSecretsManager } from '../values/references.ts';
 
 /** Why a snapshot was saved. */
-export type Reason = 'scheduled' | 'manual' | 'before-restore';
+export type Reason = 'scheduled' | 'manual' | 'before-restore' | 'after-restore';
 
 export interface Snapshot {
   /** When it was taken, in UTC and to the millisecond: `20261230-011322-123`. Ids sort as their times do. */

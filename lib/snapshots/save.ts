@@ -35,7 +35,9 @@ async function proveCredential(run: Run, cluster: Cluster, token: Sensitive): Pr
       `The credential of ${cluster.name} expires before this snapshot does, and a restore needs it. Run \`steward init ${cluster.name}\`, which mints one that does not.`,
     );
   }
-  return { format: 1, secret_id: token, accessor_id: self.accessor };
+  const { type, address = '' } = cluster;
+  const region = cluster.type === 'nomad' ? cluster.region : undefined;
+  return { format: 1, secret_id: token, accessor_id: self.accessor, type, address, region };
 }
 
 async function saveOnce(run: Run, cluster: Cluster, store: SnapshotStore, reason: Reason): Promise<Snapshot> {

@@ -26,6 +26,10 @@ const savedCredential = z.object({
   format: z.literal(1),
   secret_id: z.string().transform((value) => new Sensitive(value)),
   accessor_id: z.string(),
+  /** The cluster that it is of, and may be sent to. */
+  type: z.enum(['nomad', 'consul']),
+  address: z.string(),
+  region: z.string().optional(),
 });
 
 /** A token that works in a snapshot, whatever has become of it in the cluster. */

@@ -17,7 +17,7 @@ export async function directoryOf(run: Run, cluster: Cluster): Promise<TokenDire
   return cluster.type === 'nomad' ? nomadDirectory(client, run.clock) : consulDirectory(client);
 }
 
-export function classOf({ manifest }: Run, token: TokenEntry): TokenClass {
+export function classOf({ manifest }: Pick<Run, 'manifest'>, token: TokenEntry): TokenClass {
   const minter = readMarker(token)?.manifest;
   if (minter) return minter === manifest.name ? 'ours' : 'other-manifest';
   if (token.isBuiltIn) return 'built-in';

@@ -14,7 +14,7 @@ export interface ListedToken extends MarkedToken {
   readonly cluster: Cluster;
 }
 
-export const issuerOf = ({ type }: Cluster): Issuer<NomadTokenSpec | ConsulTokenSpec> =>
+export const issuerOf = ({ type }: Pick<Cluster, 'type'>): Issuer<NomadTokenSpec | ConsulTokenSpec> =>
   type === 'nomad' ? nomadIssuer : consulIssuer;
 
 export const tenancyOf = ({ type, spec }: TokenRights): Tenancy =>

@@ -12,7 +12,7 @@ import { planUpdates } from './host/update.ts';
 import { openCluster } from './plan.ts';
 
 /** Nothing tells which ids an on-demand declaration had, so only a person can say that all are back. */
-async function lackingVolumes(
+export async function lackingVolumes(
   reader: Reader,
   cluster: NomadCluster,
   declarations: HostVolumeDeclaration[],

@@ -38,7 +38,7 @@ export async function startConsul({
   secondary,
 }: ConsulOptions = {}): Promise<Consul> {
   const program = await findProgram('consul');
-  const grpcTls = await servesGrpcTls(program);
+  const hasPeering = await peersByDefault(program);
   const [daemon, wan] = await Promise.all([Daemon.create('consul'), reservePorts()]);
   const { http, rpc, gossip } = daemon.ports;
   const address = `http://${LOOPBACK}:${http}`;
@@ -62,8 +62,10 @@ export async function startConsul({
       serf_lan: gossip,
       serf_wan: wan.gossip,
       dns: -1,
-      ...(grpcTls && { grpc_tls: -1 }),
+      ...(hasPeering && { grpc_tls: -1 }),
     },
+    // It would dial the peers that a restored snapshot names.
+    ...(hasPeering && { peering: { enabled: false } }),
     retry_join_wan: secondary ? [secondary.of.wanAddress] : [],
     retry_interval_wan: '250ms',
     acl: {
@@ -94,8 +96,8 @@ export async function startConsul({
   return { address, token, wanAddress: `${LOOPBACK}:${wan.gossip}`, api, restart, stop };
 }
 
-/** From 1.14 a server takes a fixed gRPC port unless told not to; before that, the setting is an error. */
-async function servesGrpcTls(program: string): Promise<boolean> {
+/** From 1.14 a server peers, on a fixed gRPC port, unless told not to; before that, those settings are errors. */
+async function peersByDefault(program: string): Promise<boolean> {
   const { stdout } = await promisify(execFile)(program, ['version'], { env: cleanEnvironment() });
   const [, major = 0, minor = 0] = /(\d+)\.(\d+)/.exec(stdout)?.map(Number) ?? [];
   return major > 1 || minor >= 14;

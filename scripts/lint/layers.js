@@ -16,6 +16,7 @@ const LAYERS = [
   ['functions', 'lib/manifest/loader'],
   ['lib/deployment'],
   // Jobs
+  ['lib/snapshots/restore'],
   ['lib/diff', 'lib/issuing', 'lib/status', 'lib/uninstall', 'lib/watch', 'lib/who-can'],
   ['lib/tokens/credential', 'lib/tokens/migration', 'lib/tokens/sweep'],
   ['lib/tokens/rotation'],

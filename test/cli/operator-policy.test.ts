@@ -62,6 +62,8 @@ const COMMANDS: [command: string, tasks: Task[], error?: string][] = [
   ['exec mesh/web -- true', [read]],
   ['watch --secret prod/mesh/web --to token --once', [read]],
   ['snapshot list mesh', [read]],
+  ['snapshot verify mesh', [read, setUp]],
+  ['snapshot restore mesh --yes', ALL],
   ['--name prod login mesh/oncall', [login], 'There is no function'],
   ['import --tokens --secrets theirs', ALL],
   ['uninstall mesh --tokens keep --yes', ALL],

@@ -1,6 +1,6 @@
 import { SECOND } from '../../core/clock.ts';
 
-/** A reply that arrives faster than this is never cut short, however long it is. */
+/** A body that moves faster than this is never cut short, however long it is. */
 const SLOWEST_BYTES_PER_SECOND = 100_000;
 
 /** Ends one whole call: at its own time limit, or at the run's deadline. */
@@ -9,7 +9,7 @@ export class CallDeadline {
   readonly signal: AbortSignal = this.#controller.signal;
   readonly #run: AbortSignal;
   #timer: NodeJS.Timeout;
-  /** Milliseconds that the reply has earned since the timer was set. */
+  /** Milliseconds that the call has earned since the timer was set. */
   #earned = 0;
 
   constructor(timeLimit: number, run: AbortSignal) {
@@ -19,8 +19,8 @@ export class CallDeadline {
     if (run.aborted) this.#abort();
   }
 
-  extendFor(bytesReceived: number): void {
-    this.#earned += (bytesReceived / SLOWEST_BYTES_PER_SECOND) * SECOND;
+  extendFor(bytes: number): void {
+    this.#earned += (bytes / SLOWEST_BYTES_PER_SECOND) * SECOND;
   }
 
   /** undici heeds a signal only once it has connected. */

@@ -145,7 +145,7 @@ export class HttpClient {
     const headers = Object.fromEntries(
       Object.entries(this.#headers).map(([header, value]) => [header, value.reveal()]),
     );
-    const call = { name, method, path, headers, body: json, timeLimit };
+    const call = { name, method, path, headers, body: request.stream?.() ?? json, timeLimit };
     try {
       return await this.#connection.exchange(call, this.#timing.signal, async (status, body) => {
         if (status < 300) return read(body);

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Dispatcher } from 'undici';
 import { messageOf, StewardError } from '../../core/errors.ts';
@@ -34,7 +35,7 @@ interface Call {
   readonly method: string;
   readonly path: string;
   readonly headers: Record<string, string>;
-  readonly body: string | undefined;
+  readonly body: string | Body | undefined;
   readonly timeLimit: number;
 }
 
@@ -103,12 +104,16 @@ export class Connection {
       throw new StewardError(code, message, details);
     };
 
+    async function* earningTime(chunks: Body): Body {
+      for await (const chunk of chunks) {
+        deadline.extendFor(chunk.length);
+        yield chunk;
+      }
+    }
+
     async function* receive(chunks: Body): Body {
       try {
-        for await (const chunk of chunks) {
-          deadline.extendFor(chunk.length);
-          yield chunk;
-        }
+        yield* earningTime(chunks);
       } catch (error) {
         fail(error);
       }
@@ -120,7 +125,7 @@ export class Connection {
       method: call.method,
       path: route.pathPrefix + call.path,
       headers: { host: route.host, ...call.headers },
-      body: call.body,
+      body: typeof call.body === 'object' ? Readable.from(earningTime(call.body)) : call.body,
       signal,
     };
     try {

@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import type { Retry } from '../../core/error-codes.ts';
 import { StewardError, type ErrorDetails } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
+import type { Body } from './body.ts';
 
 /** What a product's client knows about its server. */
 export interface Dialect {
@@ -24,6 +25,8 @@ export interface Request<Reply> {
   readonly body?: unknown;
   /** In place of `body`: sent as it is. */
   readonly text?: Sensitive;
+  /** In place of `body`: bytes of any length, opened anew for each try. */
+  readonly stream?: () => Body;
   /** Whether sending it twice does no harm. By default, only a GET or a DELETE. */
   readonly repeatable?: boolean;
   /** Milliseconds for one try, from sending it to the reply's last byte. By default, 20 seconds. */

@@ -33,8 +33,12 @@ async function chooseToken(run: Run, { arn, current, labels }: Secret): Promise<
   });
 }
 
-function alreadyBootstrapped({ name, type }: Cluster, resetIndex = 'the reset index'): StewardError {
-  const withToken = `Set ${VARIABLES[type].token} to a management token, and run \`steward init ${name}\` without --bootstrap.`;
+function alreadyBootstrapped(
+  { name, type }: Cluster,
+  then: string,
+  resetIndex = 'the reset index',
+): StewardError {
+  const withToken = `Set ${VARIABLES[type].token} to a management token, and ${then}.`;
   const folder = type === 'nomad' ? '`server` folder of the data directory' : 'data directory';
   const reset = `If nobody has one, write ${resetIndex} to \`acl-bootstrap-reset\` in the ${folder} on the leader, and bootstrap again.`;
   const orLost = type === 'consul' ? ', or by a call whose reply was lost' : '';
@@ -46,14 +50,20 @@ function alreadyBootstrapped({ name, type }: Cluster, resetIndex = 'the reset in
 /**
  * Bootstraps a cluster's ACL system, and returns the token, which it keeps in the credential's secret until
  * `endBootstrap`. It can be run again from wherever it stopped. The secret must have a value, or the token becomes that.
+ * `withToken` is what a person should do with a management token, if the cluster has had one.
  */
-export async function bootstrap(run: Run, cluster: Cluster, secret: Secret): Promise<Sensitive> {
+export async function bootstrap(
+  run: Run,
+  cluster: Cluster,
+  secret: Secret,
+  withToken = `run \`steward init ${cluster.name}\` without --bootstrap`,
+): Promise<Sensitive> {
   const chosen = await chooseToken(run, secret);
   const { token, resetIndex } = await issuerOf(cluster).bootstrap(await run.connect(cluster, null), chosen);
   if (!token) {
     // A repeat is refused like anyone else's call, so only a login tells whose call won.
     if (await logInAs(run, cluster, chosen)) return chosen;
-    throw alreadyBootstrapped(cluster, resetIndex);
+    throw alreadyBootstrapped(cluster, withToken, resetIndex);
   }
   if (token.reveal() !== chosen.reveal()) {
     // Consul before 1.15 picks its own. This is the only copy, so no failure to store it is taken as final.

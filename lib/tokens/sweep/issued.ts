@@ -26,6 +26,21 @@ export function whyEnd(cluster: Cluster | undefined, token: ShortToken, now: num
   return now >= token.createdAt + entry.spec.expirationTtl ? 'past-max-ttl' : undefined;
 }
 
+export const issuedEndingStep = (cluster: Cluster, token: ShortToken, reason: EndReason): TokenStep => ({
+  change: {
+    cluster: cluster.name,
+    kind: ISSUED_TOKEN,
+    name: `${token.access} for ${token.identity}`,
+    action: 'delete',
+    fields: [
+      { field: 'accessorId', before: token.accessor },
+      { field: STATE, before: reason },
+    ],
+  },
+  needs: [],
+  write: (run) => revokeIssued(run, cluster, token, reason),
+});
+
 export function planIssued(
   manifest: Manifest,
   scope: Scope,
@@ -46,17 +61,7 @@ export function planIssued(
     const issuer = [cluster, ...manifest.clusters].find((one) => issuedTag(here, one) === token.tag);
     const reason = (issuer ?? cluster) === cluster && whyEnd(issuer, token, now);
     if (!reason) return [];
-    const change = {
-      cluster: cluster.name,
-      kind: ISSUED_TOKEN,
-      name: `${token.access} for ${token.identity}`,
-      action: 'delete' as const,
-      fields: [
-        { field: 'accessorId', before: token.accessor },
-        { field: STATE, before: reason },
-      ],
-      ...(isKept && { left, grantsAccess: true as const }),
-    };
-    return [{ change, needs: [], write: (run) => revokeIssued(run, cluster, token, reason) }];
+    const step = issuedEndingStep(cluster, token, reason);
+    return [isKept ? { ...step, change: { ...step.change, left, grantsAccess: true } } : step];
   });
 }

@@ -49,10 +49,12 @@ export function whyLeave({ token, prune, isHere, isRead }: Orphan): string | und
   return undefined;
 }
 
-function secretsReadBy({ clusters }: Manifest): string[] {
+/** Tells whether the manifest reads a token's secret. */
+export function isReadBy({ clusters }: Manifest): (token: ListedToken) => boolean {
   const credentials = clusters.flatMap((cluster) => CREDENTIAL_KEYS.map((key) => credentialAt(cluster, key)));
   const sources = [...credentials, ...clusters.flatMap(aclSecrets)].filter(inSecretsManager);
-  return distinct(sources.map(({ secret }) => secret));
+  const read = distinct(sources.map(({ secret }) => secret));
+  return ({ secret }) => read.some((id) => refersTo(id, secret.arn));
 }
 
 /** `undeclared` are those of the cluster's tokens that bear the manifest's name, and whose secret it does not declare. */
@@ -73,7 +75,7 @@ export async function planOrphans(
   );
   if (ours.length === 0) return { warnings };
 
-  const read = secretsReadBy(manifest);
+  const isRead = isReadBy(manifest);
   const reading = await places.ofAll(declaredTokens(manifest));
   const unnoted = distinct(ours.filter(({ graceEnds }) => !graceEnds).map(({ secret }) => secret.arn));
   const counts = { removed: unnoted.length, kept: inventory.declared.length };
@@ -86,7 +88,7 @@ export async function planOrphans(
       token,
       prune: scope.prune || cluster.prune,
       isHere: inventory.here !== undefined || found !== undefined,
-      isRead: read.some((id) => refersTo(id, token.secret.arn)),
+      isRead: isRead(token),
     });
     const { change, ...step } = revocationStep(token, 'undeclared');
     if (left) return [{ ...step, change: { ...change, left, grantsAccess: true } }];

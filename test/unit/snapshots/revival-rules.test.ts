@@ -1,0 +1,18 @@
+import { expect, test } from 'vitest';
+import { fateOf } from '../../../lib/snapshots/restore/revival-rules.ts';
+import { versionDigest } from '../../../lib/tokens/marker.ts';
+
+const facts = { token: { version: versionDigest('old') }, isWanted: true, current: 'new', successors: [] };
+const replacing = (version: string) => ({ successors: [{ replaces: versionDigest(version) }] });
+
+test.each([
+  ['was replaced before the restore', {}, 'replaced'],
+  ['was replaced by one that the restore lost and renewed', replacing('lost'), 'replaced'],
+  ['is still current', { current: 'old' }, 'keep'],
+  ['was replaced only after the restore', replacing('old'), 'keep'],
+  ['has left the manifest, and is still in its secret', { isWanted: false, current: 'old' }, 'undeclared'],
+  ['has left the manifest, with its secret', { isWanted: false, current: undefined }, 'undeclared'],
+  ['is wanted, and has lost its secret', { current: undefined }, 'unknown'],
+])('B2: a token in a snapshot that %s', (_, differences, fate) => {
+  expect(fateOf({ ...facts, ...differences })).toBe(fate);
+});
