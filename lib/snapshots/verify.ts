@@ -63,7 +63,11 @@ async function countContents(client: HttpReader, type: Cluster['type']): Promise
 
 /** Consul puts back the token that a server is configured with, which the snapshot does not hold. */
 async function countTokens(client: HttpReader, asServer: HttpReader, type: Cluster['type']): Promise<number> {
-  const accessors = await client.list('/v1/acl/tokens', z.object({ AccessorID: z.string() }), (one) => one.AccessorID);
+  const accessors = await client.list(
+    '/v1/acl/tokens',
+    z.object({ AccessorID: z.string() }),
+    (one) => one.AccessorID,
+  );
   const own = await issuerOf({ type }).self(asServer);
   return accessors.filter((accessor) => accessor !== own?.accessor).length;
 }
@@ -107,13 +111,11 @@ export async function verifySnapshot(
   const clientOf = (token: Sensitive): HttpClient => new HttpClient(connection, dialect, token, reader);
   const asServer = clientOf(new Sensitive(server.token));
   try {
-    await sendSnapshot(asServer, type, store, snapshot).catch(
-      (error: unknown) => {
-        throw new StewardError('broken-snapshot', messageOf(error), {
-          remedy: `A server may not load what a later version or another edition saved, so put the \`${type}\` that ${cluster.name} runs first on PATH.`,
-        });
-      },
-    );
+    await sendSnapshot(asServer, type, store, snapshot).catch((error: unknown) => {
+      throw new StewardError('broken-snapshot', messageOf(error), {
+        remedy: `A server may not load what a later version or another edition saved, so put the \`${type}\` that ${cluster.name} runs first on PATH.`,
+      });
+    });
     const client = clientOf(saved);
     if (!(await poll(reader, LOADING_PATIENCE, () => issuerOf({ type }).self(client)))) {
       throw new StewardError('denied', `The credential that was saved with ${snapshot.id} is refused in it`, {

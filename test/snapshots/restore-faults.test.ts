@@ -47,7 +47,11 @@ async function prepare(cluster: Cluster) {
       ?.parts?.join('');
     // A run whose last write lost its reply has finished without knowing it.
     if (!first?.finished && !(hasArrived && isRecorded?.includes('finished')))
-      expect(await estate.restore({ id }), label).toMatchObject({ failures: [], finished: true, sent: !hasArrived });
+      expect(await estate.restore({ id }), label).toMatchObject({
+        failures: [],
+        finished: true,
+        sent: !hasArrived,
+      });
 
     expect(await cluster.read('key'), label).toBe(hasArrived ? 'since' : 'saved');
     for (const secret of revoked) expect(await cluster.works(secret), label).toBe(false);
