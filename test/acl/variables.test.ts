@@ -68,6 +68,14 @@ it('A4: gives each value as it was written, and shows only what the manifest its
   expect(aws.calls).toHaveLength(2);
 });
 
+it("puts a secret in the place of a file's placeholder, and marks that", async () => {
+  const from = join(folderWith({ f: 'items { password = "CHANGE-ME", mode = "live" }' }), 'f');
+  await sync(shop({ from }));
+  const { changes } = await sync(shop({ from, itemsFrom: secretWith('{"password":"real"}')[0] }));
+  expect(changes).toMatchObject([{ fields: [{ field: 'items.password', widens: true }] }]);
+  expect(await items()).toEqual({ password: 'real', mode: 'live' });
+});
+
 it('A1: a quiet sync of 500 variables writes nothing, and reads each secret once', async () => {
   const sources = Array.from({ length: 250 }, () => secretWith('{"user":"a","password":"b"}')[0]);
   const declared = [...sources, ...sources].map((itemsFrom, index) => [`v${index}`, { itemsFrom }]);

@@ -10,16 +10,19 @@ import type { Edit } from '../widening.ts';
 export function sharesSecret(
   { field, after }: Edit,
   _isNew: boolean,
-  declared: VariablePath & { items: object },
+  declared: VariablePath & { items: object; maskedItems?: object },
 ): string | undefined {
   if (isEmpty(after) || !field.startsWith('items')) return undefined;
-  const isNamed = Object.hasOwn(declared.items, field.slice('items.'.length));
+  const item = field.slice('items.'.length);
+  const isNamed = Object.hasOwn(declared.items, item);
   const secrets = referencesIn(declared)
     .filter(({ path }) => (isNamed ? path.join('.') === field : path[0] === 'itemsFrom'))
     .flatMap(({ reference }) => (inAws(reference) ? titleOf(reference) : []));
   if (secrets.length === 0) return undefined;
   const workload = workloadAt(declared.namespace + SEPARATOR + declared.path);
   const readers = 'whoever may read this variable';
-  const who = workload ? `${describeWorkload(workload)} and ${readers} gain` : `${readers} gains`;
-  return `${who} a value of ${secrets.join(' or ')}`;
+  const who = workload ? `${describeWorkload(workload)} and ${readers}` : readers;
+  const mayBeFromFile = !isNamed && Object.hasOwn(declared.maskedItems ?? {}, item);
+  const gains = workload ? 'gain' : 'gains';
+  return `${who} ${mayBeFromFile ? 'may gain' : gains} a value of ${secrets.join(' or ')}`;
 }

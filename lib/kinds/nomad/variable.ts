@@ -13,6 +13,7 @@ import {
   type ItemChanges,
   type VariablePath,
 } from '../../clients/nomad/variables.ts';
+import { isEmpty } from '../../core/empty.ts';
 import { StewardError } from '../../core/errors.ts';
 import { retryConflicts } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
@@ -35,6 +36,8 @@ export interface Variable extends VariablePath {
   /** `null` is an item to remove. */
   readonly items: Readonly<Record<string, Reference | null>>;
   readonly itemsFrom?: readonly Reference[] | undefined;
+  /** Those of its `from` file. */
+  readonly maskedItems?: Readonly<Record<string, Sensitive>>;
   readonly isLocked?: boolean;
 }
 
@@ -74,16 +77,15 @@ const variable = z
       )
       .default({})
       .describe(
-        'Text by item, which plans mask and a deployment carries. `items` win over these, and these over `itemsFrom`.',
+        'Text by item, which plans mask and a deployment carries. `itemsFrom` and `items` win over these.',
       ),
     items: z
       .record(text, payload)
       .default({})
       .describe('Values by item. One of these wins over the same key of `itemsFrom`.'),
   })
-  .transform(({ maskedItems, items, ...rest }) => ({ ...rest, items: { ...maskedItems, ...items } }))
   .refine(
-    ({ items, itemsFrom }) => itemsFrom?.length || Object.keys(items).length > 0,
+    ({ maskedItems, itemsFrom, items }) => itemsFrom?.length || !isEmpty({ ...maskedItems, ...items }),
     'needs `items` or `itemsFrom`.',
   );
 
@@ -101,7 +103,7 @@ const byName = z.record(text, variable).transform((declared, context) => {
   for (const [key, { path = key, ...rest }] of Object.entries(declared)) {
     const name = nameOf({ ...rest, path });
     const [issue] = variablePath.safeParse(path).error?.issues ?? [];
-    const tooLarge = sizeFault(writtenOut(rest.items));
+    const tooLarge = sizeFault(writtenOut({ ...rest.maskedItems, ...rest.items }));
     if (issue) refuse(context, issue.message, key);
     else if (tooLarge) refuse(context, `is too large. ${tooLarge}`, key);
     else if (all.has(name))
@@ -111,10 +113,11 @@ const byName = z.record(text, variable).transform((declared, context) => {
   return Object.fromEntries(all);
 });
 
-/** An item that is named wins over the same key of `itemsFrom`, and there a later source wins. */
-function itemsOf({ items, itemsFrom = [] }: Variable): Variable['items'] {
+/** A later source wins. The file comes first, so that its placeholder never takes the place of a secret. */
+function itemsOf({ maskedItems, itemsFrom = [], items }: Variable): Variable['items'] {
   const read = itemsFrom.filter((source) => source instanceof Sensitive);
-  return { ...Object.fromEntries(read.flatMap((source) => [...(fieldsAsText(source) ?? [])])), ...items };
+  const fields = read.flatMap((source) => [...(fieldsAsText(source) ?? [])]);
+  return { ...maskedItems, ...Object.fromEntries(fields), ...items };
 }
 
 /** By now each reference has been read, so a value is `Sensitive` or the manifest's own text. */
@@ -216,9 +219,11 @@ export const variables = defineKind(
       partsOf: (spec) => Object.keys(itemsOf(spec)),
       placeOf: itemPlace,
       fieldOf: (item) => `items.${item}`,
-      removing: ({ namespace, path }, items) => ({
+      removing: ({ namespace, path, itemsFrom }, items) => ({
         namespace,
         path,
+        // Only a diff has it, and would otherwise show it as leaving with these items.
+        itemsFrom,
         items: Object.fromEntries(items.map((item) => [item, null])),
       }),
     },
