@@ -48,39 +48,3 @@ export function trustsOthers(edit: Edit, isNew: boolean): string | undefined {
   if (edit.field === 'tokenLocality') return 'its logins work in every region or datacenter';
   return 'Steward cannot judge who else may then log in, or with which claims';
 }
-
-const DEFAULTS = new Map([
-  ['nodePoolConfig.default', 'pool'],
-  ['vaultConfig.default', 'Vault cluster'],
-  ['consulConfig.default', 'Consul cluster'],
-]);
-
-/** What a namespace's jobs may use and could not. A list of what is allowed allows all while it is empty. */
-export function loosensLimits(edit: Edit, isNew: boolean): string | undefined {
-  const { field, before, after } = edit;
-  const gain = (things: readonly unknown[]): string | undefined =>
-    things.length > 0 ? `its jobs may use ${things.join(', ')}` : undefined;
-  if (isNew) return undefined;
-  if (/\.(disabled\w+|denied)$/.test(field)) return gain(added({ before: after, after: before }));
-  const what = DEFAULTS.get(field);
-  if (what) return gain([`the ${what} ${isEmpty(after) ? 'default' : String(after)}`]);
-  if (isEmpty(before)) return undefined;
-  if (field === 'quota') return 'Steward cannot judge how much more its jobs may use';
-  if (/\.(enabled\w+|allowed)$/.test(field))
-    return gain(isEmpty(after) ? ['any that is not ruled out'] : added(edit));
-  return undefined;
-}
-
-/** A limit that is not set is none, and one below 0 allows nothing. */
-export function raisesQuota({ field, before, after }: Edit, isNew: boolean): string | undefined {
-  if (isNew || !field.startsWith('limits.') || before === undefined) return undefined;
-  if (after === undefined) return 'its namespaces no longer have this limit';
-  // Only a count of devices can be 0.
-  if (before === 0 || after === 0) return 'Steward cannot judge whether its namespaces may use more';
-  return Number(after) > Math.max(0, Number(before)) ? 'its namespaces may use more' : undefined;
-}
-
-export const lengthensIdentities = ({ field, before, after }: Edit, isNew: boolean): string | undefined =>
-  !isNew && field === 'nodeIdentityTtl' && (lengthOf(after) ?? 0) > (lengthOf(before) ?? 0)
-    ? "its nodes' identities last longer"
-    : undefined;

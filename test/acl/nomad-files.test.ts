@@ -29,7 +29,7 @@ EOT
     capabilities { disabled_task_drivers = ["raw_exec"] }
     node_pool_config { denied = ["gpu"] }
     vault { default = "pci", allowed = ["pci", "shared"] }
-    consul { default = "default" }`,
+    consul { default = "eu", allowed = [] }`,
   'web.json': { Name: 'web', Meta: null, ConsulConfiguration: { Default: '', Allowed: null, Denied: ['a'] } },
   'gpu.hcl': 'node_pool "gpu" {\n node_identity_ttl = "90m"\n meta { on = true }\n}',
   'arm.json': { Name: 'arm', NodeIdentityTTL: 3600e9 },
@@ -81,7 +81,7 @@ it("a file that Nomad's CLI applied plans as no change, from that file and from 
   const { keys, logs } = await imported();
   expect([keys.nodePools?.gpu, keys.namespaces?.pay, keys.quotas?.old, logs]).toMatchObject([
     { nodeIdentityTtl: '1h30m' },
-    { vaultConfig: { default: 'pci', allowed: ['pci', 'shared'] } },
+    { vaultConfig: { default: 'pci', allowed: ['pci', 'shared'] }, consulConfig: { allowed: ['eu'] } },
     { limits: { us: { storage: { variablesMb: 5 } }, eu: { devices: { 'a/gpu': 0 } } } },
     [],
   ]);
@@ -127,6 +127,14 @@ it("makes a quota before its namespace, keeps it while in use, and keeps a names
   proxy.reset();
   await sync({ namespaces: { team: { quota: '' } } }, { prune: true });
   await expect(api('GET', 'quota/small')).rejects.toThrow(/404/);
+});
+
+it('marks the end of an empty `allowed`, which allows only the default', async () => {
+  await api('POST', 'namespace/closed', { Name: 'closed', NodePoolConfiguration: { Allowed: [] } });
+  const { changes } = await plan({ namespaces: { closed: { nodePoolConfig: { denied: ['gpu'] } } } });
+  expect(changes[0]?.fields).toContainEqual(
+    expect.objectContaining({ field: 'nodePoolConfig.allowed', before: ['default'], widens: true }),
+  );
 });
 
 it('marks the deletion of a Sentinel policy in a plan', async () => {

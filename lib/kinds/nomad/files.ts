@@ -1,6 +1,6 @@
 // Adapts the files that Nomad's CLI takes, in HCL or JSON, reading them as it does.
 
-import { isPlainObject } from '../../core/empty.ts';
+import { isEmpty, isPlainObject } from '../../core/empty.ts';
 import type { Hint, Mapping } from '../../values/hints.ts';
 import { fold } from '../../values/spelling.ts';
 
@@ -21,8 +21,9 @@ export const labelled = (value: unknown): [label: string, block: Mapping][] =>
 
 /** The value of a key in any spelling, and the other keys. */
 export function take(block: Mapping, key: string): [value: unknown, rest: Mapping] {
-  const written = Object.keys(block).find((one) => fold(one) === fold(key));
+  const [written, twin] = Object.keys(block).filter((one) => fold(one) === fold(key));
   if (written === undefined) return [undefined, block];
+  if (twin) throw new Error(`It has both "${written}" and "${twin}". Merge them.`);
   const { [written]: value, ...rest } = block;
   return [value, rest];
 }
@@ -59,10 +60,27 @@ function asTexts(key: string, value: unknown, warn: Warn): unknown {
   );
 }
 
-export const adaptNamespace: Adapter = (file, warn, ...place) => {
-  const [meta, rest] = take(adaptNamed(file, warn, ...place), 'meta');
-  return meta === undefined ? rest : { ...rest, meta: asTexts('meta', meta, warn) };
-};
+/**
+ * In Nomad's files and replies, `allowed = []` allows only the default pool or cluster. To Steward an empty list is
+ * the same as none, which allows all, so the default is put in it.
+ */
+export function withDefaultAllowed(choice: unknown): unknown {
+  if (Array.isArray(choice)) return choice.map(withDefaultAllowed);
+  if (!isPlainObject(choice)) return choice;
+  const [allowed, rest] = take(choice, 'allowed');
+  if (!Array.isArray(allowed) || allowed.length > 0) return choice;
+  // Nomad refuses the two lists together, so beside `denied` an empty one says nothing.
+  if (!isEmpty(take(rest, 'denied')[0])) return rest;
+  return { ...rest, allowed: [take(rest, 'default')[0] || 'default'] };
+}
+
+export const adaptNamespace: Adapter = (file, warn, ...place) =>
+  Object.fromEntries(
+    Object.entries(adaptNamed(file, warn, ...place)).map(([key, value]) => [
+      key,
+      fold(key) === 'meta' ? asTexts('meta', value, warn) : withDefaultAllowed(value),
+    ]),
+  );
 
 export const adaptNodePool: Adapter = (file, ...context) => {
   const [block, beside] = take(file, 'node_pool');
@@ -76,15 +94,16 @@ export const adaptNodePool: Adapter = (file, ...context) => {
 };
 
 /** The items get a key of their own, so that plans mask them, and `items` beside `from` replace them one by one. */
-export const adaptVariable: Adapter = (file, warn) => {
+export const adaptVariable: Adapter = (file, warn, beside, key) => {
   const [items, others] = take(
     without(settingsOf(file), (_key, value) => value === ''),
     'items',
   );
-  const [path, rest] = take(others, 'path');
-  return {
-    ...rest,
-    path: typeof path === 'string' ? path.trim().replaceAll(/^\/+|\/+$/g, '') : path,
-    maskedItems: items && asTexts('items', items, warn),
-  };
+  const [written, rest] = take(others, 'path');
+  const path = typeof written === 'string' ? written.trim().replaceAll(/^\/+|\/+$/g, '') : written;
+  // A file that was copied for staging must not write to the path of production.
+  const [keyAsPath] = key.split('@');
+  if (typeof path === 'string' && key.includes('/') && keyAsPath !== path && !beside.includes('path'))
+    throw new Error(`Its file has another path, ${path}. Write the \`path\` that you mean beside \`from\`.`);
+  return { ...rest, path, maskedItems: items && asTexts('items', items, warn) };
 };

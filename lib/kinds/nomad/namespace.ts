@@ -1,13 +1,14 @@
 import * as z from 'zod';
+import { isEmpty } from '../../core/empty.ts';
 import { aka, from } from '../../values/hints.ts';
 import { nearest } from '../../values/spelling.ts';
 import { text } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { onlyDeclared } from '../partial.ts';
-import { loosensLimits } from '../widening.ts';
+import { added, type Edit } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
-import { adaptNamespace } from './files.ts';
+import { adaptNamespace, withDefaultAllowed } from './files.ts';
 import { description, name, strings } from './keys.ts';
 import { quotas } from './quota.ts';
 import { meta } from './rehash.ts';
@@ -24,14 +25,14 @@ const choice = z
       .describe('The one for a job that names none.'),
     allowed: z
       .array(text)
-      .min(1, 'is empty. To allow only the default, name that one.')
+      .min(1, 'is empty. To allow only the default, name that one. To allow all, write `denied: []`.')
       .optional()
       .describe('The only others that jobs may use. Not beside `denied`.'),
     denied: names.describe('Those that jobs may not use.'),
   })
   .refine(({ allowed, denied }) => !(allowed && denied?.length), 'takes `allowed` or `denied`, and not both.')
   // Nomad refuses the two together, so to declare one clears the other.
-  .transform((lists) => ((lists.allowed ?? lists.denied) ? { allowed: [], denied: [], ...lists } : lists))
+  .transform((given) => ((given.allowed ?? given.denied) ? { allowed: [], denied: [], ...given } : given))
   .optional();
 
 /** Nomad drops an unknown key. If that key is a misspelt limit, jobs can do more than was meant. */
@@ -80,7 +81,8 @@ const namespace = z.strictObject({
 
 /** An empty list of what is allowed would allow none. */
 const list = wire.field(wire.anyTexts, (all) => (all.length > 0 ? all : null));
-const choiceFields = wire.struct({ default: wire.text(), allowed: list(), denied: list() });
+const lists = wire.struct({ default: wire.text(), allowed: list(), denied: list() });
+const choiceFields = { ...lists, read: z.preprocess(withDefaultAllowed, lists.read) };
 
 const fields = wire.struct({
   description: wire.text(),
@@ -116,6 +118,28 @@ const AS_INSTALLED = {
 
 /** A namespace that names no cluster uses the one called `default`. */
 const withDefault = (config: object | undefined): object => ({ default: 'default', ...config });
+
+const DEFAULTS = new Map([
+  ['nodePoolConfig.default', 'pool'],
+  ['vaultConfig.default', 'Vault cluster'],
+  ['consulConfig.default', 'Consul cluster'],
+]);
+
+/** What a namespace's jobs may use and could not. A list of what is allowed allows all while it is empty. */
+function loosensLimits(edit: Edit, isNew: boolean): string | undefined {
+  const { field, before, after } = edit;
+  const gain = (things: readonly unknown[]): string | undefined =>
+    things.length > 0 ? `its jobs may use ${things.join(', ')}` : undefined;
+  if (isNew) return undefined;
+  if (/\.(disabled\w+|denied)$/.test(field)) return gain(added({ before: after, after: before }));
+  const what = DEFAULTS.get(field);
+  if (what) return gain([`the ${what} ${isEmpty(after) ? 'default' : String(after)}`]);
+  if (isEmpty(before)) return undefined;
+  if (field === 'quota') return 'Steward cannot judge how much more its jobs may use';
+  if (/\.(enabled\w+|allowed)$/.test(field))
+    return gain(isEmpty(after) ? ['any that is not ruled out'] : added(edit));
+  return undefined;
+}
 
 export const namespaces = defineKind(
   z

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { duration, formatDuration } from '../../values/durations.ts';
+import { duration, formatDuration, parseDuration } from '../../values/durations.ts';
 import { aka, from, hinted } from '../../values/hints.ts';
 import { matching } from '../../values/text.ts';
 import { defineKind } from '../kind.ts';
 import { onlyDeclared } from '../partial.ts';
-import { lengthensIdentities } from '../widening.ts';
+import type { Edit } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { keepingOtherFields } from './endpoints.ts';
 import { adaptNodePool } from './files.ts';
@@ -63,6 +63,13 @@ const fields = wire.struct({
     'SchedulerConfiguration',
   ),
 });
+
+const lengthOf = (ttl: unknown): number => parseDuration(String(ttl)) ?? 0;
+
+const lengthensIdentities = ({ field, before, after }: Edit, isNew: boolean): string | undefined =>
+  !isNew && field === 'nodeIdentityTtl' && lengthOf(after) > lengthOf(before)
+    ? "its nodes' identities last longer"
+    : undefined;
 
 export const nodePools = defineKind(
   z

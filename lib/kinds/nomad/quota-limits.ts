@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { isPlainObject } from '../../core/empty.ts';
 import { aka, hinted, type Hint, type Mapping } from '../../values/hints.ts';
 import { parseSize } from '../../values/sizes.ts';
+import { fold } from '../../values/spelling.ts';
 import { text } from '../../values/text.ts';
 import { adaptNamed, blocksOf, labelled, take } from './files.ts';
 
@@ -43,11 +44,15 @@ function inRegion(limit: Mapping): Mapping {
   const [block = {}, another] = blocksOf(resources);
   if (another) throw new Error('A limit has only one `region_limit`.');
   const [storage, amounts] = take(block, 'storage');
-  return { ...rest, ...amounts, storage: storage ?? (variablesMb ? { variablesMb } : undefined) };
+  const [stored = {}] = blocksOf(storage);
+  const hasOwnLimit = Object.keys(stored).some((key) => fold(key).startsWith('variables'));
+  return { ...rest, ...amounts, storage: variablesMb && !hasOwnLimit ? { variablesMb, ...stored } : storage };
 }
 
 function inMegabytes(value: unknown): unknown {
   const bytes = typeof value === 'string' && /[a-z]/i.test(value) ? parseSize(value) : undefined;
+  if (bytes && bytes < MEGABYTE)
+    throw new Error('It is less than 1 MiB, which to Nomad is no limit. Write 1MiB, or -1 to allow none.');
   return bytes === undefined ? value : Math.floor(bytes / MEGABYTE);
 }
 

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { listOf } from '../../clients/http/reply.ts';
 import { from } from '../../values/hints.ts';
 import { defineKind } from '../kind.ts';
-import { raisesQuota } from '../widening.ts';
+import type { Edit } from '../widening.ts';
 import * as wire from '../wire.ts';
 import { endpoints, ENTERPRISE } from './endpoints.ts';
 import { description, name } from './keys.ts';
@@ -65,6 +65,15 @@ const byRegion = listBy<wire.SpecOf<typeof regionLimit>>('Region', {
 });
 
 const fields = wire.wholeStruct({ description: wire.text(), limits: byRegion() });
+
+/** A limit that is not set is none, and one below 0 allows nothing. */
+function raisesQuota({ field, before, after }: Edit, isNew: boolean): string | undefined {
+  if (isNew || !field.startsWith('limits.') || before === undefined) return undefined;
+  if (after === undefined) return 'its namespaces no longer have this limit';
+  // Only a count of devices can be 0.
+  if (before === 0 || after === 0) return 'Steward cannot judge whether its namespaces may use more';
+  return Number(after) > Math.max(0, Number(before)) ? 'its namespaces may use more' : undefined;
+}
 
 export const quotas = defineKind(
   z

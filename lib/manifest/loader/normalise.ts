@@ -195,6 +195,7 @@ export class Normaliser {
         String(path.at(-1)),
       );
     });
+    if (!content) this.#incomplete.add(pathKey(path));
     return this.#object(schema, [{ mapping: content ?? {}, place }], beside);
   }
 

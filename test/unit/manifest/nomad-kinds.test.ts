@@ -54,6 +54,12 @@ describe('X2: a diff', () => {
   });
 });
 
+it('a diff does not show `itemsFrom` as leaving with an item that was declared beside it', () => {
+  const shop = (items: object) => ({ variables: { v: { itemsFrom: { secret: 'db' }, items } } });
+  expect(diffOf(shop({ a: 'b' }), shop({}))).toMatchObject([{ fields: [{ field: 'items.a' }] }]);
+  expect(diffOf(shop({}), {})).toMatchObject([{ name: 'v', action: 'delete' }]);
+});
+
 describe('from', () => {
   const files = {
     'a.hcl': 'items { Pass = "canary-1", user = "canary-2" }',
@@ -62,10 +68,11 @@ describe('from', () => {
 
   it("masks a variable's items, also in what a deployment carries, and takes others beside them", () => {
     const { document } = load({ variables: { v: { from: 'a.hcl', items: { user: 'ann' } } } }, files);
-    const { items } = (loadManifest(document as object).manifest.clusters[0] as any).variables.v;
-    expect([JSON.stringify(items), revealAsJson(items).json]).toEqual([
-      '{"Pass":"(sensitive)","user":"ann"}',
-      '{"Pass":"canary-1","user":"ann"}',
+    const { v } = (loadManifest(document as object).manifest.clusters[0] as any).variables;
+    expect(JSON.stringify(v)).not.toContain('canary');
+    expect(revealAsJson(v).json).toContain('"Pass":"canary-1"');
+    expect(diffOf({}, { variables: { v: { from: 'a.hcl', items: { user: 'ann' } } } }, files)).toMatchObject([
+      { fields: [{ field: 'items.Pass' }, { field: 'items.user', after: 'ann' }] },
     ]);
     const changes = diffOf(
       { variables: { v: { from: 'a.hcl' } } },
@@ -74,6 +81,32 @@ describe('from', () => {
     );
     expect(JSON.stringify(changes)).toContain('items.Pass');
     expect(JSON.stringify(changes)).not.toContain('canary');
+  });
+
+  it("refuses a variable whose key is another path than its file's, until `path` says which", () => {
+    const f = 'path = "jobs/prod"\nitems { a = "b" }';
+    const paths = (variables: object) => Object.keys(load({ variables }, { f }).cluster.variables);
+    expect(() => paths({ 'jobs/staging': { from: 'f' } })).toThrow(/^.*another path, jobs\/prod.*$/);
+    expect(
+      paths({
+        'jobs/staging': { from: 'f', path: 'jobs/staging' },
+        'jobs/prod@eu': { from: 'f', namespace: 'eu' },
+        mine: { from: 'f' },
+      }),
+    ).toEqual(['jobs/staging', 'jobs/prod@eu', 'jobs/prod']);
+  });
+
+  it.each([
+    'limit { region = "a"\n variables_limit = 5\n region_limit { storage { host_volumes = 9 } } }',
+    'limit { region = "a"\n variables_limit = 1\n region_limit { storage { host_volumes = 9, variables = 5 } } }',
+    {
+      Limits: [
+        { Region: 'a', VariablesLimit: 5, RegionLimit: { Storage: { VariablesMB: 0, HostVolumesMB: 9 } } },
+      ],
+    },
+  ])("keeps each of a quota's limits on storage in %j", (f) => {
+    const { limits } = load({ quotas: { q: { from: 'f' } } }, { f }).cluster.quotas.q;
+    expect(limits.a.storage).toEqual({ variablesMb: 5, hostVolumesMb: 9 });
   });
 
   it('warns of another name, and of a key that Nomad ignores', () => {
@@ -97,6 +130,8 @@ describe('from', () => {
     ['quotas', 'limit { region = "a" }\nlimit { region = "a" }', /same `region`/],
     ['quotas', 'limit { region_limit { cpu = 1 } }', /needs a `region`/],
     ['quotas', 'limit { region = "a"\n region_limit { memroy = 1 } }', /f:2: .*memroy is not a known key/],
+    ['quotas', 'limit { region = "a"\n region_limit { storage { variables = "1MB" } } }', /is no limit/],
+    ['variables', 'items { a = "b" }\nItems { c = "d" }', /has both "[iI]tems" and/],
     ['variables', 'path = "a"', /needs `items`/],
     ['variables', 'items { a = ["b"] }', /must be text/],
   ])('under %s refuses %j', (key, f, message) => {
