@@ -2,11 +2,12 @@ import type { DemoContext } from '../demo/context.ts';
 import { showLogins } from '../demo/logins.ts';
 import { showMovingIn } from '../demo/moving-in.ts';
 import { startPlayground } from '../demo/playground.ts';
+import { showRestore } from '../demo/restore.ts';
 import { showTokens } from '../demo/tokens.ts';
 import { showVolumes } from '../demo/volumes.ts';
 import { log, paint, present, type Globals } from '../views/terminal.ts';
 
-const SECTIONS = { Tokens: showTokens, 'Moving in': showMovingIn, Logins: showLogins, Volumes: showVolumes };
+const SECTIONS = { Tokens: showTokens, 'Moving in': showMovingIn, Logins: showLogins, Volumes: showVolumes, 'A restore': showRestore };
 
 export async function demo(globals: Globals): Promise<void> {
   const print = (line: string): void =>

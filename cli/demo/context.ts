@@ -1,4 +1,6 @@
 import { StewardError } from '../../lib/core/errors.ts';
+import { Sensitive } from '../../lib/core/sensitive.ts';
+import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import type { Consul } from '../../sandbox/agents/consul.ts';
 import type { Nomad } from '../../sandbox/agents/nomad.ts';
@@ -29,3 +31,13 @@ export const accepts = (api: AgentApi, path: string, token: string): Promise<boo
     () => true,
     () => false,
   );
+
+/** Whether a token that was read earlier works now. */
+export type Held = () => Promise<boolean>;
+
+/** Reads a secret as any consumer would. `path` is a call that its token's policy allows. */
+export function readToken(aws: Aws, secret: string, api: AgentApi, path: string): Held {
+  const { SecretString } = aws.secrets.getSecretValue({ SecretId: secret });
+  const stored = parseStoredToken(new Sensitive(SecretString));
+  return () => accepts(api, path, stored?.secret_id.reveal() ?? '');
+}

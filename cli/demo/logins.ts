@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { hasCode } from '../../lib/core/errors.ts';
 import { reportSchema } from '../../lib/reconcile/result.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
-import { steward } from './command-line.ts';
+import { showSteward } from './command-line.ts';
 import { verify, type DemoContext } from './context.ts';
 
 const ISSUER = 'https://ci.example.com';
@@ -65,7 +65,7 @@ export async function showLogins(context: DemoContext): Promise<void> {
   verify(context, (await sync()).length === 0, 'A second sync has nothing to do.');
 
   say('Who may submit a job now?');
-  const answer = await steward(context, manifest, 'who-can apps submit-job namespace/default');
+  const answer = await showSteward(context, manifest, 'who-can apps submit-job namespace/default');
   verify(
     context,
     /^login .*ci.*\n +via: role deployer/m.test(answer),

@@ -1,10 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { SECOND } from '../../lib/core/clock.ts';
-import { Sensitive } from '../../lib/core/sensitive.ts';
-import { parseStoredToken } from '../../lib/values/stored-token.ts';
 import type { AgentApi } from '../../sandbox/agents/agent-api.ts';
 import { deployFunction, deployRotation } from '../../sandbox/deployment.ts';
-import { accepts, verify, type DemoContext } from './context.ts';
+import { readToken, verify, type DemoContext, type Held } from './context.ts';
 
 const GRACE = 5 * SECOND;
 
@@ -13,13 +11,6 @@ interface Consumer {
   readonly api: AgentApi;
   /** A call that the token's policy allows. */
   readonly path: string;
-}
-
-/** Reads the secret as any consumer would, and returns the means to try that token later. */
-function readToken({ aws }: DemoContext, { id, api, path }: Consumer): () => Promise<boolean> {
-  const { SecretString } = aws.secrets.getSecretValue({ SecretId: `demo/${id}` });
-  const stored = parseStoredToken(new Sensitive(SecretString));
-  return () => accepts(api, path, stored?.secret_id.reveal() ?? '');
 }
 
 export async function showTokens(context: DemoContext): Promise<void> {
@@ -44,7 +35,9 @@ export async function showTokens(context: DemoContext): Promise<void> {
     await consul.api('PUT', '/v1/acl/policy', { Name: 'read-cluster', Rules: 'operator = "read"' });
   }
 
-  async function expectAll(held: (() => Promise<boolean>)[], works: boolean, claim: string): Promise<void> {
+  const readAll = (): Held[] => consumers.map(({ id, api, path }) => readToken(aws, `demo/${id}`, api, path));
+
+  async function expectAll(held: Held[], works: boolean, claim: string): Promise<void> {
     const accepted = await Promise.all(held.map((call) => call()));
     verify(
       context,
@@ -59,14 +52,14 @@ export async function showTokens(context: DemoContext): Promise<void> {
   await deployRotation(aws, manifest);
   const sweeper = deployFunction(aws, manifest, 'sweep-tokens');
   await sweeper.invoke({ dryRun: true });
-  const old = consumers.map((consumer) => readToken(context, consumer));
+  const old = readAll();
   await expectAll(old, true, 'Each secret holds a token that its cluster accepts.');
 
   say(`It rotates again. The grace is ${GRACE / SECOND} seconds here, and an hour by default.`);
   for (const { id } of consumers) aws.secrets.rotateSecret({ SecretId: `demo/${id}` });
   await aws.secrets.idle();
   await sweeper.invoke({});
-  const fresh = consumers.map((consumer) => readToken(context, consumer));
+  const fresh = readAll();
   await expectAll([...fresh, ...old], true, 'The new tokens work, and so do the old ones.');
 
   say('The grace ends, and the sweep runs.');
