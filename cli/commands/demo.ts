@@ -7,7 +7,13 @@ import { showTokens } from '../demo/tokens.ts';
 import { showVolumes } from '../demo/volumes.ts';
 import { log, paint, present, type Globals } from '../views/terminal.ts';
 
-const SECTIONS = { Tokens: showTokens, 'Moving in': showMovingIn, Logins: showLogins, Volumes: showVolumes, 'A restore': showRestore };
+const SECTIONS = {
+  Tokens: showTokens,
+  'Moving in': showMovingIn,
+  Logins: showLogins,
+  Volumes: showVolumes,
+  'A restore': showRestore,
+};
 
 export async function demo(globals: Globals): Promise<void> {
   const print = (line: string): void =>
