@@ -26,7 +26,7 @@ const lengthOf = (duration: unknown): number | undefined => parseDuration(String
 
 /** The edits to an auth method that are known to let nobody else in, and nobody in for longer. */
 const HARMLESS: readonly (readonly [fields: RegExp, when?: (edit: Edit) => boolean])[] = [
-  [/^(owner|description|displayName|default|tokenNameFormat|config\.(verbose\w+|maxRetries))$/],
+  [/^(description|displayName|default|tokenNameFormat|config\.(verbose\w+|maxRetries))$/],
   // How the cluster proves itself to the provider.
   [/^config\.(oidcClientSecret|serviceAccountJwt|oidcClientAssertion\..*)$/],
   [/^config\.(oidcEnablePkce|oidcClientUsePkce)$/, ({ after }) => after === true],

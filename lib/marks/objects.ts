@@ -65,13 +65,16 @@ function revisionsOf(observed: Observed, steps: readonly ObjectStep[]): (Revisio
   });
 }
 
+/** Whose an object is changes nothing that it allows. */
+const CLAIM = /^(owner|ownerCredential|ownedItems)$/;
+
 /** The marks that a kind's own settings decide, such as an auth method's issuer. */
 function markSettings(observed: Observed, steps: readonly ObjectStep[]): void {
   for (const step of steps) {
     const isEnding = step.kind.isGuard && step.change.action === 'delete';
     const spec = step.spec ?? (isEnding ? step.current?.spec : undefined);
     if (!spec) continue;
-    for (const field of step.change.fields) {
+    for (const field of step.change.fields.filter((one) => !CLAIM.test(one.field))) {
       const gain = step.kind.widens?.(field, !step.current, declarationOf(observed, step) ?? spec);
       if (gain) mark(field, [gain]);
     }

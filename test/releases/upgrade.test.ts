@@ -102,8 +102,8 @@ describe('what a release stored', () => {
     "is read with no write but that of the owner's credential",
     inEach(async ({ name, steward, invoke, writes }) => {
       const { changes } = await steward('apply --yes --only acl');
-      const fields = changes.flatMap((change) => change.fields.map(({ field }) => field));
-      expect(fields.filter((field) => field !== 'ownerCredential')).toEqual([]);
+      const fields = changes.flatMap((change) => change.fields);
+      expect(fields.filter(({ field, widens }) => field !== 'ownerCredential' || widens)).toEqual([]);
       const before = writes();
       const healthy = TOKENS.map((token) => ({ token, state: 'healthy' }));
       const unchanged = { changes: [], failures: [] };
