@@ -21,8 +21,8 @@ const STATES: Record<Entrance['by'], string> = {
     "It accepts no token of Steward's. If its servers are empty, Steward bootstraps them, and otherwise stops.",
 };
 
-const describe = ({ id, time, bytes }: Snapshot, now: number): string =>
-  `${id} (${age(time, now)} old, ${roughSize(bytes)})`;
+const describe = ({ id, time, reason, bytes }: Snapshot, now: number): string =>
+  `${id} (${reason}, ${age(time, now)} old, ${roughSize(bytes)})`;
 
 export function renderRestorePlan(plan: RestorePlan, now: number): string {
   const { snapshot, entrance, resumed, losses } = plan;
@@ -86,7 +86,7 @@ export function renderRestored(summary: RestoreSummary): string {
     '',
     finished
       ? 'The restore is finished. Check the nodes and volumes with `steward status --all`.'
-      : 'The restore is not finished. Correct what follows and run it again, which rolls nothing back.',
+      : 'The restore is not finished, so tokens that were revoked since the snapshot may work. Correct what follows and run it again, which rolls nothing back.',
   ].join('\n');
 }
 

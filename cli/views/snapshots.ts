@@ -1,5 +1,5 @@
 import { distinct } from '../../lib/core/group-by.ts';
-import type { Snapshot } from '../../lib/snapshots/layout.ts';
+import { folderOf, urlOf, type Snapshot } from '../../lib/snapshots/layout.ts';
 import type { SnapshotSummary } from '../../lib/snapshots/plan.ts';
 import { table } from './table.ts';
 import { paint } from './terminal.ts';
@@ -34,6 +34,6 @@ export function renderSnapshots(cluster: string, snapshots: readonly Snapshot[],
     String(index),
     roughSize(bytes),
   ]);
-  const folders = distinct(snapshots.map(({ bucket, key }) => `s3://${bucket}/${key.replace(/[^/]+$/, '')}`));
+  const folders = distinct(snapshots.map(folderOf).map(urlOf));
   return `${table(['ID', 'AGE', 'REASON', 'INDEX', 'SIZE'], rows)}\n\n${paint('dim', `In ${folders.join(' and ')}`)}`;
 }

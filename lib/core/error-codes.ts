@@ -332,6 +332,10 @@ export const ERROR_CODES = {
     cause: 'A snapshot was cut short, or does not match its own sums.',
     remedy: 'For a save, run it again. For a restore, choose another snapshot.',
   },
+  'locked-snapshot': {
+    cause: 'The token that was saved with a snapshot has expired, is refused in it, or cannot mint another.',
+    remedy: 'Choose another snapshot. Run `steward init`, so that later ones have a lasting credential.',
+  },
   'no-bucket': {
     cause: 'No stack has made a bucket for snapshots in this account and region.',
     remedy: 'Check the account and region, deploy the manifest, or set `snapshots.bucket`.',

@@ -8,7 +8,7 @@
 import type { ObjectVersion } from '../clients/aws/bucket.ts';
 import { secretNameOf } from '../clients/aws/secret-arn.ts';
 import { digest } from '../core/digest.ts';
-import { groupBy } from '../core/group-by.ts';
+import { distinct, groupBy } from '../core/group-by.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { inParameterStore, inSecretsManager } from '../values/references.ts';
 
@@ -42,6 +42,9 @@ export interface Folder {
   readonly prefix: string;
 }
 
+/** Every folder is under this one. */
+export const ROOT = 'steward/';
+
 const ID = /^(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)-(\d{3})$/;
 const FILE = /^(\d{8}-\d{6}-\d{3})\.(?:snap|([a-z-]+)\.(\d+)\.json)$/;
 
@@ -56,7 +59,7 @@ function identityOf({ credential, address = '' }: Cluster): string {
 
 /** Manifests of one name that share a bucket differ in their account, their region or their credential's secret. */
 export function prefixOf({ account, region }: Site, steward: string, cluster: Cluster): string {
-  return `steward/${account}/${region}/${steward}/${cluster.name}.${digest(identityOf(cluster), 8)}/`;
+  return `${ROOT}${account}/${region}/${steward}/${cluster.name}.${digest(identityOf(cluster), 8)}/`;
 }
 
 export const idAt = (time: number): string =>
@@ -65,6 +68,13 @@ export const idAt = (time: number): string =>
 export const timeOf = (id: string): string => id.replace(ID, '$1-$2-$3T$4:$5:$6.$7Z');
 
 export const archiveKeyOf = ({ prefix }: Folder, id: string): string => `${prefix}${id}.snap`;
+
+export const urlOf = ({ bucket, prefix }: Folder): string => `s3://${bucket}/${prefix}`;
+
+export const folderOf = ({ bucket, key }: Pick<Snapshot, 'bucket' | 'key'>): Folder => ({
+  bucket,
+  prefix: key.slice(0, key.lastIndexOf('/') + 1),
+});
 
 export const isArchive = (key: string): boolean => key.endsWith('.snap');
 
@@ -119,6 +129,13 @@ export function entriesOf(folder: Folder, versions: readonly ObjectVersion[]): E
     snapshot: snapshotOf(folder, id, own),
     versions: own,
   }));
+}
+
+/** The folders in which these objects include an archive. */
+export function foldersAmong(bucket: string, versions: readonly ObjectVersion[]): Folder[] {
+  const archives = versions.filter(({ key, isCurrent }) => isCurrent && isArchive(key));
+  const prefixes = distinct(archives.map(({ key }) => folderOf({ bucket, key }).prefix));
+  return prefixes.map((prefix) => ({ bucket, prefix }));
 }
 
 /** What a restore saves first is the state that somebody wanted to leave, so it is never "the newest". */

@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { outgoingEvents } from '../../events/outgoing.ts';
 import { DAY } from '../core/clock.ts';
+import { StewardError } from '../core/errors.ts';
 import { failureOf, inCluster, type Subject } from '../core/failure.ts';
 import { Semaphore } from '../core/semaphore.ts';
 import type { Cluster } from '../manifest/cluster.ts';
+import type { SnapshotSettings } from '../manifest/snapshots.ts';
 import { applyPlan } from '../reconcile/apply.ts';
 import { checkSchema, type Check } from '../reconcile/check.ts';
 import { planEach, type Change, type Plan, type Step } from '../reconcile/plan.ts';
@@ -20,7 +22,7 @@ import {
   type Reset,
 } from './retention.ts';
 import { requirePrivate, saveSnapshot } from './save.ts';
-import { settingsOf, SnapshotStore } from './store.ts';
+import { SnapshotStore } from './store.ts';
 
 /** No save is still running after this long. */
 const ABANDONED_AFTER = DAY;
@@ -43,6 +45,13 @@ export const snapshotSummarySchema = reportSchema.extend({
   snapshots: z.array(checkSchema),
 });
 export type SnapshotSummary = z.output<typeof snapshotSummarySchema>;
+
+function settingsOf({ name, snapshots }: Cluster): SnapshotSettings {
+  if (snapshots) return snapshots;
+  throw new StewardError('undeclared', `The cluster ${name} has no \`snapshots\``, {
+    remedy: 'Add `snapshots: {}` to it and deploy, or name a bucket of your own with `snapshots.bucket`.',
+  });
+}
 
 const subjectOf = (cluster: Cluster): Subject => inCluster(cluster, 'snapshots');
 

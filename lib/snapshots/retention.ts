@@ -43,6 +43,13 @@ export function resetsIn(snapshots: readonly Snapshot[]): Reset[] {
   });
 }
 
+/** The last reset, unless a restore has followed it. Until then, the newest snapshot may be of an empty cluster. */
+export function unmendedReset(snapshots: readonly Snapshot[]): Reset | undefined {
+  const [reset] = resetsIn(snapshots);
+  const restored = snapshots.find(({ reason }) => reason === 'after-restore');
+  return reset && restored && restored.id >= reset.after.id ? undefined : reset;
+}
+
 export const describeReset = (cluster: string, { before, after }: Reset): string =>
   `${cluster} seems to have lost its state after the snapshot ${before.id}: its Raft index fell from ${before.index} to ${after.index}.`;
 

@@ -1,13 +1,13 @@
 import type { Body } from '../clients/http/body.ts';
 import { MINUTE } from '../core/clock.ts';
 import { hasCode, StewardError } from '../core/errors.ts';
-import type { Sensitive } from '../core/sensitive.ts';
+import { revealAsJson } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Run } from '../run/run.ts';
-import { logInAs } from '../tokens/issuers.ts';
 import { checked, type Archive } from './archive.ts';
+import { proveCredential } from './credential.ts';
 import { archiveKeyOf, credentialKeyOf, idAt, timeOf, type Reason, type Snapshot } from './layout.ts';
-import { encodeCredential, settingsOf, type SavedCredential, type SnapshotStore } from './store.ts';
+import type { SnapshotStore } from './store.ts';
 
 /** Where each product takes and gives a snapshot. Unless a call says `stale`, only the leader answers it. */
 export const SNAPSHOT_PATHS = { nomad: '/v1/operator/snapshot', consul: '/v1/snapshot' } as const;
@@ -20,24 +20,6 @@ export async function requirePrivate({ bucket }: SnapshotStore): Promise<void> {
   throw new StewardError('public-bucket', `The bucket ${bucket.name} does not block all public access`, {
     remedy: "A snapshot holds every token, so turn on all four of the bucket's Block Public Access settings.",
   });
-}
-
-/** A token that asked for a snapshot, and still works once that is taken, works inside it. */
-async function proveCredential(run: Run, cluster: Cluster, token: Sensitive): Promise<SavedCredential> {
-  const self = await logInAs(run, cluster, token);
-  if (!self) {
-    throw new StewardError('denied', `The credential of ${cluster.name} was revoked during the save`, {
-      remedy: 'Run it again.',
-    });
-  }
-  if (self.expiresAt !== undefined && self.expiresAt < run.clock.now() + settingsOf(cluster).keep) {
-    run.log.warn(
-      `The credential of ${cluster.name} expires before this snapshot does, and a restore needs it. Run \`steward init ${cluster.name}\`, which mints one that does not.`,
-    );
-  }
-  const { type, address = '' } = cluster;
-  const region = cluster.type === 'nomad' ? cluster.region : undefined;
-  return { format: 1, secret_id: token, accessor_id: self.accessor, type, address, region };
 }
 
 async function saveOnce(run: Run, cluster: Cluster, store: SnapshotStore, reason: Reason): Promise<Snapshot> {
@@ -53,7 +35,7 @@ async function saveOnce(run: Run, cluster: Cluster, store: SnapshotStore, reason
     async function* content(): Body {
       archive = yield* checked(body);
       const credential = await proveCredential(run, cluster, token);
-      await bucket.write(credentialKeyOf({ key, reason, ...archive }), encodeCredential(credential));
+      await bucket.write(credentialKeyOf({ key, reason, ...archive }), revealAsJson(credential).json);
     }
     await bucket.write(key, content());
     return { id, time: timeOf(id), reason, ...archive, bucket: bucket.name, key };

@@ -4,11 +4,11 @@ import { whereAmI } from '../clients/aws/sts.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Reader } from '../run/run.ts';
-import { bucketsPath, type Folder, type Site } from './layout.ts';
-import { settingsOf, SnapshotStore } from './store.ts';
+import { bucketsPath, ROOT, type Folder, type Site } from './layout.ts';
+import { SnapshotStore } from './store.ts';
 
 export async function findSite(reader: Reader, clusters: readonly Cluster[]): Promise<Site> {
-  const needsStack = clusters.some((cluster) => !settingsOf(cluster).bucket);
+  const needsStack = clusters.some(({ snapshots }) => !snapshots?.bucket);
   const [home, stackBuckets] = await Promise.all([
     whereAmI(reader, reader.aws),
     needsStack ? reader.parameters.valuesUnder(bucketsPath(reader.manifest.name)) : [],
@@ -16,9 +16,10 @@ export async function findSite(reader: Reader, clusters: readonly Cluster[]): Pr
   return { ...home, stackBuckets };
 }
 
+/** A bucket alone is the way to learn its folders. */
 function parseFolder(url: string): Folder {
-  const [, bucket, path] = /^s3:\/\/([^/]+)\/(.+?)\/?$/.exec(url) ?? [];
-  if (bucket) return { bucket, prefix: `${path}/` };
+  const [, bucket, path] = /^s3:\/\/([^/]+)\/?(.*?)\/?$/.exec(url) ?? [];
+  if (bucket) return { bucket, prefix: path ? `${path}/` : ROOT };
   throw new StewardError('usage', '--from takes the folder of some snapshots, as s3://BUCKET/FOLDER.');
 }
 

@@ -1,20 +1,22 @@
-import * as z from 'zod';
 import { Bucket } from '../clients/aws/bucket.ts';
 import { readText, type Body } from '../clients/http/body.ts';
 import { hasCode, messageOf, StewardError } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
 import { parseJson } from '../core/parse-json.ts';
-import { revealAsJson, Sensitive } from '../core/sensitive.ts';
+import { firstFew } from '../core/wording.ts';
 import type { Cluster } from '../manifest/cluster.ts';
-import type { SnapshotSettings } from '../manifest/snapshots.ts';
 import type { Reader } from '../run/run.ts';
+import { savedCredential, type SavedCredential } from './credential.ts';
 import {
   credentialKeyOf,
   entriesOf,
+  foldersAmong,
   isArchive,
   isRegular,
   newestFirst,
   prefixOf,
+  ROOT,
+  urlOf,
   type Entry,
   type Folder,
   type Site,
@@ -22,29 +24,9 @@ import {
 } from './layout.ts';
 import { describeReset, resetsIn, snapshotsIn } from './retention.ts';
 
-const savedCredential = z.object({
-  format: z.literal(1),
-  secret_id: z.string().transform((value) => new Sensitive(value)),
-  accessor_id: z.string(),
-  /** The cluster that it is of, and may be sent to. */
-  type: z.enum(['nomad', 'consul']),
-  address: z.string(),
-  region: z.string().optional(),
-});
+const FOLDERS_NAMED = 10;
 
-/** A token that works in a snapshot, whatever has become of it in the cluster. */
-export type SavedCredential = z.output<typeof savedCredential>;
-
-export const encodeCredential = (credential: SavedCredential): string => revealAsJson(credential).json;
-
-export function settingsOf({ name, snapshots }: Cluster): SnapshotSettings {
-  if (snapshots) return snapshots;
-  throw new StewardError('undeclared', `The cluster ${name} has no \`snapshots\``, {
-    remedy: 'Add `snapshots: {}` to it and deploy, or name a bucket of your own with `snapshots.bucket`.',
-  });
-}
-
-/** One cluster's snapshots. */
+/** One cluster's snapshots. They outlive its key `snapshots`, and can still be restored without it. */
 export class SnapshotStore {
   /** Where new ones go. */
   readonly folder: Folder;
@@ -56,22 +38,22 @@ export class SnapshotStore {
 
   /** With `from`, it lists that folder in place of the cluster's own. */
   constructor(reader: Reader, cluster: Cluster, site: Site, from?: Folder) {
-    const { bucket, bucketOwner = site.account } = settingsOf(cluster);
+    const { bucket, bucketOwner = site.account } = cluster.snapshots ?? {};
     const prefix = prefixOf(site, reader.manifest.name, cluster);
     const folders = (bucket ? [bucket] : site.stackBuckets).map((name) => ({ bucket: name, prefix }));
     const folder = folders[0] ?? from;
     if (!folder) {
       throw new StewardError('no-bucket', `No stack has made a bucket for the snapshots of ${cluster.name}`, {
-        remedy: 'Check the AWS account and region, deploy the manifest, or set `snapshots.bucket`.',
+        remedy:
+          'Check the AWS account and region, deploy the manifest with `snapshots`, or set `snapshots.bucket`. If the manifest had another name, pass --from s3://BUCKET.',
       });
     }
     this.#reader = reader;
     this.#cluster = cluster.name;
     this.#listed = from ? [from] : folders;
-    this.#bucketNamed = memoize((name) => {
-      const owner = site.stackBuckets.includes(name) ? site.account : bucketOwner;
-      return new Bucket(reader, name, owner, reader.aws);
-    });
+    this.#bucketNamed = memoize(
+      (name) => new Bucket(reader, name, name === bucket ? bucketOwner : site.account, reader.aws),
+    );
     this.folder = folder;
     this.bucket = this.#bucketNamed(folder.bucket);
   }
@@ -96,15 +78,37 @@ export class SnapshotStore {
     const snapshots = snapshotsIn(await this.entries());
     // The newest may be of an empty cluster.
     for (const reset of resetsIn(snapshots)) this.#reader.log.warn(describeReset(this.#cluster, reset));
+    if (snapshots.length === 0) await this.#pointToOtherFolders();
     return snapshots;
+  }
+
+  /** A rename leaves the snapshots in a folder whose name nobody can guess. */
+  async #pointToOtherFolders(): Promise<void> {
+    const listings = this.#listed.map(async ({ bucket }) => {
+      // It is only a hint, and a policy may confine the caller to one folder.
+      const versions = await this.#bucketNamed(bucket)
+        .versions(ROOT)
+        .catch(() => []);
+      return foldersAmong(bucket, versions).map(urlOf);
+    });
+    const urls = (await Promise.all(listings)).flat();
+    if (urls.length === 0) return;
+    this.#reader.log.warn(
+      `Other folders have snapshots. If one was that of ${this.#cluster} before a rename, pass it as --from: ${firstFew(urls, FOLDERS_NAMED)}`,
+    );
   }
 
   /** The snapshot with this id, or else the newest that a restore did not save. */
   async find(id?: string): Promise<Snapshot> {
-    const found = (await this.list()).find((one) => (id === undefined ? isRegular(one) : one.id === id));
+    return this.pick(await this.list(), id);
+  }
+
+  /** As `find`, among snapshots that are already listed. */
+  pick(snapshots: readonly Snapshot[], id?: string): Snapshot {
+    const found = snapshots.find((one) => (id === undefined ? isRegular(one) : one.id === id));
     if (found) return found;
     throw new StewardError('no-snapshot', `${this.#cluster} has no snapshot${id ? ` "${id}"` : ''}`, {
-      remedy: `Check the AWS account and region, and run \`steward snapshot list ${this.#cluster}\`.`,
+      remedy: `Check the AWS account, the region and any --from, and run \`steward snapshot list ${this.#cluster}\`.`,
     });
   }
 

@@ -7,6 +7,7 @@ import { Connection } from '../clients/http/connection.ts';
 import { tolerate, type Query } from '../clients/http/request.ts';
 import { routeTo } from '../clients/http/route.ts';
 import { nomadDialect } from '../clients/nomad/dialect.ts';
+import { EVERYWHERE } from '../clients/nomad/namespaces.ts';
 import { readVariable } from '../clients/nomad/variables.ts';
 import { SECOND } from '../core/clock.ts';
 import { messageOf, StewardError } from '../core/errors.ts';
@@ -15,6 +16,7 @@ import { Sensitive } from '../core/sensitive.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Reader } from '../run/run.ts';
 import { issuerOf } from '../tokens/issuers.ts';
+import { requireWayIn } from './credential.ts';
 import type { Snapshot } from './layout.ts';
 import { requireWhole, sendSnapshot } from './send.ts';
 import type { SnapshotStore } from './store.ts';
@@ -35,7 +37,6 @@ export interface Verified {
   readonly warnings: string[];
 }
 
-const EVERYWHERE = { namespace: '*' };
 const ACLS = { policies: ['/v1/acl/policies'], roles: ['/v1/acl/roles'] } as const;
 
 /** Consul's nodes and services are left out, since a server that cannot see their agents drops them at once. */
@@ -93,7 +94,9 @@ export async function verifySnapshot(
   snapshot: Snapshot,
   startServer: (type: Cluster['type']) => Promise<ThrowawayServer>,
 ): Promise<Verified> {
-  const { type, secret_id: saved } = await store.credentialOf(snapshot);
+  const credential = await store.credentialOf(snapshot);
+  const { type, secret_id: saved } = credential;
+  requireWayIn(snapshot, credential, reader.clock.now());
   await requireWhole(store, snapshot);
 
   const server = await startServer(type);
@@ -118,9 +121,13 @@ export async function verifySnapshot(
     });
     const client = clientOf(saved);
     if (!(await poll(reader, LOADING_PATIENCE, () => issuerOf({ type }).self(client)))) {
-      throw new StewardError('denied', `The credential that was saved with ${snapshot.id} is refused in it`, {
-        remedy: 'A restore of it would lock Steward out. Choose another snapshot.',
-      });
+      throw new StewardError(
+        'locked-snapshot',
+        `The credential that was saved with ${snapshot.id} is refused in it`,
+        {
+          remedy: 'A restore of it would lock Steward out. Choose another snapshot.',
+        },
+      );
     }
     const warnings = type === 'nomad' ? await warnOfLockedVariables(reader, client) : [];
     const tokens = await countTokens(client, asServer, type);

@@ -115,6 +115,10 @@ test("a wiped cluster's snapshots do not age out the last real one", async () =>
   expect(stdout).toContain(`seems to have lost its state after the snapshot ${last.id}`);
   expect(stdout.match(/^Deleted/gm)).toHaveLength(1);
   expect(await estate.list()).toContainEqual(last);
+  expect(await estate.cli()('snapshot', 'restore', 'c', '--yes')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining(`Name ${last.id}`),
+  });
 });
 
 test("moto's S3 agrees with the stand-in", async () => {

@@ -94,7 +94,6 @@ async function failEachCall(cluster: Cluster, fault: 'fail' | 'lose', isRebuilt:
     });
     if (!(await restoreTwice(`${fault} ${chosen}`))) stopped++;
   }
-  console.log(cluster.type, fault, isRebuilt, stopped, names.size);
   return stopped / names.size;
 }
 

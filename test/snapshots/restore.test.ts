@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { DAY } from '../../lib/core/clock.ts';
+import { DAY, HOUR } from '../../lib/core/clock.ts';
 import { Sensitive } from '../../lib/core/sensitive.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { TYPES } from '../tokens/products.ts';
@@ -87,6 +87,9 @@ test('R7: nothing is sent unless the snapshot is whole, and is of this cluster',
     await expect(estate.restore()).rejects.toMatchObject({ code: 'broken-snapshot' });
   }
   aws.s3.putObject({ Bucket: BUCKET, Key, Body: whole });
+  estate.bucket.blocksPublicAccess = false;
+  await expect(estate.restore()).rejects.toMatchObject({ code: 'public-bucket' });
+  estate.bucket.blocksPublicAccess = true;
   expect(toCluster.calls.filter(isWrite)).toEqual([]);
 
   toCluster.reset();
@@ -119,6 +122,28 @@ test("R3: a token in the shell does not lead a restore into another manifest's c
   await expect(estate.restore({ exported: new Sensitive(token) })).rejects.toThrow('none of this one');
 });
 
+test('B2: a snapshot whose credential could not get back in is not sent', async () => {
+  const cluster = await startCluster('nomad');
+  const estate = await startRestorable(cluster, { tokens: {} });
+  const Rules = 'operator { capabilities = ["snapshot-save"] }';
+  await cluster.api('POST', '/v1/acl/policy/saver', { Name: 'saver', Rules });
+  const own = estate.stored('credential').secret_id;
+  const actAs = (SecretString: string) =>
+    estate.aws.secrets.putSecretValue({ SecretId: estate.secretOf('credential'), SecretString });
+
+  for (const [token, flaw] of [
+    [{ Type: 'management', ExpirationTTL: '2h' }, 'works only until'],
+    [{ Type: 'client', Policies: ['saver'] }, 'is not a management token'],
+  ] as const) {
+    actAs((await cluster.api('POST', '/v1/acl/token', token)).SecretID);
+    await estate.save();
+    actAs(own);
+    estate.toCluster.reset();
+    await expect(estate.restore({ ahead: 1.5 * HOUR })).rejects.toThrow(flaw);
+    expect(estate.toCluster.calls.filter(isWrite)).toEqual([]);
+  }
+});
+
 test('a second run goes on with the same snapshot, and rolls back only if it is told to', async () => {
   const cluster = await startCluster('consul');
   const estate = await startRestorable(cluster);
@@ -140,8 +165,10 @@ test('a second run goes on with the same snapshot, and rolls back only if it is 
   expect(await cluster.read('key')).toBe('since');
 
   delete estate.declared.tokens.broken;
+  const [leaked] = await estate.revoke('ci');
   expect(await estate.restore({ again: true })).toMatchObject({ ...FINISHED, snapshot: id, sent: true });
   expect(await cluster.read('key')).toBe('saved');
+  expect(await cluster.works(leaked!)).toBe(false);
   expect((await estate.list())[0]).toMatchObject({ reason: 'after-restore' });
 });
 

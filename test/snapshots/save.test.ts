@@ -2,7 +2,8 @@ import { buffer } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
 import { DAY, HOUR } from '../../lib/core/clock.ts';
 import { checkArchive } from '../../lib/snapshots/archive.ts';
-import { idAt } from '../../lib/snapshots/layout.ts';
+import { folderOf, idAt, urlOf } from '../../lib/snapshots/layout.ts';
+import { openStore } from '../../lib/snapshots/site.ts';
 import { TYPES, useProducts } from '../tokens/products.ts';
 import { BUCKET, startSavedEstate } from './estate.ts';
 
@@ -58,6 +59,26 @@ it('saves and lists from the CLI', async () => {
   expect((await steward('snapshot', 'list', 'c')).stdout).toMatch(/^\d{8}-\d{6}-\d{3} +0m +manual +\d+ /m);
 });
 
+it('finds the old snapshots once the bucket or the folder has changed, or the key is gone', async () => {
+  const estate = await startSavedEstate(products.consul);
+  const saved = await estate.save();
+  const folder = urlOf(folderOf(saved));
+  const listFrom = async (from?: string) => {
+    const { run, cluster } = await estate.open();
+    return (await openStore(run, cluster, from)).list();
+  };
+
+  estate.declared.credential = { secret: 'renamed' };
+  expect((await estate.cli()('snapshot', 'list', 'c')).stderr).toContain(`--from: ${folder}`);
+  estate.declared.snapshots = { bucket: 'theirs', bucketOwner: '210987654321' };
+  expect(await listFrom(folder)).toEqual([saved]);
+  await expect(listFrom()).rejects.toThrow('Check its name');
+  delete estate.declared.snapshots;
+  const steward = estate.cli();
+  expect((await steward('snapshot', 'list', 'c', '--from', `s3://${BUCKET}`)).stderr).toContain(folder);
+  expect((await steward('snapshot', 'list', 'c', '--from', folder)).stdout).toContain(saved.id);
+});
+
 it.each([
   ['public', { blocksPublicAccess: false }, 'public-bucket'],
   ["another account's", { owner: '210987654321' }, 'AccessDenied'],
@@ -82,7 +103,7 @@ it.each([true, false])(
     const longAgo = { ahead: -40 * DAY };
     const [expired, removed] = [await estate.save('manual', longAgo), await estate.save('manual', longAgo)];
     aws.s3.deleteObject({ Bucket: BUCKET, Key: removed.key });
-    const folder = expired.key.replace(/[^/]+$/, '');
+    const folder = folderOf(expired).prefix;
     const others = [
       `${folder}before-upgrade.snap`,
       expired.key.replace('/c.', '/c2.'),

@@ -3,7 +3,7 @@ import * as sdk from '@aws-sdk/client-s3';
 import { Upload } from '@aws-sdk/lib-storage';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { MINUTE, SECOND, type Clock } from '../../core/clock.ts';
-import { messageOf, StewardError } from '../../core/errors.ts';
+import { hasCode, messageOf, StewardError } from '../../core/errors.ts';
 import type { Timing } from '../../core/retry.ts';
 import type { Body } from '../http/body.ts';
 import { callAws, ignore } from './call.ts';
@@ -25,6 +25,20 @@ export interface UnfinishedUpload {
 const HANDLER = { connectionTimeout: 3 * SECOND, socketTimeout: MINUTE };
 /** The SDK measures skew in whole seconds, which would shuffle the saves of a host that keeps good time. */
 const LEAST_SKEW = MINUTE;
+
+function withRemedy(error: unknown, owner: string): unknown {
+  if (hasCode(error, 'NoSuchBucket')) {
+    return new StewardError('NoSuchBucket', messageOf(error), {
+      remedy:
+        'Check its name. New snapshots and restores need a bucket that exists, such as one in `snapshots.bucket`.',
+    });
+  }
+  if (!hasCode(error, 'AccessDenied')) return error;
+  // S3 gives the same answer as to a caller who lacks the right.
+  return new StewardError('AccessDenied', messageOf(error), {
+    remedy: `If the account ${owner} does not own the bucket, set \`snapshots.bucket\` and \`bucketOwner\`.`,
+  });
+}
 
 /** The calls that Steward makes to one bucket of S3. S3 refuses each of them unless `owner` owns the bucket. */
 export class Bucket {
@@ -52,7 +66,7 @@ export class Bucket {
           callAws(timing, `S3's ${commandName.replace(/Command$/, '')} in ${name}`, async () => {
             signal.throwIfAborted();
             return next(request).finally(() => signal.throwIfAborted());
-          }),
+          }).catch((error: unknown) => Promise.reject(withRemedy(error, owner))),
       { step: 'initialize', priority: 'high' },
     );
   }

@@ -3,6 +3,9 @@ import type { HttpReader } from '../http/client.ts';
 import { listOf } from '../http/reply.ts';
 import { answered, path } from '../http/request.ts';
 
+/** The query of a list that spans every namespace. */
+export const EVERYWHERE = { namespace: '*' };
+
 export const listNamespaces = (nomad: HttpReader): Promise<string[]> =>
   nomad.get('/v1/namespaces', listOf(z.object({ Name: z.string() }).transform(({ Name }) => Name)));
 

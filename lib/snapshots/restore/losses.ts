@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import type { HttpReader } from '../../clients/http/client.ts';
+import { EVERYWHERE } from '../../clients/nomad/namespaces.ts';
 import { throwIfFailed } from '../../core/failure.ts';
 import type { Cluster, NomadCluster } from '../../manifest/cluster.ts';
 import type { Reader } from '../../run/run.ts';
@@ -29,7 +30,6 @@ const job = z.object({
   SubmitTime: nanoseconds,
 });
 const variable = z.object({ Namespace: z.string(), Path: z.string(), ModifyTime: nanoseconds });
-const EVERYWHERE = { namespace: '*' };
 
 /** A periodic or parameterized job stands for its children. */
 const listJobs = (nomad: HttpReader): Promise<Dated[]> =>

@@ -1,7 +1,7 @@
 // All that a restore reads and checks before it asks. Nothing here writes.
 
 import { DAY } from '../../core/clock.ts';
-import { hasCode, StewardError } from '../../core/errors.ts';
+import { StewardError } from '../../core/errors.ts';
 import type { Sensitive } from '../../core/sensitive.ts';
 import { ownSecretOf, type Cluster } from '../../manifest/cluster.ts';
 import { credentialToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
@@ -11,9 +11,12 @@ import type { HostVolumeDeclaration } from '../../manifest/volumes.ts';
 import { maySend, mintedElsewhere } from '../../run/origin.ts';
 import type { Reader } from '../../run/run.ts';
 import type { Reference } from '../../values/references.ts';
+import { requireWayIn, type SavedCredential } from '../credential.ts';
 import type { Snapshot } from '../layout.ts';
+import { unmendedReset } from '../retention.ts';
+import { requirePrivate } from '../save.ts';
 import { requireWhole } from '../send.ts';
-import type { SavedCredential, SnapshotStore } from '../store.ts';
+import type { SnapshotStore } from '../store.ts';
 import { checkEntrance, findEntrance, type Entrance } from './entrance.ts';
 import { findLosses, type Loss } from './losses.ts';
 import { readUnfinished, type RestoreRecord } from './record.ts';
@@ -41,8 +44,8 @@ export interface RestorePlan {
   readonly entrance: Entrance;
   /** The volumes that the snapshot must know of, since no empty one may take their place. */
   readonly held: readonly HostVolumeDeclaration[];
-  /** A restore that did not finish, and whose snapshot the cluster now holds. */
-  readonly earlier: RestoreRecord | undefined;
+  /** The last restore, if it did not finish. */
+  readonly unfinished: RestoreRecord | undefined;
   /** That restore, if all that is left is to finish it. Nothing is then sent, and nothing is lost. */
   readonly resumed: RestoreRecord | undefined;
   readonly losses: readonly Loss[];
@@ -64,15 +67,27 @@ function heldVolumes({ cluster, acceptEmpty = [] }: RestoreRequest): HostVolumeD
   return volumes.filter((one) => one.whenNodeLost === 'hold' && !one.onDemand && !accepted.includes(one));
 }
 
-/** A run that names no snapshot goes on with the one that the last run chose, although a newer one may have been saved. */
-function idOf(reader: Reader, { id, cluster }: RestoreRequest, last?: RestoreRecord): string | undefined {
-  if (id !== undefined || !last) return id;
-  if (reader.secrets.now() - last.began < DAY) return last.snapshot;
-  throw new StewardError(
-    'ambiguous',
-    `A restore of ${last.snapshot} began more than a day ago, and never finished`,
-    { remedy: `Name that snapshot to finish it, or another from \`steward snapshot list ${cluster.name}\`.` },
-  );
+/** For a run that names no snapshot. It goes on with the one that the last run chose, although a newer one may exist. */
+function chooseId(
+  reader: Reader,
+  { name }: Cluster,
+  snapshots: readonly Snapshot[],
+  unfinished: RestoreRecord | undefined,
+): string | undefined {
+  const orAnother = `or another from \`steward snapshot list ${name}\``;
+  if (unfinished) {
+    if (reader.secrets.now() - unfinished.began < DAY) return unfinished.snapshot;
+    throw new StewardError(
+      'ambiguous',
+      `A restore of ${unfinished.snapshot} began more than a day ago, and never finished`,
+      { remedy: `Name that snapshot to finish it, ${orAnother}.` },
+    );
+  }
+  const reset = unmendedReset(snapshots);
+  if (!reset) return undefined;
+  throw new StewardError('ambiguous', `The newest snapshot was saved after ${name} lost its state`, {
+    remedy: `Name ${reset.before.id}, which is the last one before that, ${orAnother}.`,
+  });
 }
 
 /** R7: neither the snapshot nor its credential goes to another cluster. */
@@ -99,17 +114,6 @@ function checkOrigin({ cluster, moved }: RestoreRequest, { id }: Snapshot, saved
   );
 }
 
-/** The credential of the last run's snapshot, which may be the only token that the cluster accepts. */
-async function savedWith(store: SnapshotStore, last: RestoreRecord | undefined): Promise<Sensitive[]> {
-  if (!last) return [];
-  try {
-    return [(await store.credentialOf(await store.find(last.snapshot))).secret_id];
-  } catch (error) {
-    if (hasCode(error, 'no-snapshot')) return [];
-    throw error;
-  }
-}
-
 /** The credential that a restore mints before it sends is in no snapshot, so it is refused once one has arrived. */
 const hasArrived = ({ stage }: RestoreRecord, { by }: Entrance): boolean =>
   by === 'snapshot' || (by === 'credential' && stage === 'restored');
@@ -118,18 +122,23 @@ export async function planRestore(reader: Reader, request: RestoreRequest): Prom
   const { cluster, store, exported, moved = false, again } = request;
   const credential = credentialOf(cluster);
   const held = heldVolumes(request);
-  const last = await readUnfinished(store);
-  const snapshot = await store.find(idOf(reader, request, last));
+  const [unfinished, snapshots] = await Promise.all([readUnfinished(store), store.list()]);
+  const snapshot = store.pick(snapshots, request.id ?? chooseId(reader, cluster, snapshots, unfinished));
   const saved = await store.credentialOf(snapshot);
   checkOrigin(request, snapshot, saved);
 
-  const isSame = last?.snapshot === snapshot.id;
-  const others = isSame ? [] : await savedWith(store, last);
-  const entrance = await findEntrance(reader, credential, { saved: [saved.secret_id, ...others], exported });
-  const earlier = last && hasArrived(last, entrance) ? last : undefined;
-  const plan = { credential, store, snapshot, saved: saved.secret_id, entrance, held, earlier };
-  if (earlier && isSame && !again) return { ...plan, resumed: earlier, losses: [] };
+  // The credential of the last run's snapshot may be the only token that the cluster accepts.
+  const begun = snapshots.find(({ id }) => id === unfinished?.snapshot);
+  const others = begun && begun !== snapshot ? [await store.credentialOf(begun)] : [];
+  const keys = { saved: [saved, ...others].map(({ secret_id }) => secret_id), exported };
+  const entrance = await findEntrance(reader, credential, keys);
+  const plan = { credential, store, snapshot, saved: saved.secret_id, entrance, held, unfinished };
+  if (unfinished && begun === snapshot && hasArrived(unfinished, entrance) && !again)
+    return { ...plan, resumed: unfinished, losses: [] };
 
+  requireWayIn(snapshot, saved, reader.secrets.now());
+  // The present state is saved first. Empty servers have none, and need not wait for the bucket to be put right.
+  if (entrance.token) await requirePrivate(store);
   await checkEntrance(reader, credential, entrance, moved);
   await requireWhole(store, snapshot);
   const losses = entrance.token

@@ -23,6 +23,7 @@ import { sendSnapshot } from '../send.ts';
 import { findEntrance } from './entrance.ts';
 import type { RestorePlan } from './plan.ts';
 import { writeRecord, type RestoreRecord } from './record.ts';
+import { tokensBefore } from './revival-rules.ts';
 
 /** A server may go on loading a snapshot after the connection has broken. */
 const ARRIVAL_PATIENCE = 10 * SECOND;
@@ -44,15 +45,17 @@ async function replaceCredential(run: Run, plan: RestorePlan, actor: Reference):
 }
 
 async function listTokens(run: Run, plan: RestorePlan): Promise<RestoreRecord['tokens']> {
-  // Some of what works now was revived by that restore.
-  if (plan.earlier) return plan.earlier.tokens;
-  if (plan.entrance.by !== 'credential') return undefined;
-  const directory = await directoryOf(run, plan.credential.cluster);
-  const tokens = await directory.list(({ accessor, retiredAt }) => ({ accessor, retiredAt }));
-  return {
-    alive: tokens.flatMap(({ accessor, retiredAt }) => (retiredAt === undefined ? accessor : [])),
-    retired: tokens.flatMap(({ accessor, retiredAt }) => (retiredAt === undefined ? [] : accessor)),
-  };
+  const { credential, entrance, unfinished } = plan;
+  // Otherwise the cluster has lost its tokens, or someone else's restore has revived some.
+  const isKnown = entrance.by === 'credential' || (entrance.by === 'snapshot' && unfinished !== undefined);
+  if (!isKnown) return undefined;
+  const directory = await directoryOf(run, credential.cluster);
+  const present = await directory.list(({ accessor, createdAt, retiredAt }) => ({
+    accessor,
+    createdAt,
+    retiredAt,
+  }));
+  return tokensBefore(present, unfinished);
 }
 
 async function send(run: Run, plan: RestorePlan, actor: Reference): Promise<void> {

@@ -1,6 +1,36 @@
-// Which of Steward's rotated tokens a restore has brought back from the dead. Those get no grace (B2).
+// Which tokens a restore has brought back from the dead. Steward's own get no grace (B2).
 
+import type { TokenEntry } from '../../clients/token-directory.ts';
+import { distinct } from '../../core/group-by.ts';
 import { versionDigest, type MarkedToken } from '../../tokens/marker.ts';
+import type { RestoreRecord } from './record.ts';
+
+type Token = Pick<TokenEntry, 'accessor' | 'createdAt' | 'retiredAt'>;
+type Moment = Pick<RestoreRecord, 'began' | 'tokens'>;
+
+/** Tells whether a token is older than a restore, and is not known to have worked just before it. */
+export function suspectsOf({
+  began,
+  tokens,
+}: Moment): (token: Pick<Token, 'accessor' | 'createdAt'>) => boolean {
+  const alive = new Set(tokens?.alive);
+  return ({ accessor, createdAt }) => createdAt < began && !alive.has(accessor);
+}
+
+/** What to record of the tokens that a cluster has now. Some may work only because an unfinished restore revived them. */
+export function tokensBefore(
+  present: readonly Token[],
+  unfinished: Moment | undefined,
+): RestoreRecord['tokens'] {
+  if (unfinished && !unfinished.tokens) return undefined;
+  const isRevived = unfinished ? suspectsOf(unfinished) : () => false;
+  const alive = present.filter((token) => token.retiredAt === undefined && !isRevived(token));
+  const retired = present.filter(({ retiredAt }) => retiredAt !== undefined);
+  return {
+    alive: alive.map(({ accessor }) => accessor),
+    retired: distinct([...retired.map(({ accessor }) => accessor), ...(unfinished?.tokens?.retired ?? [])]),
+  };
+}
 
 export interface Facts {
   readonly token: Pick<MarkedToken, 'version'>;

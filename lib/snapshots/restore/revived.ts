@@ -21,7 +21,7 @@ import { describeSecrets, takeInventory, type TokenInventory } from '../../token
 import { issuedEndingStep } from '../../tokens/sweep/issued.ts';
 import { isReadBy, whyLeave } from '../../tokens/sweep/orphans.ts';
 import type { RestoreRecord } from './record.ts';
-import { fateOf } from './revival-rules.ts';
+import { fateOf, suspectsOf } from './revival-rules.ts';
 
 /** A token that Steward leaves to a person. */
 export interface Revived {
@@ -104,8 +104,8 @@ export async function endRevived(
   cluster: Cluster,
   record: RestoreRecord,
 ): Promise<Report & { readonly revived: Revived[] }> {
-  const [alive, retired] = [new Set(record.tokens?.alive), new Set(record.tokens?.retired)];
-  const isSuspect: IsSuspect = ({ accessor, createdAt }) => createdAt < record.began && !alive.has(accessor);
+  const isSuspect = suspectsOf(record);
+  const retired = new Set(record.tokens?.retired);
 
   const inventory = await takeInventory(run, cluster, await describeSecrets(run, [cluster]), findOtherOwner);
   throwIfFailed(inventory.failures);

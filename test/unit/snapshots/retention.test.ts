@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { DAY, HOUR, MINUTE } from '../../../lib/core/clock.ts';
 import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 import { entriesOf, idAt, newestFirst, prefixOf, timeOf } from '../../../lib/snapshots/layout.ts';
-import { freshnessOf, retentionOf, snapshotsIn } from '../../../lib/snapshots/retention.ts';
+import { freshnessOf, retentionOf, snapshotsIn, unmendedReset } from '../../../lib/snapshots/retention.ts';
 
 const NOW = Date.parse('2026-03-01T12:00:00.000Z');
 const SETTINGS = { every: HOUR, keep: 30 * DAY };
@@ -36,6 +36,18 @@ test.each(CASES)('%s', (_, saved, expired, held) => {
   const retention = retentionOf(entries(saved), SETTINGS, NOW);
   expect(retention.expired.map(daysOf)).toEqual(expired);
   expect(retention.held.map(({ before }) => daysOf(before))).toEqual(held);
+});
+
+// oxfmt-ignore
+test.each<[string, Saved[], number | undefined]>([
+  ['no wipe', [[0, 901], [1, 900]], undefined],
+  ['a wipe', [[0, 20], [1, 10], [2, 900]], 2],
+  ['a wipe, and then a restore', [[0, 905, 'after-restore'], [1, 10], [2, 900]], undefined],
+  ['a wipe that an older snapshot mended', [[0, 500, 'after-restore'], [2, 900]], undefined],
+  ['a restore, and then a wipe', [[0, 10], [2, 900, 'after-restore']], 2],
+])('the last snapshot of a state that is still lost, after %s', (_, saved, days) => {
+  const reset = unmendedReset(snapshotsIn(entries(saved)));
+  expect(reset && daysOf(reset.before)).toBe(days);
 });
 
 test('B1: half of a snapshot is not listed, and expires', () => {
