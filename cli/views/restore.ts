@@ -68,7 +68,7 @@ function renderRevived({ cluster, revived, revivedForCertain }: RestoreSummary):
       : 'These tokens came with the snapshot. Any that had been deleted or retired since works again:',
     table(['ACCESSOR', 'KIND', 'MANAGEMENT', 'NAME'], rows),
     ...more,
-    `End them with \`steward retire ${cluster} ACCESSOR\` and \`steward logins --revoke\`.`,
+    `End any that should not work with \`steward retire ${cluster} ACCESSOR\` and \`steward logins --revoke\`.`,
   ];
 }
 

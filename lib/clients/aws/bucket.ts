@@ -30,7 +30,7 @@ function withRemedy(error: unknown, owner: string): unknown {
   if (hasCode(error, 'NoSuchBucket')) {
     return new StewardError('NoSuchBucket', messageOf(error), {
       remedy:
-        'Check its name. New snapshots and restores need a bucket that exists, such as one in `snapshots.bucket`.',
+        'Check its name, in `snapshots.bucket` or --from. If a stack made it, delete its parameter under /steward/NAME/snapshot-buckets.',
     });
   }
   if (!hasCode(error, 'AccessDenied')) return error;
