@@ -66,7 +66,7 @@ const connection = {
     .boolean()
     .optional()
     .describe(
-      'What becomes of the things that leave the manifest. Unless it is set, access ends and data stays. `true` also deletes variables, and `false` leaves everything. Namespaces, node pools and volumes always stay.',
+      'What becomes of the things that leave the manifest. Unless it is set, access ends and data stays. `true` also deletes data, such as variables, keys and quotas, and `false` leaves everything. Namespaces, node pools and volumes always stay.',
     ),
   snapshots: snapshotSettings
     .optional()

@@ -1,11 +1,9 @@
 import * as z from 'zod';
 import { isEmpty } from '../core/empty.ts';
-import type { Mapping } from '../values/hints.ts';
+import type { Mapping, Warn } from '../values/hints.ts';
 import { fold } from '../values/spelling.ts';
 
 /** Adapts the files that `nomad volume create` and `nomad volume register` take, reading them as those do (V7). */
-
-type Warn = (message: string) => void;
 
 /** Keys of a constraint that stand for an operator and its value. */
 const SHORTHANDS = new Set(['regexp', 'version', 'semver', 'set_contains']);

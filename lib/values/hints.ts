@@ -2,6 +2,11 @@ import * as z from 'zod';
 
 export type Mapping = Record<string, unknown>;
 
+export type Warn = (message: string) => void;
+
+/** Rewrites a file in another tool's form. `beside` has the keys next to its `from`, and `name` is the object's. */
+export type Adapter = (content: Mapping, warn: Warn, beside: readonly string[], name: string) => Mapping;
+
 /** What the loader must know about a schema beyond its shape. */
 export interface Hint {
   /** Other tools' names for this key. */
@@ -21,13 +26,8 @@ export interface Hint {
   readonly isGathered?: boolean;
   /** A file that is copied in keeps its BOM and its line ends. */
   readonly isPayload?: boolean;
-  /** The key names a file whose keys are merged under those beside it, after this has adapted them. `name` is the object's. */
-  readonly include?: (
-    content: Mapping,
-    warn: (message: string) => void,
-    beside: readonly string[],
-    name: string,
-  ) => Mapping;
+  /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
+  readonly include?: Adapter;
   /** Whether an unknown key of that file is only warned about. */
   readonly isDropped?: ((key: string) => boolean) | undefined;
 }
@@ -49,7 +49,7 @@ export const aka = <T extends z.ZodType>(schema: T, ...aliases: string[]): T => 
 
 /** The `from` key of an object. The loader replaces it, so a parsed manifest never holds one. */
 export function from(
-  include: NonNullable<Hint['include']> = (content) => content,
+  include: Adapter = (content) => content,
   isDropped?: Hint['isDropped'],
 ): z.ZodOptional<z.ZodString> {
   return z.string().optional().register(hints, { include, isDropped });

@@ -14,6 +14,7 @@ const FILES = {
       DB_Host = "db"
       db_host = "$\${other}"
       port    = 5432
+      call    = "\${join("port=8080", {a = 1})}"
       debug   = true
       secret  = <<EOT
 canary
@@ -31,7 +32,8 @@ EOT
     vault { default = "pci", allowed = ["pci", "shared"] }
     consul { default = "eu", allowed = [] }`,
   'web.json': { Name: 'web', Meta: null, ConsulConfiguration: { Default: '', Allowed: null, Denied: ['a'] } },
-  'gpu.hcl': 'node_pool "gpu" {\n node_identity_ttl = "90m"\n meta { on = true }\n}',
+  'gpu.hcl':
+    'node_pool "gpu" {\n node_identity_ttl = "90m"\n description = "$${a} %%{b}"\n meta { on = true }\n}',
   'arm.json': { Name: 'arm', NodeIdentityTTL: 3600e9 },
   'old.hcl': `name = "old"
     limit {

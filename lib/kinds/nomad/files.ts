@@ -1,11 +1,9 @@
 // Adapts the files that Nomad's CLI takes, in HCL or JSON, reading them as it does.
 
 import { isEmpty, isPlainObject } from '../../core/empty.ts';
-import type { Hint, Mapping } from '../../values/hints.ts';
+import type { Adapter, Mapping, Warn } from '../../values/hints.ts';
+import { mapValues } from '../../values/references.ts';
 import { fold } from '../../values/spelling.ts';
-
-type Adapter = NonNullable<Hint['include']>;
-type Warn = Parameters<Adapter>[1];
 
 /** What a file has if it was printed from a cluster. */
 const FILLED_IN = /^(hash|(create|modify)(index|time))$/;
@@ -82,9 +80,15 @@ export const adaptNamespace: Adapter = (file, warn, ...place) =>
     ]),
   );
 
+/** Nomad reads a pool's file as HCL 2, in which `$${` and `%%{` are escapes. */
+const unescaped = (settings: Mapping): object =>
+  mapValues(settings, (value) =>
+    typeof value === 'string' ? value.replaceAll(/([$%])\1\{/g, '$1{') : value,
+  );
+
 export const adaptNodePool: Adapter = (file, ...context) => {
   const [block, beside] = take(file, 'node_pool');
-  const pools = labelled(block).map(([name, settings]) => ({ ...beside, name, ...settings }));
+  const pools = labelled(block).map(([name, settings]) => ({ ...beside, name, ...unescaped(settings) }));
   const [pool, another] = block === undefined ? [file] : pools;
   if (!pool || another) throw new Error('The file must hold one block `node_pool "NAME" { ... }`.');
   const [ttl = '', rest] = take(adaptNamed(pool, ...context), 'nodeIdentityTtl');

@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { isPlainObject } from '../../core/empty.ts';
-import { aka, hinted, type Hint, type Mapping } from '../../values/hints.ts';
+import { aka, hinted, type Adapter, type Mapping } from '../../values/hints.ts';
 import { parseSize } from '../../values/sizes.ts';
 import { fold } from '../../values/spelling.ts';
 import { text } from '../../values/text.ts';
@@ -111,7 +111,7 @@ const JSON_KEYS = new Map(
   Object.entries({ NodePool: 'NodePools', Variables: 'VariablesMB', HostVolumes: 'HostVolumesMB' }),
 );
 
-export const adaptQuota: NonNullable<Hint['include']> = (file, warn, ...place) => {
+export const adaptQuota: Adapter = (file, warn, ...place) => {
   const quota = adaptNamed(file, warn, ...place);
   if (!Array.isArray(quota.Limits)) return quota;
   const Limits = quota.Limits.map(withoutUnset).map((limit) => {

@@ -18,9 +18,12 @@ function loadParser(): Parse {
   return runInNewContext(code, { module: { exports: {} }, setTimeout, clearTimeout }, { filename });
 }
 
-/** A string, heredoc, comment, `= number`, word or mark. One that is never closed still matches, to be read only once. */
+/**
+ * A string, heredoc, comment, `= number`, word or mark. One that is never closed still matches, to be read only once.
+ * A string's `${...}` may hold quotes and line breaks of its own.
+ */
 const TOKEN =
-  /"(?:[^"\\\n]|\\.)*"?|<<-?(\w+)\n.*?(?:\n[ \t]*\1(?=\n)|$)|(?:#|\/\/)[^\n]*|\/\*.*?(?:\*\/|$)|=\s*(-?\d[\d.]*)(?![\w.])|[\p{L}\w.-]+|[{}[\],=]/gsu;
+  /"(?:\$\{(?:[^{}]|\{[^{}]*\})*\}|[^"\\\n]|\\.)*"?|<<-?(\w+)\n.*?(?:\n[ \t]*\1(?=\n)|$)|(?:#|\/\/)[^\n]*|\/\*.*?(?:\*\/|$)|=\s*(-?\d[\d.]*)(?![\w.])|[\p{L}\w.-]+|[{}[\],=]/gsu;
 
 /** The parser takes minutes over a few thousand levels. Each label of a block is a level too. */
 function checkNesting(file: string, text: string): void {

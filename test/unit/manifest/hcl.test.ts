@@ -25,6 +25,7 @@ test.each([
   ['heredocs', 'a = <<X\n'.repeat(100_000)],
   ['a heredoc of blank lines', `a = <<X${'\n'.repeat(800_000)}`],
   ['comments', '/* '.repeat(270_000)],
+  ['interpolations', `a = "${'${ {}'.repeat(160_000)}`],
   ['a string', `a = "${'\\"'.repeat(400_000)}`],
 ])('800 KB of %s, never closed, is refused', (_, text) => {
   expect(() => parse(text)).toThrow(/^spec\.hcl.*not valid HCL/);
