@@ -146,6 +146,12 @@ describe('from cron to a stack', () => {
     expect(aws.calls.filter(({ action }) => action.endsWith('DeleteSecret'))).toEqual([]);
   });
 
+  test('a secret that Terraform made, with no version, gets a token', async () => {
+    aws.secrets.createSecret({ Name: 'prod/apps/empty' });
+    await deploy(['ci', 'web', 'new', 'empty'], 'all');
+    await expectRotation('empty');
+  });
+
   test("someone else's value or rotation is left as it is", async () => {
     aws.secrets.createSecret({ Name: 'prod/apps/db', SecretString: 'hunter2' });
     await expect(deploy(['ci', 'web', 'new', 'db'], 'all')).rejects.toThrow(/neither Steward's nor a token/);
