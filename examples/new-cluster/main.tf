@@ -18,7 +18,7 @@ variable "subnet_ids" {
 }
 
 variable "ami_id" {
-  description = "An x86 image with the AWS CLI, jq, and Nomad's own package, whose service is not started."
+  description = "An x86 image with the AWS CLI 2, jq, and Nomad's own package, whose service is not started."
   type        = string
 }
 

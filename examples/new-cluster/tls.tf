@@ -53,6 +53,9 @@ resource "aws_secretsmanager_secret" "tls" {
   for_each = local.certificates
 
   name = "prod/nomad-tls/${each.key}"
+
+  # A secret that waits to be deleted would hold its name against the next apply, which makes new certificates anyway.
+  recovery_window_in_days = 0
 }
 
 resource "aws_secretsmanager_secret_version" "tls" {
