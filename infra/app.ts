@@ -5,6 +5,7 @@ import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { App, CfnOutput, Stack, Validations } from 'aws-cdk-lib/core';
 import * as z from 'zod';
 import { messageOf, StewardError } from '../lib/core/errors.ts';
+import { stackName } from '../lib/deployment/names.ts';
 import { loadManifest } from '../lib/manifest/loader/load.ts';
 import { suggest } from '../lib/values/spelling.ts';
 import type { EndpointService } from './props.ts';
@@ -75,7 +76,7 @@ function define(app: App): void {
 
   const { name } = loadManifest(manifest).manifest;
   const env = { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION };
-  const stack = new Stack(app, `steward-${name.replaceAll('_', '-')}`, { env });
+  const stack = new Stack(app, stackName(name), { env });
   const vpc = vpcId ? Vpc.fromLookup(stack, 'Vpc', { vpcId }) : undefined;
   const steward = new Steward(stack, 'Steward', {
     ...props,

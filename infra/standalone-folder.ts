@@ -13,10 +13,12 @@ const WRITER = 'steward synth';
 
 const recordSchema = z.object({
   writtenBy: z.literal(WRITER),
+  stack: z.string(),
   files: z.record(z.string().regex(/^(assets\/)?[\w.-]+$/), z.string()),
 });
 
 export interface Output {
+  readonly stack: string;
   /** By their paths in the folder. */
   readonly files: ReadonlyMap<string, Uint8Array>;
   /** What the Terraform module reads from the record. */
@@ -25,21 +27,33 @@ export interface Output {
 
 export const sha256 = (bytes: Uint8Array): string => createHash('sha256').update(bytes).digest('hex');
 
-const notOurs = (path: string, reason: string): StewardError =>
-  new StewardError('unwritable-file', `${shownPath(path)} ${reason}, so nothing was written`, {
-    remedy: 'Move or delete it, or give --out another folder.',
-  });
+const refusal = (path: string, reason: string, remedy: string): StewardError =>
+  new StewardError('unwritable-file', `${shownPath(path)} ${reason}, so nothing was written`, { remedy });
+
+const notOurs = (folder: string, name: string): StewardError =>
+  refusal(
+    join(folder, name),
+    `is not as ${WRITER} wrote it`,
+    `Move the folder ${shownPath(folder)} away, and run this again. To change the module, add a file such as my_override.tf to it.`,
+  );
 
 /** The hashes of the files that an earlier run wrote. */
-function earlierFiles(folder: string): Map<string, string> {
+function earlierFiles(folder: string, stack: string): Map<string, string> {
   const path = join(folder, RECORD);
   if (!existsSync(path)) {
     if (existsSync(folder) && readdirSync(folder).length > 0)
-      throw notOurs(folder, `holds files that ${WRITER} did not write`);
+      throw refusal(folder, `holds files that ${WRITER} did not write`, 'Give --out a folder of its own.');
     return new Map();
   }
   const record = parseJson(recordSchema, readFileSync(path, 'utf8'));
-  if (!record) throw notOurs(path, `is not as ${WRITER} wrote it`);
+  if (!record) throw notOurs(folder, RECORD);
+  if (record.stack !== stack) {
+    throw refusal(
+      folder,
+      `holds the stack ${record.stack}, which Terraform would destroy to make ${stack}`,
+      'Give each manifest its own --out. If that stack is to go, move the folder away first.',
+    );
+  }
   return new Map(Object.entries(record.files));
 }
 
@@ -49,12 +63,11 @@ function isReplaceable(path: string, hashes: readonly (string | undefined)[]): b
   return !stats || (stats.isFile() && hashes.includes(sha256(readFileSync(path))));
 }
 
-function replaceFiles(folder: string, { files, facts }: Output): void {
-  const earlier = earlierFiles(folder);
+function replaceFiles(folder: string, { stack, files, facts }: Output): void {
+  const earlier = earlierFiles(folder, stack);
   const next = new Map([...files].map(([name, content]) => [name, sha256(content)]));
   for (const name of new Set([...earlier.keys(), ...next.keys()])) {
-    if (!isReplaceable(join(folder, name), [earlier.get(name), next.get(name)]))
-      throw notOurs(join(folder, name), `is not as ${WRITER} wrote it`);
+    if (!isReplaceable(join(folder, name), [earlier.get(name), next.get(name)])) throw notOurs(folder, name);
   }
 
   for (const [name, content] of files) {
@@ -63,7 +76,7 @@ function replaceFiles(folder: string, { files, facts }: Output): void {
   }
   for (const name of earlier.keys()) if (!next.has(name)) rmSync(join(folder, name), { force: true });
   // Last, so that a run which was cut short still fails Terraform's plan as stale.
-  const record = { writtenBy: WRITER, ...facts, files: Object.fromEntries(next) };
+  const record = { writtenBy: WRITER, stack, ...facts, files: Object.fromEntries(next) };
   writeFileSync(join(folder, RECORD), `${JSON.stringify(record, null, 2)}\n`);
 }
 

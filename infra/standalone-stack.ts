@@ -6,7 +6,11 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import * as cdk from 'aws-cdk-lib/core';
 import * as z from 'zod';
 import { StewardError } from '../lib/core/errors.ts';
+import { groupBy } from '../lib/core/group-by.ts';
+import { stackName } from '../lib/deployment/names.ts';
 import type { Manifest } from '../lib/manifest/cluster.ts';
+import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
+import { loadManifest } from '../lib/manifest/loader/load.ts';
 import type { EndpointService, StewardProps } from './props.ts';
 import type { StandaloneOptions } from './standalone-options.ts';
 import { Steward } from './steward.ts';
@@ -14,6 +18,8 @@ import { Steward } from './steward.ts';
 /** The functions get addresses and groups in JSON, which CloudFormation joins without escaping. */
 const JSON_SAFE = '[^"\\\\]';
 const KEY_ARN = 'arn:[^:]+:kms:[^:]+:\\d+:key/.+';
+/** A stack has at most 200 outputs, which 200 tokens and the topic would exceed. */
+const ARNS_PER_OUTPUT = 5;
 
 /** The construct checks the names. */
 const services = z.array(z.custom<EndpointService>()).optional();
@@ -34,9 +40,12 @@ export class StandaloneStack extends cdk.Stack {
   readonly addressParameters: Record<string, string> = {};
   /** The parameter of each Auto Scaling group, by its label. */
   readonly groupParameters: Record<string, string> = {};
+  /** The name of each token's secret, by `cluster/token`. */
+  readonly secretNames: Record<string, string>;
 
-  constructor(app: cdk.App, file: string, manifest: Manifest, options: StandaloneOptions) {
-    const name = `steward-${manifest.name.replaceAll('_', '-')}`;
+  constructor(app: cdk.App, file: string, options: StandaloneOptions) {
+    const { manifest } = loadManifest(file);
+    const name = stackName(manifest.name);
     super(app, name, {
       description: `Steward, for the manifest ${manifest.name}`,
       synthesizer: new cdk.CliCredentialsStackSynthesizer({
@@ -73,6 +82,20 @@ export class StandaloneStack extends cdk.Stack {
       reason: 'Subscriptions are made outside the stack, to the topic that it outputs.',
     });
     new cdk.CfnOutput(this, 'AlarmTopic', { value: steward.alarmTopic.topicArn });
+    const tokens = declaredTokens(manifest).filter(({ isCredential }) => !isCredential);
+    this.secretNames = Object.fromEntries(tokens.map(({ id, secret }) => [id, secret]));
+    this.#outputSecretArns(steward);
+  }
+
+  /** Each output is a JSON object of ARNs, by `cluster/token`. */
+  #outputSecretArns(steward: Steward): void {
+    const ids = Object.keys(this.secretNames);
+    const outputOf = (id: string): string =>
+      `TokenSecretArns${Math.floor(ids.indexOf(id) / ARNS_PER_OUTPUT) + 1}`;
+    for (const [output, some] of groupBy(ids, outputOf)) {
+      const arns = Object.fromEntries(some.map((id) => [id, steward.token(id).secretArn]));
+      new cdk.CfnOutput(this, output, { value: this.toJsonString(arns) });
+    }
   }
 
   #parameter(name: string, props: cdk.CfnParameterProps): cdk.CfnParameter {

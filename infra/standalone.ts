@@ -10,8 +10,6 @@ import { StewardError } from '../lib/core/errors.ts';
 import { packagePath } from '../lib/core/package-root.ts';
 import { makeTemporaryFolder } from '../lib/core/temporary-folder.ts';
 import { recordingReads } from '../lib/core/text-file.ts';
-import { declaredTokens } from '../lib/manifest/declared-tokens.ts';
-import { loadManifest } from '../lib/manifest/loader/load.ts';
 import { sha256, type Output } from './standalone-folder.ts';
 import { flagsOf, inTermsOfFlags, type StandaloneOptions } from './standalone-options.ts';
 import { StandaloneStack } from './standalone-stack.ts';
@@ -20,6 +18,8 @@ import { StandaloneStack } from './standalone-stack.ts';
 const ZIP_ENTRY = { mtime: new Date(2000, 0, 1, 12), os: 3, attrs: 0o100644 * 2 ** 16 };
 /** Git must not change line ends, or another checkout would deploy another template and seem edited. */
 const GIT_ATTRIBUTES = '* -text linguist-generated\n';
+/** Terraform repositories often ignore zips, and a commit without them could not be deployed. */
+const GIT_IGNORE = '!*.json\n!*.zip\n';
 
 const templateSchema = z.looseObject({
   Parameters: z.record(z.string(), z.unknown()),
@@ -27,7 +27,6 @@ const templateSchema = z.looseObject({
 });
 
 export interface Standalone extends Output {
-  readonly stack: string;
   /** Those that a deployment must give. */
   readonly parameters: readonly string[];
   readonly warnings: readonly string[];
@@ -64,14 +63,17 @@ function messagesOf({ messages }: CloudFormationStackArtifact, level: SynthesisM
     .map((text) => inTermsOfFlags(text.replace(/ \[ack: .*\]$/, '')));
 }
 
+/** Of a file as it is, and as git would check it out with either line end. */
+function hashesOf(bytes: Buffer): string[] {
+  const text = bytes.toString('latin1');
+  const forms = new Set([text.replaceAll('\r\n', '\n'), text.replaceAll(/\r?\n/g, '\r\n'), text]);
+  return [...forms].map((form) => sha256(Buffer.from(form, 'latin1')));
+}
+
 function synthesizeIn(outdir: string, file: string, out: string, options: StandaloneOptions): Standalone {
   // The offline checks take seconds to start, and the construct's own tests have run them.
   const app = new App({ outdir, analyticsReporting: false, builtinCloudFormationValidation: false });
-  const { result, reads } = recordingReads(() => {
-    const { manifest } = loadManifest(file);
-    return { manifest, stack: new StandaloneStack(app, file, manifest, options) };
-  });
-  const { manifest, stack } = result;
+  const { result: stack, reads } = recordingReads(() => new StandaloneStack(app, file, options));
   const artifact = app.synth().getStackArtifact(stack.artifactId);
   const errors = messagesOf(artifact, SynthesisMessageLevel.ERROR);
   if (errors.length > 0) {
@@ -83,7 +85,6 @@ function synthesizeIn(outdir: string, file: string, out: string, options: Standa
   const template = templateOf(artifact);
   const parameters = Object.keys(template.Parameters).filter((name) => name !== 'Revision');
   const fromOut = (path: string): string => relative(out, path).replaceAll(sep, '/');
-  const tokens = declaredTokens(manifest).filter(({ isCredential }) => !isCredential);
   return {
     stack: stack.stackName,
     parameters,
@@ -93,16 +94,16 @@ function synthesizeIn(outdir: string, file: string, out: string, options: Standa
       ['template.json', Buffer.from(`${JSON.stringify(template, null, 1)}\n`)],
       ...filesIn(packagePath('dist', 'terraform')),
       ['.gitattributes', Buffer.from(GIT_ATTRIBUTES)],
+      ['.gitignore', Buffer.from(GIT_IGNORE)],
     ]),
     facts: {
-      stack: stack.stackName,
       manifest: fromOut(resolve(file)),
       flags: flagsOf(options),
-      sources: Object.fromEntries([...reads].map(([path, bytes]) => [fromOut(path), sha256(bytes)])),
+      sources: Object.fromEntries([...reads].map(([path, bytes]) => [fromOut(path), hashesOf(bytes)])),
       parameters,
       addresses: stack.addressParameters,
       groups: stack.groupParameters,
-      tokens: Object.fromEntries(tokens.map(({ id, secret }) => [id, secret])),
+      tokens: stack.secretNames,
     },
   };
 }

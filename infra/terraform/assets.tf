@@ -3,6 +3,7 @@
 locals {
   bucket        = var.bucket == null ? aws_s3_bucket_policy.assets[0].bucket : var.bucket.id
   template_hash = filesha256("${path.module}/template.json")
+  zips          = { for name, hash in local.synth.files : basename(name) => hash if startswith(name, "assets/") }
 }
 
 resource "aws_s3_bucket" "assets" {
@@ -39,7 +40,7 @@ resource "aws_s3_bucket_policy" "assets" {
 }
 
 resource "aws_s3_object" "zip" {
-  for_each = toset([for name in keys(local.synth.files) : basename(name) if startswith(name, "assets/")])
+  for_each = local.zips
 
   bucket = local.bucket
   key    = "${local.synth.stack}/${each.key}"

@@ -12,16 +12,18 @@ data "aws_partition" "current" {}
 data "aws_region" "current" {}
 
 locals {
-  synth = jsondecode(file("${path.module}/synth.json"))
+  synth    = jsondecode(file("${path.module}/synth.json"))
+  manifest = abspath("${path.module}/${local.synth.manifest}")
 
-  changed_sources = [
-    for source, hash in local.synth.sources : abspath("${path.module}/${source}")
-    if try(filesha256("${path.module}/${source}"), null) != hash
+  # A zip is uploaded once under its name, so a damaged one would stay in the bucket.
+  changed_files = [
+    for name, hashes in merge(local.synth.sources, { for zip, hash in local.zips : "assets/${zip}" => [hash] }) :
+    abspath("${path.module}/${name}") if !contains(hashes, try(filesha256("${path.module}/${name}"), ""))
   ]
 
   # What shapes the template is fixed by `steward synth`. These are the flags that the variables call for.
-  flags = sort(compact([
-    var.vpc == null ? "" : "--vpc",
+  flags = nonsensitive(sensitive(sort(compact([
+    local.in_vpc ? "--vpc" : "",
     length(var.vpc_endpoints) == 0 ? "" : "--vpc-endpoints ${join(",", var.vpc_endpoints)}",
     length(var.auto_scaling_groups) == 0 ? "" : "--auto-scaling-groups ${join(",", keys(var.auto_scaling_groups))}",
     var.spot_interruptions ? "--spot-interruptions" : "",
@@ -36,15 +38,15 @@ locals {
     var.wait_for_clusters ? "" : "--no-wait-for-clusters",
     var.run_every_minutes == null ? "" : "--run-every ${var.run_every_minutes}",
     var.log_retention_days == null ? "" : "--log-retention ${var.log_retention_days}",
-  ]))
-  synth_command = "steward -f '${abspath("${path.module}/${local.synth.manifest}")}' synth --out '${abspath(path.module)}'"
+  ]))))
+  synth_command = "steward -f '${local.manifest}' synth --out '${abspath(path.module)}'"
 
   parameters = merge(
     {
       AssetBucket      = local.bucket
-      VpcId            = var.vpc == null ? null : var.vpc.id
-      SubnetIds        = var.vpc == null ? null : join(",", var.vpc.subnet_ids)
-      RouteTableIds    = var.vpc == null ? null : join(",", distinct(var.vpc.route_table_ids))
+      VpcId            = one(var.vpc[*].id)
+      SubnetIds        = local.in_vpc ? join(",", var.vpc.subnet_ids) : null
+      RouteTableIds    = local.in_vpc ? join(",", distinct(var.vpc.route_table_ids)) : null
       SecurityGroupId  = local.security_group_id
       EncryptionKeyArn = one(var.encryption_key[*].arn)
       EventBusArn      = one(var.event_bus[*].arn)
@@ -85,8 +87,12 @@ resource "aws_cloudformation_stack" "this" {
 
   lifecycle {
     precondition {
-      condition     = length(local.changed_sources) == 0
-      error_message = "Changed or missing since `steward synth`: ${join(", ", local.changed_sources)}. Run:\n  ${join(" ", concat([local.synth_command], local.synth.flags))}"
+      condition     = fileexists(local.manifest)
+      error_message = "The manifest is not at ${local.manifest}. If it has moved, run `steward synth` again. Otherwise Terraform has copied the module away from it: give `source` a relative path."
+    }
+    precondition {
+      condition     = length(local.changed_files) == 0 || !fileexists(local.manifest)
+      error_message = "Changed or missing since `steward synth`: ${join(", ", local.changed_files)}. Run:\n  ${join(" ", concat([local.synth_command], local.synth.flags))}"
     }
     precondition {
       condition     = join(" ", local.flags) == join(" ", local.synth.flags)
@@ -97,11 +103,11 @@ resource "aws_cloudformation_stack" "this" {
       error_message = "`addresses` must name exactly the clusters that have no `address` in the manifest: ${jsonencode(keys(local.synth.addresses))}."
     }
     precondition {
-      condition     = var.vpc != null || alltrue([for url in values(var.addresses) : startswith(url, "https://")])
+      condition     = local.in_vpc || alltrue([for url in values(var.addresses) : startswith(url, "https://")])
       error_message = "Outside a VPC, an http address would carry the management token across the internet in the clear. Use https, or give `vpc`."
     }
     precondition {
-      condition     = var.vpc != null || (var.security_group == null && length(var.cluster_ingress) == 0)
+      condition     = local.in_vpc || (var.security_group == null && length(var.cluster_ingress) == 0)
       error_message = "`security_group` and `cluster_ingress` need `vpc`."
     }
     precondition {
@@ -114,7 +120,7 @@ resource "aws_cloudformation_stack" "this" {
 resource "aws_sns_topic_subscription" "alarm_email" {
   for_each = var.alarm_emails
 
-  topic_arn = aws_cloudformation_stack.this.outputs["AlarmTopic"]
+  topic_arn = local.alarm_topic_arn
   protocol  = "email"
   endpoint  = each.key
 

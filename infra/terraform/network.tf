@@ -1,7 +1,10 @@
 # The security group is made here and not in the stack, whose first deployment already calls the clusters.
 
 locals {
-  makes_security_group = var.vpc != null && var.security_group == null
+  # An id may be sensitive, as from Parameter Store. Whether there is one is not, and `for_each` would refuse that.
+  in_vpc = nonsensitive(sensitive(var.vpc != null))
+
+  makes_security_group = local.in_vpc && var.security_group == null
   security_group_id    = one(concat(aws_security_group.functions[*].id, var.security_group[*].id))
 }
 
@@ -30,7 +33,7 @@ resource "aws_vpc_security_group_egress_rule" "functions" {
 }
 
 resource "aws_vpc_security_group_ingress_rule" "cluster" {
-  for_each = var.vpc == null ? {} : var.cluster_ingress
+  for_each = local.in_vpc ? var.cluster_ingress : {}
 
   security_group_id            = each.value.security_group_id
   referenced_security_group_id = local.security_group_id

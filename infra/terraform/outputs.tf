@@ -1,14 +1,15 @@
-# Not the stack's outputs, of which there may be only 200, and which would not know the ARN of an existing secret.
-data "aws_secretsmanager_secret" "token" {
-  for_each = local.synth.tokens
-
-  name       = each.value
-  depends_on = [aws_cloudformation_stack.this]
+# Nothing here may fail, or a deleted secret or a stack that rolled back would stop every plan of the caller's root.
+locals {
+  stack_outputs   = merge(aws_cloudformation_stack.this.outputs, {})
+  alarm_topic_arn = lookup(local.stack_outputs, "AlarmTopic", null)
+  secret_arns = merge([
+    for name, json in local.stack_outputs : jsondecode(json) if startswith(name, "TokenSecretArns")
+  ]...)
 }
 
 output "token_secret_arns" {
   description = "The ARN of each token's secret, by cluster/token. Unknown in a plan that updates the stack."
-  value       = { for token, secret in data.aws_secretsmanager_secret.token : token => secret.arn }
+  value       = { for token in keys(local.synth.tokens) : token => lookup(local.secret_arns, token, null) }
 }
 
 output "token_secret_names" {
@@ -24,7 +25,7 @@ output "security_group_id" {
 
 output "alarm_topic_arn" {
   description = "The topic that the alarms notify."
-  value       = aws_cloudformation_stack.this.outputs["AlarmTopic"]
+  value       = local.alarm_topic_arn
 }
 
 output "stack_name" {

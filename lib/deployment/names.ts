@@ -1,5 +1,8 @@
 /** What the construct, the functions and the CLI agree on. */
 
+/** The name of a manifest's own stack, in which CloudFormation allows no underscore. */
+export const stackName = (steward: string): string => `steward-${steward.replaceAll('_', '-')}`;
+
 /** The name in Lambda of one of a manifest's functions. */
 export const functionName = (steward: string, name: string): string => `steward-${steward}-${name}`;
 

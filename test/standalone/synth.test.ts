@@ -1,4 +1,5 @@
-import { appendFileSync, existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { appendFileSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SecurityGroup, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EventBus } from 'aws-cdk-lib/aws-events';
@@ -142,7 +143,46 @@ test.each([
   expect(() => synthesizeStandalone(join(cwd, 'steward.yaml'), cwd, options)).toThrow(message);
 });
 
-const outputOf = (files) => ({
+test('line ends that git has changed give the same bytes', () => {
+  const [unix, windows] = ['\n', '\r\n'].map((end) => {
+    const cwd = folderWith({
+      'steward.yaml': `${JSON.stringify(manifestWith({ policies: { read: { rules: { file: 'read.hcl' } } } }))}${end}`,
+      'read.hcl': `node {${end}  policy = "read"${end}}${end}`,
+    });
+    writeOutput(join(cwd, OUT), synthesizeStandalone(join(cwd, 'steward.yaml'), join(cwd, OUT), {}));
+    return contentsOf(join(cwd, OUT));
+  });
+  expect(windows).toEqual(unix);
+});
+
+test('git takes the whole output, in a repository that ignores zips and JSON', async () => {
+  const steward = cliInCopyOf('minimal');
+  await steward.synth();
+  writeFileSync(join(steward.cwd, '.gitignore'), '*.zip\n*.json\n');
+  const git = (...args) => execFileSync('git', args, { cwd: steward.cwd, encoding: 'utf8' });
+  git('init', '--quiet');
+  expect(git('ls-files', '--others', '--ignored', '--exclude-standard', OUT)).toBe('');
+});
+
+test("200 tokens fit CloudFormation's quotas, and the outputs give each one's secret", () => {
+  const tokens = Object.fromEntries(Array.from({ length: 200 }, (_, n) => [`t${n}`, { type: 'management' }]));
+  const file = join(folderWith({ 'steward.yaml': manifestWith({ tokens }) }), 'steward.yaml');
+  const text = written(file, { vpc: true, existingSecrets: ['apps/t7'] }).files.get('template.json')!;
+  const { Outputs, Resources } = JSON.parse(text.toString());
+  expect(text.length).toBeLessThan(1_000_000);
+  expect(Object.keys(Outputs).length).toBeLessThanOrEqual(200);
+
+  const { AlarmTopic: _, ...pages } = evaluate(Outputs, (id) => {
+    const { Name, SecretName } = Resources[id].Properties ?? {};
+    return Name ?? SecretName;
+  });
+  expect(Object.assign({}, ...Object.values<any>(pages).map(({ Value }) => JSON.parse(Value)))).toEqual(
+    Object.fromEntries(Object.keys(tokens).map((name) => [`apps/${name}`, `prod/apps/${name}`])),
+  );
+});
+
+const outputOf = (files, stack = 'steward-prod') => ({
+  stack,
   facts: {},
   files: new Map(Object.entries<string>(files).map(([name, text]) => [name, Buffer.from(text)])),
 });
@@ -162,6 +202,13 @@ test.each([
   ['a file with a new name of ours', (out) => writeFileSync(join(out, 'new.tf'), 'mine')],
   ['a link', (out) => symlinkSync('elsewhere', join(out, 'new.tf'))],
   ["someone else's synth.json", (out) => writeFileSync(join(out, 'synth.json'), '{}')],
+  [
+    "another manifest's stack",
+    (out) => {
+      rmSync(out, { recursive: true });
+      writeOutput(out, outputOf({ 'main.tf': 'old' }, 'steward-staging'));
+    },
+  ],
 ])('%s is never lost', (_title, meddle) => {
   const out = folderWith({});
   writeOutput(out, outputOf({ 'main.tf': 'old', 'old.tf': 'old' }));

@@ -1,6 +1,5 @@
-import { appendFileSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CreateSecretCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { expect, onTestFinished, test } from 'vitest';
 import { digest } from '../../lib/core/digest.ts';
 import { manifestWith } from '../infra/synthesize.ts';
@@ -22,7 +21,7 @@ const WITHOUT_TLS = `resource "aws_s3_bucket_policy" "assets" {
 }
 `;
 
-// Each id, ARN, name and address is known only at apply.
+// Each id, ARN, name and address is known only at apply, and some are sensitive, as from Parameter Store.
 const ROOT = `${PROVIDER}
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"
@@ -39,7 +38,7 @@ locals {
 module "steward" {
   source = "./${OUT}"
 
-  vpc                 = { id = aws_vpc.main.id, subnet_ids = [local.late.name, "b"], route_table_ids = [local.late.name] }
+  vpc                 = { id = sensitive(aws_vpc.main.id), subnet_ids = [local.late.name, "b"], route_table_ids = [local.late.name] }
   vpc_endpoints       = ["all"]
   addresses           = { apps = "https://\${local.late.name}.invalid:4646" }
   cluster_ingress     = { apps = { security_group_id = aws_security_group.servers.id, port = 4646 } }
@@ -47,7 +46,7 @@ module "steward" {
   spot_interruptions  = true
   ec2_state_changes   = true
   existing_secrets    = ["apps/ci"]
-  encryption_key      = { arn = local.late.arn }
+  encryption_key      = { arn = sensitive(local.late.arn) }
   referenced_keys     = [{ arn = local.late.arn, region = "us-east-1" }, { arn = local.late.arn }]
   event_bus           = { arn = "arn:aws:events:us-east-1:123456789012:event-bus/\${local.late.name}" }
   alarm_emails        = ["ops@example.com"]
@@ -82,8 +81,6 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
   const moto = await startMoto();
   onTestFinished(moto.stop);
   const tofu = await tofuOn(moto);
-  const secrets = new SecretsManagerClient({ endpoint: moto.endpoint });
-  const { ARN } = await secrets.send(new CreateSecretCommand({ Name: 'prod/apps/ci' }));
   let cwd = join(
     folderWith({
       'first/main.tf': ROOT,
@@ -116,7 +113,9 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
       SAFE_ON_MOTO.includes(Type),
     );
     const Resources = { ...Object.fromEntries(safe), ...more };
-    const cutDown = { ...template, Description: digest(whole), Resources };
+    // No secret exists, which must not matter to a plan or a destroy.
+    const outputs = JSON.stringify(template.Outputs).replaceAll(/\{"Ref":"StewardTokens\w+"\}/g, '"ARN"');
+    const cutDown = { ...template, Description: digest(whole), Resources, Outputs: JSON.parse(outputs) };
     writeFileSync(file, JSON.stringify(cutDown));
     return work().finally(() => writeFileSync(file, whole));
   };
@@ -142,7 +141,7 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
     alarm_topic_arn: expect.stringMatching(/^arn:aws:sns:/),
     security_group_id: expect.stringMatching(/^sg-/),
     stack_name: 'steward-prod',
-    token_secret_arns: { 'apps/ci': ARN },
+    token_secret_arns: { 'apps/ci': 'ARN' },
     token_secret_names: { 'apps/ci': 'prod/apps/ci' },
   });
   const pairs = (await askMoto('DescribeStacks')).matchAll(/(\w+)<\/ParameterKey><ParameterValue>([^<]*)/g);
@@ -162,12 +161,14 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
   const firstZips = localZips();
   expect(await storedZips()).toEqual(firstZips);
 
-  // As in another checkout.
+  // As in another checkout, on Windows.
   renameSync(cwd, (cwd = join(cwd, '../second')));
+  writeFileSync(join(cwd, 'read.hcl'), 'node { policy = "read" }\r\n');
   await onCutDown(() => tofu(cwd, 'plan', '-detailed-exitcode'));
 
   appendFileSync(join(cwd, 'read.hcl'), 'agent { policy = "read" }\n');
-  await mendPlan(/since `steward synth`: \S+second\/read.hcl\. /);
+  rmSync(join(cwd, OUT, 'assets', firstZips[0]));
+  await mendPlan(/since `steward synth`: \S+second\/read.hcl, \S+\.zip\. /);
   expect(localZips()).not.toEqual(firstZips);
   const unknownImport = {
     Topic: { Type: 'AWS::SNS::Topic', Properties: { TopicName: { 'Fn::ImportValue': 'x' } } },
@@ -201,4 +202,7 @@ test('OpenTofu applies the module on moto, refuses what is stale, and keeps the 
   await shell('steward synth --vpc --alarm-topic --no-alarms --ec2-state-changes');
   const planned = (await tofu(cwd, 'plan')).match(/(?<=# module.steward.)\w+(?=\S+ will be created)/g);
   expect(new Set(planned)).toEqual(new Set(['aws_cloudformation_stack', 'aws_s3_object', 'terraform_data']));
+
+  renameSync(join(cwd, 'steward.yaml'), join(cwd, 'moved.yaml'));
+  expect((await tofu.attempt(cwd, 'plan')).output).toContain('The manifest is not at');
 }, 600_000);
