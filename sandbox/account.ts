@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { SECOND } from '../lib/core/clock.ts';
 import type { Failure } from '../lib/core/failure.ts';
@@ -10,7 +12,7 @@ import { AwsFault, startAws, type Aws, type LambdaFunction } from './aws/stand-i
 import { startCluster, type SandboxCluster } from './clusters.ts';
 import { AUTO_SCALING_GROUP, deployFunctions } from './functions.ts';
 import { writeLauncher } from './launcher.ts';
-import { copyManifest, credentialOf } from './manifest-copy.ts';
+import { copyManifest } from './manifest-copy.ts';
 import { createNamedSecrets } from './named-secrets.ts';
 import { orStop } from './processes/daemon.ts';
 import type { Environment } from './processes/environment.ts';
@@ -76,6 +78,13 @@ const variablesOf = (clusters: readonly SandboxCluster[]): Environment =>
     ]),
   );
 
+/** As a user does before the first deployment. */
+async function initialise(run: string, { declared: { name, type }, token }: SandboxCluster): Promise<void> {
+  // The script exports the first cluster's token. An argument would show this one to the machine's other users.
+  const script = `${VARIABLES[type].token}=$CLUSTER_TOKEN steward init "$0"`;
+  await promisify(execFile)(run, ['sh', '-c', script, name], { env: { ...process.env, CLUSTER_TOKEN: token } });
+}
+
 /** It lasts as long as this process. */
 export async function startAccount(
   loaded: LoadedManifest,
@@ -96,16 +105,15 @@ export async function startAccount(
     onProgress('Starting real agents on loopback...');
     for (const declared of loaded.manifest.clusters) clusters.push(await startCluster(declared));
     writeFileSync(manifest, stringify(copyManifest(loaded, clusters, join(folder, 'volumes'))));
-    for (const { declared, token } of clusters)
-      aws.secrets.createSecret({ Name: credentialOf(declared), SecretString: token });
+    const variables = { ...variablesOf(clusters), ...aws.env };
+    const run = writeLauncher(folder, { variables, manifest, programs });
+    await Promise.all(clusters.map((cluster) => initialise(run, cluster)));
     const madeUpSecrets = createNamedSecrets(aws, loadManifest(manifest).manifest);
     const instances = launchInstances(aws, clusters);
 
     onProgress('Deploying...');
     const { deployed, failures } = await deployFunctions(aws, manifest, onEvent);
     keepLogs(logs, deployed);
-    const variables = { ...variablesOf(clusters), ...aws.env };
-    const run = writeLauncher(folder, { variables, manifest, programs });
     return {
       run,
       variables,

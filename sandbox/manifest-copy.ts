@@ -35,7 +35,7 @@ const writtenManifest = z.looseObject({
 type WrittenCluster = z.output<typeof writtenManifest>['clusters'][string];
 
 /** Under another name than the real one, so that the real manifest finds no token to send to its real address. */
-export const credentialOf = ({ name }: Cluster): string => `steward-sandbox/${name}/credential`;
+const credentialOf = ({ name }: Cluster): string => `steward-sandbox/${name}/credential`;
 
 const MAX_NAME = 32;
 

@@ -8,16 +8,18 @@ import { startAccount, type Account } from '../../sandbox/account.ts';
 import { omissionsFrom } from '../../sandbox/manifest-copy.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
 
+/** Unquoted and unset, it would vanish, and leave the command to reach a real cluster. */
+const RUN = '"$run"';
+
 function instructions(
-  { functions, instances, madeUpSecrets, manifest, logs, ...account }: Account,
+  { run, functions, instances, madeUpSecrets, manifest, logs }: Account,
   access: string | undefined,
 ): string {
-  const run = shellQuoted(account.run);
   const hasTokens = functions.some((name) => name.endsWith(sweepTokens.name));
   const commands = ['plan', ...(hasTokens ? ['status', 'rotate --all'] : [])];
   const supplying = [
     `These secrets hold made-up values: ${madeUpSecrets.join(', ')}. To supply one:`,
-    `  ${run} aws secretsmanager put-secret-value --secret-id NAME --secret-string file://FILE`,
+    `  ${RUN} aws secretsmanager put-secret-value --secret-id NAME --secret-string file://FILE`,
     '',
   ];
   return [
@@ -27,11 +29,13 @@ function instructions(
     `Manifest:  ${manifest}`,
     `Logs:      ${logs}`,
     '',
-    ...(madeUpSecrets.length > 0 ? supplying : []),
     'Here the names of the manifest and its secrets start with `sandbox-`.',
     'In another terminal, start each command with this script:',
-    ...commands.map((command) => `  ${run} steward ${command} --remote`),
-    ...(access ? [`  ${run} steward login ${access}`] : []),
+    `  run=${shellQuoted(run)}`,
+    ...commands.map((command) => `  ${RUN} steward ${command} --remote`),
+    ...(access ? [`  ${RUN} steward login ${access}`] : []),
+    '',
+    ...(madeUpSecrets.length > 0 ? supplying : []),
     'Ctrl-C stops the sandbox and removes all of it.',
   ].join('\n');
 }

@@ -7,13 +7,11 @@ import { addManifestCommands } from './manifest.ts';
 import { program } from './root.ts';
 import { addSetupCommands } from './setup.ts';
 import { addSnapshotCommands } from './snapshots.ts';
-import { addSynthCommand } from './synth.ts';
 import { addTokenCommands } from './tokens.ts';
 
 // Each command's code loads only when it runs, which keeps `--help` quick.
 program.commandsGroup('Try it, and set it up:');
 addSetupCommands();
-addSynthCommand();
 program.commandsGroup('Keep the clusters as declared:');
 addManifestCommands();
 program.commandsGroup('Rotate and use tokens:');

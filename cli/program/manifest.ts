@@ -14,6 +14,17 @@ import {
 } from './options.ts';
 import { program } from './root.ts';
 
+/** `apply` makes the plan that `plan` shows, so the same options shape both. */
+const planningCommand = (name: string) =>
+  program
+    .command(name)
+    .addOption(only)
+    .addOption(cluster)
+    .addOption(prune)
+    .addOption(adopt)
+    .addOption(create)
+    .addOption(remote);
+
 export function addManifestCommands(): void {
   program
     .command('validate')
@@ -21,17 +32,11 @@ export function addManifestCommands(): void {
     .addHelpText('after', examples('steward -f prod.yaml validate'))
     .action(async () => (await import('../commands/validate.ts')).validate(program.opts()));
 
-  exitsWith(program.command('plan'), {
+  exitsWith(planningCommand('plan'), {
     1: 'a change is blocked, or something failed',
     2: 'with --detailed-exitcode, there are changes',
   })
     .description('show what apply would change')
-    .addOption(only)
-    .addOption(cluster)
-    .addOption(prune)
-    .addOption(adopt)
-    .addOption(create)
-    .addOption(remote)
     .addOption(format)
     .addOption(detailedExitcode)
     .addHelpText('after', examples('steward plan', 'steward plan --only acl --prune --detailed-exitcode'))
@@ -51,15 +56,8 @@ export function addManifestCommands(): void {
       (await import('../commands/diff.ts')).diff(program.opts(), base, options),
     );
 
-  program
-    .command('apply')
+  planningCommand('apply')
     .description('make the changes that plan shows: ACL objects, then tokens, then volumes')
-    .addOption(only)
-    .addOption(cluster)
-    .addOption(prune)
-    .addOption(adopt)
-    .addOption(create)
-    .addOption(remote)
     .addOption(force)
     .addOption(yes)
     .addHelpText('after', examples('steward apply --create', 'steward apply --yes --cluster apps --remote'))

@@ -8,8 +8,8 @@ import { log } from '../views/terminal.ts';
 import { examples, repeatable } from './options.ts';
 
 let hasFile = false;
-function onlyOneFile(path: string): string {
-  if (hasFile)
+function onlyOneFile(path: string, earlier: string): string {
+  if (hasFile && path !== earlier)
     throw new InvalidArgumentError(
       'Give one manifest. To combine several, name the others in its `extends`.',
     );

@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { packagePath } from '../../lib/core/package-root.ts';
@@ -16,7 +16,7 @@ const PAGE = 'docs/start/getting-started.md';
 /** Times move on, and the columns with them. */
 const timeless = (text: string) =>
   text
-    .replaceAll(/\d+[hm]( \d+m)?/g, 'TIME')
+    .replaceAll(/\d+[dhm]( \d+[hm])?/g, 'TIME')
     .replaceAll(/ +/g, ' ')
     .trim();
 
@@ -44,11 +44,11 @@ test('getting started works as printed', async () => {
   let printed = '';
   sandbox.stdout.on('data', (chunk) => (printed += chunk));
   await vi.waitFor(() => expect(printed).toContain('Ctrl-C'), { timeout: 90_000 });
-  const [run] = /\/\S+\/run(?= )/.exec(printed)!;
+  const [assignment, run] = /run=(\S+)$/m.exec(printed)!;
 
   // One shell runs them all, since a later command uses an earlier one's variable.
   const script = steps.map(({ command }) => `${command} 2>&1; echo "exit $?"`).join('\n');
-  const { stdout } = spawnSync('sh', ['-c', script], { cwd, env: { ...env, run }, encoding: 'utf8' });
+  const { stdout } = spawnSync('sh', ['-c', `${assignment}\n${script}`], { cwd, env, encoding: 'utf8' });
   const results = [...stdout.replaceAll(/^Waiting \d+s .*\n/gm, '').matchAll(/(.*?)^exit (\d+)\n/gms)];
   expect(results).toHaveLength(steps.length);
   for (const [index, { command, shown }] of steps.entries()) {
@@ -57,7 +57,21 @@ test('getting started works as printed', async () => {
     expect(timeless(output), command).toContain(timeless(shown));
   }
 
+  // What `status` suggests names the sandbox's manifest, which the script names too.
+  const [, suggested] = /`(steward status --all .*?)`/s.exec(stdout)!;
+  const all = spawnSync(run, suggested.split(' '), { cwd, env, encoding: 'utf8' });
+  expect(all.stdout, all.stderr).toContain('Everything is healthy');
+  expect(all.stdout).not.toContain('Why:');
+
   sandbox.kill('SIGINT');
   await once(sandbox, 'exit');
   expect(existsSync(run)).toBe(false);
+});
+
+test('no page has a command that would run outside the sandbox if `run` were unset', () => {
+  const pages = readdirSync(packagePath('docs'), { recursive: true, encoding: 'utf8' })
+    .filter((page) => page.endsWith('.md'))
+    .map((page) => `docs/${page}`);
+  expect(['README.md', ...pages].filter((page) => /(?<!")\$run\b/.test(read(page)))).toEqual([]);
+  for (const { command } of steps) expect(command).toMatch(/^(\w+=\$\()?"\$run" /);
 });
