@@ -82,7 +82,9 @@ const variablesOf = (clusters: readonly SandboxCluster[]): Environment =>
 async function initialise(run: string, { declared: { name, type }, token }: SandboxCluster): Promise<void> {
   // The script exports the first cluster's token. An argument would show this one to the machine's other users.
   const script = `${VARIABLES[type].token}=$CLUSTER_TOKEN steward init "$0"`;
-  await promisify(execFile)(run, ['sh', '-c', script, name], { env: { ...process.env, CLUSTER_TOKEN: token } });
+  await promisify(execFile)(run, ['sh', '-c', script, name], {
+    env: { ...process.env, CLUSTER_TOKEN: token },
+  });
 }
 
 /** It lasts as long as this process. */

@@ -10,12 +10,21 @@ const UNSET = "unset AWS_PROFILE $(env | grep -oE '^(AWS|CONSUL|NOMAD|STEWARD)_[
 const NO_PROFILES = { AWS_CONFIG_FILE: '/dev/null', AWS_SHARED_CREDENTIALS_FILE: '/dev/null' };
 
 /** The lines that point a shell at the sandbox, and at nothing else. */
-export const shellLines = (variables: Environment): string[] => [
+export const shellLines = (variables: Environment, bin: string): string[] => [
   UNSET,
   ...Object.entries({ ...variables, ...NO_PROFILES }).map(
     ([name, value]) => `export ${name}=${shellQuoted(value)}`,
   ),
+  `export PATH=${shellQuoted(bin)}:"$PATH"`,
 ];
+
+/** Makes a folder for PATH, since a program that the sandbox has fetched is on nobody's. */
+export function linkPrograms(folder: string, programs: Readonly<Record<string, string>>): string {
+  const bin = join(folder, 'bin');
+  mkdirSync(bin);
+  for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
+  return bin;
+}
 
 function writeScript(path: string, lines: readonly string[]): string {
   writeFileSync(path, ['#!/bin/sh', ...lines, ''].join('\n'), { mode: 0o700 });
@@ -32,18 +41,12 @@ interface LauncherOptions {
 
 /** Writes a script that runs its arguments in the sandbox, whatever the terminal's variables are. */
 export function writeLauncher(folder: string, { variables, manifest, programs }: LauncherOptions): string {
-  const bin = join(folder, 'bin');
-  mkdirSync(bin);
-  for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
+  const bin = linkPrograms(folder, programs);
   const steward = [process.execPath, packagePath('dist/cli/steward.js')].map(shellQuoted).join(' ');
   writeScript(join(bin, 'steward'), [
     // `--name` takes the place of `--file`, and the two are refused together.
     `for word; do case $word in --) break ;; --name | --name=*) exec ${steward} "$@" ;; esac; done`,
     `exec ${steward} --file ${shellQuoted(manifest)} "$@"`,
   ]);
-  return writeScript(join(folder, 'run'), [
-    ...shellLines(variables),
-    `export PATH=${shellQuoted(bin)}:"$PATH"`,
-    'exec "$@"',
-  ]);
+  return writeScript(join(folder, 'run'), [...shellLines(variables, bin), 'exec "$@"']);
 }

@@ -4,7 +4,7 @@ import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
 import { manifestOrEnvironment } from '../run/source.ts';
 import { renderAudit, renderAuditCsv, summariseAudit } from '../views/audit.ts';
-import { log, present, type Globals } from '../views/terminal.ts';
+import { present, say, type Globals } from '../views/terminal.ts';
 
 interface AuditFlags {
   readonly cluster?: string;
@@ -25,6 +25,6 @@ export async function audit(
   present(globals, result, () =>
     format === 'csv' ? renderAuditCsv(result) : renderAudit(result, Date.now()),
   );
-  if (result.tokens.length > 0) log.info(summariseAudit(result));
+  if (result.tokens.length > 0) say(summariseAudit(result));
   if (strict && result.tokens.some(({ findings }) => findings.length > 0)) process.exitCode = 1;
 }

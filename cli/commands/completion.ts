@@ -1,4 +1,5 @@
 import type { Argument, CommandUnknownOpts as Command, Option } from '@commander-js/extra-typings';
+import { distinct } from '../../lib/core/group-by.ts';
 import type { Manifest } from '../../lib/manifest/cluster.ts';
 import { accessOf } from '../../lib/manifest/declared-access.ts';
 import { declaredTokens } from '../../lib/manifest/declared-tokens.ts';
@@ -33,6 +34,7 @@ const NAMES: Record<string, (manifest: Manifest) => string[]> = {
   cluster: ({ clusters }) => clusters.map(({ name }) => name),
   'cluster/access': ({ clusters }) => clusters.flatMap(accessOf).map(({ id }) => id),
   'cluster/token': tokensOf,
+  method: ({ clusters }) => distinct(clusters.flatMap(({ authMethods }) => Object.keys(authMethods))),
   words: tokensOf,
 };
 
@@ -56,6 +58,8 @@ function candidates(program: Command, typed: readonly string[], isFlag: boolean)
   let position = 0;
   for (const word of typed) {
     const subcommand = command.commands.find((one) => one.name() === word);
+    // Bash makes three words of `--flag=value`.
+    if (word === '=') continue;
     if (awaitingValue) {
       if (awaitingValue.name() === 'file') file = word;
       awaitingValue = undefined;
@@ -74,7 +78,8 @@ function candidates(program: Command, typed: readonly string[], isFlag: boolean)
 
 /** The last of the words is the one at the cursor. What follows `--` is another program's. */
 export function complete(program: Command, words: readonly string[]): void {
-  const [typed, start = ''] = [words.slice(0, -1), words.at(-1)];
+  const [typed, last = ''] = [words.slice(0, -1), words.at(-1)];
+  const start = last === '=' ? '' : last;
   if (typed.includes('--')) return;
   for (const word of candidates(program, typed, start.startsWith('-')))
     if (word.startsWith(start)) print(word);

@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { shellLines } from '../../sandbox/launcher.ts';
+import { linkPrograms, shellLines } from '../../sandbox/launcher.ts';
+import { findProgram } from '../../sandbox/processes/programs.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { startPlayground } from '../demo/playground.ts';
 import { log, present, type Globals } from '../views/terminal.ts';
@@ -12,7 +13,12 @@ export async function sandbox(globals: Globals): Promise<void> {
     policies: { reader: { rules } },
     tokens: { ci: { policies: ['reader'] } },
   });
-  const manifest = join(scratchFolder('sandbox').path, 'steward.yaml');
+  const folder = scratchFolder('sandbox').path;
+  const bin = linkPrograms(folder, {
+    nomad: await findProgram('nomad'),
+    ...(consul && { consul: await findProgram('consul') }),
+  });
+  const manifest = join(folder, 'steward.yaml');
   writeFileSync(
     manifest,
     stringify({
@@ -29,7 +35,7 @@ export async function sandbox(globals: Globals): Promise<void> {
     ...(consul && { CONSUL_HTTP_ADDR: consul.address, CONSUL_HTTP_TOKEN: consul.token }),
     ...aws.env,
   };
-  present(globals, { variables, manifest, failures: [] }, () => shellLines(variables).join('\n'));
+  present(globals, { variables, bin, manifest, failures: [] }, () => shellLines(variables, bin).join('\n'));
   log.info(`
 Paste that into another terminal, then try:
   steward -f ${manifest} apply --create

@@ -1,3 +1,4 @@
+import type { Failure } from '../../lib/core/failure.ts';
 import { distinct } from '../../lib/core/group-by.ts';
 import { isFault } from '../../lib/reconcile/plan.ts';
 import { mergeReports } from '../../lib/reconcile/result.ts';
@@ -13,6 +14,16 @@ interface StatusFlags {
   readonly cluster?: string;
   readonly remote?: boolean;
   readonly all?: boolean;
+}
+
+/** What fails a whole cluster need not be said again of each of its tokens. */
+function withoutEchoes(failures: readonly Failure[]): Failure[] {
+  const ofClusters = failures.filter(({ subject, cluster }) => subject === cluster);
+  const isEcho = (one: Failure): boolean =>
+    ofClusters.some(
+      (whole) => whole !== one && whole.cluster === one.cluster && whole.message === one.message,
+    );
+  return failures.filter((one) => !isEcho(one));
 }
 
 /** A view of the plan. All is healthy if that has nothing to mend, and a token's routine work is no fault. */
@@ -52,7 +63,8 @@ export async function status(globals: Globals, { cluster, remote, all }: StatusF
       ...checks.map(({ reason }) => reason),
       ...changes.map(({ blocked }) => blocked),
     ]);
-    const failures = globals.json ? met : met.filter(({ message }) => !explained.has(message));
+    const unexplained = met.filter(({ message }) => !explained.has(message));
+    const failures = globals.json ? met : withoutEchoes(unexplained);
     if (!healthy) process.exitCode = 1;
     const invocation = { ...globals, remote };
     if (!all)

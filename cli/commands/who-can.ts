@@ -5,7 +5,7 @@ import { whoCan as answerHere } from '../../lib/who-can/who-can.ts';
 import { withRun } from '../run/command-run.ts';
 import { runRemotely } from '../run/remote.ts';
 import { manifestOrEnvironment } from '../run/source.ts';
-import { log, present, type Globals } from '../views/terminal.ts';
+import { log, present, say, type Globals } from '../views/terminal.ts';
 import { renderGrantees, summariseAnswer } from '../views/who-can.ts';
 
 export async function whoCan(
@@ -22,5 +22,5 @@ export async function whoCan(
       : answerHere(run, cluster, question),
   );
   present(globals, answer, renderGrantees);
-  if (!globals.json) log.info(summariseAnswer(answer));
+  if (!globals.json) say(summariseAnswer(answer));
 }

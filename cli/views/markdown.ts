@@ -27,7 +27,7 @@ function fenced(language: string, blocks: readonly string[], budget: number): st
 
 /** A highlighter looks for the sign in the first column. */
 const asDiff = (change: Change): string =>
-  stripVTControlCharacters(renderChange(change)).replaceAll(/^( {4}| {8})([+-]) /gm, '$2$1 ');
+  stripVTControlCharacters(renderChange(change, Infinity)).replaceAll(/^( {4}| {8})([+-]) /gm, '$2$1 ');
 
 const section = (
   title: string,

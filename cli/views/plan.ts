@@ -3,7 +3,8 @@ import { isEmpty } from '../../lib/core/empty.ts';
 import { MASK } from '../../lib/core/sensitive.ts';
 import type { Change, FieldChange } from '../../lib/reconcile/plan.ts';
 import { subjectOf, type Outcome, type Report } from '../../lib/reconcile/result.ts';
-import { count, paint, printable } from './terminal.ts';
+import { count, paint, printable, type Style } from './terminal.ts';
+import { roomOn, wrap } from './wrap.ts';
 
 const LOOKS = {
   create: { sign: '+', colour: 'green' },
@@ -20,7 +21,12 @@ const MAX_EDITS = 1000;
 const line = (action: Change['action'], text: string): string =>
   paint(LOOKS[action].colour, `${LOOKS[action].sign} ${printable(text)}`);
 
-const indent = (lines: readonly string[]): string[] => lines.map((text) => `    ${text}`);
+const INDENT = '    ';
+const indent = (lines: readonly string[]): string[] => lines.map((text) => INDENT + text);
+
+/** An indented sentence. */
+const remark = (style: Style, text: string, room: number): string[] =>
+  indent(wrap(printable(text), room - INDENT.length).map((part) => paint(style, part)));
 
 /** A mask has no quotes, whether it is a `Sensitive` or the text that a function's report has in its place. */
 const inline = (value: unknown): string => JSON.stringify(value).replaceAll(`"${MASK}"`, MASK);
@@ -54,10 +60,11 @@ function lineByLine(before: unknown, after: unknown): string[] {
   );
 }
 
-const renderField = (change: FieldChange): string[] => [
-  ...renderValues(change),
-  ...indent((change.gains ?? []).map((gain) => paint('red', `! ${printable(gain)}`))),
-];
+const renderField = (change: FieldChange, room: number): string[] =>
+  indent([
+    ...renderValues(change),
+    ...(change.gains ?? []).flatMap((gain) => remark('red', `! ${gain}`, room - INDENT.length)),
+  ]);
 
 function renderValues({ field, before, after, widens }: FieldChange): string[] {
   const mark = widens ? paint(['bold', 'red'], '  (widens access)') : '';
@@ -68,15 +75,18 @@ function renderValues({ field, before, after, widens }: FieldChange): string[] {
   return [line(action, `${field}: ${values.join(' -> ')}`) + mark];
 }
 
-export function renderChange(change: Change): string {
-  const heading = paint('bold', line(change.action, subjectOf(change).subject));
-  const notes = [
-    ...(change.blocked ? [paint('red', `! Blocked: ${printable(change.blocked)}`)] : []),
-    ...(change.waiting ? [paint('dim', `Waiting: ${printable(change.waiting)}`)] : []),
-    ...(change.left ? [paint('yellow', `Left: ${printable(change.left)}`)] : []),
-  ];
-  return [heading, ...indent([...change.fields.flatMap(renderField), ...notes])].join('\n');
+export function renderChange(change: Change, room = roomOn(process.stdout)): string {
+  return [
+    paint('bold', line(change.action, subjectOf(change).subject)),
+    ...change.fields.flatMap((field) => renderField(field, room)),
+    ...(change.blocked ? remark('red', `! Blocked: ${change.blocked}`, room) : []),
+    ...(change.waiting ? remark('dim', `Waiting: ${change.waiting}`, room) : []),
+    ...(change.left ? remark('yellow', `Left: ${change.left}`, room) : []),
+  ].join('\n');
 }
+
+export const renderChanges = (changes: readonly Change[]): string[] =>
+  changes.map((change) => renderChange(change));
 
 type Changes = Report['changes'];
 type Reported = Report & { readonly tokens?: Changes };
@@ -113,15 +123,13 @@ export function renderTokenChanges(changes: Changes): string {
   if (changes.length === 0) return 'No changes to tokens.';
   const widening = changes.filter(({ fields }) => fields.some(({ widens }) => widens)).length;
   const note = widening > 0 ? ` ${count(widening, 'change widens', 'changes widen')} access.` : '';
-  return [...changes.map(renderChange), `Tokens: ${tally(changes, 'planned', 'revoke')}.${note}`].join(
-    '\n\n',
-  );
+  return [...renderChanges(changes), `Tokens: ${tally(changes, 'planned', 'revoke')}.${note}`].join('\n\n');
 }
 
 export function renderPlan({ changes, tokens = [], failures }: Reported): string {
   const unplanned = failures.length - withOutcome([...changes, ...tokens], 'blocked').length;
   const parts = [
-    ...changes.map(renderChange),
+    ...renderChanges(changes),
     ...(changes.length > 0 ? [`Plan: ${tally(changes, 'planned')}.`] : []),
     ...(tokens.length > 0 ? [renderTokenChanges(tokens)] : []),
   ];
@@ -144,5 +152,5 @@ export function renderOutcome({ changes, tokens = [] }: Reported): string {
 
 export const renderDiff = (changes: Changes): string =>
   changes.length > 0
-    ? [...changes.map(renderChange), `Diff: ${tally(changes, 'planned')}.`].join('\n\n')
+    ? [...renderChanges(changes), `Diff: ${tally(changes, 'planned')}.`].join('\n\n')
     : 'No changes.';

@@ -7,6 +7,7 @@ import type { Status } from '../../lib/tokens/sweep/status.ts';
 import { table } from './table.ts';
 import { paint, printable, type Globals } from './terminal.ts';
 import { age, relative } from './times.ts';
+import { roomOn, wrap } from './wrap.ts';
 
 /** How `status` was run, which is how the commands that it suggests must be run. */
 type Invocation = Globals & { readonly remote: boolean | undefined };
@@ -47,6 +48,10 @@ function runnable(command: string, { file, name, via = [], remote }: Invocation)
   return [[own, ...flags.map(shellQuoted)].join(' '), ...passedOn].join(' -- ');
 }
 
+const LABEL_WIDTH = 10;
+const labelled = (label: string, text: string): string => `  ${label}`.padEnd(LABEL_WIDTH) + printable(text);
+const wrapped = (line: string, indent = LABEL_WIDTH): string[] => wrap(line, roomOn(process.stdout), indent);
+
 /** Groups like problems, so that 200 dead tokens after a restore are one paragraph and one command. */
 function renderProblems(problems: readonly Problem[], invocation: Invocation): string[] {
   const isOwnRotation = (command: string): boolean => command.startsWith('steward rotate ');
@@ -68,11 +73,11 @@ function renderProblems(problems: readonly Problem[], invocation: Invocation): s
     );
     const owners = distinct(alike.flatMap(({ owner }) => owner ?? []));
     const lines = [
-      ...(first.reason ? [`Why:    ${first.reason}`] : []),
-      ...(owners.length > 0 ? [`Owner:  ${firstFew(owners, MAX_NAMED)}`] : []),
-      ...commands.map((command, index) => `${index === 0 ? 'Run: ' : 'Then:'}   ${command}`),
+      ...(first.reason ? wrapped(labelled('Why:', first.reason)) : []),
+      ...(owners.length > 0 ? wrapped(labelled('Owner:', firstFew(owners, MAX_NAMED))) : []),
+      ...commands.map((command, index) => labelled(index === 0 ? 'Run:' : 'Then:', command)),
     ];
-    return [paint('bold', printable(heading)), ...lines.map((line) => `  ${printable(line)}`)].join('\n');
+    return [paint('bold', printable(heading)), ...lines].join('\n');
   });
 }
 
@@ -132,7 +137,7 @@ export function renderStatus(
   return [
     tokens.length > 0 ? tokenTable(tokens, Date.now()) : 'The manifest declares no tokens.',
     ...renderProblems(problemsOfTokens(tokens), invocation),
-    paint('dim', rest),
+    paint('dim', wrapped(rest, 0).join('\n')),
   ].join('\n\n');
 }
 

@@ -1,9 +1,7 @@
-import { stripVTControlCharacters } from 'node:util';
 import { paint } from './terminal.ts';
+import { widthOf } from './wrap.ts';
 
 const GAP = '  ';
-
-const widthOf = (text = ''): number => stripVTControlCharacters(text).length;
 
 /** Unless `COLUMNS` is exported, a pipe or a file gets each row on one line, for `grep` and `awk`. */
 const terminalWidth = (): number => process.stdout.columns || Number(process.env.COLUMNS) || Infinity;

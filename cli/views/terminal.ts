@@ -3,6 +3,7 @@ import type { Failure } from '../../lib/core/failure.ts';
 import type { Log } from '../../lib/core/log.ts';
 import { describeFailure } from '../../lib/core/wording.ts';
 import { Waits } from './waiting.ts';
+import { roomOn, wrapProse } from './wrap.ts';
 
 const { env, stdout, stderr } = process;
 
@@ -54,6 +55,9 @@ function note(text: string): void {
   stderr.write(`${stderr.isTTY ? '\r\x1b[K' : ''}${sanitised(text)}`);
 }
 
+/** Prose on stderr. */
+export const say = (text: string): void => note(`${wrapProse(text, roomOn(stderr))}\n`);
+
 const waits = stderr.isTTY
   ? // A line that wraps could not be written over.
     new Waits('terminal', (line) => note(printable(line).slice(0, (stderr.columns || Infinity) - 1)))
@@ -70,8 +74,8 @@ function advance(): void {
 
 export const log = {
   info: (message: string): void => note(`${message}\n`),
-  warn: (message: string): void => note(`${paint('yellow', 'Warning:', stderr)} ${message}\n`),
-  error: (message: string): void => note(`${paint('red', 'Error:', stderr)} ${message}\n`),
+  warn: (message: string): void => say(`${paint('yellow', 'Warning:', stderr)} ${message}`),
+  error: (message: string): void => say(`${paint('red', 'Error:', stderr)} ${message}`),
   progress(steps: number): () => void {
     progress.total += steps;
     return advance;

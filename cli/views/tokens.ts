@@ -1,6 +1,6 @@
 import { isRemoval, ISSUED_TOKEN, type Work } from '../../lib/tokens/step.ts';
 import type { SweepSummary } from '../../lib/tokens/sweep/sweep.ts';
-import { renderChange } from './plan.ts';
+import { renderChanges } from './plan.ts';
 import { count, paint, printable } from './terminal.ts';
 
 export function renderWork({ rotated, revoked, failures }: Work, ended: readonly string[] = []): string {
@@ -24,5 +24,5 @@ export function renderSweep(summary: SweepSummary): string {
     .map(({ cluster, name, fields: [accessor, reason] }) =>
       printable(`${cluster}/${name}  ${String(accessor?.before)} (${String(reason?.before)})`),
     );
-  return [...staying.map(renderChange), renderWork(summary, ended)].join('\n\n');
+  return [...renderChanges(staying), renderWork(summary, ended)].join('\n\n');
 }

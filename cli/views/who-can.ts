@@ -15,13 +15,16 @@ function waysOf({ via, doubts }: Grantee): string {
   return [...via.map(printable), ...doubted].join('; ');
 }
 
+/** A login's selector and an entry's AWS roles are long. In the name, they would push every name out of its column. */
+function rowOf(grantee: Grantee): string[] {
+  const { kind, accessorId = '-' } = grantee;
+  const whole = nameOf(grantee);
+  const parts = kind === 'login' || kind === 'access' ? /^(.*?) \((.*)\)$/.exec(whole) : null;
+  return [kind, parts?.[1] ?? whole, accessorId, waysOf(grantee), parts?.[2] ?? '-'];
+}
+
 export const renderGrantees = ({ grantees }: Answer): string =>
-  grantees.length > 0
-    ? table(
-        ['KIND', 'NAME', 'ACCESSOR', 'VIA'],
-        grantees.map((one) => [one.kind, nameOf(one), one.accessorId ?? '-', waysOf(one)]),
-      )
-    : '';
+  grantees.length > 0 ? table(['KIND', 'NAME', 'ACCESSOR', 'VIA', 'WHO'], grantees.map(rowOf)) : '';
 
 export function summariseAnswer({ grantees, unseen }: Answer): string {
   const doubted = grantees.filter(({ doubts }) => doubts).length;

@@ -28,13 +28,18 @@ test.for([
   ['plan --o', ['--only']],
   ['plan --js', ['--json']],
   ['plan --only ', ['acl', 'tokens', 'volumes']],
+  ['plan --only = a', ['acl']],
+  ['--file = other.yaml init ', ['mesh']],
+  ['-f other.yaml try-login mesh ', ['pods']],
   ['status --cluster ', ['apps']],
   ['-f other.yaml init ', ['mesh']],
   ['rotate apps/ci apps/ci', ['apps/ci']],
   ['exec apps/ci -- ', []],
   ['-f ', []],
 ])('bash completes `steward %s`', ([line, expected]) => {
-  const other = { name: 'other', clusters: { mesh: { type: 'consul' } } };
+  const config = { jwksUrl: 'https://127.0.0.1:1', boundAudiences: ['consul'] };
+  const mesh = { type: 'consul', authMethods: { pods: { type: 'jwt', config } } };
+  const other = { name: 'other', clusters: { mesh } };
   const { cwd } = cliIn({ 'steward.yaml': manifest, 'other.yaml': other });
   const script = `steward() { "$NODE" "$CLI" "$@"; }
     eval "$(steward completion bash)"

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -192,6 +192,16 @@ describe('a Nomad that requires client certificates', () => {
   });
 });
 
+test('before `init`, status says once that the credential is missing', async () => {
+  const aws = await withAws();
+  const tokens = { ci: { policies: 'reader', deliver: [{ nomadVariable: { path: 'nomad/jobs/ci' } }] } };
+  const apps = { type: 'nomad', address: 'http://127.0.0.1:1', credential: { secret: 'none/yet' }, tokens };
+  const steward = cliIn({ 'steward.yaml': { name: 'new', clusters: { apps } } }, aws.env);
+  const { status, stderr } = await steward('status');
+  expect(status).toBe(1);
+  expect(stderr).toMatch(/^Error: apps: The secret none\/yet does not exist.*\n$/);
+});
+
 test('the sandbox prints variables that work, and Ctrl-C leaves nothing of it', async () => {
   const child = spawn(process.execPath, [packagePath('dist/cli/steward.js'), '--json', 'sandbox'], {
     env: { ...cleanEnvironment(), AWS_PROFILE: 'production', NOMAD_ADDR: 'http://127.0.0.1:1' },
@@ -199,12 +209,17 @@ test('the sandbox prints variables that work, and Ctrl-C leaves nothing of it', 
   onTestFinished(() => void child.kill());
   let output = '';
   child.stdout.on('data', (chunk) => (output += chunk));
-  const { variables: printed, manifest } = await vi.waitFor(() => JSON.parse(output), { timeout: 90_000 });
+  const {
+    variables: printed,
+    bin,
+    manifest,
+  } = await vi.waitFor(() => JSON.parse(output), { timeout: 90_000 });
   const steward = cliIn({}, printed);
   expect(printed.AWS_DEFAULT_REGION).toBe(printed.AWS_REGION);
 
   for (const command of ['apply --yes', 'rotate --all --create', 'status'])
     expect(await steward('-f', manifest, ...command.split(' '))).toMatchObject({ status: 0 });
+  expect(spawnSync('nomad', ['node', 'status'], { env: { ...printed, PATH: bin } }).status).toBe(0);
   child.kill('SIGINT');
   await once(child, 'exit');
   expect(existsSync(manifest)).toBe(false);
