@@ -73,7 +73,7 @@ export async function logins(globals: Globals, flags: LoginsFlags): Promise<void
       globals,
       result,
       () =>
-        `Revoked ${revoked.length} of ${total}. Anyone whom the identity provider or AWS still admits can log in again.`,
+        `Revoked ${revoked.length} of ${total}.\nAnyone whom the identity provider or AWS still admits can log in again.`,
     );
   });
 }

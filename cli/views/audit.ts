@@ -87,6 +87,7 @@ export function summariseAudit({ tokens }: Audit): string {
   const flagged = tokens.filter(({ findings }) => findings.length > 0).length;
   return [
     `${count(tokens.length, 'token')}, ${flagged} with findings.`,
-    'Neither Nomad nor Consul records when a token was last used. `steward retire` is the way to find out.',
+    'Neither Nomad nor Consul records when a token was last used.',
+    '`steward retire` is the way to find out.',
   ].join('\n');
 }

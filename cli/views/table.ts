@@ -6,12 +6,17 @@ const GAP = '  ';
 /** Unless `COLUMNS` is exported, a pipe or a file gets each row on one line, for `grep` and `awk`. */
 const terminalWidth = (): number => process.stdout.columns || Number(process.env.COLUMNS) || Infinity;
 
-/** The columns that fit side by side, from the left. The first always stays. */
-function columnsThatFit(widths: readonly number[], room: number): Set<number> {
+/** The columns that fit side by side, from the left. The first always stays. If some must go, the empty ones go first. */
+function columnsThatFit(
+  widths: readonly number[],
+  isEmpty: (column: number) => boolean,
+  room: number,
+): Set<number> {
+  const isTight = widths.reduce((total, width) => total + GAP.length + width) > room;
   const kept = new Set<number>();
   let used = -GAP.length;
   for (const [column, width] of widths.entries()) {
-    if (column > 0 && used + GAP.length + width > room) continue;
+    if (column > 0 && isTight && (used + GAP.length + width > room || isEmpty(column))) continue;
     kept.add(column);
     used += GAP.length + width;
   }
@@ -45,7 +50,7 @@ export function table(
   const widths = header.map((title, column) =>
     rows.reduce((widest, row) => Math.max(widest, widthOf(row[column])), title.length),
   );
-  const kept = columnsThatFit(widths, room);
+  const kept = columnsThatFit(widths, (column) => rows.every((row) => row[column] === '-'), room);
   const aligned = (row: readonly string[]): string =>
     row
       .map((cell, column) => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell)))

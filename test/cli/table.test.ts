@@ -24,3 +24,10 @@ test('puts what a narrow terminal has no room for under its row, and breaks no w
     '  grants: policy deploy',
   ]);
 });
+
+test('gives up an empty column before one that says something', () => {
+  const render = (room: number) =>
+    stripVTControlCharacters(table(['NAME', 'OWNER', 'AGE'], [['ci', '-', '1h']], room));
+  expect(render(15)).toBe('NAME  AGE\nci    1h');
+  expect(render(16)).toBe('NAME  OWNER  AGE\nci    -      1h');
+});
