@@ -101,8 +101,16 @@ export const isAmong = (globs: readonly string[], values: readonly string[]): bo
 
 export const rolesOf = ({ token }: Login): readonly string[] => token.held.roles ?? [];
 
+/** A glob with no `/` is never tried on a whole identity, or `*admin*` would choose everyone of the role `admin`. */
+function isFor(globs: readonly string[], { users, issued }: Login): boolean {
+  if (isAmong(globs, users)) return true;
+  return (
+    issued !== undefined && globs.some((glob) => glob.includes('/') && isAmong([glob], [issued.identity]))
+  );
+}
+
 export const isChosen = ({ user, method, role }: LoginFilter, login: Login): boolean =>
-  isAmong(user, login.users) && isAmong(method, login.methods) && isAmong(role, rolesOf(login));
+  isFor(user, login) && isAmong(method, login.methods) && isAmong(role, rolesOf(login));
 
 /** The command that ends what a filter chooses. */
 export function revokeCommand(cluster: Cluster, filter: Partial<LoginFilter>): string {

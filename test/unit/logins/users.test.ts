@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { writeIssuedMarker } from '../../../lib/logins/issued-marker.ts';
+import { isChosen, loginOf } from '../../../lib/logins/live/login.ts';
 import { mentions } from '../../../lib/logins/live/misses.ts';
 import { namingRemedy, usersIn } from '../../../lib/logins/live/users.ts';
 
@@ -33,4 +35,25 @@ test.each([
   ['*', 'bootstrap', false],
 ])('--user %s is in %s: %s', (user, text, expected) => {
   expect(mentions({ user: [user], method: [], role: [] }, text)).toBe(expected);
+});
+
+test.each([
+  ['ann', true],
+  ['123456789012/admin/ann', true],
+  ['123456789012/Admin/*', true],
+  ['999999999999/admin/ann', false],
+  ['admin/ann', false],
+  ['*admin*', false],
+])('--user %s chooses a token that was issued to 123456789012/admin/ann: %s', (user, expected) => {
+  const identity = '123456789012/admin/ann';
+  const marker = writeIssuedMarker({
+    manifest: 'prod',
+    tag: undefined,
+    access: 'ops',
+    identity,
+    requestId: '0',
+    reason: '',
+  });
+  const login = loginOf({ type: 'nomad' } as any, [], { marker, expiresAt: 1, held: {} } as any)!;
+  expect(isChosen({ user: [user], method: [], role: [] }, login)).toBe(expected);
 });
