@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
 import { StewardError } from '../lib/core/errors.ts';
+import { inBatches } from '../lib/core/json-size.ts';
 
 /** What an EventBridge rule matches. */
 export interface EventPattern {
@@ -8,6 +9,12 @@ export interface EventPattern {
   readonly detailType: string[];
   readonly detail: Record<string, readonly string[]>;
 }
+
+/** A rule's pattern holds 2,048 characters in all. */
+const MAX_NAME_BYTES = 1800;
+
+/** Splits names into lists, each of which fits in one pattern. */
+export const namesByPattern = (names: readonly string[]): string[][] => inBatches(names, MAX_NAME_BYTES);
 
 /** A name or an id in an event. */
 export const identifier = z.string().min(1).max(256);

@@ -2,6 +2,7 @@ import { sweepRequest } from '../events/by-hand.ts';
 import { parseEvent } from '../events/parse.ts';
 import { MINUTE } from '../lib/core/clock.ts';
 import { StewardError } from '../lib/core/errors.ts';
+import { jsonBytes } from '../lib/core/json-size.ts';
 import { describeFailure } from '../lib/core/wording.ts';
 import {
   BEFORE_SCHEDULES_ALIAS,
@@ -25,7 +26,7 @@ import { addMetric, qualifierOf, reportOutcome, stewardHandler } from './middlew
 const MAX_REPLY_BYTES = 6e6;
 
 function withinReplyLimit<Result>(result: Result): Result {
-  if (Buffer.byteLength(JSON.stringify(result)) < MAX_REPLY_BYTES) return result;
+  if (jsonBytes(result) < MAX_REPLY_BYTES) return result;
   throw new StewardError('too-many', "So many tokens do not fit in a function's reply", {
     remedy: 'Drop --remote, or ask about one cluster with --cluster.',
   });

@@ -6,6 +6,7 @@ import { overlapsOf } from './overlaps.ts';
 import { LANGUAGES } from './policies/languages.ts';
 import {
   closest,
+  denies,
   precedence,
   SEPARATOR,
   textOf,
@@ -83,9 +84,6 @@ function changedAmong(rules: readonly HeldRule[], all: readonly HeldRule[]): Hel
   const present = new Set(all.map((rule) => rule.side + contentOf(rule)));
   return rules.filter((rule) => !present.has(OTHER[rule.side] + contentOf(rule)));
 }
-
-const denies = ({ level, capabilities }: Rule): boolean =>
-  level === 'deny' || Boolean(capabilities?.includes('deny'));
 
 /** The rules whose change could let someone do more, given the right other rules beside them. */
 function suspectsAmong(rules: readonly HeldRule[], type: RuleType, server: Server): HeldRule[] {

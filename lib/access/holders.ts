@@ -4,7 +4,7 @@ import { distinct, groupBy } from '../core/group-by.ts';
 import { conditionOf, implies, type Condition } from './conditions.ts';
 import { nameIn, rulesOf, type Binding, type Estate, type Grants } from './estate.ts';
 import { implicitRules, workloadAt, type Workload } from './policies/nomad.ts';
-import { matches } from './policies/rule.ts';
+import { matches, PLACEHOLDER } from './policies/rule.ts';
 import type { Holding } from './sources.ts';
 
 export interface Holder {
@@ -17,8 +17,6 @@ export const anonymous: Holder = {
   name: 'anyone with no token',
   holdingsIn: (estate) => [{ grants: estate.anonymous, origin: { kind: 'anonymous', id: 'anonymous' } }],
 };
-
-const PLACEHOLDER = /\$\{[^}]*\}/;
 
 /** What is known of a login's claims: that they match a selector, and perhaps what they make of a bind name. */
 interface Claims {

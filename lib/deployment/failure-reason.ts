@@ -1,23 +1,21 @@
 import type { Failure } from '../core/failure.ts';
 import { groupBy, type Group } from '../core/group-by.ts';
+import { jsonBytes } from '../core/json-size.ts';
 import { describeFailure, firstFew } from '../core/wording.ts';
 
 /**
- * CloudFormation takes an answer of 4,096 bytes. The CDK's Trigger puts the message in it twice, once in the error's
+ * CloudFormation takes 4,096 bytes of JSON. The CDK's Trigger puts the message in it twice, once in the error's
  * trace, beside two stack traces and the request's ids.
  */
 const MAX_BYTES = 1200;
 const SUBJECTS_NAMED = 3;
-
-/** With the escapes that JSON adds in the answer. */
-const bytesOf = (text: string): number => Buffer.byteLength(JSON.stringify(text));
 
 /** Takes from the middle, since a message begins with its cause and ends with its remedy. */
 function shorten(text: string, maxBytes: number): string {
   let short = text;
   for (
     let kept = Math.floor(maxBytes / 2);
-    bytesOf(short) > maxBytes && kept > 1;
+    jsonBytes(short) > maxBytes && kept > 1;
     kept = Math.floor(kept * 0.9)
   )
     short = `${text.slice(0, kept)} ... ${text.slice(-kept)}`;
@@ -36,11 +34,11 @@ export function failureReason(failures: readonly Failure[], logGroup: string): s
   const frame = (lines: readonly string[]): string =>
     [`${failures.length} failed.`, ...lines, `The log group ${logGroup} has each in full.`].join('\n');
   const whole = frame(failures.map((failure) => lineOf([failure])));
-  if (bytesOf(whole) <= MAX_BYTES) return whole;
+  if (jsonBytes(whole) <= MAX_BYTES) return whole;
 
   const kinds = groupBy(failures, ({ cluster, code }) => `${cluster} ${code}`);
   const [first = '', ...others] = [...kinds.values()].map(lineOf);
-  const lines = [shorten(first, MAX_BYTES - bytesOf(frame([''])))];
-  for (const line of others) if (bytesOf(frame([...lines, line])) <= MAX_BYTES) lines.push(line);
+  const lines = [shorten(first, MAX_BYTES - jsonBytes(frame([''])))];
+  for (const line of others) if (jsonBytes(frame([...lines, line])) <= MAX_BYTES) lines.push(line);
   return frame(lines);
 }

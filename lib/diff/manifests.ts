@@ -2,7 +2,6 @@ import { added } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { accessOf } from '../manifest/declared-access.ts';
-import { declaredTokens } from '../manifest/declared-tokens.ts';
 import { deliveriesOf } from '../manifest/deliveries.ts';
 import type { RotationSchedule } from '../manifest/rotation.ts';
 import type { Change, FieldChange } from '../reconcile/plan.ts';
@@ -13,7 +12,7 @@ import { formatDuration } from '../values/durations.ts';
 import { withReferencesAsText } from '../values/references.ts';
 import { showSize } from '../volumes/common/step.ts';
 import { accessFields } from './access.ts';
-import { estateOf, markTokensSince } from './marks.ts';
+import { estateOf, markTokensSince, tokensIn } from './marks.ts';
 import { diffObjects } from './objects.ts';
 
 interface Diff {
@@ -90,9 +89,8 @@ interface TokenSide {
 }
 
 function tokensOf({ manifest, cluster }: Side): Map<string, TokenSide> {
-  const tokens = declaredTokens({ ...manifest, clusters: cluster ? [cluster] : [] });
   return new Map(
-    tokens.map((token) => {
+    tokensIn(manifest, cluster).map((token) => {
       const deliver = deliveriesOf(manifest, token).map(({ place }) =>
         [place.part, place.name].filter(Boolean).join(' of '),
       );

@@ -13,7 +13,7 @@ import type { Observed } from '../sync/desired.ts';
 import { rulesIn } from '../sync/inventory.ts';
 import type { AclStep } from '../sync/steps.ts';
 
-const tokensOf = (manifest: Manifest, cluster: Cluster | undefined): DeclaredToken[] =>
+export const tokensIn = (manifest: Manifest, cluster: Cluster | undefined): DeclaredToken[] =>
   declaredTokens({ ...manifest, clusters: cluster ? [cluster] : [] });
 
 export const estateOf = ({ type }: Cluster, ...declarations: readonly (Cluster | undefined)[]): Estate =>
@@ -29,7 +29,7 @@ export function markObjectsSince(
   steps: readonly AclStep[],
 ): void {
   const bindings = rulesIn(observed).map(({ id, spec }) => ({ ...spec, id }));
-  const tokens = tokensOf(observed.manifest, base).map(({ key, spec }) => ({
+  const tokens = tokensIn(observed.manifest, base).map(({ key, spec }) => ({
     name: `token ${key}`,
     grants: spec,
   }));
@@ -49,7 +49,7 @@ export function markTokensSince(
   changes: readonly Change[],
 ): void {
   const estate = estateOf(cluster, base, cluster);
-  const tokens = new Map(tokensOf(manifest, cluster).map((token) => [token.key, token]));
+  const tokens = new Map(tokensIn(manifest, cluster).map((token) => [token.key, token]));
   for (const change of changes) {
     const token = tokens.get(change.name);
     if (token) markToken(estate, token, change);

@@ -10,6 +10,7 @@ import { parseEvent } from '../../events/parse.ts';
 import { accountRegionOf } from '../clients/aws/secret-arn.ts';
 import { askWhoSigned } from '../clients/aws/sts.ts';
 import { codeOf, hasCode, messageOf } from '../core/errors.ts';
+import { certificatesIn } from '../core/pem-folder.ts';
 import { writeIssuedMarker } from '../logins/issued-marker.ts';
 import type { DeclaredAccess } from '../manifest/declared-access.ts';
 import type { Run } from '../run/run.ts';
@@ -19,8 +20,6 @@ import { identityOf, sessionIn } from '../values/aws-roles.ts';
 import { admit, type Admission } from './admission.ts';
 import { givesManagement, mint, revokeUnclaimed } from './minting.ts';
 import { badProof, bindingOf, checkProof, Refusal } from './proof.ts';
-
-const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** The ARN of whoever signed this request, for this manifest, just now. */
 async function authenticate(run: Run, request: LoginRequest, proof: Proof, region: string): Promise<string> {
@@ -36,14 +35,14 @@ async function authenticate(run: Run, request: LoginRequest, proof: Proof, regio
 async function connectionTo({ references }: Run, entry: DeclaredAccess): Promise<LoginConnection> {
   const { cluster } = entry;
   const { type, address = '', tls, httpAuth } = cluster;
-  const bundle = tls.ca && (await references.resolve(tls.ca)).value.reveal();
+  const bundle = tls.ca ? (await references.resolve(tls.ca)).value.reveal() : '';
   return {
     type,
     address,
     region: cluster.type === 'nomad' ? cluster.region : undefined,
     ...tenancyOf(entry),
     // A bundle may hold a key too.
-    ca: bundle?.match(CERTIFICATE)?.join('\n'),
+    ca: certificatesIn(bundle).join('\n') || undefined,
     serverName: tls.serverName,
     skipVerify: tls.skipVerify,
     needs: [...(tls.cert ? ['cert' as const] : []), ...(httpAuth ? ['httpAuth' as const] : [])],

@@ -1,5 +1,6 @@
 import type { HttpReader } from '../clients/http/client.ts';
-import { listNamespaceNames, mayReadJobs } from '../clients/nomad/drains.ts';
+import { mayReadJobs } from '../clients/nomad/drains.ts';
+import { listNamespaces } from '../clients/nomad/namespaces.ts';
 import type { Node } from '../clients/nomad/nodes.ts';
 import { StewardError } from '../core/errors.ts';
 import type { Reader } from '../run/run.ts';
@@ -23,7 +24,7 @@ export interface NodeContext {
 }
 
 async function checkNamespaces(nomad: HttpReader): Promise<void> {
-  const namespaces = [ANY_NAMESPACE, ...(await listNamespaceNames(nomad))];
+  const namespaces = [ANY_NAMESPACE, ...(await listNamespaces(nomad))];
   const readable = await Promise.all(namespaces.map((namespace) => mayReadJobs(nomad, namespace)));
   const hidden = namespaces.find((_, index) => !readable[index]);
   if (hidden === undefined) return;

@@ -1,7 +1,7 @@
 // What is kept of an applied change, in the log and in events.
 
 import { MAX_LIST_BYTES, recordedChange, type RecordedChange } from '../../events/outgoing.ts';
-import { inBatches } from '../core/batches.ts';
+import { inBatches, jsonBytes } from '../core/json-size.ts';
 import { withoutTokenShapes } from '../values/token-shape.ts';
 import type { Change, FieldChange } from './plan.ts';
 
@@ -12,7 +12,6 @@ const GAINS_KEPT = 5;
 const CONTEXT = 80;
 const CUT = '...';
 
-const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 const textOf = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value ?? ''));
 
 function excerpt(text: string, start: number, end: number): string {
@@ -41,16 +40,16 @@ function shortened(field: FieldChange): FieldChange {
 
 /** Of a change too large for an event, the fields that widen access are the last to go. */
 function fitted(change: RecordedChange): RecordedChange {
-  if (bytesOf(change) < MAX_LIST_BYTES) return change;
+  if (jsonBytes(change) < MAX_LIST_BYTES) return change;
   const record: RecordedChange = { ...change, fields: [], truncated: true };
-  let room = MAX_LIST_BYTES - bytesOf(record);
+  let room = MAX_LIST_BYTES - jsonBytes(record);
   const wideningFirst = change.fields.toSorted((a, b) => Number(!a.widens) - Number(!b.widens));
   for (const field of wideningFirst.map(shortened)) {
     const bare = { field: field.field, widens: field.widens };
-    const kept = [field, bare].find((one) => bytesOf(one) + 1 < room);
+    const kept = [field, bare].find((one) => jsonBytes(one) + 1 < room);
     if (!kept) break;
     record.fields.push(kept);
-    room -= bytesOf(kept) + 1;
+    room -= jsonBytes(kept) + 1;
   }
   return record;
 }

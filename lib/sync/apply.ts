@@ -1,6 +1,6 @@
 import { MAX_LIST_BYTES, type StartedBy } from '../../events/outgoing.ts';
-import { inBatches } from '../core/batches.ts';
 import { groupBy } from '../core/group-by.ts';
+import { inBatches } from '../core/json-size.ts';
 import { applyPlan } from '../reconcile/apply.ts';
 import { historyOf } from '../reconcile/history.ts';
 import type { Plan } from '../reconcile/plan.ts';

@@ -7,7 +7,7 @@ import {
   readHostVolumes,
   type HostVolume,
 } from '../clients/nomad/host-volumes.ts';
-import { filterNodeIds, listNodes, pluginProperty } from '../clients/nomad/nodes.ts';
+import { filterNodeIds, hasPlugin, listNodes } from '../clients/nomad/nodes.ts';
 import { withoutEmpty } from '../core/empty.ts';
 import { hasCode } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
@@ -74,10 +74,9 @@ function onlyValid({ log }: Reader, subject: string, schema: z.ZodType, all: Dec
 
 /** A volume that names a plugin which its node lacks cannot have been made by it. */
 function withoutAbsentPlugins(nomad: HttpReader, volumes: readonly HostVolume[]): Promise<HostVolume[]> {
-  const nodesWith = memoize(async (pluginId: string) => {
-    const filter = { attribute: pluginProperty(pluginId), operator: 'is_set', value: '' } as const;
-    return new Set(await filterNodeIds(nomad, [filter]));
-  });
+  const nodesWith = memoize(
+    async (pluginId: string) => new Set(await filterNodeIds(nomad, [hasPlugin(pluginId)])),
+  );
   return Promise.all(
     volumes.map(async (volume) =>
       volume.pluginId && !markOf(volume) && !(await nodesWith(volume.pluginId)).has(volume.nodeId)

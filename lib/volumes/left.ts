@@ -1,12 +1,13 @@
 import type { HttpReader } from '../clients/http/client.ts';
 import { tolerate } from '../clients/http/request.ts';
 import { listCsiVolumes } from '../clients/nomad/csi-volumes.ts';
-import { listHostVolumes, readHostVolume } from '../clients/nomad/host-volumes.ts';
+import { listHostVolumes, readHostVolumes } from '../clients/nomad/host-volumes.ts';
 import { listRecords, readRecord } from '../clients/nomad/records.ts';
 import { groupBy } from '../core/group-by.ts';
 import { asCredential, firstFew, shellQuoted } from '../core/wording.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Change } from '../reconcile/plan.ts';
+import { csiRecordsOf } from './csi/hidden.ts';
 import { markOf, takesName } from './host/ownership.ts';
 
 const IDS_NAMED = 3;
@@ -28,9 +29,8 @@ async function leftHostVolumes(
   const undeclared = all.filter(
     ({ namespace, name }) => !volumes.some((one) => one.namespace === namespace && takesName(one, name)),
   );
-  const read = await Promise.all(undeclared.map((stub) => readHostVolume(nomad, stub)));
-  return read.flatMap((volume) =>
-    volume && markOf(volume)?.steward === steward ? { ...volume, kind: 'host volume' } : [],
+  return (await readHostVolumes(nomad, undeclared)).flatMap((volume) =>
+    markOf(volume)?.steward === steward ? { ...volume, kind: 'host volume' } : [],
   );
 }
 
@@ -39,7 +39,7 @@ async function leftCsiVolumes(
   steward: string,
   { csiVolumes }: NomadCluster,
 ): Promise<Left[]> {
-  const records = await listRecords(nomad, { namespace: '*', path: `nomad-steward/${steward}/csi-volumes/` });
+  const records = await listRecords(nomad, { namespace: '*', path: csiRecordsOf(steward) });
   if (records.length === 0) return [];
   const read = records.map(async (at) => ({ ...at, id: (await readRecord(nomad, at)).items.get('id') }));
   const [recorded, all] = await Promise.all([Promise.all(read), listCsiVolumes(nomad)]);
@@ -63,20 +63,19 @@ export async function leftVolumes(
     leftCsiVolumes(nomad, steward, cluster),
   ]);
   const alike = groupBy(all.flat(), ({ kind, namespace, name }) => `${kind}/${namespace}/${name}`);
-  return [...alike.values()].flatMap((volumes): Change[] =>
-    volumes.slice(0, 1).flatMap(({ kind, namespace, name }) => {
-      const type = kind === 'host volume' ? 'host' : 'csi';
-      if (cluster.disown?.includes(`${type}-volume/${name}`)) return [];
-      const command = asCredential(
-        cluster.name,
-        `nomad volume delete -type ${type} -namespace ${namespace} ID`,
-      );
-      const ids = firstFew(
-        volumes.map(({ id }) => shellQuoted(id)),
-        IDS_NAMED,
-      );
-      const left = `Steward never deletes a volume. Run \`${command}\` for ${ids}, or add \`${type}-volume/${name}\` to \`disown\` to keep it.`;
-      return { cluster: cluster.name, kind, name, action: 'delete', fields: [], left };
-    }),
-  );
+  return [...alike.values()].flatMap((volumes): Change | [] => {
+    const [{ kind, namespace, name }] = volumes;
+    const type = kind === 'host volume' ? 'host' : 'csi';
+    if (cluster.disown?.includes(`${type}-volume/${name}`)) return [];
+    const command = asCredential(
+      cluster.name,
+      `nomad volume delete -type ${type} -namespace ${namespace} ID`,
+    );
+    const ids = firstFew(
+      volumes.map(({ id }) => shellQuoted(id)),
+      IDS_NAMED,
+    );
+    const left = `Steward never deletes a volume. Run \`${command}\` for ${ids}, or add \`${type}-volume/${name}\` to \`disown\` to keep it.`;
+    return { cluster: cluster.name, kind, name, action: 'delete', fields: [], left };
+  });
 }

@@ -1,14 +1,10 @@
 import * as z from 'zod';
-import { race, timeCalls, type Row } from './measure.ts';
+import { race, repeat, timeCalls, type Row } from './measure.ts';
 import { keptAlive, tofuWith, vaultFor } from './peers.ts';
 import { named, RULES, startSubject } from './steward.ts';
 
 const ROUNDS = 5;
 const READER = { policies: ['reader'] };
-
-async function repeat(times: number, call: () => Promise<unknown>): Promise<void> {
-  for (let done = 0; done < times; done++) await call();
-}
 
 export async function benchPlan(): Promise<Row[]> {
   const consul = await startSubject('consul', { policies: named(200, 'p', { rules: RULES.consul }) });

@@ -8,7 +8,7 @@ import { performRun } from '../../lib/run/lifecycle.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { SANDBOX_ROLE, startAws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
-import { race, timeCalls, type Row } from './measure.ts';
+import { race, repeat, timeCalls, type Row } from './measure.ts';
 import { keptAlive, vaultFor } from './peers.ts';
 import { RULES } from './steward.ts';
 
@@ -18,9 +18,7 @@ const AT_ONCE = 500;
 const REQUEST = { cluster: 'c', access: 'a', reason: '', requestId: '00000000', isRepeat: false };
 
 const inARow = (call: () => Promise<unknown>): ReturnType<typeof timeCalls> =>
-  timeCalls(async () => {
-    for (let done = 0; done < IN_A_ROW; done++) await call();
-  });
+  timeCalls(() => repeat(IN_A_ROW, call));
 
 async function signedEvent(): Promise<object> {
   const timing = { clock: systemClock, signal: AbortSignal.timeout(MINUTE) };

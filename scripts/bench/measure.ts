@@ -62,6 +62,10 @@ export async function timeCalls(work: () => Promise<unknown>): Promise<Cost> {
   return { ms: performance.now() - start };
 }
 
+export async function repeat(times: number, call: () => Promise<unknown>): Promise<void> {
+  for (let done = 0; done < times; done++) await call();
+}
+
 export const median = (values: readonly number[]): number =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
 

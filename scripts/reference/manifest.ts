@@ -2,7 +2,7 @@ import { groupBy } from '../../lib/core/group-by.ts';
 import { manifestSchema } from '../../lib/manifest/schema.ts';
 import { reference } from '../../lib/values/references.ts';
 import { branchesOf, isNode, type Node } from '../editor-schema.ts';
-import { blocks, code, link, table } from './markdown.ts';
+import { blocks, capitalised, code, link, table } from './markdown.ts';
 import {
   identityOf,
   isReference,
@@ -30,8 +30,6 @@ const FEW_KEYS = 5;
 const REPEATED_KEYS = 4;
 
 type Row = readonly [key: string, type: string, initial: string, meaning: string];
-
-const capitalised = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
 
 /** Says as much of its places as they have in common: "Consul `authMethods` of type `jwt`", or "`rotation`". */
 function headingOf({ places }: Shape): string {

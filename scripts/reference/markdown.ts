@@ -11,10 +11,12 @@ export function link(heading: string, text = heading): string {
   return `[${text}](#${anchor})`;
 }
 
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
 /** Help is written in lower case, with no full stop and with bare flags. */
 export function sentence(help: string): string {
   const text = help.replaceAll(/(?<=^|[ (])(--[\w-]*|\*|\{\{.*?\}\})/g, code);
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}${text.endsWith('.') ? '' : '.'}`;
+  return `${capitalised(text)}${text.endsWith('.') ? '' : '.'}`;
 }
 
 /** Nothing, if there is no row. */

@@ -13,7 +13,7 @@ import { FOLLOWED_SECRETS, VARIABLES } from './variables.ts';
 import { VOLUMES } from './volumes.ts';
 
 type Setting = Pick<Stage, 'nomad' | 'consul' | 'aws' | 'without'>;
-type Proxies = Record<Cluster | 'aws', Proxy>;
+export type Proxies = Record<Cluster | 'aws', Proxy>;
 
 function manifestAt(deployment: number, { without }: Setting, proxies: Proxies): object {
   function declare(type: Cluster): object {

@@ -1,12 +1,11 @@
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { startNomad } from '../../sandbox/agents/nomad.ts';
 import { startAws } from '../../sandbox/aws/stand-in.ts';
-import { startProxy, type Proxy } from '../../test/support/proxy.ts';
+import { startProxy } from '../../test/support/proxy.ts';
 import { acl } from './acl.ts';
 import { runActors } from './actors.ts';
-import type { Cluster } from './clusters.ts';
 import { deliveries } from './deliveries.ts';
-import { deploy } from './deployment.ts';
+import { deploy, type Proxies } from './deployment.ts';
 import { Dice } from './dice.ts';
 import { drains, QUICK_TO_NOTICE } from './drains.ts';
 import { Faults } from './faults.ts';
@@ -32,7 +31,6 @@ export interface SoakOptions {
 }
 
 export type SoakReport = Record<'work' | 'faults' | 'harm', Counts>;
-type Proxies = Record<Cluster | 'aws', Proxy>;
 
 const merge = (counts: readonly Counts[]): Counts => Object.fromEntries(counts.flatMap(Object.entries));
 

@@ -3,6 +3,7 @@
 import { keyOf, quoted, readPolicy, type Reading } from './reading.ts';
 import {
   matching,
+  PLACEHOLDER,
   strongestLevel,
   words,
   type Language,
@@ -36,7 +37,7 @@ function typeOf(name: string): RuleType {
 }
 
 /** A rule, with those that follow from it. */
-export function consulRules(type: string, pattern: Pattern, level: string, intentions?: string): Rule[] {
+function consulRules(type: string, pattern: Pattern, level: string, intentions?: string): Rule[] {
   const rule = { type, ...matching(pattern), level };
   if (type === 'operator')
     return [rule, ...['mesh', 'peering'].map((other) => ({ ...rule, type: other, isImplied: true }))];
@@ -108,7 +109,7 @@ const onAll = (level: string, types: readonly string[]): Rule[] =>
 
 /** A name such as `${value.job}` is filled in at each login. It may be any that fits, and is then an exact name. */
 const writing = (type: string, name: string): Rule[] =>
-  consulRules(type, name.split(/\$\{[^}]*\}/), 'write').map((rule) => ({ ...rule, closeness: Infinity }));
+  consulRules(type, name.split(PLACEHOLDER), 'write').map((rule) => ({ ...rule, closeness: Infinity }));
 
 /** What each of Consul's templates gives. A service or node identity is the first or the second. */
 export const TEMPLATES: ReadonlyMap<string, (name: string) => Rule[]> = new Map(

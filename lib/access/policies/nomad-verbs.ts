@@ -2,7 +2,7 @@
 // one capability in the place of another.
 
 import { parseRange } from '../../values/versions.ts';
-import { strongestLevel, words, type Rule, type RuleType, type Server } from './rule.ts';
+import { denies, strongestLevel, words, type Rule, type RuleType, type Server } from './rule.ts';
 
 type Table = Readonly<Record<string, readonly string[]>>;
 
@@ -23,7 +23,7 @@ const withIncluded = (verbs: readonly string[], includes: Table): string[] => [
 
 /** Capabilities add up, unless one of the rules denies. */
 function capabilitiesOf(rules: readonly Rule[], levels: Table): string[] {
-  if (rules.some(({ level, capabilities }) => level === 'deny' || capabilities?.includes('deny'))) return [];
+  if (rules.some(denies)) return [];
   return rules.flatMap(({ level, capabilities = [] }) => [...lookUp(levels, level), ...capabilities]);
 }
 

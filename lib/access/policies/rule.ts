@@ -4,6 +4,9 @@ export type Pattern = readonly string[];
 /** Between a variable's namespace and its path. No wildcard stands for it. */
 export const SEPARATOR = '\0';
 
+/** In a binding rule's name, a part such as `${value.team}` that each login fills in. */
+export const PLACEHOLDER = /\$\{[^}]*\}/;
+
 /** What one block of a policy says about the things that it names. */
 export interface Rule {
   /** Such as `namespace`, `variable` or `key`. */
@@ -98,6 +101,9 @@ export function closest<R extends Rule>(rules: readonly R[]): R[] {
   const counting = rules.filter((rule) => precedence(rule, winner) === 0);
   return winner.isAdded ? [...counting, ...closest(rules.filter(({ isAdded }) => !isAdded))] : counting;
 }
+
+export const denies = ({ level, capabilities }: Rule): boolean =>
+  level === 'deny' || Boolean(capabilities?.includes('deny'));
 
 /** Of several levels for one pattern, the one that counts. */
 export const strongestLevel = (rules: readonly Rule[]): string | undefined =>

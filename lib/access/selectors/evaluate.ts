@@ -15,7 +15,7 @@ import {
 } from './syntax.ts';
 
 /** Loops nest, and a pattern costs its size times the text's, so the work for one login is counted, in characters. */
-export const MAX_STEPS = 20_000_000;
+const MAX_STEPS = 20_000_000;
 const STEPS_PER_PART = 50;
 
 /** Nothing, for a claim that the login lacks. */

@@ -112,7 +112,7 @@ export function tryLogin(product: Product, method: LoginMethod, claims: Record<s
   const bound = rules.filter(({ matches }) => matches).map((rule) => grantOf(rule, mapped.fields));
   // Nomad stops at a management rule. It reads rules in the order of their random ids, so this is the most it gives.
   const management = bound.find(({ bindType }) => product === 'nomad' && bindType === 'management');
-  const grants = management ? [management] : distinct(bound, (grant) => JSON.stringify(grant));
+  const grants = management ? [management] : distinct(bound);
   const invalid = grants.find(
     ({ bindType, bindName }) => NAMES[product].get(bindType)?.test(bindName) === false,
   );

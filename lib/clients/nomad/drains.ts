@@ -30,10 +30,6 @@ export const listLiveAllocations = (nomad: HttpReader, nodeId: string): Promise<
     return { job: wire.JobID, isSystem: wire.Job?.Type === 'system', isStopping };
   });
 
-/** Only those in which the token has some right. */
-export const listNamespaceNames = (nomad: HttpReader): Promise<string[]> =>
-  nomad.list('/v1/namespaces', z.object({ Name: z.string() }), ({ Name }) => Name);
-
 /** Nomad checks the right first, so neither the namespace nor the job need exist. */
 export async function mayReadJobs(nomad: HttpReader, namespace: string): Promise<boolean> {
   const allocations = nomad.get('/v1/job/nomad-steward/allocations', z.unknown(), { namespace });

@@ -5,9 +5,8 @@ import type { HttpReader } from '../http/client.ts';
 import { MAX_CONNECTIONS } from '../http/connection.ts';
 import { listOf } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
+import { listNames, named } from './names.ts';
 import { listServerVersions } from './servers.ts';
-
-const named = z.object({ Name: z.string() }).transform(({ Name }) => Name);
 
 const jobAcl = z
   .object({ Namespace: z.string(), JobID: z.string(), Group: z.string(), Task: z.string() })
@@ -21,7 +20,7 @@ const policy = z
 
 const role = z
   .object({ Name: z.string(), Policies: listOf(named) })
-  .transform(({ Name, Policies }) => ({ name: Name, policies: Policies }));
+  .transform(({ Name, Policies }) => ({ name: Name, policies: Policies.map((one) => one.Name) }));
 
 const listedRule = z.object({ ID: z.string() }).transform(({ ID }) => ID);
 
@@ -49,7 +48,7 @@ export async function readNomadEstate(nomad: HttpReader, only?: Grants): Promise
     return (await pMap(routes, read, { concurrency: MAX_CONNECTIONS })).filter((one) => one !== undefined);
   }
   const [names, roles, ruleIds, [version]] = await Promise.all([
-    nomad.get('/v1/acl/policies', listOf(named)),
+    listNames(nomad, '/v1/acl/policies'),
     nomad.get('/v1/acl/roles', listOf(role)),
     only ? [] : nomad.get('/v1/acl/binding-rules', listOf(listedRule)),
     listServerVersions(nomad),

@@ -2,9 +2,10 @@ import * as z from 'zod';
 import { matches } from '../../access/policies/rule.ts';
 import { parseDuration } from '../../values/durations.ts';
 import type { HttpReader } from '../http/client.ts';
-import { listOf, timestamp } from '../http/reply.ts';
+import { timestamp } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { TokenEntry } from '../token-directory.ts';
+import { listNames } from './names.ts';
 
 const DEFAULT_FORMAT = '${auth_method_type}-${auth_method_name}';
 const VARIABLE = /\$\{[^}]*\}/g;
@@ -47,9 +48,9 @@ export const methodInName = (name: string): string | undefined =>
 export const hasLoginName = ({ name }: Pick<TokenEntry, 'name'>): boolean => methodInName(name) !== undefined;
 
 export async function readLoginMethods(nomad: HttpReader): Promise<LoginMethod[]> {
-  const names = await nomad.get('/v1/acl/auth-methods', listOf(z.object({ Name: z.string() })));
+  const names = await listNames(nomad, '/v1/acl/auth-methods');
   const read = await Promise.all(
-    names.map(({ Name }) => nomad.get(path`/v1/acl/auth-method/${Name}`, method).catch(tolerate(404))),
+    names.map((name) => nomad.get(path`/v1/acl/auth-method/${name}`, method).catch(tolerate(404))),
   );
   return read.flatMap((one) => one ?? []);
 }

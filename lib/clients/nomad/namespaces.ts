@@ -1,13 +1,12 @@
 import * as z from 'zod';
 import type { HttpReader } from '../http/client.ts';
-import { listOf } from '../http/reply.ts';
 import { answered, path } from '../http/request.ts';
+import { listNames } from './names.ts';
 
 /** The query of a list that spans every namespace. */
 export const EVERYWHERE = { namespace: '*' };
 
-export const listNamespaces = (nomad: HttpReader): Promise<string[]> =>
-  nomad.get('/v1/namespaces', listOf(z.object({ Name: z.string() }).transform(({ Name }) => Name)));
+export const listNamespaces = (nomad: HttpReader): Promise<string[]> => listNames(nomad, '/v1/namespaces');
 
 /** False for a token that has no right in the namespace, and so cannot tell. */
 export async function isNamespaceMissing(nomad: HttpReader, name: string): Promise<boolean> {

@@ -121,6 +121,6 @@ export const filterNodeIds = (nomad: HttpReader, filters: readonly NodeFilter[])
 export const readProperties = (nomad: HttpReader, id: string): Promise<Properties | undefined> =>
   nomad.get(path`/v1/node/${id}`, properties).catch(tolerate(/node not found/));
 
-/** The attribute that a node has for each host volume plugin that it can run. */
-export const pluginProperty = (pluginId: string): string =>
-  `\${attr.plugins.host_volume.${pluginId}.version}`;
+/** A node has an attribute for each host volume plugin that it can run. */
+export const hasPlugin = (pluginId: string) =>
+  ({ attribute: `\${attr.plugins.host_volume.${pluginId}.version}`, operator: 'is_set', value: '' }) as const;

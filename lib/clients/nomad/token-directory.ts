@@ -10,6 +10,7 @@ import { path } from '../http/request.ts';
 import { RETIRED, retirementNote, retirementReader, type Retirement } from '../retirement.ts';
 import type { TokenDirectory, TokenEntry } from '../token-directory.ts';
 import { loginRecogniser } from './login-tokens.ts';
+import { listNames, named } from './names.ts';
 
 const grants = z.object({
   Type: z.string(),
@@ -36,7 +37,6 @@ const stored = tokenWithGrants.extend({
   ExpirationTTL: z.string().optional(),
 });
 
-const named = z.object({ Name: z.string() });
 const role = named.extend({ ID: z.string(), Policies: listOf(named) });
 type Roles = ReadonlyMap<string, z.output<typeof role>>;
 
@@ -100,7 +100,7 @@ function entryOf(
 const readRoles = async (nomad: HttpReader): Promise<Roles> =>
   new Map(await nomad.list('/v1/acl/roles', role, (one) => [one.ID, one] as const));
 const readPolicies = async (nomad: HttpReader): Promise<Set<string>> =>
-  new Set(await nomad.list('/v1/acl/policies', named, ({ Name }) => Name));
+  new Set(await listNames(nomad, '/v1/acl/policies'));
 
 export async function listNomadEntries<Kept>(
   nomad: HttpReader,

@@ -7,6 +7,7 @@ import type { HttpReader } from '../http/client.ts';
 import { listOf, timestamp } from '../http/reply.ts';
 import { path, tolerate } from '../http/request.ts';
 import type { IssuedToken, Issuer } from '../issuer.ts';
+import { listNames, named } from './names.ts';
 
 export interface NomadTokenSpec {
   readonly type: 'client' | 'management';
@@ -33,7 +34,6 @@ const token = z.object({
 });
 
 const mintedToken = token.extend({ SecretID: z.string() });
-const named = z.object({ Name: z.string() });
 
 function describe(
   type: string,
@@ -91,7 +91,7 @@ export const nomadIssuer: Issuer<NomadTokenSpec> = {
     }
   },
 
-  names: (nomad, kind) => nomad.list(`/v1/acl/${kind}`, named, ({ Name }) => Name),
+  names: (nomad, kind) => listNames(nomad, `/v1/acl/${kind}`),
 
   async secretOf(nomad, one) {
     const wire = await readWhole(nomad, one);

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import type { LoginFilter, LoginId } from '../../../events/by-hand.ts';
 import { MAX_LIST_BYTES } from '../../../events/outgoing.ts';
-import { inBatches } from '../../core/batches.ts';
 import { SECOND } from '../../core/clock.ts';
 import { StewardError } from '../../core/errors.ts';
 import { failureOf, failureSchema, inCluster, type Failure, type Subject } from '../../core/failure.ts';
 import { groupBy } from '../../core/group-by.ts';
+import { inBatches } from '../../core/json-size.ts';
 import { poll } from '../../core/retry.ts';
 import type { Cluster } from '../../manifest/cluster.ts';
 import { selectCluster } from '../../manifest/selection.ts';

@@ -29,6 +29,9 @@ export interface HiddenFields {
 
 const NONE = 'none';
 
+/** The folder of a manifest's variables, one for each CSI volume that it has written. */
+export const csiRecordsOf = (steward: string): string => `nomad-steward/${steward}/csi-volumes/`;
+
 const byKey = (values: readonly HiddenValue[]): Record<string, Sensitive> =>
   Object.fromEntries(values.map(({ path, value }) => [path[0], value]));
 
@@ -38,7 +41,7 @@ export async function readHiddenFields(
   volume: CsiVolume | undefined,
 ): Promise<HiddenFields> {
   const { namespace, id, mountOptions } = declaration;
-  const at = { namespace, path: `nomad-steward/${steward}/csi-volumes/${digest(id, 32)}` };
+  const at = { namespace, path: csiRecordsOf(steward) + digest(id, 32) };
   const resolved = await readHiddenValues(reader, declaration.secrets ?? {}, at.path);
   const versions = resolved.map(({ path, version }) => JSON.stringify([...path, version])).toSorted();
   const secretContext = byKey(await readHiddenValues(reader, declaration.context ?? {}, at.path));

@@ -1,11 +1,11 @@
 import type { HostVolume } from '../../clients/nomad/host-volumes.ts';
-import { shellQuoted } from '../../core/wording.ts';
+import { asCredential, shellQuoted } from '../../core/wording.ts';
 import type { VolumeStep } from '../common/step.ts';
 import { stepOf, type DesiredVolume } from './desired.ts';
 import { awaitingSuccessor } from './lost.ts';
 import { isUp, matchesPoolAndId } from './nodes.ts';
 import { wasMadeBy } from './ownership.ts';
-import { asCredential, deleteCommand, registerCommand } from './recovery.ts';
+import { deleteCommand, registerCommand } from './recovery.ts';
 
 /** D1: under `hold`, no volume is made while another of its name has data that jobs would then go without. */
 
@@ -17,7 +17,8 @@ function heldStep(desired: DesiredVolume, volume: HostVolume, why: string, waysO
 function outOfReachStep(desired: DesiredVolume, volume: HostVolume): VolumeStep {
   const { inventory, declaration, mark } = desired;
   const node = inventory.allNodes.get(volume.nodeId);
-  const register = registerCommand(inventory.steward, declaration, mark.id, asCredential(inventory));
+  const nomad = asCredential(inventory.cluster.name, 'nomad');
+  const register = registerCommand(inventory.steward, declaration, mark.id, nomad);
   const purge = node ? 'purge the node and ' : '';
   return heldStep(
     desired,

@@ -2,7 +2,7 @@ import type { HttpReader } from '../../clients/http/client.ts';
 import { MAX_CONNECTIONS } from '../../clients/http/connection.ts';
 import {
   filterNodeIds,
-  pluginProperty,
+  hasPlugin,
   readProperties,
   type Node,
   type NodeFilter,
@@ -81,7 +81,7 @@ export class ClusterNodes {
       });
     }
     const constraints: Constraint[] = [...declaration.constraints];
-    if (pluginId) constraints.push({ attribute: pluginProperty(pluginId), operator: 'is_set', value: '' });
+    if (pluginId) constraints.push(hasPlugin(pluginId));
     const filters = constraints.flatMap((constraint) => filterFor(constraint).filter ?? []);
     const passed = filters.length > 0 ? await this.#idsThatPass(filters) : undefined;
     return {

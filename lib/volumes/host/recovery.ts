@@ -1,17 +1,14 @@
 import type { HostVolume } from '../../clients/nomad/host-volumes.ts';
 import { withoutEmpty } from '../../core/empty.ts';
-import { shellQuoted } from '../../core/wording.ts';
+import { asCredential, shellQuoted } from '../../core/wording.ts';
 import type { HostVolumeDeclaration } from '../../manifest/volumes.ts';
 import { showSize, type ClusterContext } from '../common/step.ts';
 import { asConstraint, nameOf } from './ownership.ts';
 
 /** The commands by which a person says where a volume's data is, or gives it up (D1). */
 
-export const asCredential = ({ cluster }: ClusterContext): string =>
-  `steward exec ${cluster.name}/credential -- nomad`;
-
-export const deleteCommand = (context: ClusterContext, { id, namespace }: HostVolume): string =>
-  `${asCredential(context)} volume delete -type host -force -namespace ${namespace} ${id}`;
+export const deleteCommand = ({ cluster }: ClusterContext, { id, namespace }: HostVolume): string =>
+  asCredential(cluster.name, `nomad volume delete -type host -force -namespace ${namespace}`, id);
 
 /**
  * The spec has the declared settings, since a job may claim the volume at once and Nomad updates none in use. An
