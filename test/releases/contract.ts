@@ -24,7 +24,7 @@ function codeInDocs(release: Version): string[] {
 const DOCUMENTED = new Set(RELEASES.flatMap(codeInDocs).flatMap((code) => code.match(/[\w-]+/g) ?? []));
 
 /** Only what a release's user docs show is promised. */
-export const isDocumented = (name: string) => name.split(' ').every((word) => DOCUMENTED.has(word));
+const isDocumented = (name: string) => name.split(' ').every((word) => DOCUMENTED.has(word));
 
 /** Today may add facts, and may lose none. `known` is one of the release's, to show that they were found at all. */
 export function expectKept(released: string[], today: string[], known: string) {

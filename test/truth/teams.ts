@@ -32,7 +32,7 @@ export const methodsOf = (prefix: string) => [`${prefix}-sso`, `${prefix}-sso-2`
 /** A second rename gives the first name back, which may then still be on its way out. */
 const renamed = (name: string) => (name.endsWith('-2') ? name.slice(0, -2) : `${name}-2`);
 
-export function newTeam(prefix: string, id: string): Team {
+function newTeam(prefix: string, id: string): Team {
   const name = `${prefix}-${id}`;
   const index = IDS.indexOf(id);
   const holds = index % 2 ? 'role' : 'policy';

@@ -5,7 +5,7 @@ import { grantsOf } from '../../../lib/tokens/issuers.ts';
 import { settingsDigest, versionDigest } from '../../../lib/tokens/marker.ts';
 
 export const T0 = Date.parse('2026-06-01T00:00:00Z');
-export const HERE = 'aws:us-east-1:123456789012';
+const HERE = 'aws:us-east-1:123456789012';
 export const ARN = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:m/c/ci-AbCdEf';
 
 /** The token `c/ci` of a manifest `m`: by default it lives 24 hours, and has a window and a grace of one. */
