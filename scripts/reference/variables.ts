@@ -38,6 +38,7 @@ export const OTHER_VARIABLES: Variables = [
   [['NOMAD_NAMESPACE'], 'Ignored. `who-can` warns of that, and takes `--namespace`'],
   [[EVENT_BUS_VARIABLE], 'The bus to publish [events](events.md) on. Without it, the CLI publishes none'],
   [['NO_COLOR', 'FORCE_COLOR'], 'Turn colours off, or on where the output is no terminal'],
+  [['COLUMNS'], 'The width that tables must fit, where the output is no terminal'],
   [
     ['XDG_CACHE_HOME'],
     "Where `login` keeps a cluster's authorities, and the sandbox its programs. By default `~/.cache`",
