@@ -119,15 +119,18 @@ export class Tokens extends Construct {
   #grantRotation(rotator: StewardFunction): void {
     rotator.allowOnKeys('kms:GenerateDataKey');
     rotator.allowOnReplicaKeys();
-    this.#allowReading(rotator);
-    this.#allowOnRotated(rotator, ['DescribeSecret', 'PutSecretValue', 'UpdateSecretVersionStage']);
+    this.#allowOnRotated(rotator, [
+      'DescribeSecret',
+      'GetSecretValue',
+      'PutSecretValue',
+      'UpdateSecretVersionStage',
+    ]);
   }
 
   #grantSweep(sweeper: StewardFunction, rotator: StewardFunction): void {
     // A secret that is gone has no tags, and only a caller who may describe it is told that it is gone.
     sweeper.allow(['secretsmanager:DescribeSecret'], [secretArn(this, '*')]);
-    this.#allowReading(sweeper);
-    this.#allowOnRotated(sweeper, ['RotateSecret']);
+    this.#allowOnRotated(sweeper, ['GetSecretValue', 'RotateSecret']);
     this.#allowOnRotated(sweeper, ['UpdateSecretVersionStage'], {
       'ForAnyValue:StringEquals': { 'secretsmanager:VersionStage': 'AWSPENDING' },
     });
@@ -135,31 +138,19 @@ export class Tokens extends Construct {
     sweeper.allow(['lambda:InvokeFunction'], [rotator.handler.functionArn]);
   }
 
-  /** A function may read its clusters' credentials already. */
-  #allowReading(grantee: StewardFunction): void {
-    const untagged = this.#existing.filter(({ isCredential }) => !isCredential);
-    this.#allow(grantee, ['GetSecretValue'], untagged);
-  }
-
+  /** On the secrets that have the manifest's tag, and by name on the others. Each call names them all again. */
   #allowOnRotated(grantee: StewardFunction, actions: string[], conditions?: Record<string, unknown>): void {
-    this.#allow(grantee, actions, this.#existing, conditions);
-  }
-
-  /** On the secrets that have the manifest's tag, and by name on those of `untagged`. */
-  #allow(
-    grantee: StewardFunction,
-    actions: string[],
-    untagged: readonly DeclaredToken[],
-    conditions?: Record<string, unknown>,
-  ): void {
     const owned = { StringEquals: { [`aws:ResourceTag/${OWNER_TAG}`]: this.#steward } };
     grantee.allow(actions.map(qualified), [secretArn(this, '*')], { ...owned, ...conditions });
     grantee.acknowledgeWildcard("A secret's value and labels are limited by the manifest's tag.");
-    grantee.allow(
-      actions.map(qualified),
-      untagged.flatMap(({ secret }) => resourcesOf(this, secret)),
-      conditions,
-    );
+    const named = (isCredential: boolean): string[] =>
+      this.#existing
+        .filter((token) => token.isCredential === isCredential)
+        .flatMap(({ secret }) => resourcesOf(this, secret));
+    grantee.allow(actions.map(qualified), named(false), conditions);
+    // A function may read its clusters' credentials already.
+    const others = actions.filter((action) => action !== 'GetSecretValue');
+    grantee.allow(others.map(qualified), named(true), conditions);
   }
 }
 

@@ -41,7 +41,9 @@ describe('at synthesis', () => {
   });
 
   test("a stack's 200 tokens fit in the functions' policies", () => {
-    const tokens = tokensNamed(Array.from({ length: 200 }, (_, index) => `service-${index}`));
+    const tokens = tokensNamed(
+      Array.from({ length: 200 }, (_, index) => `a-service-with-a-rather-long-name-${index}`),
+    );
     const { ofType } = synthesize({ manifest: manifestWith({ tokens }), existingSecrets: 'all' });
     expect(ofType('AWS::SecretsManager::RotationSchedule')).toHaveLength(200);
   });
