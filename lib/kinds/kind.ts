@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import type { HttpReader } from '../clients/http/client.ts';
 import type { LiveToken } from '../clients/live-token.ts';
 import type { RunningJob } from '../clients/nomad/running-jobs.ts';
 import { refuse } from '../values/text.ts';
@@ -22,6 +23,11 @@ export interface Kind<Spec = object> {
    * ledger, it is listed only by `import`, and for a manifest that declares or owns one.
    */
   readonly mayBeLacking: false | { readonly answer: number | RegExp; readonly remedy: string };
+  /**
+   * For a kind that a secondary datacenter only has copies of: the primary, if this is not it. A copy has indexes of its
+   * own, and each datacenter its own ledger, so neither check-and-set nor ownership would hold there.
+   */
+  primaryElsewhere?(this: void, client: HttpReader): Promise<string | undefined>;
   readonly collection: Collection<Spec>;
   /** The other kinds that it refers to by name. The order of writes and of pruning follows from these. */
   readonly links: readonly LinkTo<Spec>[];
@@ -34,7 +40,7 @@ export interface Kind<Spec = object> {
   /** Who may do more after a change of one of its settings, if anyone may. Plans mark it, with these words. */
   widens?(edit: Edit, isNew: boolean, declared: Spec): string | undefined;
   /** It holds others back, as a quota does, so `widens` also judges the settings that a deletion ends. */
-  readonly isGuard?: true;
+  readonly isGuard?: true | ((name: string) => boolean);
   /** Why the cluster would not take this write. */
   refuses?(before: Spec | undefined, after: Spec): string | undefined;
   /** Why it must not be deleted as it is now. */
@@ -110,6 +116,8 @@ export interface NamedKind<Spec = object, Declaration = Spec> extends Kind<Spec>
   readonly isImported?: false;
   /** What `import` prints of an object, if that is not its spec. */
   imported?(spec: Spec): object;
+  /** An empty list or map in that is a value, which `import` prints too. */
+  readonly importsEmptyValues?: true;
   /** For an auth method: the kind of its `bindingRules`. */
   readonly rules?: Kind;
 }

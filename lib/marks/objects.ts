@@ -71,7 +71,8 @@ const CLAIM = /^(owner|ownerCredential|ownedItems)$/;
 /** The marks that a kind's own settings decide, such as an auth method's issuer. */
 function markSettings(observed: Observed, steps: readonly ObjectStep[]): void {
   for (const step of steps) {
-    const isEnding = step.kind.isGuard && step.change.action === 'delete';
+    const { isGuard } = step.kind;
+    const isEnding = step.change.action === 'delete' && (isGuard === true || isGuard?.(step.name));
     const spec = step.spec ?? (isEnding ? step.current?.spec : undefined);
     if (!spec) continue;
     for (const field of step.change.fields.filter((one) => !CLAIM.test(one.field))) {

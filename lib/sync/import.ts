@@ -16,19 +16,19 @@ import { otherOwnerOf } from './ownership/owners.ts';
 
 type Refer = (key: string) => object | undefined;
 
-function valueAsWritten(key: string, value: unknown, refer: Refer): unknown {
+function valueAsWritten(key: string, value: unknown, refer: Refer, keepsEmpty: boolean): unknown {
   if (value instanceof UnknownSetting) return undefined;
   if (value instanceof Sensitive) return refer(key);
-  if (Array.isArray(value)) return value.map((item) => valueAsWritten(key, item, refer));
-  return typeof value === 'object' && value !== null ? asWritten(value, refer) : value;
+  if (Array.isArray(value)) return value.map((item) => valueAsWritten(key, item, refer, keepsEmpty));
+  return typeof value === 'object' && value !== null ? asWritten(value, refer, keepsEmpty) : value;
 }
 
 /** As a person would write it: with nothing that is empty, and with what `refer` gives in place of each secret. */
-export function asWritten(keys: object, refer: Refer): object {
+export function asWritten(keys: object, refer: Refer, keepsEmpty = false): object {
   const entries = Object.entries(keys).map(
-    ([key, value]) => [key, valueAsWritten(key, value, refer)] as const,
+    ([key, value]) => [key, valueAsWritten(key, value, refer, keepsEmpty)] as const,
   );
-  return Object.fromEntries(entries.filter(([, value]) => value === '' || !isEmpty(value)));
+  return Object.fromEntries(entries.filter(([, value]) => keepsEmpty || value === '' || !isEmpty(value)));
 }
 
 function listOfRules(rules: readonly Existing<BindingRule>[]): object[] {
@@ -56,10 +56,11 @@ export async function importAcl(
     const folder = section.replaceAll(/[A-Z]/g, '-$&').toLowerCase();
     const secret = `${inventory.owner}/${folder}/${name}`;
     const secretFields: string[] = [];
-    const settings = asWritten(kind.imported?.(spec) ?? spec, (field) => {
+    const refer: Refer = (field) => {
       secretFields.push(field);
       return { secret, field };
-    });
+    };
+    const settings = asWritten(kind.imported?.(spec) ?? spec, refer, kind.importsEmptyValues);
     const declaration = kind.rules
       ? { ...settings, bindingRules: listOfRules(rules.get(key) ?? []) }
       : settings;

@@ -27,6 +27,10 @@ export interface Inventory extends Declarations {
   readonly now: number;
 }
 
+/** Whether a call failed because the server has no such kind. */
+export const isLacking = ({ mayBeLacking }: Kind, error: unknown): boolean =>
+  mayBeLacking && answered(error, mayBeLacking.answer);
+
 /** Fails if any list is refused, so success proves that the credential sees everything. */
 export async function readInventory(
   reader: Reader,
@@ -42,10 +46,10 @@ export async function readInventory(
 
   /** A rejection handler. `subject` is a kind, or the key of one object. */
   const ifLacking =
-    ({ mayBeLacking }: Kind, subject: Kind | string) =>
+    (kind: Kind, subject: Kind | string) =>
     (error: unknown): undefined => {
-      if (!mayBeLacking || !answered(error, mayBeLacking.answer)) throw error;
-      lacking.set(subject, mayBeLacking.remedy);
+      if (!kind.mayBeLacking || !isLacking(kind, error)) throw error;
+      lacking.set(subject, kind.mayBeLacking.remedy);
     };
 
   async function fetch(kind: Kind, wanted: readonly string[]): Promise<ClusterObject[]> {
@@ -60,6 +64,12 @@ export async function readInventory(
     const wanted = [...declaredNames, ...ledger.namesUnder(keyOf(kind, ''))];
     // Only the ledger can tell, with no list, that nothing of a kind is ours.
     if (kind.mayBeLacking && kind.ownerIn === 'ledger' && wanted.length === 0 && !isImport) {
+      unlisted.add(kind);
+      return [];
+    }
+    const primary = await kind.primaryElsewhere?.(client);
+    if (primary) {
+      lacking.set(kind, `Declare it under a cluster in ${primary}, the primary datacenter.`);
       unlisted.add(kind);
       return [];
     }

@@ -1,5 +1,6 @@
 import { listBindingRules, listDatacenters } from '../clients/consul/datacenters.ts';
 import { listConsulTokens } from '../clients/consul/live-tokens.ts';
+import { MissingRight } from '../clients/consul/rights.ts';
 import type { LiveToken } from '../clients/live-token.ts';
 import { listNomadTokens } from '../clients/nomad/live-tokens.ts';
 import { hasLoginName, loginRecogniser } from '../clients/nomad/login-tokens.ts';
@@ -7,7 +8,7 @@ import { listRegions } from '../clients/nomad/servers.ts';
 import { messageOf } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
 import { ruleName } from '../kinds/binding-rule.ts';
-import { displayName, keyOf, type Existing, type TokenLinks } from '../kinds/kind.ts';
+import { displayName, keyOf, type Existing, type Kind, type TokenLinks } from '../kinds/kind.ts';
 import { readIssuedMarker } from '../logins/issued-marker.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
@@ -16,7 +17,7 @@ import { declaredTokens } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
 import { manifestInMarker } from '../tokens/marker.ts';
 import { declaredIn } from './declared.ts';
-import type { Inventory } from './inventory.ts';
+import { isLacking, type Inventory } from './inventory.ts';
 import { linksOf, type Linking } from './links.ts';
 import { untouchedBy, type AclStep } from './steps.ts';
 
@@ -151,7 +152,23 @@ async function usesInFederation(
   );
 }
 
-/** Who uses these objects, apart from the cluster's other objects. No token holds data. */
+/** The uses by objects of the kinds that the inventory has left out, such as someone else's Consul namespace. */
+async function usesByUnlisted(reader: Reader, { cluster, unlisted = new Set() }: Inventory): Promise<Use[]> {
+  // A namespace's defaults are objects of `default`, whatever another namespace has under their names.
+  if (cluster.type === 'consul' && (cluster.namespace ?? 'default') !== 'default') return [];
+  const client = await reader.connect(cluster);
+  async function usesOf(kind: Kind): Promise<Use[]> {
+    const listed = await kind.collection.list?.(client, []).catch((error: unknown) => {
+      // A credential for ACL objects alone still prunes those.
+      if (error instanceof MissingRight || isLacking(kind, error)) return [];
+      throw error;
+    });
+    return (listed ?? []).flatMap(({ name, spec }) => usesByObject({ kind, spec }, name));
+  }
+  return (await Promise.all([...unlisted].filter(({ links }) => links.length > 0).map(usesOf))).flat();
+}
+
+/** Who uses these objects, apart from those in the inventory. No token holds data. */
 export async function readUses(
   reader: Reader,
   inventory: Inventory,
@@ -163,5 +180,6 @@ export async function readUses(
   const knownUsers = new Set([...inventory.objects.keys(), ...byTokens.map(({ userKey }) => userKey)]);
   const shared = access.filter(({ kind }) => kind !== inventory.methods && kind !== inventory.rules);
   const elsewhere = shared.length > 0 ? await usesInFederation(reader, inventory, shared, knownUsers) : [];
-  return [...usesByDeclaredTokens(inventory, inventory.cluster), ...byTokens, ...elsewhere];
+  const byUnlisted = shared.length > 0 ? await usesByUnlisted(reader, inventory) : [];
+  return [...usesByDeclaredTokens(inventory, inventory.cluster), ...byTokens, ...elsewhere, ...byUnlisted];
 }

@@ -48,6 +48,7 @@ const FILES = {
       local_connect_timeout_ms = 1000
       Mixed_Case = "0750"
       off = false
+      none = {}
       nested { some_key = ["a"] }
     }
     MeshGateway { Mode = "local" }`,
@@ -110,7 +111,13 @@ describe('config entries', () => {
 
     const { configEntries } = (await imported()).keys;
     expect(configEntries['proxy-defaults/global']).toEqual({
-      config: { local_connect_timeout_ms: 1000, Mixed_Case: '0750', off: false, nested: { some_key: ['a'] } },
+      config: {
+        local_connect_timeout_ms: 1000,
+        Mixed_Case: '0750',
+        off: false,
+        none: {},
+        nested: { some_key: ['a'] },
+      },
       meshGateway: { mode: 'local' },
     });
     for (const declared of [Object.fromEntries(files.toReversed()), configEntries]) {
@@ -146,6 +153,15 @@ describe('config entries', () => {
       await sync({ configEntries }, { prune: true });
       await expectQuiet({ configEntries }, { prune: true });
     }
+  });
+
+  it('take a null or an empty list in `config` for no value, since either would crash the server', async () => {
+    const configEntries = {
+      'proxy-defaults/global': { config: { a: null, b: { c: [], d: [1, null], e: [null] } } },
+    };
+    await sync({ configEntries });
+    expect((await stored())[0].Config).toEqual({ b: { d: [1] } });
+    await expectQuiet({ configEntries });
   });
 
   it('of a kind that this Consul lacks are blocked alone', async () => {

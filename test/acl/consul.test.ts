@@ -59,7 +59,8 @@ it('A1: marks what it makes, writes nothing the second time, and puts back chang
   const wanted = await snapshot();
   expect((await objectsOf('policy'))[0].Description).toBe('Reads [keys] [steward/1 prod/apps]');
   await expectQuiet(keys, { prune: true });
-  expect(proxy.calls).toHaveLength(5 + 2);
+  // Five lists, two objects, and a look for the ledger.
+  expect(proxy.calls).toHaveLength(5 + 2 + 1);
 
   const [method] = await objectsOf('auth-method');
   await api('PUT', 'acl/auth-method/k8s', {

@@ -10,6 +10,7 @@ import {
   expectQuiet,
   imported,
   namesOf,
+  plan,
   proxy,
   sync,
   useCluster,
@@ -96,6 +97,13 @@ describe('ACL objects', () => {
     const { outcomes, failures } = await attempt({}, { prune: true });
     expect(outcomes).toEqual(['applied delete auth method k8s', 'blocked delete policy kv']);
     expect(failures[0].message).toContain('may be used in dc2, which cannot be read');
+  });
+
+  it('a config entry is blocked in a secondary, where it could be made but never changed', async () => {
+    for (const dc of ['dc2', 'dc3']) {
+      const { changes } = await plan(at(dc, { configEntries: { 'service-defaults/web': {} } }));
+      expect(changes[0].blocked).toMatch(/dc1, the primary datacenter/);
+    }
   });
 
   it('a secondary without token replication is synced and imported, and says what a method needs', async () => {

@@ -129,11 +129,13 @@ it("X2: a namespace's defaults are made first, are marked, and keep a policy fro
   });
   expect(gainsOf(await sync(withDns('')))).toEqual(['every token of the namespace gains the policy dns']);
   await expectQuiet(withDns(''));
-  expect((await imported()).keys.namespaces).toEqual({ pay: { description: '', policyDefaults: ['dns'] } });
+  expect((await imported()).keys.namespaces).toEqual({ pay: { policyDefaults: ['dns'] } });
   expect(gainsOf(await plan(withDns('operator = "read"'))).join()).toMatch(
     /every token of the namespace pay/,
   );
   const { changes } = await plan({});
   expect(changes.find(({ kind }) => kind === 'policy')?.blocked).toMatch(/still used by namespace pay/);
-  await sync({ namespaces: { pay: {} } });
+  await sync({ policies: withDns('').policies, disown: ['namespace/pay'] });
+  expect((await plan({})).changes[0].blocked).toMatch(/still used by namespace pay/);
+  await sync({ namespaces: { pay: {} }, adopt: ['namespace/pay'] });
 });

@@ -8,6 +8,12 @@ import { NO_TOKEN_REPLICATION } from './dialect.ts';
 export const listDatacenters = (consul: HttpReader): Promise<string[]> =>
   consul.get('/v1/catalog/datacenters', listOf(z.string()));
 
+const replication = z.object({ SourceDatacenter: z.string() });
+
+/** The primary datacenter, if this is another. It takes no right. */
+export const primaryElsewhere = async (consul: HttpReader): Promise<string | undefined> =>
+  (await consul.get('/v1/acl/replication', replication)).SourceDatacenter || undefined;
+
 const rule = z
   .object({ ID: z.string(), AuthMethod: z.string(), BindType: z.string(), BindName: z.string() })
   .transform((wire) => ({

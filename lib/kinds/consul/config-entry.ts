@@ -1,21 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { primaryElsewhere } from '../../clients/consul/datacenters.ts';
 import { needing } from '../../clients/consul/rights.ts';
 import type { HttpReader } from '../../clients/http/client.ts';
 import { listOf } from '../../clients/http/reply.ts';
 import { path, tolerate } from '../../clients/http/request.ts';
-import { isEmpty, isPlainObject } from '../../core/empty.ts';
 import { revealAsJson, Sensitive } from '../../core/sensitive.ts';
 import { anySetting, from, hinted } from '../../values/hints.ts';
 import { plainPayload, referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
 import { changedMeanwhile, type ClusterObject, type Collection, type Writer } from '../collection.ts';
 import { defineKind } from '../kind.ts';
-import type { Edit } from '../widening.ts';
-import { comparableEntry, entryOf, essenceOf, type Entry } from './entry-form.ts';
+import { comparableEntry, entryOf, essenceOf, tinyDurationsIn, type Entry } from './entry-form.ts';
 import { orderEntries, partsOf, withBothSubsets } from './entry-order.ts';
 import { intentions, isIntentions } from './entry-sources.ts';
-import { UNUSED_NAME } from './keys.ts';
+import { opensMesh } from './entry-widening.ts';
+import { isPrintable, NOT_PRINTABLE, UNUSED_NAME } from './keys.ts';
 
 /** Those that `import` looks for. Consul has no call that lists them. */
 const TYPES =
@@ -53,6 +53,7 @@ function checkName(key: string, given: z.output<typeof entry>, context: z.Refine
   const onlyName = ONLY_NAMES.get(type);
   if (!/^[a-z][a-z0-9-]*$/.test(type) || /^\.{0,2}$/.test(subject))
     refuse(context, 'must be named KIND/NAME, as in service-defaults/web.', key);
+  else if (!isPrintable(subject)) refuse(context, `has a name that ${NOT_PRINTABLE}`, key);
   else if (onlyName && subject !== onlyName) refuse(context, `must be named ${type}/${onlyName}.`, key);
   else if ((given.kind ?? type) !== type)
     refuse(context, `is not ${type}, as its key says. Correct one of the two.`, key, 'kind');
@@ -65,6 +66,8 @@ const byName = z.record(text, entry).transform((declared, context) => {
     checkName(key, given, context);
     const { from: _from, kind: _kind, name: _name, certificate, privateKey: secret, ...settings } = given;
     const spec = entryOf(settings);
+    for (const setting of tinyDurationsIn(spec))
+      refuse(context, `has a \`${setting}\` of under 1ms. Give it a unit, as in 15s.`, key);
     const faults = isIntentions(key) ? intentions.safeParse(essenceOf(spec)).error?.issues : [];
     for (const fault of faults ?? []) refuse(context, fault.message, key, ...fault.path);
     return [key, { ...spec, ...(certificate && { certificate }), ...(secret && { privateKey: secret }) }];
@@ -95,7 +98,9 @@ function routeOf(name: string): string {
 
 function ifDenied(name: string): ReturnType<typeof needing> {
   const { type, subject } = partsOf(name);
-  const service = ['*', UNUSED_NAME].includes(subject) ? 'service_prefix ""' : `service "${subject}"`;
+  const service = subject === '*' ? 'service_prefix ""' : `service "${subject}"`;
+  if (subject === UNUSED_NAME)
+    return needing('service_prefix "" { policy = "read" }` and `operator = "read"');
   if (isIntentions(name)) return needing(`${service} { policy = "read" intentions = "write" }`);
   if (type.startsWith('service-')) return needing(`${service} { policy = "write" }`);
   return needing('operator = "write"` and `service_prefix "" { policy = "read" }');
@@ -160,30 +165,6 @@ const collection: Collection<Entry> = {
   },
 };
 
-/** The sources of intentions are judged together, in lib/marks. */
-function widens({ field, before, after }: Edit, isNew: boolean, { services }: Entry): string | undefined {
-  if (field === 'mutualTlsMode' && after === 'permissive')
-    return 'callers outside the mesh get in, whatever the intentions say';
-  if (field === 'mutualTlsMode' && before === 'strict' && isEmpty(after))
-    return 'callers outside the mesh get in, if the global mode is permissive';
-  if (field === 'allowEnablingPermissiveMutualTls' && after === true)
-    return 'whoever may write a service may open it to callers outside the mesh';
-  if (field === 'services' && [services].flat().some((one) => isPlainObject(one) && one.consumers))
-    return 'Steward cannot judge which other peers or partitions may then reach these services';
-  const isAboutJwt = field.startsWith('jwt.')
-    ? !isEmpty(before)
-    : /^(issuer|audiences|jsonWebKeySet)/.test(field);
-  return isAboutJwt && !isNew ? 'Steward cannot judge which other JWTs then pass' : undefined;
-}
-
-function imported(spec: Entry): Entry {
-  const { subsets, ...others } = essenceOf(spec);
-  if (!isPlainObject(subsets)) return others;
-  // A subset with no settings would be left out.
-  const kept = Object.entries(subsets).map(([name, one]) => [name, isEmpty(one) ? { filter: '' } : one]);
-  return { ...others, subsets: Object.fromEntries(kept) };
-}
-
 const declarations = byName
   .default({})
   .describe('Config entries, each by KIND/NAME, with any of the settings that Consul has for that kind.');
@@ -195,10 +176,14 @@ export const configEntries = defineKind(declarations, {
   ownerIn: 'ledger',
   namesHaveCase: false,
   mayBeLacking: { answer: NO_SUCH_TYPE, remedy: 'Correct its KIND, or upgrade Consul.' },
+  primaryElsewhere,
   collection,
   links: [],
   order: orderEntries,
   comparable: comparableEntry,
-  widens,
-  imported,
+  widens: opensMesh,
+  // No JWT passes by a provider that is gone.
+  isGuard: (name) => partsOf(name).type !== 'jwt-provider',
+  imported: (spec) => essenceOf(spec),
+  importsEmptyValues: true,
 });

@@ -56,10 +56,17 @@ const mapEntries = (map: object, change: (value: unknown, key: string) => unknow
 const isBlock = (value: unknown): value is [Entry] =>
   Array.isArray(value) && value.length === 1 && isPlainObject(value[0]);
 
-function withoutBlocks(value: unknown): unknown {
-  if (isBlock(value)) return withoutBlocks(value[0]);
-  if (Array.isArray(value)) return value.map(withoutBlocks);
-  return isPlainObject(value) ? mapEntries(value, withoutBlocks) : value;
+const isSet = (value: unknown): boolean => value !== null && value !== undefined;
+
+/** A null in `config` crashes a Consul 1.7 server, which also reads an empty list as one. */
+const isSafe = (value: unknown): boolean => isSet(value) && !(Array.isArray(value) && value.length === 0);
+
+function opaque(value: unknown, isKept: (value: unknown) => boolean): unknown {
+  const inner = (one: unknown): unknown => opaque(one, isKept);
+  if (isBlock(value)) return inner(value[0]);
+  if (Array.isArray(value)) return value.map(inner).filter(isKept);
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(Object.entries(mapEntries(value, inner)).filter(([, one]) => isKept(one)));
 }
 
 /** HCL may give a map as several blocks, as in `subsets "v1" {}`. */
@@ -74,7 +81,7 @@ const isScalar = (value: unknown): value is string | number | boolean => typeof 
 export function entryOf(written: object, spellings = USUAL, at = ''): Entry {
   function setting(key: string, value: unknown, path: string): unknown {
     const item = (one: unknown): unknown => setting('', one ?? {}, path);
-    if (OPAQUE.has(key)) return withoutBlocks(value);
+    if (OPAQUE.has(key)) return opaque(value, key === 'config' ? isSafe : isSet);
     if (MAPS_OF_TEXT.has(key)) return members(value, (one) => (isScalar(one) ? String(one) : (one ?? '')));
     if (MAPS_OF_SETTINGS.has(key)) return members(value, item);
     if (LISTS.has(key)) return [value].flat().map(item);
@@ -86,8 +93,7 @@ export function entryOf(written: object, spellings = USUAL, at = ''): Entry {
   }
   const settings = Object.entries(written).flatMap(([name, value]) => {
     const key = spellings.get(fold(name)) ?? camelCase(name);
-    const isSet = value !== null && value !== undefined && !DERIVED.has(at + key);
-    return isSet ? [[key, setting(key, value, at + key)]] : [];
+    return isSet(value) && !DERIVED.has(at + key) ? [[key, setting(key, value, at + key)]] : [];
   });
   return Object.fromEntries(settings);
 }
@@ -128,7 +134,9 @@ export function essenceOf(entry: Entry, home: Home = entry, at = ''): Entry {
     };
     if (OPAQUE.has(key) || MAPS_OF_TEXT.has(key)) return value;
     if (MAPS_OF_SETTINGS.has(key)) return members(value, inner);
-    const kept = Array.isArray(value) ? value.map(inner) : inner(value);
+    if (Array.isArray(value))
+      return value.map(inner).map((one) => (typeof one === 'string' ? (typed(key, one) ?? one) : one));
+    const kept = inner(value);
     if (typeof kept !== 'string') return kept;
     return kept === defaultOf(key) ? undefined : typed(key, kept);
   }
@@ -143,15 +151,22 @@ function visible(value: unknown): unknown {
   return isPlainObject(value) ? mapEntries(value, visible) : value;
 }
 
-function keysIn(value: unknown): string[] {
-  if (Array.isArray(value)) return value.flatMap(keysIn);
+/** Consul's own keys at any depth, with their values. */
+function settingsIn(value: unknown): (readonly [string, unknown])[] {
+  if (Array.isArray(value)) return value.flatMap(settingsIn);
   if (!isPlainObject(value)) return [];
   return Object.entries(value).flatMap(([key, inner]) => {
     if (OPAQUE.has(key) || MAPS_OF_TEXT.has(key)) return [];
     const isMap = MAPS_OF_SETTINGS.has(key) && isPlainObject(inner);
-    return [key, ...keysIn(isMap ? Object.values(inner) : inner)];
+    return [[key, inner] as const, ...settingsIn(isMap ? Object.values(inner) : inner)];
   });
 }
+
+/** Consul takes a bare `15` for nanoseconds, and with such a timeout every request fails. */
+export const tinyDurationsIn = (entry: Entry): string[] =>
+  settingsIn(entry).flatMap(([key, value]) =>
+    DURATION.test(key) && /^\d{1,6}ns$/.test(String(value)) ? key : [],
+  );
 
 /** With its keys in order, so that equal items are shown alike. `name` comes first. */
 function sorted(value: unknown): unknown {
@@ -163,7 +178,7 @@ function sorted(value: unknown): unknown {
 
 /** The form in which an entry is compared with the `declared` one. Consul sorts `sources`, so they are a set. */
 export function comparableEntry(entry: Entry, declared: Entry | undefined, stored: Home = entry): Entry {
-  const spellings = byFold([...keysIn(declared), ...KNOWN]);
+  const spellings = byFold([...settingsIn(declared).map(([key]) => key), ...KNOWN]);
   return mapEntries(essenceOf(entryOf(entry, spellings), stored), (value, key) => {
     const shown = sorted(visible(value));
     if (key !== 'sources' || !Array.isArray(shown)) return shown;

@@ -13,15 +13,18 @@ const action = z.enum(['allow', 'deny'], 'must be allow or deny.');
 const place = z.string().optional();
 
 const source = z
-  .object({
-    name: z.string('must be the name of a service, or "*".'),
-    namespace: place,
-    partition: place,
-    peer: place,
-    samenessGroup: place,
-    action: action.optional(),
-    permissions: z.array(z.looseObject({ action })).optional(),
-  })
+  .object(
+    {
+      name: z.string('must be the name of a service, or "*".'),
+      namespace: place,
+      partition: place,
+      peer: place,
+      samenessGroup: place,
+      action: action.optional(),
+      permissions: z.array(z.looseObject({ action })).optional(),
+    },
+    'must be keys and values, as in { name: web, action: allow }.',
+  )
   .refine((one) => !one.action !== !one.permissions, 'needs `action` or `permissions`, and not both.');
 
 export const intentions = z.object({

@@ -15,5 +15,10 @@ export const selector = z
     'Which logins the rule applies to, as in `engineers in list.groups`. An empty one matches every login.',
   );
 
+/** Consul answers a path that holds any other character with a bare 400. */
+export const isPrintable = (text: string): boolean => /^[\p{L}\p{M}\p{N}\p{P}\p{S} ]*$/u.test(text);
+export const NOT_PRINTABLE =
+  'holds a tab, a line break or an invisible character. Type it again without that.';
+
 /** A name that nothing has. Whoever may read it has a rule for all names. */
 export const UNUSED_NAME = '0-steward-checks-its-rights';

@@ -8,6 +8,7 @@ import { inAws, payload, titleOf, type Reference } from '../../values/references
 import { text } from '../../values/text.ts';
 import { changedMeanwhile, type ClusterObject, type Collection } from '../collection.ts';
 import { defineKind } from '../kind.ts';
+import { isPrintable, NOT_PRINTABLE } from './keys.ts';
 
 /** Consul's default `kv_max_value_size`. */
 const MAX_BYTES = 512 * 1024;
@@ -26,6 +27,7 @@ const name = text
     (key) => key.split('/').every((part) => !/^\.{0,2}$/.test(part)),
     'must be a path such as app/db/password, with no empty part, `.` or `..`.',
   )
+  .refine(isPrintable, NOT_PRINTABLE)
   .refine((key) => !key.startsWith(OWN_KEYS), `is under ${OWN_KEYS}, where Steward keeps its records.`);
 
 const key = z

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { primaryElsewhere } from '../../clients/consul/datacenters.ts';
 import { links } from '../../clients/consul/grants.ts';
 import { needing } from '../../clients/consul/rights.ts';
 import type { HttpReader } from '../../clients/http/client.ts';
@@ -101,11 +102,13 @@ export const namespaces = defineKind(declarations, {
   ownerIn: 'ledger',
   namesHaveCase: false,
   mayBeLacking: { answer: 404, remedy: 'It needs Consul Enterprise.' },
+  primaryElsewhere,
   collection,
   links: [
     { to: policies, names: (spec) => spec.policyDefaults },
     { to: roles, names: (spec) => spec.roleDefaults },
   ],
+  imported: (spec) => ({ ...spec, description: spec.description || undefined }),
   isBuiltIn: (one) => one === 'default',
   initial: (one) =>
     one === 'default' ? namespace.parse({ description: 'Builtin Default Namespace' }) : undefined,

@@ -13,7 +13,7 @@ function diff(before: object, after: object) {
     (configEntries) =>
       loadManifest({ name: 'prod', clusters: { mesh: { type: 'consul', configEntries } } }).manifest,
   );
-  return diffManifests(base, manifest, false).changes;
+  return diffManifests(base, manifest, true).changes;
 }
 const gainsOf = (before: object, after: object) =>
   diff(before, after).flatMap(({ fields }) => fields.flatMap((field) => field.gains ?? []));
@@ -49,10 +49,33 @@ test.each<[string, Source[], Source[], string[]]>([
   expect(gainsOf(to('db', before), to('db', after))).toEqual(sentences);
 });
 
-test('X2: a diff marks permissive mutual TLS', () => {
-  expect(gainsOf({}, { 'service-defaults/db': { MutualTLSMode: 'permissive' } })).toEqual([
-    'callers outside the mesh get in, whatever the intentions say',
-  ]);
+const exposing = (...paths: string[]) => ({ expose: { paths: paths.map((path) => ({ path })) } });
+const exporting = (...names: string[]) => ({
+  services: names.map((name) => ({ name, consumers: { peer: 'eu' } })),
+});
+const withJwt = { sources: [deny('*')], jwt: { providers: { name: 'sso' } } };
+
+test.each<[string, object | null, object | null, RegExp | null]>([
+  ['service-defaults/db', null, { MutualTLSMode: 'permissive' }, /get in, whatever the intentions say/],
+  ['service-defaults/db', null, { mutualtlsmode: 'permissive' }, /get in, whatever the intentions say/],
+  ['service-defaults/db', { mutualTlsMode: 'strict' }, null, /if the global mode is permissive/],
+  ['service-defaults/db', { mutualTlsMode: 'permissive' }, null, null],
+  ['service-defaults/db', exposing('/a'), exposing('/a', '/admin'), /reach what is exposed/],
+  ['service-defaults/db', exposing('/a', '/admin'), exposing('/a'), null],
+  ['service-defaults/db', { envoyExtensions: { name: 'builtin/ext-authz' } }, {}, /former extensions/],
+  ['mesh/mesh', { transparentProxy: { meshDestinationsOnly: true } }, null, /addresses outside the mesh/],
+  ['mesh/mesh', null, { transparentProxy: { meshDestinationsOnly: true } }, null],
+  ['ingress-gateway/edge', null, { listeners: { services: { name: 'db' } } }, /through the gateway/],
+  ['exported-services/default', exporting('a'), exporting('a', 'b'), /other peers/],
+  ['exported-services/default', exporting('a', 'b'), exporting('a'), null],
+  ['sameness-group/eu', {}, { members: { peer: 'eu' } }, /each new member/],
+  ['service-intentions/db', withJwt, null, /another JWT or none/],
+  ['jwt-provider/sso', { issuer: 'a' }, {}, /other JWTs/],
+  ['jwt-provider/sso', { issuer: 'a' }, null, null],
+])('X2: %s from %j to %j is marked with %s', (key, before, after, gain) => {
+  const [was, is] = [before, after].map((settings) => (settings ? { [key]: settings } : {}));
+  const gained = gainsOf(was, is).filter((one) => !one.endsWith('if the default is to allow'));
+  expect(gained.join()).toMatch(gain ?? /^$/);
 });
 
 test('two changes that let someone in between them, in either order, are blocked', () => {
