@@ -8,7 +8,7 @@ import { ownSecretOf, type Cluster, type NomadCluster } from '../lib/manifest/cl
 import { declaredTokens, type DeclaredToken } from '../lib/manifest/declared-tokens.ts';
 import type { LoadedManifest } from '../lib/manifest/loader/load.ts';
 import { ID_PLACEHOLDER } from '../lib/manifest/volumes.ts';
-import { inSecretsManager, referencesIn } from '../lib/values/references.ts';
+import { inAws, inSecretsManager, referencesIn } from '../lib/values/references.ts';
 import { SANDBOX_ROLE } from './aws/stand-in.ts';
 import { INSTANCE_ID_KEY, MAX_NODES_IN_POOL, type SandboxCluster } from './clusters.ts';
 
@@ -42,19 +42,18 @@ const MAX_NAME = 32;
 /** No function or secret has its real name, so a command that is pasted into another terminal finds nothing there. */
 const inSandbox = (name: string): string => name.replace(/^\/?/, '$&sandbox-');
 
-/** Renames the manifest, and each secret that it refers to. The stand-in is another account, so an ARN becomes a name. */
+/** Renames the manifest, and what it reads from AWS. The stand-in is another account, so an ARN becomes a name. */
 function renamed({ manifest, document }: LoadedManifest): unknown {
   const name = inSandbox(manifest.name).slice(0, MAX_NAME);
-  const secrets = new Set<unknown>(
-    referencesIn(manifest).flatMap(({ reference }) => (inSecretsManager(reference) ? reference.secret : [])),
-  );
+  const sources = referencesIn(manifest).flatMap(({ reference }) => (inAws(reference) ? reference : []));
+  const ids = new Set<unknown>(sources.map((one) => (inSecretsManager(one) ? one.secret : one.parameter)));
   // A policy may give access to Steward's own variables, whose paths have the manifest's name.
   const text = JSON.stringify(Object.assign({}, document, { name })).replaceAll(
     `nomad-steward/${manifest.name}/`,
     `nomad-steward/${name}/`,
   );
   return JSON.parse(text, (key, value: unknown) =>
-    key === 'secret' && secrets.has(value) ? inSandbox(secretNameOf(String(value))) : value,
+    ['secret', 'parameter'].includes(key) && ids.has(value) ? inSandbox(secretNameOf(String(value))) : value,
   );
 }
 

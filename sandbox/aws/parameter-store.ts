@@ -14,7 +14,7 @@ const GetByPath = z.strictObject({ Path: Name, NextToken: z.string().optional() 
 const Put = z.strictObject({
   Name,
   Value: z.string().min(1),
-  Type: z.enum(['String', 'SecureString']),
+  Type: z.enum(['String', 'StringList', 'SecureString']),
   Overwrite: z.boolean().optional(),
   KeyId: z.string().optional(),
   Tier: z.enum(['Standard', 'Advanced']).optional(),

@@ -49,7 +49,10 @@ beforeAll(async () => {
   apps.variables = {
     shop: {
       itemsFrom: { secret: 'rds/shop' },
-      items: { key: { secret: 'arn:aws:secretsmanager:eu-west-1:111122223333:secret:shop/api-AbCdEf' } },
+      items: {
+        key: { secret: 'arn:aws:secretsmanager:eu-west-1:111122223333:secret:shop/api-AbCdEf' },
+        region: { parameter: '/shop/region' },
+      },
     },
   };
   apps.tokens.ci.deliver = [
@@ -130,6 +133,7 @@ test('no secret has its real name, so a command that is pasted into another term
   expect(SecretList!.length).toBeGreaterThan(10);
   expect(SecretList!.filter(({ Name }) => !/^(steward-)?sandbox/.test(Name!))).toEqual([]);
   expect(readFileSync(account.manifest, 'utf8')).toContain('name: /sandbox-nomad/ci');
+  expect(readFileSync(account.manifest, 'utf8')).toContain('parameter: /sandbox-shop/region');
 });
 
 test('a secret that is supplied starts a sync, by its rule', async () => {
