@@ -58,9 +58,13 @@ export async function planKeeping(
     (one) => !one.isCredential,
   );
   const plan = await planEach(reader, tokens, subjectOfToken, planToken);
+  const survivors = minted.filter(
+    ({ accessor, expiresAt }) => expiresAt === undefined && !kept.has(accessor),
+  );
   const warnings = warnOfSurvivors(
     `${cluster.name} has earlier tokens that never expire, and no sweep will end them. Once nothing uses them, run`,
-    minted.filter(({ accessor, expiresAt }) => expiresAt === undefined && !kept.has(accessor)),
+    // By then Steward's credential is gone.
+    survivors.map((token) => ({ ...token, cluster: { ...cluster, credential: undefined } })),
   );
   return mergePlans([plan, { warnings }]);
 }

@@ -122,7 +122,7 @@ describe.each(TYPES)('on %s', (type) => {
     await estate.rotate();
 
     expect((await estate.rotate('ci', { revokeOld: true })).failures).toMatchObject(
-      stillAlive(`\`${DELETE[type]} ${leaked.accessor_id}\`.`),
+      stillAlive(`\`steward exec \\w+/credential -- ${DELETE[type]} ${leaked.accessor_id}\`.`),
     );
   });
 
