@@ -50,7 +50,7 @@ describe('plan and apply', () => {
       );
       const planned = await steward('plan', '--detailed-exitcode');
       expect(planned.stdout).toMatch(
-        /\+ apps: namespace pay\n.*\+ apps: policy read\n.*\+ apps: host volume pay\/data/s,
+        /\+ apps: policy read\n.*\+ apps: namespace pay\n.*\+ apps: host volume pay\/data/s,
       );
       expect(planned.stdout).toContain('+ config.oidcClientSecret: (sensitive)\n');
       expect([planned.status, writes()]).toEqual([2, []]);
