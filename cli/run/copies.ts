@@ -1,4 +1,4 @@
-// Variables that copy a token's secret. They are synced before the tokens, which need their policies, so they follow later.
+// Variables and keys that copy a token's secret. They are synced before the tokens, which need their policies, so they follow later.
 
 import type { Manifest } from '../../lib/manifest/cluster.ts';
 import { copiesOf, placeOf } from '../../lib/manifest/deliveries.ts';
@@ -29,7 +29,10 @@ export async function followTokens(
   const plan = await planAcl(run, scope);
   // Nothing else that is new in this plan has been shown.
   const steps = plan.steps
-    .filter(({ change }) => change.kind === 'variable' && change.action !== 'delete' && !change.blocked)
+    .filter(
+      ({ change }) =>
+        ['variable', 'key'].includes(change.kind) && change.action !== 'delete' && !change.blocked,
+    )
     .map((step) => ({ ...step, needs: [] }));
   const second = reportOf(await applyAcl(run, mergePlans([{ steps }])));
   // The first attempt fails if the token's secret is new.

@@ -1,6 +1,7 @@
 import { StewardError } from '../core/errors.ts';
 import { groupBy } from '../core/group-by.ts';
 import { Sensitive } from '../core/sensitive.ts';
+import { readKey } from '../kinds/consul/kv.ts';
 import { nomadVariable } from '../targets/nomad-variable.ts';
 import {
   overlap,
@@ -10,8 +11,8 @@ import {
   type Place,
   type Refusal,
 } from '../targets/target.ts';
-import { inAws } from '../values/references.ts';
-import type { Cluster, Manifest } from './cluster.ts';
+import { inAws, type AwsSource } from '../values/references.ts';
+import type { Cluster, ConsulCluster, Manifest, NomadCluster } from './cluster.ts';
 import type { DeclaredToken } from './declared-tokens.ts';
 
 /** A place that a token is delivered to, with the clusters and the AWS access that this takes. */
@@ -51,27 +52,48 @@ const decoded = (destination: Destination): Destination => ({
   },
 });
 
-/** The items of variables that the sync fills from a secret or a parameter, which may hold a token. */
-function copiesIn({ clusters }: Manifest): (Delivery & { readonly source: Place })[] {
-  return clusters.flatMap((cluster) =>
-    Object.values(cluster.type === 'nomad' ? cluster.variables : {}).flatMap(
-      ({ namespace, path, items, itemsFrom = [] }) =>
-        [...itemsFrom.map((source) => ['secret_id', source] as const), ...Object.entries(items)].flatMap(
-          ([item, source]) => {
-            if (!source || !inAws(source)) return [];
-            const { target, spec } = nomadVariable.parse({ namespace, path, item });
-            const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
-            if ('refusal' in found) return [];
-            return {
-              ...(source.encoding ? decoded(found) : found),
-              clusters: [cluster],
-              source: placeOfSource(source),
-            };
-          },
-        ),
+type Copy = readonly [destination: Destination, source: AwsSource];
+
+const copiesInVariables = (cluster: NomadCluster): Copy[] =>
+  Object.values(cluster.variables).flatMap(({ namespace, path, items, itemsFrom = [] }) =>
+    [...itemsFrom.map((source) => ['secret_id', source] as const), ...Object.entries(items)].flatMap(
+      ([item, source]): Copy[] => {
+        if (!source || !inAws(source)) return [];
+        const { target, spec } = nomadVariable.parse({ namespace, path, item });
+        const found = target.locate(spec, { tokenCluster: cluster.name, clusters: [cluster] });
+        return 'refusal' in found ? [] : [[found, source]];
+      },
     ),
   );
-}
+
+const keyAt = (cluster: string, path: string): Destination => ({
+  place: { name: `the key ${path} of ${cluster}` },
+  clusters: [cluster],
+  awsAccess: [],
+  read: async (reader) => ({
+    value: await readKey(await reader.connect(cluster), path),
+    // Consul does not say when a key was written.
+    changedAt: Infinity,
+    write: () => Promise.reject(new Error('Only the sync writes a key.')),
+  }),
+});
+
+const copiesInKeys = ({ name, keys }: ConsulCluster): Copy[] =>
+  Object.entries(keys).flatMap(([path, { value }]): Copy[] =>
+    inAws(value) ? [[keyAt(name, path), value]] : [],
+  );
+
+/** The variables' items and the keys that the sync fills from a secret or a parameter, which may hold a token. */
+const copiesIn = ({ clusters }: Manifest): (Delivery & { readonly source: Place })[] =>
+  clusters.flatMap((cluster) =>
+    (cluster.type === 'nomad' ? copiesInVariables(cluster) : copiesInKeys(cluster)).map(
+      ([found, source]) => ({
+        ...(source.encoding ? decoded(found) : found),
+        clusters: [cluster],
+        source: placeOfSource(source),
+      }),
+    ),
+  );
 
 /** Finds the items that the sync fills from a token's secret, or from a place that it is delivered to. */
 export function copiesOf(manifest: Manifest): (token: DeclaredToken) => Delivery[] {

@@ -208,6 +208,22 @@ test('R4: a variable that the sync fills from the secret is a place too', async 
   ]);
 });
 
+test('R4: so is a Consul key, which gets a whole grace', async () => {
+  const estate = await startEstate(products.consul);
+  estate.declared.keys = { [estate.name]: { value: { secret: estate.secretOf(), field: 'secret_id' } } };
+  expect((await estate.cli()('apply', '--yes', '--create')).status).toBe(0);
+  const old = estate.stored();
+  await estate.rotate();
+
+  expect((await estate.sweep({ ahead: 2 * HOUR })).revoked).toEqual([]);
+  const run = estate.run();
+  await applyAcl(run, await planAcl(run, {}));
+  expect((await estate.sweep({ ahead: 2 * HOUR })).revoked).toEqual([]);
+  expect((await estate.sweep({ ahead: 2 * HOUR + AFTER_GRACE })).revoked).toMatchObject([
+    { accessorId: old.accessor_id },
+  ]);
+});
+
 test('R4: so is one that it fills from a parameter which the token is delivered to, and neither writes again', async () => {
   const estate = await startEstate(products.nomad);
   const Name = `/${estate.name}/token`;

@@ -80,6 +80,11 @@ async function find(client: HttpReader, path: string): Promise<ClusterObject<Key
   return found;
 }
 
+export async function readKey(client: HttpReader, path: string): Promise<Sensitive | undefined> {
+  const found = await find(client, path);
+  return found && contentOf(found.spec);
+}
+
 const collection: Collection<Key> = {
   find,
   async write({ client }, { name: path, spec, current }) {
