@@ -1,9 +1,13 @@
+import { Key } from 'aws-cdk-lib/aws-kms';
 import { BlockPublicAccess, Bucket, BucketEncryption } from 'aws-cdk-lib/aws-s3';
 import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
 import { Duration, RemovalPolicy, Validations } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { bucketsPath } from '../lib/snapshots/layout.ts';
 import type { StewardProps } from './props.ts';
+import { throughService } from './secret-access.ts';
+import { keyActionsFor } from './services.ts';
+import type { StewardFunction } from './steward-function.ts';
 
 /**
  * The bucket for clusters that name none, which outlives a rollback and the stack. CloudFormation names it, so it
@@ -11,16 +15,25 @@ import type { StewardProps } from './props.ts';
  */
 export class SnapshotBucket extends Construct {
   readonly name: string;
+  readonly #ownKey: Key | undefined;
 
   constructor(scope: Construct, steward: string, { encryptionKey }: StewardProps) {
     super(scope, 'Snapshots');
+    // Under S3's own key, whoever may read buckets, as with `ReadOnlyAccess`, could read every token.
+    this.#ownKey = encryptionKey
+      ? undefined
+      : new Key(this, 'Key', {
+          description: `Encrypts the snapshots of the Steward manifest ${steward}. They are lost with it.`,
+          enableKeyRotation: true,
+          removalPolicy: RemovalPolicy.RETAIN,
+        });
     const bucket = new Bucket(this, 'Bucket', {
       blockPublicAccess: BlockPublicAccess.BLOCK_ALL,
       enforceSSL: true,
       versioned: true,
-      ...(encryptionKey
-        ? { encryption: BucketEncryption.KMS, encryptionKey, bucketKeyEnabled: true }
-        : { encryption: BucketEncryption.S3_MANAGED }),
+      encryption: BucketEncryption.KMS,
+      encryptionKey: encryptionKey ?? this.#ownKey,
+      bucketKeyEnabled: true,
       // No rule expires objects, since one would not spare the newest.
       lifecycleRules: [{ abortIncompleteMultipartUploadAfter: Duration.days(1) }],
       removalPolicy: RemovalPolicy.RETAIN,
@@ -39,5 +52,13 @@ export class SnapshotBucket extends Construct {
       value: this.name,
       description: 'Tells the CLI of Steward about a bucket of snapshots. Delete it only with that bucket.',
     }).applyRemovalPolicy(RemovalPolicy.RETAIN);
+  }
+
+  /** The function's own description grants the rest, and the keys that the user gave. */
+  admit(saver: StewardFunction): void {
+    saver.prerequisites.add(this);
+    if (!this.#ownKey) return;
+    const actions = keyActionsFor({ service: 's3', actions: ['PutObject'], resource: this.name });
+    saver.allow(actions, [this.#ownKey.keyArn], throughService(this, 's3'));
   }
 }

@@ -51,7 +51,8 @@ export class Steward extends Construct implements IConnectable {
     const functions = new Map(needed.map((one) => [one, new StewardFunction(this, one, deployment)]));
     for (const [{ runsAfter = [] }, { prerequisites }] of functions)
       prerequisites.add(...runsAfter.flatMap((earlier) => functions.get(earlier)?.deploymentRun ?? []));
-    if (bucket) functions.get(descriptions.saveSnapshots)?.prerequisites.add(bucket);
+    const saver = functions.get(descriptions.saveSnapshots);
+    if (saver) bucket?.admit(saver);
     for (const target of functions.values()) addLifecycleHooks(this, deployment, target);
 
     const rotator = functions.get(descriptions.rotateToken);

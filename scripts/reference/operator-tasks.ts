@@ -25,7 +25,7 @@ export const PLACEHOLDERS = {
     'Each secret that the manifest names outside `NAME/`: a credential, a `secretName`, a reference or a place in `deliver`',
   PARAMETER: 'Each parameter that the manifest names, without its first `/`',
   BUCKET: "A cluster's `snapshots.bucket`, or the bucket that the stack made",
-  KEY: 'The id of each customer key that encrypts any of those',
+  KEY: 'The id of each customer key that encrypts any of those. The stack makes one for its bucket',
   BUS: 'The bus in `STEWARD_EVENT_BUS`',
 };
 

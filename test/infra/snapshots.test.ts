@@ -19,17 +19,28 @@ describe('the template', () => {
 
   test('keeps a private, encrypted, versioned and TLS-only bucket, whatever `removalPolicy` says', () => {
     const { ofType } = synthesize({ manifest, removalPolicy: RemovalPolicy.DESTROY });
-    const kept = ['S3::Bucket', 'S3::BucketPolicy', 'SSM::Parameter'].flatMap((type) =>
+    const kept = ['S3::Bucket', 'S3::BucketPolicy', 'SSM::Parameter', 'KMS::Key'].flatMap((type) =>
       ofType(`AWS::${type}`),
     );
     expect(kept.map((one) => one.DeletionPolicy + one.UpdateReplacePolicy)).toEqual(
-      Array(3).fill('RetainRetain'),
+      Array(4).fill('RetainRetain'),
     );
-    const [{ Properties: bucket }, { Properties: policy }] = kept;
+    const [{ Properties: bucket }, { Properties: policy }, , key] = kept;
     expect(bucket).not.toHaveProperty('BucketName');
     expect(Object.values(bucket.PublicAccessBlockConfiguration)).toEqual([true, true, true, true]);
     expect(bucket.VersioningConfiguration).toEqual({ Status: 'Enabled' });
-    expect(JSON.stringify(bucket.BucketEncryption)).toContain('AES256');
+    const keyArn = { 'Fn::GetAtt': [key.id, 'Arn'] };
+    expect(bucket.BucketEncryption.ServerSideEncryptionConfiguration).toMatchObject([
+      { ServerSideEncryptionByDefault: { KMSMasterKeyID: keyArn } },
+    ]);
+    const onKey = ofType('AWS::IAM::Policy').flatMap(({ id, Properties }) =>
+      Properties.PolicyDocument.Statement.filter((one) => JSON.stringify(one).includes(key.id)).map(
+        ({ Action }) => [id, Action.toSorted()],
+      ),
+    );
+    expect(onKey).toEqual([
+      [expect.stringContaining('SaveSnapshots'), ['kms:Decrypt', 'kms:GenerateDataKey']],
+    ]);
     expect(policy.PolicyDocument.Statement).toMatchObject([
       { Effect: 'Deny', Condition: { Bool: { 'aws:SecureTransport': 'false' } } },
     ]);
