@@ -9,7 +9,9 @@ import {
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DAY } from '../../lib/core/clock.ts';
 import { checkArchive } from '../../lib/snapshots/archive.ts';
+import { archiveKeyOf, credentialKeyOf, folderOf, idAt } from '../../lib/snapshots/layout.ts';
 import { keepSnapshots } from '../../lib/snapshots/plan.ts';
+import { saveSnapshot } from '../../lib/snapshots/save.ts';
 import { openStore } from '../../lib/snapshots/site.ts';
 import { startConsul } from '../../sandbox/agents/consul.ts';
 import { listenOnLoopback } from '../../sandbox/processes/ports.ts';
@@ -25,6 +27,9 @@ beforeAll(() => fillPastOnePart(products.consul.agent));
 
 type Estate = Awaited<ReturnType<typeof startSavedEstate>>;
 
+/** Stored objects that have been read once already. */
+const checked = new WeakSet<object>();
+
 /** Each archive in the bucket is listed, is whole, and has its credential. Gives their number. */
 async function countWhole(estate: Estate) {
   const { store } = await estate.open();
@@ -32,7 +37,9 @@ async function countWhole(estate: Estate) {
   const archives = estate.bucket.versions.map(({ Key }) => Key).filter((key) => key.endsWith('.snap'));
   expect(new Set(listed.map(({ key }) => key))).toEqual(new Set(archives));
   for (const snapshot of listed) {
-    await checkArchive(store.open(snapshot));
+    const stored = estate.bucket.versions.find(({ Key }) => Key === snapshot.key)!;
+    if (!checked.has(stored)) await checkArchive(store.open(snapshot));
+    checked.add(stored);
     await store.credentialOf(snapshot);
   }
   return listed.length;
@@ -65,7 +72,9 @@ describe.each(TYPES)('%s', (type) => {
       expect((await estate.list()).at(-1)).toEqual(recent);
 
       // Whatever the first run left goes in its turn.
-      await estate.save('scheduled', { ahead: 40 * DAY });
+      const key = archiveKeyOf(folderOf(recent), idAt(Date.now() + 40 * DAY));
+      for (const Key of [key, credentialKeyOf({ key, reason: 'scheduled', index: 1e9 })])
+        estate.aws.s3.putObject({ Bucket: BUCKET, Key, Body: Buffer.from('a later one') });
       await estate.keep({ ahead: 40 * DAY });
       expect([estate.bucket.versions.length, estate.bucket.uploads.size]).toEqual([2, 0]);
     }
@@ -93,10 +102,18 @@ describe.each(TYPES)('%s', (type) => {
   });
 });
 
-test('the deadline ends a save that S3 never answers', async () => {
+// Silence alone would end it after a minute.
+test('the end of its run ends a save that S3 never answers', { timeout: 55_000 }, async () => {
   const estate = await startSavedEstate(products.consul);
-  estate.toAws.onCall = ({ path }) => (path.includes('partNumber') ? new Promise(() => {}) : undefined);
-  expect((await estate.keep({ timeLimit: 3000 })).failures).toMatchObject([{ code: 'deadline' }]);
+  const { run, cluster, store } = await estate.open();
+  estate.toAws.onCall = ({ path }) => {
+    if (!path.includes('partNumber=1')) return 'pass';
+    // As a second Ctrl-C does, through the same signal as the deadline.
+    run.stop();
+    run.stop();
+    return new Promise(() => {});
+  };
+  await expect(saveSnapshot(run, cluster, store, 'manual')).rejects.toThrow(/deadline|interrupted/);
   estate.resetProxies();
   expect(await estate.list()).toEqual([]);
 });

@@ -22,9 +22,23 @@ export interface UnfinishedUpload {
 }
 
 /** An object has no bound on its size, so only silence and the run's deadline end a call. */
-const HANDLER = { connectionTimeout: 3 * SECOND, socketTimeout: MINUTE };
+const TIMEOUTS = { connectionTimeout: 3 * SECOND, socketTimeout: MINUTE };
 /** The SDK measures skew in whole seconds, which would shuffle the saves of a host that keeps good time. */
 const LEAST_SKEW = MINUTE;
+
+/** Ends every call with `signal`. Closing the client is not enough, since a large part has a connection of its own. */
+class AbortingHandler extends NodeHttpHandler {
+  readonly #signal: AbortSignal;
+
+  constructor(signal: AbortSignal) {
+    super(TIMEOUTS);
+    this.#signal = signal;
+  }
+
+  override handle(request: Parameters<NodeHttpHandler['handle']>[0]): ReturnType<NodeHttpHandler['handle']> {
+    return super.handle(request, { abortSignal: this.#signal });
+  }
+}
 
 function withRemedy(error: unknown, owner: string): unknown {
   if (hasCode(error, 'NoSuchBucket')) {
@@ -53,7 +67,7 @@ export class Bucket {
     this.#target = { Bucket: name, ExpectedBucketOwner: owner };
     this.#client = new sdk.S3Client({
       maxAttempts: 1,
-      requestHandler: new NodeHttpHandler(HANDLER),
+      requestHandler: new AbortingHandler(timing.signal),
       followRegionRedirects: true,
       ...settings,
     });
