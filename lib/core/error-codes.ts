@@ -23,8 +23,8 @@ export const ERROR_CODES = {
   },
   ambiguous: {
     cause:
-      'What was given fits several things: a `nodeId` several nodes, or two volumes one name on one node.',
-    remedy: 'Give more of the id, or keep the declarations apart.',
+      'A `nodeId` fits several nodes, two volumes have one name on one node, or a restore cannot tell which snapshot you mean.',
+    remedy: 'Give the id, or more of it, or keep the declarations apart.',
   },
   declined: {
     cause: 'You answered no, and nothing was changed.',

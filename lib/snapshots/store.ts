@@ -98,7 +98,7 @@ export class SnapshotStore {
     );
   }
 
-  /** The snapshot with this id, or else the newest that a restore did not save. */
+  /** The snapshot with this id, or else the newest that no restore has set aside. */
   async find(id?: string): Promise<Snapshot> {
     return this.pick(await this.list(), id);
   }
