@@ -47,8 +47,8 @@ export const deliveryLinesOf = ({ spec }: DeclaredToken): string[] =>
 const decoded = (destination: Destination): Destination => ({
   ...destination,
   async read(clients) {
-    const { value, ...snapshot } = await destination.read(clients);
-    return { ...snapshot, value: value && new Sensitive(Buffer.from(value.reveal(), 'base64').toString()) };
+    const { value, ...contents } = await destination.read(clients);
+    return { ...contents, value: value && new Sensitive(Buffer.from(value.reveal(), 'base64').toString()) };
   },
 });
 

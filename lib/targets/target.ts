@@ -64,7 +64,7 @@ export interface AwsAccess {
 }
 
 /** A destination as it was read. */
-export interface Snapshot {
+export interface Contents {
   /** What stands where the token goes. */
   readonly value: Sensitive | undefined;
   /** Nothing in the place has changed since. */
@@ -73,7 +73,7 @@ export interface Snapshot {
   write(clients: TargetWriter, token: Sensitive): Promise<void>;
 }
 
-export const holds = ({ value }: Pick<Snapshot, 'value'>, token: Sensitive): boolean =>
+export const holds = ({ value }: Pick<Contents, 'value'>, token: Sensitive): boolean =>
   value?.reveal().trim() === token.reveal();
 
 /** A whole value that is now `token`, with the line break that ended it. */
@@ -92,7 +92,7 @@ export interface Destination {
   readonly awsAccess: readonly AwsAccess[];
   /** How long to try again after a conflict, for a place whose writers take turns. */
   readonly conflictPatience?: number;
-  read(clients: TargetReader): Promise<Snapshot>;
+  read(clients: TargetReader): Promise<Contents>;
   /** The copies that AWS keeps of it, which consumers may read in its place. */
   readReplicas?(secrets: SecretReader): Promise<readonly Replica[]>;
 }

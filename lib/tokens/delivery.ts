@@ -4,13 +4,13 @@ import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { deliveriesOf, type Delivery } from '../manifest/deliveries.ts';
 import { select } from '../manifest/selection.ts';
 import type { Reader, Run } from '../run/run.ts';
-import { holds, type Snapshot } from '../targets/target.ts';
+import { holds, type Contents } from '../targets/target.ts';
 import { findPlaceRefusal } from './place-ownership.ts';
 
 const clusterOf = ({ clusters }: Delivery, name: string): Delivery['clusters'][number] =>
   select('cluster', name, clusters, (cluster) => cluster.name);
 
-export const readDelivery = (reader: Reader, delivery: Delivery): Promise<Snapshot> =>
+export const readDelivery = (reader: Reader, delivery: Delivery): Promise<Contents> =>
   delivery.read({
     secrets: reader.secrets,
     parameters: reader.parameters,
@@ -25,15 +25,15 @@ export async function deliver(
   overwrite = false,
 ): Promise<void> {
   async function update(delivery: Delivery): Promise<void> {
-    const snapshot = await readDelivery(run, delivery);
-    if (holds(snapshot, value)) return;
-    const refusal = !overwrite && (await findPlaceRefusal(run, { token, arn, delivery, snapshot }));
+    const contents = await readDelivery(run, delivery);
+    if (holds(contents, value)) return;
+    const refusal = !overwrite && (await findPlaceRefusal(run, { token, arn, delivery, contents }));
     if (refusal) throw refusal;
     // Asked after the read: a later rotation has either shown by now, or its write and this one will conflict.
     const secret = await run.secrets.describe(arn);
     if (secret?.current !== version && secret?.pending !== version) return;
     const { secrets, parameters } = run;
-    await snapshot.write(
+    await contents.write(
       { secrets, parameters, connect: (name) => run.connect(clusterOf(delivery, name)) },
       value,
     );

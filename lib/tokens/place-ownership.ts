@@ -5,7 +5,7 @@ import { StewardError } from '../core/errors.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import { placeOf, type Delivery } from '../manifest/deliveries.ts';
 import type { Reader } from '../run/run.ts';
-import { holds, type Snapshot } from '../targets/target.ts';
+import { holds, type Contents } from '../targets/target.ts';
 import { tokenIn } from '../values/stored-token.ts';
 import { isTokenShaped, NIL_TOKEN } from '../values/token-shape.ts';
 import { historyOf } from './current.ts';
@@ -18,14 +18,14 @@ interface Displacement {
   /** Of the token's own secret, once that exists. */
   readonly arn: string | undefined;
   readonly delivery: Delivery;
-  readonly snapshot: Snapshot;
+  readonly contents: Contents;
 }
 
-async function wasOursOnce(reader: Reader, { arn, snapshot }: Displacement): Promise<boolean> {
+async function wasOursOnce(reader: Reader, { arn, contents }: Displacement): Promise<boolean> {
   if (!arn) return false;
   for await (const value of historyOf(reader, arn)) {
     const token = tokenIn(value);
-    if (token && holds(snapshot, token)) return true;
+    if (token && holds(contents, token)) return true;
   }
   return false;
 }
@@ -35,8 +35,8 @@ export async function findPlaceRefusal(
   reader: Reader,
   displacement: Displacement,
 ): Promise<StewardError | undefined> {
-  const { token, arn, delivery, snapshot } = displacement;
-  const text = snapshot.value?.reveal().trim();
+  const { token, arn, delivery, contents } = displacement;
+  const text = contents.value?.reveal().trim();
   if (!text || text === NIL_TOKEN) return undefined;
 
   const refusal = (code: 'unusable-secret' | 'foreign-secret', what: string, advice: string): StewardError =>
@@ -50,7 +50,7 @@ export async function findPlaceRefusal(
       'Name another place, or a `field` of its JSON.',
     );
 
-  const live = await logInAs(reader, token.cluster, snapshot.value);
+  const live = await logInAs(reader, token.cluster, contents.value);
   if (!live) {
     if (await wasOursOnce(reader, displacement)) return undefined;
     return refusal(

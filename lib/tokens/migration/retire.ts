@@ -57,10 +57,10 @@ async function placeFinder(run: Run, cluster: Cluster): Promise<(secret: Sensiti
     tokens,
     async (token) => {
       const reading = deliveriesOf(run.manifest, token).map(async (delivery) => {
-        const snapshot = await readDelivery(run, delivery);
+        const contents = await readDelivery(run, delivery);
         // From another AWS account or region a secret looks empty, and the token's own is missing too.
-        if (!snapshot.value && delivery.awsAccess.length > 0) await secretOf(run, token);
-        return { place: placeOf(delivery), snapshot };
+        if (!contents.value && delivery.awsAccess.length > 0) await secretOf(run, token);
+        return { place: placeOf(delivery), contents };
       });
       return Promise.all(reading);
     },
@@ -69,7 +69,7 @@ async function placeFinder(run: Run, cluster: Cluster): Promise<(secret: Sensiti
     const message = `Steward cannot tell whether a declared place still holds an old token, so nothing was changed. ${messageOf(error)}`;
     throw new StewardError(codeOf(error), message);
   });
-  return (secret) => places.flat().find(({ snapshot }) => holds(snapshot, secret))?.place;
+  return (secret) => places.flat().find(({ contents }) => holds(contents, secret))?.place;
 }
 
 /** The tokens that a request names. Refuses them all unless each may be touched (M3). */

@@ -7,13 +7,13 @@ import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-toke
 import { copiesOf, deliveriesOf, placeOf, type Delivery } from '../../manifest/deliveries.ts';
 import { settleEach } from '../../run/each.ts';
 import type { Reader } from '../../run/run.ts';
-import type { Snapshot } from '../../targets/target.ts';
+import type { Contents } from '../../targets/target.ts';
 import { tokenIn } from '../../values/stored-token.ts';
 import { readDelivery } from '../delivery.ts';
 import { issuerOf, type ListedToken } from '../issuers.ts';
 
 export interface Reading {
-  readonly places: readonly { readonly delivery: Delivery; readonly snapshot: Snapshot }[];
+  readonly places: readonly { readonly delivery: Delivery; readonly contents: Contents }[];
   readonly replicas: readonly Replica[];
   /** Of the places that could not be read. */
   readonly failures: readonly Failure[];
@@ -35,7 +35,7 @@ export class Places {
   readonly #copies = memoize(copiesOf);
   readonly #holders = memoize(({ places }: Reading) => {
     const held = places.map(
-      ({ delivery, snapshot: { value } }) => [value && tokenIn(value), delivery] as const,
+      ({ delivery, contents: { value } }) => [value && tokenIn(value), delivery] as const,
     );
     return new Map(held.map(([token, delivery]) => [token?.reveal(), placeOf(delivery)]));
   });
@@ -79,7 +79,7 @@ export class Places {
       (delivery) => Promise.all([readDelivery(reader, delivery), delivery.readReplicas?.(reader.secrets)]),
     );
     return {
-      places: attempts.flatMap(({ item, result }) => (result ? { delivery: item, snapshot: result[0] } : [])),
+      places: attempts.flatMap(({ item, result }) => (result ? { delivery: item, contents: result[0] } : [])),
       replicas: attempts.flatMap(({ result }) => result?.[1] ?? []),
       failures: attempts.flatMap(({ failure }) => failure ?? []),
     };

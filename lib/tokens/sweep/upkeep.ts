@@ -55,7 +55,7 @@ async function readDeliveries(
   if (stored?.accessor_id !== current?.accessor) return nothing;
 
   const reading = await places.deliveriesOf(token);
-  const stale = reading.places.filter(({ snapshot }) => !stored || !holds(snapshot, stored.secret_id));
+  const stale = reading.places.filter(({ contents }) => !stored || !holds(contents, stored.secret_id));
   const refusals = await Promise.all(
     stale.map((place) => findPlaceRefusal(reader, { ...place, token, arn: secret?.arn })),
   );
@@ -86,7 +86,7 @@ export async function readOutgoing(
     // A place may have passed from this token to another.
     const [own, neighbours] = await Promise.all([places.of(token), places.ofAll(inventory.declared)]);
     const holder = await places.holderOf(old, inventory.declared.includes(token) ? neighbours : own);
-    const changes = reason === 'stray' ? [] : own.places.map(({ snapshot }) => snapshot.changedAt);
+    const changes = reason === 'stray' ? [] : own.places.map(({ contents }) => contents.changedAt);
     const replicas = reason === 'stray' ? [] : [...ownReplicas, ...own.replicas];
     // A replica does not say when it caught up.
     const heldUntil = replicas.length > 0 ? now : Math.min(Math.max(...changes), now);
