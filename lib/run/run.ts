@@ -75,6 +75,8 @@ export class Run implements Reader {
   readonly #controller = new AbortController();
   readonly #stopper = new AbortController();
   readonly #deadline: NodeJS.Timeout;
+  #stops = 0;
+  #isCommitted = false;
 
   constructor({
     manifest,
@@ -127,12 +129,20 @@ export class Run implements Reader {
     this.events.push(event);
   }
 
+  /** Throws if the run is stopping. Otherwise all that is left of it now counts as begun. */
+  commit(): void {
+    this.stopping.throwIfAborted();
+    this.#isCommitted = true;
+  }
+
   /** The first call lets work that has begun finish. A second cuts its calls short. */
   stop(): void {
     const reason = new StewardError('interrupted', 'The command was interrupted', {
       remedy: 'Run it again.',
     });
-    (this.stopping.aborted ? this.#controller : this.#stopper).abort(reason);
+    const isSecond = this.#stops++ > 0;
+    if (isSecond || !this.#isCommitted) this.#stopper.abort(reason);
+    if (isSecond) this.#controller.abort(reason);
   }
 
   /** An idle connection counts against a cluster's limit, and a frozen Lambda would hold it for minutes. */

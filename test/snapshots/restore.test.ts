@@ -15,7 +15,7 @@ const isWrite = ({ method }) => method !== 'GET';
 describe.each(TYPES)('on %s', (type) => {
   test('B2: a running cluster goes back, keeps the tokens that worked, and can go forth again', async () => {
     const cluster = await startCluster(type);
-    const tokens = { ci: reader, calm: reader, graceful: reader };
+    const tokens = { ci: reader, calm: reader, graceful: reader, erased: reader };
     const estate = await startRestorable(cluster, { tokens, access: ON_CALL });
     await estate.rotate();
     await cluster.write('key', 'saved');
@@ -29,6 +29,8 @@ describe.each(TYPES)('on %s', (type) => {
     const working = [estate.stored('calm'), estate.stored('graceful')].map(({ secret_id }) => secret_id);
     await estate.rotate('graceful');
     for (const { AccessorID } of [deleted, loggedOut]) await cluster.remove(AccessorID);
+    revoked.push(estate.stored('erased').secret_id);
+    await cluster.remove(estate.stored('erased').accessor_id);
     const steward = estate.cli();
     expect(await steward('retire', 'c', retired.AccessorID, '--yes')).toMatchObject({ status: 0 });
     await cluster.mintByHand('too young');
@@ -110,6 +112,30 @@ test('R7: nothing is sent unless the snapshot is whole, and is of this cluster',
   expect(await estate.restore({ moved: true })).toMatchObject(FINISHED);
   expect(await cluster.works(estate.stored().secret_id)).toBe(true);
   expect(estate.stored().address).toBe(declared.address);
+});
+
+test('B2: Ctrl-C stops a restore before the snapshot is sent, and not after', async () => {
+  const cluster = await startCluster('consul');
+  const estate = await startRestorable(cluster);
+  await estate.rotate();
+  const { id } = await estate.save();
+  const [leaked] = await estate.revoke('ci');
+  async function interruptedAt(isChosen) {
+    let running;
+    estate.toCluster.onCall = (call) => {
+      if (isChosen(call)) running.stop();
+      return 'pass';
+    };
+    return estate.restore({ id, onRun: (run) => (running = run) });
+  }
+
+  const isSave = ({ method, path }) => method === 'GET' && path.includes('/snapshot');
+  await expect(interruptedAt(isSave)).rejects.toMatchObject({ code: 'interrupted' });
+  expect(estate.toCluster.calls.filter(isRestore)).toEqual([]);
+
+  expect(await interruptedAt(isRestore)).toMatchObject(FINISHED);
+  expect(await cluster.works(leaked)).toBe(false);
+  expect(await cluster.works(estate.stored().secret_id)).toBe(true);
 });
 
 test("R3: a token in the shell does not lead a restore into another manifest's cluster", async () => {

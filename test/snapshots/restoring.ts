@@ -49,8 +49,9 @@ export async function startRestorable(cluster: Cluster, declared: any = {}) {
   await estate.init();
   return {
     ...estate,
-    async restore({ ahead, ...request }: any = {}) {
+    async restore({ ahead, onRun, ...request }: any = {}) {
       const { run, ...opened } = await estate.open({ ahead });
+      onRun?.(run);
       try {
         return await restore(run, await planRestore(run, { ...opened, ...request }));
       } finally {

@@ -101,10 +101,7 @@ export async function recover(
   const { cluster } = plan.credential;
   const inTurn = async (...jobs: (typeof sync)[]): Promise<Report> => {
     const reports: Report[] = [];
-    for (const job of jobs) {
-      run.stopping.throwIfAborted();
-      reports.push(await job(run, cluster));
-    }
+    for (const job of jobs) reports.push(await job(run, cluster));
     return mergeReports(reports);
   };
 
@@ -113,8 +110,7 @@ export async function recover(
   const first = await inTurn(sync, mendTokens, sync);
   const { revived, ...ended } = await endRevived(run, cluster, record);
   // A policy that has left the manifest can go only now that no revived token holds it.
-  const second = await inTurn(sync, mendTokens, mendVolumes);
-  run.stopping.throwIfAborted();
+  const second = await inTurn(mendTokens, sync, mendVolumes);
   const open = { changes: [], warnings: [], failures: await findOpenBootstrap(run, cluster) };
   return { ...mergeReports([madeIn(first), ended, second, open]), revived };
 }

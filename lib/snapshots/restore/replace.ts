@@ -93,7 +93,8 @@ export async function replaceState(run: Run, plan: RestorePlan): Promise<Restore
     replaced: present ? present.id : undefined,
     tokens: await listTokens(run, plan),
   };
-  run.stopping.throwIfAborted();
+  // To stop after this would leave revoked tokens alive, and the consumers' dead.
+  run.commit();
   await writeRecord(store, record);
   await whileWaiting(run.log, `${cluster.name} to load the snapshot`, () => send(run, plan, actor));
   return record;

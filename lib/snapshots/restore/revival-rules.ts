@@ -36,6 +36,8 @@ export interface Facts {
   readonly token: Pick<MarkedToken, 'version'>;
   /** The manifest declares it or, as under `prune: false`, leaves it. */
   readonly isWanted: boolean;
+  /** The cluster listed its tokens just before the restore, so this one is known to have been gone. */
+  readonly wasGone: boolean;
   /** The current version of its secret, if that exists. */
   readonly current: string | undefined;
   /** The tokens that were minted for its secret after the restore. */
@@ -49,6 +51,9 @@ type Rule = (facts: Facts) => Fate | false;
 
 const undeclared: Rule = ({ isWanted }) => !isWanted && 'undeclared';
 
+/** Even if its secret still holds it, as when a person has deleted a leaked token and no sweep has followed. */
+const deleted: Rule = ({ wasGone }) => wasGone && 'replaced';
+
 const secretIsGone: Rule = ({ current }) => current === undefined && 'unknown';
 
 const stillCurrent: Rule = ({ token, current }) => token.version === versionDigest(current) && 'keep';
@@ -57,7 +62,7 @@ const stillCurrent: Rule = ({ token, current }) => token.version === versionDige
 const replacedSince: Rule = ({ token, successors }) =>
   successors.some(({ replaces }) => replaces === token.version) && 'keep';
 
-const RULES = [undeclared, secretIsGone, stillCurrent, replacedSince];
+const RULES = [undeclared, deleted, secretIsGone, stillCurrent, replacedSince];
 
 /** For a token that came with the snapshot, and that is not known to have worked just before the restore. */
 export const fateOf = (facts: Facts): Fate =>

@@ -42,7 +42,7 @@ interface Endings {
 async function planRotated(
   reader: Reader,
   { cluster, here, tokens, bySecretName }: TokenInventory,
-  { began }: RestoreRecord,
+  { began, tokens: before }: RestoreRecord,
   isSuspect: IsSuspect,
 ): Promise<Endings> {
   const isNamed = isNamedIn(reader.manifest);
@@ -59,6 +59,7 @@ async function planRotated(
     const fate = fateOf({
       token,
       isWanted: isNamed(token) || whyLeave(orphan) !== undefined,
+      wasGone: before !== undefined,
       current: secret?.current,
       successors: (bySecretName.get(token.secret.name) ?? []).filter(({ createdAt }) => createdAt >= began),
     });

@@ -9,6 +9,7 @@ test.each([
   ['was replaced before the restore', {}, 'replaced'],
   ['was replaced by one that the restore lost and renewed', replacing('lost'), 'replaced'],
   ['is still current', { current: 'old' }, 'keep'],
+  ['is still current, and had been deleted', { current: 'old', wasGone: true }, 'replaced'],
   ['was replaced only after the restore', replacing('old'), 'keep'],
   ['has left the manifest, and is still in its secret', { isWanted: false, current: 'old' }, 'undeclared'],
   ['has left the manifest, with its secret', { isWanted: false, current: undefined }, 'undeclared'],
