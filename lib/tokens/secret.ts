@@ -5,7 +5,7 @@ import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Reader, Run } from '../run/run.ts';
 import { PLACEHOLDER } from '../values/stored-token.ts';
 
-const isArn = ({ secret }: DeclaredToken): boolean => secret.startsWith('arn:');
+export const isArn = ({ secret }: DeclaredToken): boolean => secret.startsWith('arn:');
 
 function requireSecret(token: DeclaredToken, secret: Secret | undefined): Secret {
   if (secret && !secret.isDeleted) return secret;

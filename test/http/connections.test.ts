@@ -210,7 +210,11 @@ describe("Consul Enterprise's namespace and partition (modelled)", () => {
     proxy.onCall = async ({ method, path }) => {
       const { pathname, searchParams } = new URL(path, proxy.address);
       places.add(`${searchParams.get('partition')}/${searchParams.get('ns')}`);
-      return { status: 200, body: await consul.api(method, pathname) };
+      const reply = await fetch(consul.address + pathname, {
+        method,
+        headers: { 'X-Consul-Token': consul.token },
+      });
+      return { status: reply.status, body: await reply.text() };
     };
     return { address: proxy.address, places };
   }

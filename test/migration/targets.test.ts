@@ -5,7 +5,7 @@ import {
   PutParameterCommand,
   SSMClient,
 } from '@aws-sdk/client-ssm';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { startMoto } from '../support/moto.ts';
 import { startProxy } from '../support/proxy.ts';
 import { AFTER_GRACE, awsRefusal, isAwsCall, startEstate, statesIn, type Estate } from '../tokens/estate.ts';
@@ -184,8 +184,6 @@ describe('a parameter', () => {
   const Name = '/prod/ci';
   async function deliveringToParameter(parameter?) {
     const estate = await delivering({ ssmParameter: { name: Name } });
-    vi.stubEnv('AWS_ENDPOINT_URL_SSM', estate.toAws.address);
-    onTestFinished(() => void vi.unstubAllEnvs());
     if (parameter) estate.aws.parameters.putParameter({ Name, Type: 'SecureString', ...parameter });
     return estate;
   }
@@ -195,7 +193,12 @@ describe('a parameter', () => {
   test('M1: on moto, it follows each rotation, and keeps its key and description', async () => {
     const [estate, moto] = await Promise.all([deliveringToParameter(), startMoto()]);
     onTestFinished(moto.stop);
-    vi.stubEnv('AWS_ENDPOINT_URL_SSM', moto.endpoint);
+    estate.toAws.onCall = async ({ target, headers, body }) => {
+      if (!target?.startsWith('AmazonSSM')) return 'pass';
+      const passed = { 'x-amz-target': target, authorization: String(headers.authorization) };
+      const reply = await fetch(moto.endpoint, { method: 'POST', headers: passed, body });
+      return { status: reply.status, body: await reply.text() };
+    };
     const ssm = new SSMClient({ endpoint: moto.endpoint });
     expect((await estate.rotate()).failures[0].message).toContain('a delivery creates no parameter');
 

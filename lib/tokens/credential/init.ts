@@ -14,7 +14,7 @@ import { listMarked, logInAs } from '../issuers.ts';
 import { findRefusal, handMadeTokenIn, isLeftToInit, tokenShapedIn } from '../ownership.ts';
 import { revokeWithoutGrace } from '../revocation.ts';
 import { byCli, rotateInProcess, type Rotated } from '../rotation/rotators.ts';
-import { ensureSecret, secretOf } from '../secret.ts';
+import { ensureSecret, isArn, secretOf } from '../secret.ts';
 import { adviceOnHandMadeToken } from '../survivors.ts';
 import { bootstrap, endBootstrap, revokeBootstrapToken } from './bootstrap.ts';
 
@@ -178,9 +178,10 @@ export async function initialise(run: Run, cluster: Cluster, options: InitOption
       remedy: 'Give it `credential: { secret: NAME }`, with no `field`.',
     });
   }
-  if (!options.bootstrap && !options.token && !(await run.secrets.describe(name))) throw noWayIn(cluster);
-
   const token = credentialToken(cluster, name);
+  const hasWayIn = options.bootstrap || options.token !== undefined;
+  if (!hasWayIn && !isArn(token) && !(await run.secrets.describe(name))) throw noWayIn(cluster);
+
   const secret = await ensureSecret(run, token);
   const found = await verifyCurrent(run, token, secret);
   const isKept = typeof found === 'object' && (await keepsAsCredential(run, cluster, found, options));
