@@ -51,6 +51,10 @@ const jsonObject = referenceTo('secret', (json) =>
     : 'is not a JSON object. Name a secret that holds one, or put its whole value under `items`.',
 );
 
+type Written = z.input<typeof jsonObject>;
+/** The loader takes one for a list of one, and so must the construct's types. */
+const jsonObjects: z.ZodType<Reference[], Written | Written[]> = z.array(jsonObject);
+
 const variable = z
   .strictObject({
     from: from(adaptVariable).describe(
@@ -66,8 +70,7 @@ const variable = z
       .describe(
         'It must exist or be declared. A plan shows a variable outside `default` as `PATH@NAMESPACE`.',
       ),
-    itemsFrom: z
-      .array(jsonObject)
+    itemsFrom: jsonObjects
       .optional()
       .describe('One JSON object or a list of them, each key of which becomes an item. A later one wins.'),
     maskedItems: z
