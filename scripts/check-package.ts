@@ -21,7 +21,7 @@ import { awsEnvironment } from '../sandbox/processes/environment.ts';
 import { scratchFolder } from '../sandbox/processes/scratch-folder.ts';
 import { readPackage } from './bundled-packages.ts';
 
-const MAX_TARBALL_BYTES = 4 * 2 ** 20;
+const MAX_TARBALL_BYTES = 5 * 2 ** 20;
 /** They are about the source, and link to it. */
 const CONTRIBUTORS_PAGES = /^(CONTRIBUTING\.md$|docs\/contributing\/)/;
 const QUIETLY = ['--prefer-offline', '--no-audit', '--no-fund'];

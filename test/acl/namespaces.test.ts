@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { importAcl } from '../../lib/sync/import.ts';
+import { hasNomad111 } from '../support/nomad-version.ts';
 import { startRun } from '../support/steward.ts';
 import {
   api,
@@ -76,7 +77,7 @@ it('blocks quotas and Sentinel policies with a remedy, syncs the rest, and asks 
   expect(proxy.calls.filter(({ path }) => /quota|sentinel/.test(path))).toEqual([]);
 });
 
-it("keeps a pool's TTL that was set by hand, until it is declared", async () => {
+it.runIf(hasNomad111)("keeps a pool's TTL that was set by hand, until it is declared", async () => {
   const ttl = async () => (await api('GET', 'node/pool/gpu')).NodeIdentityTTL;
   const withTtl = (nodeIdentityTtl?: string) => ({
     nodePools: { gpu: { description: 'Ours', nodeIdentityTtl } },
@@ -90,18 +91,21 @@ it("keeps a pool's TTL that was set by hand, until it is declared", async () => 
   await expectQuiet(withTtl('2d'));
 });
 
-it('waits for a write to reach its own region, and does not take the old pool for a dropped setting (modelled)', async () => {
-  await sync({ nodePools: { far: {} } });
-  const body = await api('GET', 'node/pool/far');
-  let staleReads = 0;
-  proxy.onCall = ({ method, path }) => {
-    if (path !== '/v1/node/pool/far') return 'pass';
-    if (method === 'POST') staleReads = 3;
-    return method === 'GET' && staleReads-- > 0 ? { status: 200, body } : 'pass';
-  };
-  await sync({ nodePools: { far: { nodeIdentityTtl: '1h' } } });
-  expect(staleReads).toBeLessThan(0);
-});
+it.runIf(hasNomad111)(
+  'waits for a write to reach its own region, and does not take the old pool for a dropped setting (modelled)',
+  async () => {
+    await sync({ nodePools: { far: {} } });
+    const body = await api('GET', 'node/pool/far');
+    let staleReads = 0;
+    proxy.onCall = ({ method, path }) => {
+      if (path !== '/v1/node/pool/far') return 'pass';
+      if (method === 'POST') staleReads = 3;
+      return method === 'GET' && staleReads-- > 0 ? { status: 200, body } : 'pass';
+    };
+    await sync({ nodePools: { far: { nodeIdentityTtl: '1h' } } });
+    expect(staleReads).toBeLessThan(0);
+  },
+);
 
 it('sends Nomad Enterprise its fields, with off apart from unset (modelled)', async () => {
   const indexes = { CreateIndex: 1, ModifyIndex: 1 };

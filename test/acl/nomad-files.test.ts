@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { startNomadEnterprise } from '../support/nomad-enterprise.ts';
+import { hasNomad111 } from '../support/nomad-version.ts';
 import { paste } from '../support/shell.ts';
 import { folderWith } from '../support/steward.ts';
 import { agent, api, expectQuiet, imported, objectWrites, plan, proxy, sync, useCluster } from './cluster.ts';
@@ -51,10 +52,12 @@ EOT
     }`,
 };
 
-it("a file that Nomad's CLI applied plans as no change, from that file and from import", async () => {
-  const folder = folderWith(FILES);
-  await paste(
-    `set -e
+it.runIf(hasNomad111)(
+  "a file that Nomad's CLI applied plans as no change, from that file and from import",
+  async () => {
+    const folder = folderWith(FILES);
+    await paste(
+      `set -e
     nomad quota init; nomad quota apply spec.hcl; nomad quota apply old.hcl
     nomad quota init -json; sed -i s/default-quota/json/ spec.json; nomad quota apply -json spec.json
     nomad namespace apply pay.hcl; nomad namespace apply -json web.json
@@ -63,53 +66,54 @@ it("a file that Nomad's CLI applied plans as no change, from that file and from 
     nomad var init; nomad var put blank @spec.nv.hcl
     nomad var put @shop.nv.hcl; nomad var put @colour.json
     nomad var put printed a=b; nomad var get -out hcl printed > printed.hcl`,
-    { NOMAD_ADDR: agent.address, NOMAD_TOKEN: agent.token },
-    folder,
-  );
-  writeFileSync(join(folder, 'printed.json'), JSON.stringify(await api('GET', 'quota/default-quota')));
-  const from = (files: Record<string, string>) =>
-    Object.fromEntries(Object.entries(files).map(([name, file]) => [name, { from: join(folder, file) }]));
-  const fromFiles = {
-    quotas: from({ 'default-quota': 'spec.hcl', json: 'spec.json', old: 'old.hcl' }),
-    namespaces: from({ pay: 'pay.hcl', web: 'web.json' }),
-    nodePools: from({ example: 'pool.nomad.hcl', gpu: 'gpu.hcl', arm: 'arm.json' }),
-    variables: from({
-      blank: 'spec.nv.hcl',
-      shop: 'shop.nv.hcl',
-      colour: 'colour.json',
-      printed: 'printed.hcl',
-    }),
-  };
-  const { keys, logs } = await imported();
-  expect([keys.nodePools?.gpu, keys.namespaces?.pay, keys.quotas?.old, logs]).toMatchObject([
-    { nodeIdentityTtl: '1h30m' },
-    { vaultConfig: { default: 'pci', allowed: ['pci', 'shared'] }, consulConfig: { allowed: ['eu'] } },
-    { limits: { us: { storage: { variablesMb: 5 } }, eu: { devices: { 'a/gpu': 0 } } } },
-    [],
-  ]);
-  const edits = async (declared: object) =>
-    (await plan(declared)).changes.flatMap(({ fields }) => fields.map(({ field }) => field));
-  expect(await edits(fromFiles)).toEqual(Array(12).fill('owner'));
-  expect(await edits({ quotas: from({ 'default-quota': 'printed.json' }) })).toEqual(['owner']);
-  expect(await edits(keys)).toEqual(Array(8).fill('owner'));
+      { NOMAD_ADDR: agent.address, NOMAD_TOKEN: agent.token },
+      folder,
+    );
+    writeFileSync(join(folder, 'printed.json'), JSON.stringify(await api('GET', 'quota/default-quota')));
+    const from = (files: Record<string, string>) =>
+      Object.fromEntries(Object.entries(files).map(([name, file]) => [name, { from: join(folder, file) }]));
+    const fromFiles = {
+      quotas: from({ 'default-quota': 'spec.hcl', json: 'spec.json', old: 'old.hcl' }),
+      namespaces: from({ pay: 'pay.hcl', web: 'web.json' }),
+      nodePools: from({ example: 'pool.nomad.hcl', gpu: 'gpu.hcl', arm: 'arm.json' }),
+      variables: from({
+        blank: 'spec.nv.hcl',
+        shop: 'shop.nv.hcl',
+        colour: 'colour.json',
+        printed: 'printed.hcl',
+      }),
+    };
+    const { keys, logs } = await imported();
+    expect([keys.nodePools?.gpu, keys.namespaces?.pay, keys.quotas?.old, logs]).toMatchObject([
+      { nodeIdentityTtl: '1h30m' },
+      { vaultConfig: { default: 'pci', allowed: ['pci', 'shared'] }, consulConfig: { allowed: ['eu'] } },
+      { limits: { us: { storage: { variablesMb: 5 } }, eu: { devices: { 'a/gpu': 0 } } } },
+      [],
+    ]);
+    const edits = async (declared: object) =>
+      (await plan(declared)).changes.flatMap(({ fields }) => fields.map(({ field }) => field));
+    expect(await edits(fromFiles)).toEqual(Array(12).fill('owner'));
+    expect(await edits({ quotas: from({ 'default-quota': 'printed.json' }) })).toEqual(['owner']);
+    expect(await edits(keys)).toEqual(Array(8).fill('owner'));
 
-  // What Steward writes from each file is what the CLI wrote.
-  for (const path of [
-    'namespace/pay',
-    'quota/default-quota',
-    'quota/old',
-    'node/pool/gpu',
-    'var/nomad/jobs/shop',
-  ])
-    await api('DELETE', path);
-  expect(JSON.stringify(await sync(fromFiles))).not.toContain('canary');
-  await expectQuiet(fromFiles);
-  expect((await imported()).keys).toEqual(keys);
-  expect((await api('GET', 'var/nomad/jobs/shop')).Items).toMatchObject({
-    DB_Host: 'db',
-    secret: 'canary\n',
-  });
-});
+    // What Steward writes from each file is what the CLI wrote.
+    for (const path of [
+      'namespace/pay',
+      'quota/default-quota',
+      'quota/old',
+      'node/pool/gpu',
+      'var/nomad/jobs/shop',
+    ])
+      await api('DELETE', path);
+    expect(JSON.stringify(await sync(fromFiles))).not.toContain('canary');
+    await expectQuiet(fromFiles);
+    expect((await imported()).keys).toEqual(keys);
+    expect((await api('GET', 'var/nomad/jobs/shop')).Items).toMatchObject({
+      DB_Host: 'db',
+      secret: 'canary\n',
+    });
+  },
+);
 
 it("makes a quota before its namespace, keeps it while in use, and keeps a namespace's other settings", async () => {
   const VaultConfiguration = { Default: 'pci', Allowed: [], Denied: null };
