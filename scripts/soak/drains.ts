@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { NODE_QUEUE } from '../../events/node-events.ts';
 import { SECOND } from '../../lib/core/clock.ts';
+import { hasCode } from '../../lib/core/errors.ts';
 import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { lifecycleHookOf } from '../../lib/nodes/deadlines.ts';
 import type { NomadClient } from '../../sandbox/agents/nomad.ts';
@@ -22,6 +23,11 @@ export const NODES = { instanceIdAttribute: '${meta.instance}', nodes: { drain: 
 
 /** By default a new leader gives each node five minutes, and no leader here lasts long enough to see one go down. */
 export const QUICK_TO_NOTICE = 'server {\n min_heartbeat_ttl = "2s"\n failover_heartbeat_ttl = "15s"\n}';
+
+/** Nomad's client waits up to 30 s after each leader that dies under it, so one may not join in time. */
+function unlessItNeverJoined(error: unknown): undefined {
+  if (!hasCode(error, 'sandbox-failed')) throw error;
+}
 
 /** Its file exists while it runs. It takes 6 seconds to stop, which is three of Steward's looks. */
 const SCRIPT = `trap 'sleep 6; rm "$0"; exit' INT; touch "$0"; while sleep 1; do :; done`;
@@ -101,8 +107,9 @@ export async function drains(stage: Stage): Promise<Part> {
 
   async function scaleIn(dice: Dice): Promise<void> {
     if (countWaiting() >= MAX_WAITING) return;
-    const node = next ?? (await launch());
+    const node = next ?? (await launch().catch(unlessItNeverJoined));
     next = undefined;
+    if (!node) return;
     await until(() => runsTask(node));
     if (runsTask(node)) work.drains++;
     // An event may be lost, or come twice.
