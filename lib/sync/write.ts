@@ -43,12 +43,13 @@ export function planWrite(
   const { ledger, findDelivery, now } = inventory;
   const { kind, current, spec, secrets = '', masked, adoptedAt } = desired;
   const parts = partsToClaim(findDelivery, desired);
+  const wasSomeoneElses = current && !isAsInstalled(desired) && !ledger.wasAnnounced(current.key);
   const claim = {
     ...signatureOf(inventory),
     masked,
     parts,
     adoptedAt,
-    ...adoptionOf(isAsInstalled(desired) ? undefined : current, parts, now),
+    ...adoptionOf(wasSomeoneElses ? current : undefined, parts, now),
   };
   const { drift, incidental } = findDrift(desired, current?.spec, holdsSecrets(desired));
   const hasDrifted = drift.length > 0 && droppedFields(desired).length === 0;
@@ -64,6 +65,9 @@ export function planWrite(
 
   async function write(writer: Writer): Promise<void> {
     if (untouched) return ledger.record(writer, untouched, { ...claim, sent: untouched.sent });
+    // A binding rule has no name to announce, and ends with its method's list.
+    if (!current && kind.category === 'access' && !kind.describe)
+      await ledger.announce(writer, desired, claim);
     const written = await put(writer, desired, claim);
     const kept = (await deduplicate?.(writer, written)) ?? written;
     await ledger.record(writer, { ...kept, kind, key: keyOf(kind, kept.name) }, claimAt(kept.revision));

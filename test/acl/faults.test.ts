@@ -145,7 +145,8 @@ it('owns more objects than one variable could name, and announces them in events
   const { events } = await sync(keys);
   expect(events.flatMap(({ detail }: any) => detail.changes)).toHaveLength(450);
   expect(Math.max(...events.map((event) => JSON.stringify(event).length))).toBeLessThan(25_000);
-  expect(writes().length).toBeLessThan(450 + 100);
+  // The ledger is written in batches, before the policies and after them.
+  expect(writes().length).toBeLessThan(450 + 2 * 100);
   await sync(directly({}), { prune: true });
   expect(await namesOf('policy')).toEqual([]);
 });

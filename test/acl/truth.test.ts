@@ -21,6 +21,7 @@ import {
   namesOf,
   objectsOf,
   plan,
+  proxy,
   putSecret,
   READ,
   snapshot,
@@ -158,6 +159,21 @@ describe.each(['nomad', 'consul'] as const)('%s', (product) => {
     expect(await snapshot()).toEqual(before);
     await revoke(await logIn('web'));
     await expectQuiet({ prune: true });
+  });
+
+  it('R1: what a run made just before it was cut short is not spared as if it had been adopted', async () => {
+    let isCutShort = false;
+    proxy.onCall = ({ method, path }) => {
+      if (isCutShort) return { status: 400, body: 'gone' };
+      isCutShort = method === 'POST' && path.startsWith('/v1/acl/policy/read');
+      return 'pass';
+    };
+    await attempt({ policies: { read } });
+    proxy.reset();
+    expect(await namesOf('policy')).toEqual(['read']);
+    await sync({ policies: { read } });
+    await sync({});
+    expect(await namesOf('policy')).toEqual([]);
   });
 
   it("R3: someone else's policy is overwritten only under `adopt`", async () => {

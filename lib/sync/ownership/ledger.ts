@@ -28,10 +28,13 @@ const SAMPLE = { created: 10 ** 9, id: '0'.repeat(36) };
 /** With the object's `CreateIndex`, so that the claim does not apply to a later object of the same name. */
 const entry = z.object({ owner: z.string(), created: z.number() }).extend(claimSchema.shape);
 
+/** In place of that index, from just before an object is made. Such an entry claims nothing. */
+const ANNOUNCED = -1;
+
 const pathOf = (page: string): VariablePath => ({ namespace: 'default', path: FOLDER + page });
 const pageOf = (key: string): string => digest(key, 1);
 /** Nobody owns an object whose line cannot be read, and so nobody prunes it. */
-const claimIn = (line: string | undefined): Partial<Claim> => parseJson(entry, line) ?? {};
+const claimIn = (line: string | undefined): Partial<z.output<typeof entry>> => parseJson(entry, line) ?? {};
 const lineOf = (claim: Claim, created: number): string => JSON.stringify(entry.parse({ ...claim, created }));
 
 /** A claim that a plan would record. */
@@ -81,6 +84,12 @@ export class Ledger {
     return found?.created === created ? found : undefined;
   }
 
+  /** Whether a run of ours set out to make this object, and did not get to record it. */
+  wasAnnounced(key: string): boolean {
+    const found = claimIn(this.#lines.get(key));
+    return found.created === ANNOUNCED && isOurs(this.#owner, found);
+  }
+
   /** The names of our objects whose keys start with `prefix`. */
   namesUnder(prefix: string): string[] {
     return [...this.#lines]
@@ -118,8 +127,17 @@ export class Ledger {
     await Promise.all(PAGES.map((page) => this.#page(page).flush(writer)));
   }
 
+  /** If the run is then cut short, the next one does not take its object for someone else's, which it would spare (R1). */
+  announce(writer: Writer, { kind, name }: Pick<Existing, 'kind' | 'name'>, claim: Claim): Promise<void> {
+    return this.record(writer, { kind, key: keyOf(kind, name), created: ANNOUNCED }, claim);
+  }
+
   /** Records a claim or, with none, forgets the object. */
-  async record(writer: Writer, { kind, key, created }: Existing, claim: Claim | undefined): Promise<void> {
+  async record(
+    writer: Writer,
+    { kind, key, created }: Pick<Existing, 'kind' | 'key' | 'created'>,
+    claim: Claim | undefined,
+  ): Promise<void> {
     const line = claim && lineOf(claim, created);
     if (kind.ownerIn !== 'ledger') return;
     const { pending, flush } = this.#page(pageOf(key));
@@ -146,9 +164,10 @@ export class Ledger {
       for (const [key, line] of batch) {
         const meanwhile = isUntouched(key) ? {} : claimIn(lines.get(key));
         const otherOwner = otherOwnerOf(this.#owner, meanwhile);
-        // What looked like an object with no owner had just been made by another run of ours.
-        const wasMadeByUs =
-          meanwhile.owner !== undefined && claimIn(line).adoptedAt !== undefined && !this.#lines.has(key);
+        // What looked missing, or like an object with no owner, had just been made by another run of ours.
+        const { adoptedAt, created } = claimIn(line);
+        const isGuess = created === ANNOUNCED || (adoptedAt !== undefined && !this.#lines.has(key));
+        const wasMadeByUs = meanwhile.owner !== undefined && isGuess;
         if (otherOwner) otherOwners.set(key, otherOwner);
         else if (!line) lines.delete(key);
         else if (!wasMadeByUs) lines.set(key, line);
