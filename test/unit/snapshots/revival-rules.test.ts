@@ -2,7 +2,13 @@ import { expect, test } from 'vitest';
 import { fateOf, tokensBefore } from '../../../lib/snapshots/restore/revival-rules.ts';
 import { versionDigest } from '../../../lib/tokens/marker.ts';
 
-const facts = { token: { version: versionDigest('old') }, isWanted: true, current: 'new', successors: [] };
+const facts = {
+  token: { version: versionDigest('old') },
+  isWanted: true,
+  wasGone: false,
+  current: 'new',
+  successors: [],
+};
 const replacing = (version: string) => ({ successors: [{ replaces: versionDigest(version) }] });
 
 test.each([
