@@ -89,9 +89,10 @@ async function itemFrom(declaration) {
 /** The body of a write, which is stopped there: Nomad would not take most of these, nor give a secret back. */
 async function sentFor(keys) {
   proxy.reset();
-  proxy.onCall = ({ method }) => (method === 'GET' ? 'pass' : { status: 400, body: 'Stopped' });
+  const isOfObject = ({ method, path }) => method !== 'GET' && path.startsWith('/v1/acl/');
+  proxy.onCall = (call) => (isOfObject(call) ? { status: 400, body: 'Stopped' } : 'pass');
   await attempt(keys);
-  return JSON.parse(proxy.calls.find(({ method }) => method !== 'GET')?.body ?? '{}');
+  return JSON.parse(proxy.calls.find(isOfObject)?.body ?? '{}');
 }
 
 async function headerFor(keys, name) {
