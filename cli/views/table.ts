@@ -1,10 +1,13 @@
 import { paint } from './terminal.ts';
 import { widthOf } from './wrap.ts';
 
-const GAP = '  ';
+export const GAP = '  ';
+
+/** A pair has a second wording, for under its row. That may be empty, if another cell says as much. */
+export type Cell = string | readonly [inColumn: string, underRow: string];
 
 /** Unless `COLUMNS` is exported, a pipe or a file gets each row on one line, for `grep` and `awk`. */
-const terminalWidth = (): number => process.stdout.columns || Number(process.env.COLUMNS) || Infinity;
+export const terminalWidth = (): number => process.stdout.columns || Number(process.env.COLUMNS) || Infinity;
 
 /** The columns that fit side by side, from the left. The first always stays. If some must go, the empty ones go first. */
 function columnsThatFit(
@@ -44,9 +47,10 @@ function fold(phrases: readonly string[], room: number): string[] {
 /** In a narrow terminal, what has no room for a column goes under its row, by name. A cell of `-` is empty. */
 export function table(
   header: readonly string[],
-  rows: readonly (readonly string[])[],
+  cells: readonly (readonly Cell[])[],
   room = terminalWidth(),
 ): string {
+  const rows = cells.map((row) => row.map((cell) => (typeof cell === 'string' ? cell : cell[0])));
   const widths = header.map((title, column) =>
     rows.reduce((widest, row) => Math.max(widest, widthOf(row[column])), title.length),
   );
@@ -57,12 +61,14 @@ export function table(
       .filter((_, column) => kept.has(column))
       .join(GAP)
       .trimEnd();
-  const rest = (row: readonly string[]): string[] =>
-    row.flatMap((cell, column) =>
-      kept.has(column) || cell === '-' ? [] : `${paint('dim', `${header[column]?.toLowerCase()}:`)} ${cell}`,
-    );
+  function phrase(cell: Cell, column: number): string {
+    if (typeof cell !== 'string') return cell[1];
+    return cell === '-' ? '' : `${paint('dim', `${header[column]?.toLowerCase()}:`)} ${cell}`;
+  }
+  const rest = (row: readonly Cell[] = []): string[] =>
+    row.flatMap((cell, column) => (kept.has(column) ? [] : phrase(cell, column) || []));
   return [
     aligned(header.map((title) => paint('bold', title))),
-    ...rows.flatMap((row) => [aligned(row), ...fold(rest(row), room)]),
+    ...rows.flatMap((row, index) => [aligned(row), ...fold(rest(cells[index]), room)]),
   ].join('\n');
 }
