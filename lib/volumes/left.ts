@@ -3,7 +3,7 @@ import { tolerate } from '../clients/http/request.ts';
 import { listCsiVolumes } from '../clients/nomad/csi-volumes.ts';
 import { listHostVolumes, readHostVolumes } from '../clients/nomad/host-volumes.ts';
 import { listRecords, readRecord } from '../clients/nomad/records.ts';
-import { groupBy } from '../core/group-by.ts';
+import { groupBy, type Group } from '../core/group-by.ts';
 import { asCredential, firstFew, shellQuoted } from '../core/wording.ts';
 import type { NomadCluster } from '../manifest/cluster.ts';
 import type { Change } from '../reconcile/plan.ts';
@@ -17,6 +17,8 @@ interface Left {
   readonly namespace: string;
   readonly name: string;
   readonly id: string;
+  /** The directory that a plugin made, and erases with the volume. */
+  readonly erases?: string | undefined;
 }
 
 async function leftHostVolumes(
@@ -30,7 +32,9 @@ async function leftHostVolumes(
     ({ namespace, name }) => !volumes.some((one) => one.namespace === namespace && takesName(one, name)),
   );
   return (await readHostVolumes(nomad, undeclared)).flatMap((volume) =>
-    markOf(volume)?.steward === steward ? { ...volume, kind: 'host volume' } : [],
+    markOf(volume)?.steward === steward
+      ? { ...volume, kind: 'host volume', erases: volume.pluginId && volume.hostPath }
+      : [],
   );
 }
 
@@ -52,6 +56,30 @@ async function leftCsiVolumes(
   });
 }
 
+/** How a person ends volumes of one name. After a rename, a declared volume may well have the same storage. */
+function howToEnd(cluster: NomadCluster, volumes: Group<Left>): string {
+  const [{ kind, namespace }] = volumes;
+  const ids = firstFew(
+    volumes.map(({ id }) => shellQuoted(id)),
+    IDS_NAMED,
+  );
+  const run = (verb: string): string =>
+    `run \`${asCredential(cluster.name, `nomad volume ${verb} -namespace ${namespace} ID`)}\` for ${ids}.`;
+  // `delete` would have the plugin destroy the storage, even if it was only registered.
+  if (kind === 'CSI volume') return `To drop its record and keep its storage, ${run('deregister')}`;
+
+  // Without `-force`, Nomad keeps a volume whose node is lost.
+  const runDelete = run('delete -type host -force');
+  const erased = volumes.flatMap(({ erases }) => erases || []);
+  if (erased.length === 0) return `To drop its record and keep its directory, ${runDelete}`;
+  const heir = cluster.volumes.find(({ hostPath }) =>
+    erased.some((path) => hostPath && `${hostPath}/`.startsWith(`${path}/`)),
+  );
+  return heir
+    ? `Do not delete it: that would erase the data of the volume ${heir.name}.`
+    : `To erase it with its data, ${runDelete}`;
+}
+
 /** The volumes that a manifest made and no longer declares. They hold data, so only a person deletes them. */
 export async function leftVolumes(
   nomad: HttpReader,
@@ -64,18 +92,10 @@ export async function leftVolumes(
   ]);
   const alike = groupBy(all.flat(), ({ kind, namespace, name }) => `${kind}/${namespace}/${name}`);
   return [...alike.values()].flatMap((volumes): Change | [] => {
-    const [{ kind, namespace, name }] = volumes;
+    const [{ kind, name }] = volumes;
     const type = kind === 'host volume' ? 'host' : 'csi';
     if (cluster.disown?.includes(`${type}-volume/${name}`)) return [];
-    const command = asCredential(
-      cluster.name,
-      `nomad volume delete -type ${type} -namespace ${namespace} ID`,
-    );
-    const ids = firstFew(
-      volumes.map(({ id }) => shellQuoted(id)),
-      IDS_NAMED,
-    );
-    const left = `Steward never deletes a volume. Run \`${command}\` for ${ids}, or add \`${type}-volume/${name}\` to \`disown\` to keep it.`;
+    const left = `Steward never deletes a volume. Add \`${type}-volume/${name}\` to \`disown\` to keep it. ${howToEnd(cluster, volumes)}`;
     return { cluster: cluster.name, kind, name, action: 'delete', fields: [], left };
   });
 }

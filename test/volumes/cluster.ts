@@ -9,6 +9,7 @@ import { loadManifest } from '../../lib/manifest/loader/load.ts';
 import { applyPlan } from '../../lib/reconcile/apply.ts';
 import { preview, reportOf } from '../../lib/reconcile/result.ts';
 import { Run } from '../../lib/run/run.ts';
+import { leftVolumes } from '../../lib/volumes/left.ts';
 import { planVolumes } from '../../lib/volumes/plan.ts';
 import type { ClientOptions } from '../../sandbox/agents/nomad-config.ts';
 import { startNomad, type Nomad } from '../../sandbox/agents/nomad.ts';
@@ -16,6 +17,7 @@ import { startAws, type Aws } from '../../sandbox/aws/stand-in.ts';
 import { deployFunction } from '../../sandbox/deployment.ts';
 import { scratchFolder } from '../../sandbox/processes/scratch-folder.ts';
 import { startProxy } from '../support/proxy.ts';
+import { paste } from '../support/shell.ts';
 import { hastyClock } from '../support/steward.ts';
 
 /** One cluster for a file's tests, which run side by side under names of their own. */
@@ -99,6 +101,26 @@ export async function apply(keys: object, options: object = {}, name?: string) {
   const report = reportOf(await applyPlan(run, await planVolumes(run, { prune: true })));
   await run.close();
   return { ...report, events: run.events };
+}
+
+/** What the plan of a manifest of this name says of each volume that it made and no longer declares. */
+export async function leftBy(name: string, keys: object) {
+  const run = runOver(keys, {}, name);
+  const cluster: any = run.manifest.clusters[0];
+  const changes = await leftVolumes(await run.connect(cluster), name, cluster);
+  return Object.fromEntries(changes.map((change) => [change.name, change.left!]));
+}
+
+export function pasteBeside(manifest: object, command: string) {
+  const cwd = directory(randomUUID());
+  writeFileSync(join(cwd, 'steward.yaml'), JSON.stringify(manifest));
+  return paste(command, { ...aws.env, NOMAD_ADDR: nomad.address }, cwd);
+}
+
+/** Runs the command that the plan gives for a volume that is left. */
+export function followAdvice(left: string) {
+  const [, command, id] = /`(steward .*) ID` for (\S+)\.$/.exec(left)!;
+  return pasteBeside(manifestWith({}), `${command} ${id}`);
 }
 
 /** In full, as Nomad has them. */

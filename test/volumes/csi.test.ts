@@ -8,7 +8,9 @@ import {
   apply,
   aws,
   deploy,
+  followAdvice,
   leapingClock,
+  leftBy,
   nomad,
   plan,
   runOver,
@@ -204,6 +206,17 @@ describe.concurrent('CSI volumes', () => {
     expect((await apply({ csiVolumes: { trial } })).changes[0].blocked).toContain('both would be one disk');
     expect((await apply({ csiVolumes: { trial: { ...trial, name: 'trial' } } })).failures).toEqual([]);
   });
+});
+
+test('V3: after a rename, the command in the plan for the old volume spares the storage of both', async () => {
+  const efs = { ...base, externalId: 'fs-renamed' };
+  await apply({ csiVolumes: { uploads: efs } }, {}, 'renaming');
+  const renamed = { csiVolumes: { 'uploads-2': efs } };
+  await apply(renamed, {}, 'renaming');
+  await followAdvice((await leftBy('renaming', renamed)).uploads);
+  expect(callsFor('fs-renamed').map(({ method }) => method)).not.toContain('DeleteVolume');
+  expect(await leftBy('renaming', renamed)).toEqual({});
+  expect(await read('uploads-2')).toMatchObject({ Schedulable: true });
 });
 
 test('what is imported by another manifest plans no change', async () => {

@@ -1,8 +1,6 @@
-import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { paste } from '../support/shell.ts';
 import {
   api,
   apply,
@@ -10,9 +8,13 @@ import {
   claim,
   deploy,
   directory,
+  fileIn,
+  followAdvice,
   launch,
+  leftBy,
   manifestWith,
   nomad,
+  pasteBeside,
   placesOf,
   plan,
   purged,
@@ -30,12 +32,6 @@ const joinPool = (nodePool: string, name: string) =>
 const mkdirIn = (nodePool: string, keys = {}) => ({ pluginId: 'mkdir', nodePool, ...keys });
 
 const REPLACE = { whenNodeLost: 'replace' };
-
-function pasteBeside(manifest: object, command: string) {
-  const cwd = directory(randomUUID());
-  writeFileSync(join(cwd, 'steward.yaml'), JSON.stringify(manifest));
-  return paste(command, { ...aws.env, NOMAD_ADDR: nomad.address }, cwd);
-}
 
 async function lose(node) {
   await node.kill();
@@ -91,6 +87,25 @@ describe.concurrent('a volume whose node is lost', () => {
       type: 'Volume Removed',
       detail: expect.objectContaining({ volumeId: ID, replacedBy: successor.ID }),
     });
+  });
+
+  test('once removed, it goes by the command in the plan, which erases no data unless it says so', async () => {
+    const node = await joinPool('removed', 'removed');
+    const logs = { hostPath: directory('logs'), nodePool: 'removed' };
+    await apply({ volumes: { logs, scratch: mkdirIn('removed'), shop: mkdirIn('removed') } }, {}, 'removing');
+    const [log, order] = await Promise.all([fileIn('logs'), fileIn('shop')]);
+    const left = await leftBy('removing', { volumes: { store: { hostPath: dirname(order) } } });
+    expect(left).toEqual({
+      logs: expect.stringContaining('keep its directory'),
+      scratch: expect.stringContaining('To erase it with its data'),
+      shop: expect.stringMatching(/Do not delete it: that would erase the data of the volume store\.$/),
+    });
+    await followAdvice(left.logs);
+    expect(readFileSync(log, 'utf8')).toBe('precious');
+
+    await lose(node);
+    await followAdvice(left.scratch);
+    expect(await leftBy('removing', { disown: ['host-volume/shop'] })).toEqual({});
   });
 
   test('D1: by default none is made, and runs fail, until a person deletes the record', async () => {
