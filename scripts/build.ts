@@ -58,7 +58,7 @@ const bundles = await Promise.all([
     external: PEERS,
     // The CommonJS packages in it load Node's own modules with `require`.
     banner: {
-      js: "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);",
+      js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);",
     },
   }),
 ]);
