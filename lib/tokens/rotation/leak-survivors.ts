@@ -1,6 +1,6 @@
 // After a leak, whatever may still work fails the run, and is named with the command that ends it (O5, R6).
 
-import { accountRegionOf, refersTo } from '../../clients/aws/secret-arn.ts';
+import { accountRegionOf, refersTo, secretNameOf } from '../../clients/aws/secret-arn.ts';
 import type { Secret } from '../../clients/aws/secrets.ts';
 import type { TokenEntry } from '../../clients/token-directory.ts';
 import { SECOND } from '../../core/clock.ts';
@@ -17,7 +17,7 @@ import { parseStoredToken, type StoredToken } from '../../values/stored-token.ts
 import { historyOf } from '../current.ts';
 import { grantsOf, logInAs, type ListedToken } from '../issuers.ts';
 import { versionDigest } from '../marker.ts';
-import { handMadeTokenIn, isMintedHere, isNamedIn } from '../ownership.ts';
+import { handMadeTokenIn, isMintedHere } from '../ownership.ts';
 import { belongsTo } from '../revocation.ts';
 import { workOf, type TokenStep } from '../step.ts';
 import { deleteCommand, warnOfSurvivors, type Survivor } from '../survivors.ts';
@@ -28,7 +28,10 @@ const REPLICATION_PATIENCE = 10 * SECOND;
 const HISTORY = 20;
 
 export interface Listing {
-  readonly marked: readonly ListedToken[];
+  /** The marked tokens, by the name of their secret. */
+  readonly bySecretName: ReadonlyMap<string, readonly ListedToken[]>;
+  /** The marked tokens whose secret the manifest does not name. */
+  readonly unnamed: readonly ListedToken[];
   /** The accessors of the tokens that have no marker. */
   readonly others: ReadonlySet<string>;
   /** The accessor of the run's own credential. */
@@ -93,7 +96,7 @@ async function requireRefused(reader: Reader, token: DeclaredToken, old: StoredT
 /** The secret's listed tokens, apart from the new one and any that is to follow it. */
 function listedEarlier({ token, secret, version, listing }: Leak): ListedToken[] {
   const latest = version && versionDigest(version);
-  return (listing?.marked ?? [])
+  return (listing?.bySecretName.get(secret?.name ?? secretNameOf(token.secret)) ?? [])
     .filter((one) => (secret ? belongsTo(secret, one) : refersTo(token.secret, one.secret.arn)))
     .filter((one) => one.version !== latest && one.replaces !== latest);
 }
@@ -128,12 +131,11 @@ export async function findSurvivors(
       one && (listing?.others.has(one.accessor_id) ?? true) ? survivorOf(token, one) : [],
     ),
   ];
-  const isNamed = isNamedIn(reader.manifest);
   const here = secret && accountRegionOf(secret.arn);
   // A token that was minted while this secret already had one is another declaration's.
   const since = Math.min(...[old, ...earlier].map((one) => (one ? Date.parse(one.create_time) : Infinity)));
-  const undeclared = (listing?.marked ?? []).filter(
-    (one) => !isNamed(one) && isMintedHere(reader, here, one) && one.createdAt <= since,
+  const undeclared = (listing?.unnamed ?? []).filter(
+    (one) => isMintedHere(reader, here, one) && one.createdAt <= since,
   );
 
   const messages = [

@@ -1,8 +1,10 @@
 // `--revoke-old`: rotates tokens and ends their predecessors at once. It waits for no delivery, and no other cluster (O5).
 
+import { secretNameOf } from '../../clients/aws/secret-arn.ts';
 import type { Secret } from '../../clients/aws/secrets.ts';
 import type { TokenEntry } from '../../clients/token-directory.ts';
 import { failureOf, type Failure } from '../../core/failure.ts';
+import { groupBy } from '../../core/group-by.ts';
 import { memoize } from '../../core/memoize.ts';
 import type { Cluster } from '../../manifest/cluster.ts';
 import { subjectOfToken, type DeclaredToken } from '../../manifest/declared-tokens.ts';
@@ -15,6 +17,7 @@ import { inSecretsManager } from '../../values/references.ts';
 import { verifyPublished, type VerifiedVersion } from '../current.ts';
 import { classOf, directoryOf } from '../directory.ts';
 import { listMarked, logInAs } from '../issuers.ts';
+import { isNamedIn } from '../ownership.ts';
 import { revokeWithoutGrace } from '../revocation.ts';
 import { stepOf, type TokenStep } from '../step.ts';
 import { findSurvivors, type Leak, type Listing } from './leak-survivors.ts';
@@ -41,7 +44,14 @@ async function list(run: Run, cluster: Cluster): Promise<Listing> {
     );
   let listing: Promise<TokenEntry[]> | undefined;
   const handMade = (): Promise<TokenEntry[]> => (listing ??= listHandMade());
-  return { marked, others, inUse: self?.accessor, handMade };
+  const isNamed = isNamedIn(run.manifest);
+  return {
+    bySecretName: groupBy(marked, ({ secret }) => secret.name),
+    unnamed: marked.filter((one) => !isNamed(one)),
+    others,
+    inUse: self?.accessor,
+    handMade,
+  };
 }
 
 class Leaks {
@@ -124,7 +134,9 @@ class Leaks {
       changedAt: verified.token.createdAt,
     };
     // A person may have made one of them the credential (T6).
-    const listed = listing?.marked.filter(({ accessor }) => token.isCredential || accessor !== listing.inUse);
+    const listed = listing?.bySecretName
+      .get(secretNameOf(verified.arn))
+      ?.filter(({ accessor }) => token.isCredential || accessor !== listing.inUse);
     const steps = revokeWithoutGrace(this.#run, token, { secret: rotatedSecret, verified }, listed ?? []);
     const made = await Promise.all(steps.map((step) => makeStep(this.#run, step)));
     if (token.isCredential) this.#run.references.forget();
