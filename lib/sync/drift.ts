@@ -32,6 +32,10 @@ export function findDrift(
   return { drift: all.filter(isDrift), incidental: all.filter((change) => !isDrift(change)) };
 }
 
+/** A secret that the cluster hides cannot count. */
+export const isAsDeclared = (desired: Desired): boolean =>
+  findDrift(desired, desired.current?.spec, true).drift.length === 0;
+
 /** Nobody has written the object since Steward sent it these secrets. */
 export const holdsSecrets = ({ current, secrets = '' }: Desired): boolean =>
   current?.sent?.secrets === secrets && current.sent.revision === current.revision;

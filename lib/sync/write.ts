@@ -6,7 +6,14 @@ import { PartialWrite } from '../reconcile/apply.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
 import type { Deduplicate } from './binding-rules/twins.ts';
 import { compare } from './compare.ts';
-import { droppedFields, explainDropped, findDrift, holdsSecrets, type Desired } from './drift.ts';
+import {
+  droppedFields,
+  explainDropped,
+  findDrift,
+  holdsSecrets,
+  isAsDeclared,
+  type Desired,
+} from './drift.ts';
 import type { Inventory } from './inventory.ts';
 import { adoptionOf } from './ownership/adoption.ts';
 import { claimChanges, signatureOf } from './ownership/owners.ts';
@@ -43,7 +50,9 @@ export function planWrite(
   const { ledger, findDelivery, now } = inventory;
   const { kind, current, spec, secrets = '', masked, adoptedAt } = desired;
   const parts = partsToClaim(findDelivery, desired);
-  const wasSomeoneElses = current && !isAsInstalled(desired) && !ledger.wasAnnounced(current.key);
+  // An object that differs is not the one that was announced, which may never have been made.
+  const wasMadeByUs = current && ledger.wasAnnounced(current.key) && isAsDeclared(desired);
+  const wasSomeoneElses = !wasMadeByUs && !isAsInstalled(desired);
   const claim = {
     ...signatureOf(inventory),
     masked,

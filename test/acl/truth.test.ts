@@ -176,6 +176,17 @@ describe.each(['nomad', 'consul'] as const)('%s', (product) => {
     expect(await namesOf('policy')).toEqual([]);
   });
 
+  it('R2: what a person made, after a run had failed to, is spared as adopted', async () => {
+    proxy.onCall = ({ method, path }) =>
+      method !== 'GET' && path.startsWith('/v1/acl/policy') ? { status: 400, body: 'no' } : 'pass';
+    await attempt({ policies: { deploy: write } });
+    proxy.reset();
+    await postPolicy('deploy', read.rules);
+    await sync({ policies: { deploy: write }, adopt: 'policy/deploy' });
+    await sync({});
+    expect(await namesOf('policy')).toEqual(['deploy']);
+  });
+
   it("R3: someone else's policy is overwritten only under `adopt`", async () => {
     await postPolicy('deploy', read.rules);
     const keys = { policies: { deploy: write } };
