@@ -1,5 +1,6 @@
 import { StewardError } from '../core/errors.ts';
 import { memoize } from '../core/memoize.ts';
+import type { Existing } from '../kinds/kind.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
 import type { Reader } from '../run/run.ts';
@@ -22,6 +23,15 @@ export interface Link {
 const comparable = ({ type }: Pick<Cluster, 'type'>, name: string): string =>
   type === 'consul' ? name.toLowerCase() : name;
 
+export const linksOf = (token: DeclaredToken): Link[] =>
+  LINKS.flatMap(([kind, noun]) => {
+    const names = new Set(token.spec[kind].map((written) => comparable(token, written)));
+    return [...names].map((name) => ({ kind, name, grant: `${noun} ${name}` }));
+  });
+
+export const isLinkTo = (token: DeclaredToken, { grant }: Link, { kind, name }: Existing): boolean =>
+  grant === `${kind.name} ${comparable(token, name)}`;
+
 export type FindMissingLinks = (token: DeclaredToken) => Promise<Link[]>;
 
 /** Finds what a token names and its cluster lacks (O3). It lists a cluster's policies and roles at most once each. */
@@ -37,10 +47,8 @@ export function missingLinksIn(reader: Reader): FindMissingLinks {
 
   return async (token) => {
     const missing: Link[] = [];
-    for (const [kind, noun] of LINKS) {
-      for (const name of new Set(token.spec[kind].map((written) => comparable(token, written))))
-        if (!(await namesOf([token, kind])).has(name)) missing.push({ kind, name, grant: `${noun} ${name}` });
-    }
+    for (const link of linksOf(token))
+      if (!(await namesOf([token, link.kind])).has(link.name)) missing.push(link);
     return missing;
   };
 }

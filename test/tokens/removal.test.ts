@@ -104,15 +104,35 @@ describe.each(TYPES)('on %s', (type) => {
     expect(estate.valueOf('theirs')).not.toBe(before[1]);
   });
 
-  test("R3: `apply` gives no token a policy that is declared, but is someone else's in the cluster", async () => {
-    const policies = {
-      reader: { rules: type === 'nomad' ? 'quota { policy = "read" }' : 'keyring = "read"' },
-    };
-    const estate = await startEstate(product(), { policies });
+  const narrowReader = {
+    reader: { rules: type === 'nomad' ? 'quota { policy = "read" }' : 'keyring = "read"' },
+  };
 
-    const { status, stdout } = await estate.cli()('apply', '--yes', '--create');
-    expect(await product().accessors(estate.secretOf())).toEqual([]);
-    expect([status, stdout]).toEqual([1, expect.stringContaining('would get the policy reader')]);
+  test.each(['apply --yes --create', 'rotate --all --create', 'sweep'])(
+    "R3: `%s` gives no token a policy that is declared, but is someone else's in the cluster",
+    async (command) => {
+      const estate = await startEstate(product(), { policies: narrowReader });
+      estate.aws.secrets.createSecret({ Name: estate.secretOf() });
+      const { status, stdout, stderr } = await estate.cli()(...command.split(' '));
+      expect(await product().accessors(estate.secretOf())).toEqual([]);
+      expect([status, stdout + stderr]).toEqual([1, expect.stringContaining('would get the policy reader')]);
+    },
+  );
+
+  test("R3: the sweep's function gives no token such a policy", async () => {
+    const estate = await startEstate(product(), { tokens: { ci: ROOT[type] } });
+    await estate.deployRotation();
+    const before = await estate.live();
+    Object.assign(estate.declared, { policies: narrowReader, tokens: { ci: { policies: 'reader' } } });
+    await expect(estate.deploy('sweep-tokens').invoke({})).rejects.toThrow('would get the policy reader');
+    expect(await estate.live()).toEqual(before);
+  });
+
+  test('a token that holds such a policy already is still rotated', async () => {
+    const estate = await startEstate(product());
+    await estate.rotate();
+    estate.declared.policies = narrowReader;
+    expect(await estate.rotate()).toMatchObject({ rotated: ['c/ci'], failures: [] });
   });
 
   test('R4: a renamed token works while its place holds it, and for a grace after that', async () => {

@@ -59,11 +59,13 @@ export class PendingVersion {
   }
 
   /** Throws unless the secret's value may be replaced, and a token can be minted as declared. */
-  async check(findRefusal: FindRefusal): Promise<void> {
+  async check(...guards: FindRefusal[]): Promise<void> {
     const [run, token, secret] = [this.#run, this.#token, this.#secret];
     const value = await readCurrent(run, secret);
-    const refusal = await findRefusal(run, { token, secret, value });
-    if (refusal) throw refusal;
+    for (const findRefusal of guards) {
+      const refusal = await findRefusal(run, { token, secret, value });
+      if (refusal) throw refusal;
+    }
     this.#replaced = value;
     if (token.isCredential && handMadeTokenIn(value)) run.log.warn(adviceOnHandMadeToken(token.cluster));
     await issuerOf(token.cluster).check(await run.connect(token.cluster), token.spec);

@@ -13,6 +13,7 @@ import { readCurrent, type VerifiedVersion } from '../current.ts';
 import { missingLinksIn, missingPolicy } from '../links.ts';
 import { findOtherOwner, findRefusal, type FindRefusal } from '../ownership.ts';
 import { rotateThroughAws, rotationIsOff, type Occasion } from './aws-rotation.ts';
+import { foreignGrantFinder } from './foreign-grants.ts';
 import { announceFailure, PendingVersion } from './pending-version.ts';
 import { requireNotGivenUp, routineVersion } from './routine-version.ts';
 
@@ -30,6 +31,8 @@ export interface Rotator {
   /** How many of a cluster's tokens it rotates at a time. */
   readonly concurrency: number;
   readonly findRefusal: FindRefusal;
+  /** Not for a plan to ask, since its sync may yet adopt the object. */
+  readonly findForeignGrant: FindRefusal;
   /** It replaces what is not Steward's, in a token's secret and in its places. */
   readonly overwrites?: boolean;
   rotate(run: Run, token: DeclaredToken, secret: Secret, occasion: Occasion): Promise<Rotated>;
@@ -47,13 +50,13 @@ export async function rotateInProcess(
   run: Run,
   token: DeclaredToken,
   secret: Secret,
-  rotator: Pick<Rotator, 'findRefusal'>,
+  rotator: Pick<Rotator, 'findRefusal' | 'findForeignGrant'>,
   version: string = randomUUID(),
 ): Promise<Rotated> {
   const pending = new PendingVersion(run, token, secret, version);
   let step = 'createSecret';
   try {
-    await pending.check(rotator.findRefusal);
+    await pending.check(rotator.findRefusal, rotator.findForeignGrant);
     const stored = await retry(run, LOST_REPLY_PATIENCE, () => pending.create());
     step = 'testSecret';
     const published = await pending.test(stored);
@@ -86,6 +89,7 @@ export const byCli = (overwrites = false): Rotator => ({
   concurrency: MAX_CONNECTIONS,
   overwrites,
   findRefusal: overwrites ? () => Promise.resolve(undefined) : findRefusal,
+  findForeignGrant: foreignGrantFinder(),
   async rotate(run, token, secret, occasion) {
     // The secret's function may be a database's own, and Steward's overwrites nothing. Neither is started for a foreign value.
     const mayAskAws =
@@ -105,12 +109,16 @@ export function byFunction(): Rotator {
     // It only waits for Secrets Manager, and a slow rotation must not hold up the next.
     concurrency: Infinity,
     findRefusal: findOtherOwner,
+    findForeignGrant: foreignGrantFinder(),
     async rotate(run, token, secret, occasion) {
       if (isUnscheduled(token)) return rotateHere(run, token, secret, occasion, this);
       if (!secret.hasRotationFunction) throw rotationIsOff(token, secret);
       // Secrets Manager never says why a rotation failed, so what would fail its first step is looked for here.
       try {
-        await new PendingVersion(run, token, secret, randomUUID()).check(findOtherOwner);
+        await new PendingVersion(run, token, secret, randomUUID()).check(
+          findOtherOwner,
+          this.findForeignGrant,
+        );
         const [missing] = occasion === 'asked' ? await linksIn(run)(token) : [];
         if (missing) throw missingPolicy(token, missing);
       } catch (error) {
