@@ -28,6 +28,8 @@ export interface Hint {
   readonly isPayload?: boolean;
   /** The key names a file whose keys are merged under those beside it, after this has adapted them. */
   readonly include?: Adapter;
+  /** The key under which the adapter puts this map of that file. */
+  readonly includedAs?: string;
   /** Whether an unknown key of that file is only warned about. */
   readonly isDropped?: ((key: string) => boolean) | undefined;
 }

@@ -18,7 +18,7 @@ import { StewardError } from '../../core/errors.ts';
 import { retryConflicts } from '../../core/retry.ts';
 import { Sensitive } from '../../core/sensitive.ts';
 import { HALF_CHARACTER, hasHalfCharacter } from '../../core/utf8.ts';
-import { from } from '../../values/hints.ts';
+import { from, hinted } from '../../values/hints.ts';
 import { fieldsAsText } from '../../values/json-fields.ts';
 import { payload, referenceTo, type Reference } from '../../values/references.ts';
 import { refuse, text } from '../../values/text.ts';
@@ -82,8 +82,7 @@ const variable = z
       .describe(
         'Text by item, which plans mask and a deployment carries. `itemsFrom` and `items` win over these.',
       ),
-    items: z
-      .record(text, payload)
+    items: hinted(z.record(text, payload), { includedAs: 'maskedItems' })
       .default({})
       .describe('Values by item. One of these wins over the same key of `itemsFrom`.'),
   })

@@ -5,7 +5,15 @@ import { readTextFile, readVerbatim } from '../../core/text-file.ts';
 import { HALF_CHARACTER, hasHalfCharacter, wasGarbled } from '../../core/utf8.ts';
 import { anySetting, type Hint, type Mapping } from '../../values/hints.ts';
 import { camelCase, fold } from '../../values/spelling.ts';
-import { layersOf, mergedEntries, removedAfter, topmost, whyLost, type Layer } from './overlay.ts';
+import {
+  layersOf,
+  mergedEntries,
+  removalsSince,
+  topmost,
+  whyLost,
+  type Layer,
+  type Removal,
+} from './overlay.ts';
 import { inside, isMapping, pathKey, typedAt, type Place, type Path, type Source } from './place.ts';
 import { keysOf, memberFor, scalar, suggestKey, unwrap, type Schema } from './schemas.ts';
 import { readSource } from './source.ts';
@@ -37,6 +45,8 @@ export class Normaliser {
   readonly #files = new Map<string, string>();
   /** For an included file whose own product drops the keys that it does not know. */
   readonly #droppedIn = new Map<Source, (key: string) => boolean>();
+  /** The entries whose `null` has removed something of an included file. */
+  readonly #removed = new Set<string>();
   readonly #env: NodeJS.ProcessEnv;
   readonly #folder: string | undefined;
   #bytes = 0;
@@ -116,6 +126,7 @@ export class Normaliser {
     for (const { place } of layers.filter(({ mapping }) => Object.hasOwn(mapping, '__proto__')))
       this.errors.push({ place, message: 'cannot hold a key named __proto__.' });
     const entries = mergedEntries(layers, (written) => written).flatMap(({ key, value, at }) => {
+      if (value === null && this.#removed.has(pathKey(at.path))) return [];
       if (value !== null || !at.source.isOverlay) return [[key, this.normalise(valueType, value, at)]];
       const message =
         'is null, but no earlier file gives it. Correct the name, drop the key, or give it a value such as {}.';
@@ -160,12 +171,32 @@ export class Normaliser {
       const { hint } = unwrap(field);
       if (!hint.include) continue;
       fields.delete(key);
-      const overridden = new Set([...fields.keys(), ...removedAfter(layers, key, keyOf)]);
-      if (beside) this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
-      else Object.assign(normal, this.#include(schema, hint, value, at, overridden));
+      if (beside) {
+        this.errors.push({ place: at, message: 'cannot stand in an included file. Remove it.' });
+        continue;
+      }
+      const removals = removalsSince(layers, key, keyOf);
+      const removedKeys = removals.filter(({ name }) => name === undefined).map((one) => one.key);
+      Object.assign(
+        normal,
+        this.#include(schema, hint, value, at, new Set([...fields.keys(), ...removedKeys])),
+      );
+      for (const removal of removals) this.#removeIncluded(schema, normal, at.path.slice(0, -1), removal);
     }
     for (const [key, { field, value, at }] of fields) normal[key] = this.normalise(field, value, at);
     return normal;
+  }
+
+  /** Where a file's map is kept under another key, no key beside `from` replaces it, so a `null` must reach into it. */
+  #removeIncluded(schema: z.ZodObject, included: Mapping, path: Path, { key, name }: Removal): void {
+    const [, field] = keysOf(schema).get(fold(key)) ?? [];
+    const keptAs = field && unwrap(field).hint.includedAs;
+    const entries = keptAs && included[keptAs];
+    if (!isMapping(entries)) return;
+    for (const given of Object.keys(entries).filter((one) => name === undefined || one === name)) {
+      delete entries[given];
+      this.#removed.add(pathKey([...path, key, given]));
+    }
   }
 
   #include(

@@ -75,15 +75,27 @@ export function whyLost({ replaced }: Entry): string | undefined {
   );
 }
 
-/** The keys that a file sets to `null`, after the last file that gives the key `since`. */
-export function removedAfter(
+const nullsIn = (value: unknown): string[] =>
+  isMapping(value) ? Object.keys(value).filter((key) => value[key] === null) : [];
+
+/** A key that is set to `null` or, with `name`, one entry of its map. */
+export interface Removal {
+  readonly key: string;
+  readonly name?: string;
+}
+
+/** What is set to `null` in the last file that gives the key `since`, or in a later one. */
+export function removalsSince(
   layers: readonly Layer[],
   since: string,
   keyOf: (written: string) => string,
-): string[] {
+): Removal[] {
   const start = layers.findLastIndex(({ mapping }) => Object.keys(mapping).map(keyOf).includes(since));
   return layers
-    .slice(start + 1)
-    .flatMap(({ mapping }) => Object.keys(mapping).filter((written) => mapping[written] === null))
-    .map(keyOf);
+    .slice(start)
+    .flatMap(({ mapping }) => Object.entries(mapping))
+    .flatMap(([written, value]): Removal[] => {
+      const key = keyOf(written);
+      return value === null ? [{ key }] : nullsIn(value).map((name) => ({ key, name }));
+    });
 }

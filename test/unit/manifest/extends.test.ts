@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 import { folderWith } from '../../support/steward.ts';
 
@@ -116,4 +116,57 @@ it.each([
   ['too many files', numbered(65, () => ({})), Object.keys(numbered(65, () => ({}))), /limit of 64 files/],
 ])('refuses %s', (_what, files, bases, message) => {
   expect(() => load({ ...files, 'steward.yaml': { extends: bases } })).toThrow(message);
+});
+
+describe('null removes what a `from` file gives', () => {
+  const included = {
+    'variable.hcl': 'namespace = "web"\nitems { a = "1"\n b = "2" }',
+    'namespace.hcl': 'description = "Web"\nmeta { a = "1" }',
+    'entry.hcl': 'Protocol = "http"\nExternalSNI = "web"',
+  };
+  const variable = (keys: object) => ({ variables: { v: keys } });
+  const fromVariable = { from: 'variable.hcl', itemsFrom: [{ secret: 's' }] };
+  const itemsOf = (files: object) => {
+    const { maskedItems, items } = appsOf({ ...included, ...files }).variables.v;
+    return { ...maskedItems, ...items };
+  };
+  const base = (keys: object) => apps({ type: 'nomad', ...keys }, { name: 'prod' });
+  const overlay = (keys: object) => apps(keys, { extends: 'base.yaml' });
+
+  it.each([
+    ['nomad', 'namespaces', 'web', 'namespace.hcl', { description: null }, { meta: { a: '1' } }],
+    ['nomad', 'variables', 'v', 'variable.hcl', { Namespace: null }, { maskedItems: { a: '1', b: '2' } }],
+    [
+      'consul',
+      'configEntries',
+      'service-defaults/web',
+      'entry.hcl',
+      { external_sni: null },
+      { protocol: 'http' },
+    ],
+  ])('a key of %s %s, in the same file or a later one', (type, section, name, from, keys, left) => {
+    const declaring = (given: object) => ({ type, [section]: { [name]: given } });
+    const same = { 'steward.yaml': base(declaring({ from, ...keys })) };
+    const later = { 'base.yaml': base(declaring({ from })), 'steward.yaml': overlay(declaring(keys)) };
+    for (const files of [same, later]) expect(appsOf({ ...included, ...files })[section][name]).toEqual(left);
+  });
+
+  it.each([
+    [{ items: { a: null, c: '3' } }, { b: '2', c: '3' }],
+    [{ items: null }, {}],
+    [{ maskedItems: null }, {}],
+  ])("a variable's items: %j", (keys, left) => {
+    expect(itemsOf({ 'steward.yaml': base(variable({ ...fromVariable, ...keys })) })).toEqual(left);
+    const later = { 'base.yaml': base(variable(fromVariable)), 'steward.yaml': overlay(variable(keys)) };
+    expect(itemsOf(later)).toEqual(left);
+  });
+
+  it("so the file's placeholder does not take the place of an item that is removed, and a slip is refused", () => {
+    const removing = (items: object) => ({
+      'base.yaml': base(variable({ ...fromVariable, items: { a: { secret: 'a' } } })),
+      'steward.yaml': overlay(variable({ items })),
+    });
+    expect(itemsOf(removing({ a: null }))).toEqual({ b: '2' });
+    expect(() => itemsOf(removing({ z: null }))).toThrow(/items.z is null, but no earlier file gives it/);
+  });
 });
