@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { hints } from '../values/hints.ts';
 import { matching } from '../values/text.ts';
 import { checkDisowned } from './acl.ts';
 import { clusterSchema, label, type Manifest } from './cluster.ts';
@@ -27,7 +28,8 @@ export const manifestSchema = z
     clusters: z
       .record(label, clusterSchema)
       .refine((all) => Object.keys(all).length > 0, 'is empty. Declare a cluster.')
-      .describe('The clusters, at least one, each by a name of up to 64 letters, digits, `-`, `_` and `.`.'),
+      .describe('The clusters, at least one, each by a name of up to 64 letters, digits, `-`, `_` and `.`.')
+      .register(hints, { isHomeOfStrays: true }),
   })
   .transform(({ name, clusters }, context): Manifest => {
     const manifest = {

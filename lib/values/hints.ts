@@ -13,6 +13,8 @@ export interface Hint {
   readonly aliases?: readonly string[];
   /** Keys that mean something like it elsewhere, and that this product does not read. */
   readonly confusedWith?: readonly string[];
+  /** A map whose entries' keys people paste beside it. */
+  readonly isHomeOfStrays?: boolean;
   /** Rewrites another tool's form of the value into ours, and leaves any other as it is. */
   readonly respell?: (value: unknown) => unknown;
   /**

@@ -70,9 +70,20 @@ export function memberFor(union: z.ZodUnion, value: unknown): Schema | undefined
   });
 }
 
+/** Whether an object has this key, in any of its forms, or the entries of a map do. */
+function takesKey(schema: Schema, written: string): boolean {
+  const { core } = unwrap(schema);
+  if (core instanceof z.ZodRecord) return takesKey(core.valueType, written);
+  if (core instanceof z.ZodUnion) return core.options.some((option) => takesKey(option, written));
+  return core instanceof z.ZodObject && keysOf(core).has(fold(written));
+}
+
 /** A remedy for a key that an object does not have. */
 export function suggestKey({ shape }: z.ZodObject, written: string): string {
-  const meant = Object.entries<Schema>(shape).find(([, field]) =>
+  const fields = Object.entries<Schema>(shape);
+  const home = fields.find(([, field]) => unwrap(field).hint.isHomeOfStrays && takesKey(field, written));
+  if (home) return `Move it under \`${home[0]}.NAME\`.`;
+  const meant = fields.find(([, field]) =>
     unwrap(field).hint.confusedWith?.some((other) => fold(other) === fold(written)),
   );
   return meant ? `Did you mean "${meant[0]}"?` : suggest(written, Object.keys(shape));

@@ -122,6 +122,14 @@ describe('errors', () => {
   });
 
   test.each([
+    ['type: nomad', /:2: type is not a known key. Move it under `clusters.NAME`./],
+    ['config_entries: {}', /config_entries is not a known key. Move it under `clusters.NAME`./],
+    ['cluster: {}', /cluster is not a known key. Did you mean "clusters"/],
+  ])('%j at the top level is told where it belongs', (line, message) => {
+    expect(() => load(`name: a\n${line}`)).toThrow(message);
+  });
+
+  test.each([
     ['\n', 'steward.json', /is empty/],
     ['# Nothing yet', 'steward.yaml', /name is missing/],
     ['name:\u00a0a\nclusters: {}', 'steward.yaml', /:1:6: .*no-break space/],
