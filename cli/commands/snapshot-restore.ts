@@ -3,6 +3,7 @@ import { tokenInEnvironment } from '../../lib/manifest/environment.ts';
 import { selectCluster } from '../../lib/manifest/selection.ts';
 import { planRestore, type RestoreRequest } from '../../lib/snapshots/restore/plan.ts';
 import { restore } from '../../lib/snapshots/restore/restore.ts';
+import { explainRace } from '../../lib/snapshots/restore/rivals.ts';
 import { openStore } from '../../lib/snapshots/site.ts';
 import { withRun } from '../run/command-run.ts';
 import { compareWithDeployed } from '../run/deployed-manifest.ts';
@@ -30,7 +31,7 @@ export async function restoreSnapshot(
     const store = await openStore(run, cluster, from);
     const exported = tokenInEnvironment(process.env, cluster.type);
     const [plan, deployed] = await Promise.all([
-      planRestore(run, { ...flags, cluster, store, id, exported }),
+      planRestore(run, { ...flags, cluster, store, id, exported }).catch(explainRace),
       force ? undefined : compareWithDeployed(run, loaded, { isPatient: true }),
     ]);
     if (deployed?.isStale) {

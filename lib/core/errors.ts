@@ -13,11 +13,18 @@ export class StewardError extends Error {
   override readonly name = 'StewardError';
   readonly code: ErrorCode;
   readonly retry: Retry;
+  readonly #problem: string;
 
   constructor(code: ErrorCode, message: string, { remedy, retry = retryOf(code), cause }: ErrorDetails = {}) {
     super(remedy ? `${message.replace(/\.$/, '')}. ${remedy}` : message, cause ? { cause } : {});
     this.code = code;
     this.retry = retry;
+    this.#problem = message;
+  }
+
+  /** For a caller who knows better what to do about it. */
+  withRemedy(remedy: string): StewardError {
+    return new StewardError(this.code, this.#problem, { remedy, retry: this.retry, cause: this.cause });
   }
 }
 

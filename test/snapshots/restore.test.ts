@@ -138,6 +138,44 @@ test('B2: Ctrl-C stops a restore before the snapshot is sent, and not after', as
   expect(await cluster.works(estate.stored().secret_id)).toBe(true);
 });
 
+test('B2: a restore that another has overtaken sends nothing, and does not advise `init`', async () => {
+  const cluster = await startCluster('consul');
+  const estate = await startRestorable(cluster);
+  await estate.rotate();
+  const { id } = await estate.save();
+
+  /** Holds the first such call of one restore for all of another. */
+  async function overtakenAt(proxy, isChosen): Promise<string> {
+    estate.resetProxies();
+    let rival;
+    proxy.onCall = async (call) => {
+      if (!isChosen(call)) return 'pass';
+      proxy.onCall = () => 'pass';
+      rival = await estate.restore({ id });
+      return 'pass';
+    };
+    const steward = estate.cli({ AWS_ENDPOINT_URL: estate.toAws.address });
+    const { status, stderr } = await steward('snapshot', 'restore', 'c', id, '--yes');
+    expect(status).toBe(1);
+    expect(rival).toMatchObject(FINISHED);
+    expect(estate.toCluster.calls.filter(isRestore)).toHaveLength(1);
+    expect(await estate.live('credential')).toEqual([estate.stored('credential').accessor_id]);
+    expect(stderr).not.toContain('steward init');
+    return stderr;
+  }
+
+  const readsRecord = ({ method, path }) => method === 'GET' && path.includes('restore.json');
+  for (const turn of [2, 3]) {
+    // Its plan reads the record first. It looks again before it mints, and before it sends.
+    let listings = 0;
+    const isTurn = (call) => readsRecord(call) && call.path.includes('versions') && ++listings === turn;
+    expect(await overtakenAt(estate.toAws, isTurn)).toMatch(/Another restore of c has gone ahead/);
+  }
+  const listsTokens = ({ path }) => path.startsWith('/v1/acl/tokens');
+  for (const isChosen of [listsTokens, isWrite])
+    expect(await overtakenAt(estate.toCluster, isChosen)).toMatch(/403.*Another restore may have replaced/);
+});
+
 test("R3: a token in the shell does not lead a restore into another manifest's cluster", async () => {
   const cluster = await startCluster('consul');
   const estate = await startRestorable(cluster);

@@ -19,7 +19,7 @@ import { requireWhole } from '../send.ts';
 import type { SnapshotStore } from '../store.ts';
 import { checkEntrance, findEntrance, type Entrance } from './entrance.ts';
 import { findLosses, type Loss } from './losses.ts';
-import { readUnfinished, type RestoreRecord } from './record.ts';
+import { readRecord, type RestoreRecord } from './record.ts';
 
 export interface RestoreRequest {
   readonly cluster: Cluster;
@@ -44,7 +44,9 @@ export interface RestorePlan {
   readonly entrance: Entrance;
   /** The volumes that the snapshot must know of, since no empty one may take their place. */
   readonly held: readonly HostVolumeDeclaration[];
-  /** The last restore, if it did not finish. */
+  /** The last restore, as the plan found it. */
+  readonly last: RestoreRecord | undefined;
+  /** That restore, if it did not finish. */
   readonly unfinished: RestoreRecord | undefined;
   /** That restore, if all that is left is to finish it. Nothing is then sent, and nothing is lost. */
   readonly resumed: RestoreRecord | undefined;
@@ -122,7 +124,8 @@ export async function planRestore(reader: Reader, request: RestoreRequest): Prom
   const { cluster, store, exported, moved = false, again } = request;
   const credential = credentialOf(cluster);
   const held = heldVolumes(request);
-  const [unfinished, snapshots] = await Promise.all([readUnfinished(store), store.list()]);
+  const [last, snapshots] = await Promise.all([readRecord(store), store.list()]);
+  const unfinished = last?.stage === 'finished' ? undefined : last;
   const snapshot = store.pick(snapshots, request.id ?? chooseId(reader, cluster, snapshots, unfinished));
   const saved = await store.credentialOf(snapshot);
   checkOrigin(request, snapshot, saved);
@@ -132,7 +135,7 @@ export async function planRestore(reader: Reader, request: RestoreRequest): Prom
   const others = begun && begun !== snapshot ? [await store.credentialOf(begun)] : [];
   const keys = { saved: [saved, ...others].map(({ secret_id }) => secret_id), exported };
   const entrance = await findEntrance(reader, credential, keys);
-  const plan = { credential, store, snapshot, saved: saved.secret_id, entrance, held, unfinished };
+  const plan = { credential, store, snapshot, saved: saved.secret_id, entrance, held, last, unfinished };
   if (unfinished && begun === snapshot && hasArrived(unfinished, entrance) && !again)
     return { ...plan, resumed: unfinished, losses: [] };
 

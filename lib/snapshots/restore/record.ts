@@ -24,13 +24,13 @@ export type RestoreRecord = z.output<typeof recordSchema>;
 
 const keyIn = ({ folder }: SnapshotStore): string => `${folder.prefix}restore.json`;
 
-/** Nothing, if the last restore finished. */
-export async function readUnfinished(store: SnapshotStore): Promise<RestoreRecord | undefined> {
+/** Nothing, if no restore has begun. */
+export async function readRecord(store: SnapshotStore): Promise<RestoreRecord | undefined> {
   // S3 answers a read of a missing key with AccessDenied, unless the caller has `ListBucket`.
   const versions = await store.bucket.versions(keyIn(store));
   if (!versions.some(({ key, isCurrent }) => isCurrent && key === keyIn(store))) return undefined;
   const record = parseJson(recordSchema, await readText(store.bucket.read(keyIn(store))));
-  if (record) return record.stage === 'finished' ? undefined : record;
+  if (record) return record;
   throw new StewardError('unknown-format', `s3://${store.bucket.name}/${keyIn(store)} is not in format 1`, {
     remedy: 'Upgrade Steward or, if no restore is under way, delete that object.',
   });

@@ -51,9 +51,13 @@ async function restoreCredential(run: Run, plan: RestorePlan): Promise<void> {
     return found.token !== undefined && found;
   });
   if (!entrance) {
-    throw new StewardError('denied', `The credential that was saved with ${snapshot.id} is refused`, {
-      remedy: `It may have expired. Export a management token of that time, and run \`steward init ${credential.cluster.name}\`.`,
-    });
+    throw new StewardError(
+      'locked-snapshot',
+      `The credential that was saved with ${snapshot.id} is refused`,
+      {
+        remedy: `It may have expired. Export a management token of that time, and run \`steward init ${credential.cluster.name}\`.`,
+      },
+    );
   }
   if (entrance.by === 'snapshot') await requireVolumes(run, plan);
   // What it overwrites is the token that this restore put there.

@@ -6,7 +6,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { SECOND } from '../../core/clock.ts';
-import { codeOf, messageOf, StewardError } from '../../core/errors.ts';
+import { codeOf, hasCode, messageOf, StewardError } from '../../core/errors.ts';
 import { whileWaiting } from '../../core/log.ts';
 import { poll } from '../../core/retry.ts';
 import { credentialToken } from '../../manifest/declared-tokens.ts';
@@ -24,6 +24,7 @@ import { findEntrance } from './entrance.ts';
 import type { RestorePlan } from './plan.ts';
 import { writeRecord, type RestoreRecord } from './record.ts';
 import { tokensBefore } from './revival-rules.ts';
+import { requireNoRival } from './rivals.ts';
 
 /** A server may go on loading a snapshot after the connection has broken. */
 const ARRIVAL_PATIENCE = 10 * SECOND;
@@ -67,6 +68,7 @@ async function send(run: Run, plan: RestorePlan, actor: Reference): Promise<void
     await sendSnapshot(await run.connect(cluster, actor), cluster.type, store, snapshot);
   } catch (error) {
     if (await poll(run, ARRIVAL_PATIENCE, () => hasArrived().catch(() => false))) return;
+    if (hasCode(error, 'denied')) throw error;
     throw new StewardError(codeOf(error), messageOf(error), {
       remedy: 'The next run finds out whether the snapshot arrived, and sends it only if it did not.',
     });
@@ -93,6 +95,7 @@ export async function replaceState(run: Run, plan: RestorePlan): Promise<Restore
     replaced: present ? present.id : undefined,
     tokens: await listTokens(run, plan),
   };
+  await requireNoRival(plan);
   // To stop after this would leave revoked tokens alive, and the consumers' dead.
   run.commit();
   await writeRecord(store, record);

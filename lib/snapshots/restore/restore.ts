@@ -7,6 +7,7 @@ import { writeRecord } from './record.ts';
 import { recover } from './recover.ts';
 import { replaceState } from './replace.ts';
 import type { Revived } from './revived.ts';
+import { explainRace, requireNoRival, withRaceExplained } from './rivals.ts';
 
 export interface RestoreSummary extends Report {
   readonly cluster: string;
@@ -27,7 +28,9 @@ export interface RestoreSummary extends Report {
 export async function restore(run: Run, plan: RestorePlan): Promise<RestoreSummary> {
   const { store, credential } = plan;
   const { cluster } = credential;
-  const record = plan.resumed ?? (await replaceState(run, plan));
+  // The question may have waited a long time for its answer.
+  await requireNoRival(plan);
+  const record = plan.resumed ?? (await replaceState(run, plan).catch(explainRace));
   let summary: RestoreSummary = {
     cluster: cluster.name,
     snapshot: record.snapshot,
@@ -50,6 +53,6 @@ export async function restore(run: Run, plan: RestorePlan): Promise<RestoreSumma
     await writeRecord(store, { ...record, stage: 'finished', tokens: undefined });
     return { ...summary, finished: true };
   } catch (error) {
-    return { ...summary, failures: [failureOf(run.log, inCluster(cluster), error)] };
+    return { ...summary, failures: [failureOf(run.log, inCluster(cluster), withRaceExplained(error))] };
   }
 }
