@@ -9,6 +9,7 @@ import { type Ports, reservePorts } from './ports.ts';
 import { killTree, processTree, type RunningProcess, runningProcesses } from './process-tree.ts';
 import { type ScratchFolder, scratchFolder } from './scratch-folder.ts';
 import { until } from './until.ts';
+import { startWatcher, type Watcher } from './watcher.ts';
 
 const PATIENCE_MS = 90_000;
 const LOG_TAIL_LINES = 20;
@@ -18,6 +19,7 @@ export class Daemon {
   readonly ports: Ports;
   readonly #name: string;
   readonly #folder: ScratchFolder;
+  readonly #watcher: Watcher;
   readonly #killFamily: () => void;
   #child: ChildProcess | undefined;
   /** The program and whatever outlived its earlier runs, as a Nomad client's tasks do. */
@@ -32,9 +34,11 @@ export class Daemon {
     this.ports = ports;
     this.#name = name;
     this.#folder = scratchFolder(name);
+    this.#watcher = startWatcher(this.#folder.path);
     this.#killFamily = atExit(() => {
       this.#stopped = true;
       killTree(this.#family);
+      this.#watcher.dismiss();
     });
   }
 
@@ -63,6 +67,8 @@ export class Daemon {
     });
     closeSync(log);
     this.#child = child;
+    this.#watcher.follow(child.pid);
+    child.once('exit', () => this.#watcher.follow(undefined));
     this.#family.push(...runningProcesses().filter(({ pid }) => pid === child.pid));
     await once(child, 'spawn');
   }

@@ -29,7 +29,7 @@ const leftIn = (folder: string) => [
 ];
 
 describe.each(TYPES)('on %s', (type) => {
-  test('verify says what a snapshot holds, calls no cluster and leaves nothing, even on Ctrl-C', async () => {
+  test('verify says what a snapshot holds, calls no cluster and leaves nothing, even if it is killed', async () => {
     const cluster = await startCluster(type);
     const estate = await startRestorable(cluster, { tokens: {} });
     await Promise.all([cluster.write('one', 'a'), cluster.write('two', 'b')]);
@@ -44,21 +44,24 @@ describe.each(TYPES)('on %s', (type) => {
     expect(JSON.parse(stdout)).toMatchObject({ holds, warnings: [] });
     expect([estate.toCluster.calls, leftIn(TMPDIR)]).toEqual([[], []]);
 
-    // The second read of the archive is the one that is sent to the server.
-    let reads = 0;
     const env = { ...cleanEnvironment(), ...estate.aws.env, AWS_ENDPOINT_URL: estate.toAws.address, TMPDIR };
     const command = [packagePath('dist/cli/steward.js'), 'snapshot', 'verify', 'c'];
-    const child = spawn(process.execPath, command, { cwd: steward.cwd, env, stdio: 'ignore' });
-    let meanwhile: unknown[] = [];
-    estate.toAws.onCall = ({ path }) => {
-      if (!path.includes('.snap?') || ++reads < 2) return 'pass';
-      meanwhile = leftIn(TMPDIR);
-      child.kill('SIGINT');
-      return 'stall';
-    };
-    await once(child, 'exit');
-    expect(meanwhile).toHaveLength(2);
-    await expect.poll(() => leftIn(TMPDIR)).toEqual([]);
+    for (const signal of ['SIGINT', 'SIGKILL'] as const) {
+      // The second read of the archive is the one that is sent to the server.
+      let reads = 0;
+      const child = spawn(process.execPath, command, { cwd: steward.cwd, env, stdio: 'ignore' });
+      let meanwhile: unknown[] = [];
+      estate.toAws.onCall = ({ path }) => {
+        if (!path.includes('.snap?') || ++reads < 2) return 'pass';
+        meanwhile = leftIn(TMPDIR);
+        child.kill(signal);
+        return 'stall';
+      };
+      await once(child, 'exit');
+      // The folder, the server and its watcher.
+      expect(meanwhile).toHaveLength(3);
+      await expect.poll(() => leftIn(TMPDIR), { timeout: 10_000 }).toEqual([]);
+    }
   });
 });
 
