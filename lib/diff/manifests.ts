@@ -1,8 +1,6 @@
-import { added } from '../kinds/widening.ts';
 import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster, Manifest } from '../manifest/cluster.ts';
 import { accessOf } from '../manifest/declared-access.ts';
-import { deliveriesOf } from '../manifest/deliveries.ts';
 import type { RotationSchedule } from '../manifest/rotation.ts';
 import type { Change, FieldChange } from '../reconcile/plan.ts';
 import { compare } from '../sync/compare.ts';
@@ -91,28 +89,21 @@ interface TokenSide {
 function tokensOf({ manifest, cluster }: Side): Map<string, TokenSide> {
   return new Map(
     tokensIn(manifest, cluster).map((token) => {
-      const deliver = deliveriesOf(manifest, token).map(({ place }) =>
-        [place.part, place.name].filter(Boolean).join(' of '),
-      );
       const handling = {
         secret: token.secret,
         owner: token.spec.owner,
         rotation: showRotation(token.spec.rotation),
-        deliver,
       };
-      // `handling` has the places, by their names.
-      return [token.key, { terms: { ...declaredTerms(token), deliver: undefined }, handling }];
+      return [token.key, { terms: declaredTerms(token), handling }];
     }),
   );
 }
 
 function tokenFields(was: TokenSide | undefined, is: TokenSide | undefined): FieldChange[] {
   if (!is) return fieldsBetween({ ...was?.terms, ...was?.handling }, undefined);
-  // Whoever can read a new place gets the token.
+  // Whoever can read the new secret gets the token.
   const handling = fieldsBetween(was?.handling, is.handling).map((edit): FieldChange =>
-    was && ((edit.field === 'deliver' && added(edit).length > 0) || edit.field === 'secret')
-      ? { ...edit, widens: true }
-      : edit,
+    was && edit.field === 'secret' ? { ...edit, widens: true } : edit,
   );
   return [...compareTerms(was?.terms, is.terms), ...handling];
 }

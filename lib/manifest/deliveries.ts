@@ -39,9 +39,7 @@ export const placeOf = ({ place: { name, part } }: Delivery): string => (part ? 
 
 /** Each entry of `deliver` as one line, in no order of the manifest's. */
 export const deliveryLinesOf = ({ spec }: DeclaredToken): string[] =>
-  spec.deliver
-    .map(({ key, spec: place }) => `${key} ${JSON.stringify(place)}`.replaceAll('"', ''))
-    .toSorted();
+  spec.deliver.map(({ target, spec: place }) => target.describe(place)).toSorted();
 
 /** A place that holds its value in base64. */
 const decoded = (destination: Destination): Destination => ({

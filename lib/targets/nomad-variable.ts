@@ -42,6 +42,11 @@ export const nomadVariable = defineTarget({
     })
     .describe('One item of a Nomad variable. Its other items stay.'),
 
+  describe({ cluster, namespace, path: at, item }) {
+    const name = namespace === 'default' ? at : `${at}@${namespace}`;
+    return `item ${item} of the variable ${name}${cluster ? ` in ${cluster}` : ''}`;
+  },
+
   locate({ cluster: named, item, ...at }, scope) {
     const cluster = clusterOf(named, scope);
     if (!cluster) return { key: 'cluster', refusal: 'must name a Nomad cluster of this manifest.' };

@@ -36,6 +36,8 @@ export const secretsManager = defineTarget({
     })
     .describe('A secret that someone else made. The token replaces its whole value, or one key of its JSON.'),
 
+  describe: ({ name, field }) => (field ? `field ${field} of the secret ${name}` : `the secret ${name}`),
+
   locate({ name, field }) {
     const place = { ...secretPlace(name, field), writesPerDay: WRITES_PER_DAY };
 

@@ -10,6 +10,8 @@ export const ssmParameter = defineTarget({
     })
     .describe('A parameter that someone else made. The token replaces its whole value.'),
 
+  describe: ({ name }) => `the parameter ${name}`,
+
   locate: ({ name }) => ({
     place: parameterPlace(name),
     clusters: [],

@@ -104,6 +104,8 @@ export interface Refusal {
 }
 
 export interface Target<Spec> {
+  /** The place in words, with no more than the entry says of it. */
+  describe(spec: Spec): string;
   locate(spec: Spec, scope: TargetScope): Destination | Refusal;
 }
 

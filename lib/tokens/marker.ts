@@ -4,7 +4,6 @@ import { SECOND } from '../core/clock.ts';
 import { digest } from '../core/digest.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { DeclaredToken } from '../manifest/declared-tokens.ts';
-import { deliveryLinesOf } from '../manifest/deliveries.ts';
 import { inSecretsManager } from '../values/references.ts';
 
 /**
@@ -56,8 +55,14 @@ function settingsOf({ type, cluster, spec }: DeclaredToken): unknown[] {
   return [cluster.address, spec.expirationTtl, ...consul];
 }
 
+/** Not the words that plans show, since a change of those would replace every token that is delivered. */
+const placesOf = ({ spec }: DeclaredToken): string[] =>
+  spec.deliver
+    .map(({ key, spec: place }) => `${key} ${JSON.stringify(place)}`.replaceAll('"', ''))
+    .toSorted();
+
 export const settingsDigest = (token: DeclaredToken): string =>
-  digest([...settingsOf(token), ...deliveryLinesOf(token)], SETTINGS_LENGTH);
+  digest([...settingsOf(token), ...placesOf(token)], SETTINGS_LENGTH);
 
 /** A marker with no timing says nothing of deliveries. */
 export const hasSettingsOf = (token: DeclaredToken, { settings }: MarkedToken): boolean =>

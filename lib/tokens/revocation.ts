@@ -28,7 +28,7 @@ export function revocationStep(
     change: {
       cluster: cluster.name,
       kind: 'token',
-      name: declared?.key ?? secret.arn,
+      name: declared?.key ?? secret.name,
       action: 'delete',
       fields,
     },

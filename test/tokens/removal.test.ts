@@ -23,7 +23,10 @@ describe.each(TYPES)('on %s', (type) => {
     const removed = estate.stored();
     estate.declared.tokens = {};
     const steward = estate.cli();
-    expect((await steward('plan', '--detailed-exitcode')).status).toBe(2);
+    expect(await steward('plan', '--detailed-exitcode')).toMatchObject({
+      status: 2,
+      stdout: expect.stringContaining(`c: token ${estate.name}/c/ci`),
+    });
     expect(await steward('status', '--all')).toMatchObject({
       status: 1,
       stdout: expect.stringContaining('left over'),

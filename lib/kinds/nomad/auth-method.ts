@@ -277,7 +277,10 @@ export const authMethods = defineKind(
       'config.oidcEnablePkce': '1.10',
       'config.oidcClientAssertion': '1.10',
     },
-    comparable: (spec) => ({ ...spec, tokenNameFormat: spec.tokenNameFormat ?? DEFAULT_TOKEN_NAME }),
+    comparable: (spec) => ({
+      ...spec,
+      tokenNameFormat: spec.tokenNameFormat === DEFAULT_TOKEN_NAME ? undefined : spec.tokenNameFormat,
+    }),
     variant: withRepeatedAlgorithm,
     exclusive: {
       field: 'default',

@@ -1,7 +1,9 @@
 import { expect, test } from 'vitest';
+import { diffManifests } from '../../../lib/diff/manifests.ts';
 import { declaredTokens } from '../../../lib/manifest/declared-tokens.ts';
 import { deliveriesOf } from '../../../lib/manifest/deliveries.ts';
 import { loadManifest } from '../../../lib/manifest/loader/load.ts';
+import { changesTo } from '../../../lib/tokens/terms.ts';
 
 const load = (clusters) => loadManifest({ name: 'prod', clusters }, {}).manifest;
 const delivering = (type, ...entries) => ({
@@ -70,4 +72,16 @@ test('deliveries that would use up the versions of a secret are refused', () => 
   const sharing = (length) => delivering('nomad', ...Array.from({ length }, (_, n) => secret('s', `f${n}`)));
   expect(() => load({ a: sharing(33) })).not.toThrow();
   expect(() => load({ a: sharing(34) })).toThrow('brings the secret s to its limit of 100 writes a day');
+});
+
+test.each([
+  [variable(), 'item token of the variable p'],
+  [variable({ cluster: 'a', namespace: 'web', item: 'ci' }), 'item ci of the variable p@web in a'],
+  [{ secretsManager: { name: 's', field: 'f' } }, 'field f of the secret s'],
+  [{ ssmParameter: { name: '/p' } }, 'the parameter /p'],
+])('a plan and a diff show %j in the same words', (entry, words) => {
+  const [before, after] = [[], [entry]].map((deliver) => load({ a: delivering('nomad', deliver) }));
+  const shown = { field: 'deliver', after: [words], widens: true };
+  expect(changesTo(declaredTokens(after)[0])).toContainEqual(expect.objectContaining(shown));
+  expect(diffManifests(before, after, false).tokens).toMatchObject([{ fields: [shown] }]);
 });

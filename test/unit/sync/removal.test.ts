@@ -3,6 +3,7 @@ import { diffManifests } from '../../../lib/diff/manifests.ts';
 import { loadManifest } from '../../../lib/manifest/loader/load.ts';
 import { planWrites } from '../../../lib/sync/decide.ts';
 import { planPruning } from '../../../lib/sync/prune.ts';
+import { planRemoval } from '../../../lib/sync/removal.ts';
 import { withNeeds } from '../../../lib/sync/steps.ts';
 import { bind, jwtMethod, READ, WRITE } from '../../acl/declarations.ts';
 import { observed, title } from './observed.ts';
@@ -71,6 +72,16 @@ describe('A2: whoever is losing a policy does not get what it gains', () => {
     const ci = jwtMethod([bind('web', 'dev')], { boundIssuer: 'staff' });
     expect(plan({ ...before, policies, authMethods: { ci } }).first).toEqual(['update auth method ci']);
   });
+});
+
+test("an auth method's deletion shows its name for tokens only if somebody chose it", () => {
+  const shown = (tokenNameFormat: string) => {
+    const cluster = observed({ authMethods: { ci: { ...jwtMethod(), tokenNameFormat } } }, {});
+    const { change } = planRemoval(cluster, cluster.objects.get('auth method/ci'));
+    return change.fields.find(({ field }) => field === 'tokenNameFormat')?.before;
+  };
+  // Nomad gives back its default as if it had been set.
+  expect([shown('${auth_method_type}-${auth_method_name}'), shown('sso')]).toEqual([undefined, 'sso']);
 });
 
 test('a slip in `disown` does not delete the object that was meant', () => {
