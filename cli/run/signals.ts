@@ -9,14 +9,12 @@ export const exitStatusOf = (signal: NodeJS.Signals): number => 128 + constants.
 
 /** From now on Ctrl-C lets the run finish what it has begun, and report. Until then it ends the process at once. */
 export function stopGracefully(run: Run): void {
-  let isFirst = true;
   for (const signal of STOP_SIGNALS) {
     process.on(signal, () => {
       if (run.signal.aborted) process.exit(exitStatusOf(signal));
-      if (isFirst) log.warn('Finishing what has begun. Press Ctrl-C again to cut that short.');
-      isFirst = false;
       process.once('exit', () => (process.exitCode = exitStatusOf(signal)));
       run.stop();
+      if (!run.signal.aborted) log.warn('Finishing what has begun. Press Ctrl-C again to cut that short.');
     });
   }
 }

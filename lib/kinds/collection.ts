@@ -26,6 +26,9 @@ export const claimSchema = z.object({
 });
 export type Claim = z.output<typeof claimSchema>;
 
+/** What a plan calls the parts of a claim. */
+export const CLAIM_FIELDS = { owner: 'owner', credentials: 'ownerCredential', parts: 'ownedItems' };
+
 /** An object as a cluster has it. */
 export interface ClusterObject<Spec = object> extends Partial<Claim> {
   readonly id: string;

@@ -5,6 +5,7 @@ import { marksBetween, type Mark, type NamedGrants } from '../access/marks.ts';
 import { messageOf } from '../core/errors.ts';
 import { Sensitive } from '../core/sensitive.ts';
 import { shortId } from '../core/wording.ts';
+import { CLAIM_FIELDS } from '../kinds/collection.ts';
 import { keyOf, type Existing, type Kind } from '../kinds/kind.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import { holdersOfDefaults } from '../manifest/consul-places.ts';
@@ -66,7 +67,7 @@ function revisionsOf(observed: Observed, steps: readonly ObjectStep[]): (Revisio
 }
 
 /** Whose an object is changes nothing that it allows. */
-const CLAIM = /^(owner|ownerCredential|ownedItems)$/;
+const isOfClaim = ({ field }: FieldChange): boolean => Object.values(CLAIM_FIELDS).includes(field);
 
 /** The marks that a kind's own settings decide, such as an auth method's issuer. */
 function markSettings(observed: Observed, steps: readonly ObjectStep[]): void {
@@ -75,7 +76,7 @@ function markSettings(observed: Observed, steps: readonly ObjectStep[]): void {
     const isEnding = step.change.action === 'delete' && (isGuard === true || isGuard?.(step.name));
     const spec = step.spec ?? (isEnding ? step.current?.spec : undefined);
     if (!spec) continue;
-    for (const field of step.change.fields.filter((one) => !CLAIM.test(one.field))) {
+    for (const field of step.change.fields.filter((one) => !isOfClaim(one))) {
       const gain = step.kind.widens?.(field, !step.current, declarationOf(observed, step) ?? spec);
       if (gain) mark(field, [gain]);
     }

@@ -1,4 +1,4 @@
-import type { Claim } from '../kinds/collection.ts';
+import { CLAIM_FIELDS, type Claim } from '../kinds/collection.ts';
 import { displayName, type Existing } from '../kinds/kind.ts';
 import type { Change } from '../reconcile/plan.ts';
 import { compare } from './compare.ts';
@@ -33,7 +33,9 @@ export function planRemoval(
 export function planDisown(inventory: Inventory, current: Existing, claim?: Claim): AclStep {
   const { kind, owner = inventory.owner, parts } = current;
   const fields = [
-    claim ? { field: 'ownedItems', before: parts, after: claim.parts } : { field: 'owner', before: owner },
+    claim
+      ? { field: CLAIM_FIELDS.parts, before: parts, after: claim.parts }
+      : { field: CLAIM_FIELDS.owner, before: owner },
   ];
   const step = stepOf(
     inventory,

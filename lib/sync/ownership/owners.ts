@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseSecretArn } from '../../clients/aws/secret-arn.ts';
 import { digest } from '../../core/digest.ts';
-import type { Claim } from '../../kinds/collection.ts';
+import { CLAIM_FIELDS, type Claim } from '../../kinds/collection.ts';
 import type { Cluster, Manifest } from '../../manifest/cluster.ts';
 import { FORMER_CREDENTIAL } from '../../manifest/ownership.ts';
 import type { FieldChange } from '../../reconcile/plan.ts';
@@ -66,9 +66,9 @@ export function claimChanges(
   { owner, credentials, parts }: Claim,
   isWritten: boolean,
 ): FieldChange[] {
-  if (was.owner !== owner) return [{ field: 'owner', before: was.owner, after: owner }];
+  if (was.owner !== owner) return [{ field: CLAIM_FIELDS.owner, before: was.owner, after: owner }];
   if (!isDeepStrictEqual(was.credentials, credentials))
-    return [{ field: 'ownerCredential', before: was.credentials?.join(), after: credentials?.join() }];
+    return [{ field: CLAIM_FIELDS.credentials, before: was.credentials?.join(), after: credentials?.join() }];
   if (isWritten || isDeepStrictEqual(was.parts, parts)) return [];
-  return [{ field: 'ownedItems', before: was.parts, after: parts }];
+  return [{ field: CLAIM_FIELDS.parts, before: was.parts, after: parts }];
 }
