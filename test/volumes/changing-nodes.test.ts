@@ -23,6 +23,7 @@ import {
   until,
   useCluster,
   volumesNamed,
+  watch,
 } from './cluster.ts';
 
 useCluster([]);
@@ -88,6 +89,12 @@ describe.concurrent('nodes that come and go', () => {
 
     expect(await steward.deliver([launch('i-new')])).toEqual([0]);
     await joinPool('default', 'new');
+    // Nothing would wake the job if its claim went after the new volume had come.
+    const proxy = await watch();
+    proxy.onCall = ({ path }) =>
+      path.startsWith('/v1/volumes/claim/') ? { status: 500, body: 'no' } : 'pass';
+    const { changes } = await apply({ volumes, address: proxy.address, forgetLostNodes: true });
+    expect(changes).toContainEqual(expect.objectContaining({ action: 'create', outcome: 'skipped' }));
     expect(await steward.deliver([launch('i-new'), terminate('i-old')])).toEqual([]);
     expect(await placesOf('moving')).toEqual(['new']);
     expect(

@@ -28,6 +28,8 @@ export interface VolumeStep extends Step {
   readonly identity?: Partial<Record<'volume' | 'id' | 'nodeId', string>>;
   /** It is blocked by `whenNodeLost: hold`. */
   readonly isHeld?: boolean;
+  /** The qualified name of the volume whose sticky claim it deletes. */
+  readonly unclaims?: string;
   /** It only answers a request and changes no volume, so the reply does not list it. */
   readonly isUnlisted?: boolean;
 }

@@ -94,10 +94,6 @@ const evaluateCommand = (cluster: string, { namespace, job }: StickyClaim): stri
 export const deleteClaimCommand = (cluster: string, { namespace, id }: StickyClaim): string =>
   asCredential(cluster, `nomad volume claim delete -namespace ${namespace}`, id);
 
-/**
- * It does not wait for the replacement. A node that reports a new volume wakes the jobs that are blocked, so the job
- * then gets going even with a credential that may not evaluate it.
- */
 function deleteClaimStep(
   inventory: VolumeInventory,
   { key }: HostVolumeDeclaration,
@@ -114,7 +110,8 @@ function deleteClaimStep(
       run.log.warn(`${nomad.cluster}: the job ${claim.job} is rid of its sticky claim. ${remedy}`);
     });
   });
-  return { ...step, identity: { volume: key, nodeId: lost?.nodeId } };
+  const unclaims = qualified(claim.namespace, claim.volumeName);
+  return { ...step, unclaims, identity: { volume: key, nodeId: lost?.nodeId } };
 }
 
 /**

@@ -4,7 +4,7 @@ import { SECOND } from '../../core/clock.ts';
 import { hasCode, StewardError } from '../../core/errors.ts';
 import { retry } from '../../core/retry.ts';
 import { differences, mergePlans } from '../../reconcile/plan.ts';
-import type { VolumeStep, Writer } from '../common/step.ts';
+import { qualified, type VolumePlan, type VolumeStep, type Writer } from '../common/step.ts';
 import {
   announceReady,
   comparable,
@@ -103,8 +103,19 @@ function inOrderOfChoice(nodes: readonly Node[], name: string, asked?: Node): No
   return nodes.toSorted((a, b) => rank(a) - rank(b) || a.seniority - b.seniority);
 }
 
+/**
+ * A node that reports a new volume wakes the jobs that are blocked, and with a credential that may not evaluate them
+ * nothing else does. So their sticky claims must be gone by then.
+ */
+const claimsOn = ({ spec }: DesiredVolume, { steps = [] }: VolumePlan): VolumeStep[] =>
+  steps.filter(({ unclaims }) => unclaims === qualified(spec.namespace, spec.name));
+
 /** Updates existing volumes, and creates more until `count` is met. `asked` is the node that a request named. */
-export async function planPlacement(desired: DesiredVolume, asked?: Node): Promise<Placement> {
+export async function planPlacement(
+  desired: DesiredVolume,
+  stranded: VolumePlan,
+  asked?: Node,
+): Promise<Placement> {
   const { inventory, declaration, spec, existing } = desired;
   const { count } = declaration;
   const { allNodes } = inventory;
@@ -121,11 +132,12 @@ export async function planPlacement(desired: DesiredVolume, asked?: Node): Promi
   const plannedNodeIds = new Set([...chosen.map(({ id }) => id), ...existing.map(({ nodeId }) => nodeId)]);
   const namespaceFault = chosen.length > 0 ? await inventory.namespaceFault(spec.namespace) : undefined;
   const lost = awaitingSuccessor(desired);
+  const needs = claimsOn(desired, stranded);
   const planned = new Map<HostVolume, VolumeStep>();
   const steps = chosen.map((node, index) => {
     const predecessor = lost[index];
     const volume = predecessor ? inPlaceOf(desired, predecessor) : desired;
-    const step = createStep(volume, node, plannedNodeIds, namespaceFault);
+    const step = { ...createStep(volume, node, plannedNodeIds, namespaceFault), needs };
     if (predecessor) planned.set(predecessor, step);
     return step;
   });

@@ -52,10 +52,11 @@ async function planOnDemand(
 export async function planHostVolumes(inventory: VolumeInventory): Promise<VolumePlan> {
   const { reader, cluster, declarations, failures } = inventory;
   const subjectOf = ({ name }: HostVolumeDeclaration): Subject => inCluster(cluster, `host volume ${name}`);
+  const stranded = planStrandedClaims(inventory);
   const volumes = await planEach(reader, declarations, subjectOf, async (declaration) => {
     if (declaration.onDemand) return planOnDemand(inventory, declaration);
     await checkApart(inventory, declaration.name);
-    return planPlacement(desiredVolume(inventory, declaration));
+    return planPlacement(desiredVolume(inventory, declaration), stranded);
   });
-  return mergePlans([{ failures, checks: checkVolumes(inventory) }, volumes, planStrandedClaims(inventory)]);
+  return mergePlans([{ failures, checks: checkVolumes(inventory) }, volumes, stranded]);
 }

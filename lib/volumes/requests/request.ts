@@ -138,11 +138,12 @@ async function planHostRequest(context: HostContext, request: VolumeRequest): Pr
     );
   await checkApart(inventory, spec.name);
   if (asked) await checkMatches(desired, asked);
+  const stranded = planStrandedClaims(inventory);
   // A request picks the node only of an on-demand volume. For any other, it must agree with scheduled runs.
-  const placement = await planPlacement(desired, onDemand ? asked : undefined);
+  const placement = await planPlacement(desired, stranded, onDemand ? asked : undefined);
   checkPlacement(placement, spec.name, asked);
   const steps = answerSteps(desired, placement);
-  return mergePlans([{ steps, warnings: placement.warnings }, planStrandedClaims(inventory)]);
+  return mergePlans([{ steps, warnings: placement.warnings }, stranded]);
 }
 
 /** The steps that answer `Volume Requested`. */
