@@ -84,18 +84,20 @@ export interface Removal {
   readonly name?: string;
 }
 
-/** What is set to `null` in the last file that gives the key `since`, or in a later one. */
+/**
+ * What is set to `null` in the last file that gives the key `since`, or in a later one. In that file itself a whole key
+ * counts as left out, since YAML reads a heading with nothing under it as `null`.
+ */
 export function removalsSince(
   layers: readonly Layer[],
   since: string,
   keyOf: (written: string) => string,
 ): Removal[] {
   const start = layers.findLastIndex(({ mapping }) => Object.keys(mapping).map(keyOf).includes(since));
-  return layers
-    .slice(start)
-    .flatMap(({ mapping }) => Object.entries(mapping))
-    .flatMap(([written, value]): Removal[] => {
+  return layers.slice(start).flatMap(({ mapping }, filesLater) =>
+    Object.entries(mapping).flatMap(([written, value]): Removal[] => {
       const key = keyOf(written);
-      return value === null ? [{ key }] : nullsIn(value).map((name) => ({ key, name }));
-    });
+      return value === null && filesLater > 0 ? [{ key }] : nullsIn(value).map((name) => ({ key, name }));
+    }),
+  );
 }

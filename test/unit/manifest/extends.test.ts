@@ -144,21 +144,33 @@ describe('null removes what a `from` file gives', () => {
       { external_sni: null },
       { protocol: 'http' },
     ],
-  ])('a key of %s %s, in the same file or a later one', (type, section, name, from, keys, left) => {
-    const declaring = (given: object) => ({ type, [section]: { [name]: given } });
-    const same = { 'steward.yaml': base(declaring({ from, ...keys })) };
-    const later = { 'base.yaml': base(declaring({ from })), 'steward.yaml': overlay(declaring(keys)) };
-    for (const files of [same, later]) expect(appsOf({ ...included, ...files })[section][name]).toEqual(left);
-  });
+  ])(
+    'a key of %s %s in a later file, but not an empty one beside `from`',
+    (type, section, name, from, keys, left) => {
+      const declaring = (given: object) => ({ type, [section]: { [name]: given } });
+      const same = { 'steward.yaml': base(declaring({ from, ...keys })) };
+      const later = { 'base.yaml': base(declaring({ from })), 'steward.yaml': overlay(declaring(keys)) };
+      const clean = { 'steward.yaml': base(declaring({ from })) };
+      const declared = (files: object) => appsOf({ ...included, ...files })[section][name];
+      expect(declared(later)).toEqual(left);
+      expect(declared(same)).toEqual(declared(clean));
+    },
+  );
 
   it.each([
     [{ items: { a: null, c: '3' } }, { b: '2', c: '3' }],
     [{ items: null }, {}],
     [{ maskedItems: null }, {}],
   ])("a variable's items: %j", (keys, left) => {
-    expect(itemsOf({ 'steward.yaml': base(variable({ ...fromVariable, ...keys })) })).toEqual(left);
     const later = { 'base.yaml': base(variable(fromVariable)), 'steward.yaml': overlay(variable(keys)) };
     expect(itemsOf(later)).toEqual(left);
+  });
+
+  it('an item beside `from`, but none for a heading that is empty', () => {
+    const beside = (items: unknown) =>
+      itemsOf({ 'steward.yaml': base(variable({ ...fromVariable, items })) });
+    expect(beside({ a: null })).toEqual({ b: '2' });
+    expect(beside(null)).toEqual({ a: '1', b: '2' });
   });
 
   it("so the file's placeholder does not take the place of an item that is removed, and a slip is refused", () => {
