@@ -15,6 +15,8 @@ const Entry = z.object({
     .pipe(z.record(z.string(), z.unknown())),
   EventBusName: z.string().optional(),
   Resources: z.array(z.string()).optional(),
+  /** In seconds since 1970. */
+  Time: z.number().optional(),
 });
 
 /** An entry of `PutEvents`, with its `Detail` parsed. */

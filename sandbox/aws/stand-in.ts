@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import * as z from 'zod';
+import { SECOND } from '../../lib/core/clock.ts';
 import { Semaphore } from '../../lib/core/semaphore.ts';
 import { awsEnvironment, type Environment } from '../processes/environment.ts';
 import { listenOnLoopback } from '../processes/ports.ts';
@@ -128,8 +129,9 @@ export async function startAws(options: AwsOptions = {}): Promise<Aws> {
 
   function record(event: RecordedEvent): void {
     aws.events.push(event);
-    const { Source: source, DetailType, Detail: detail } = event;
-    aws.onEvent?.({ source, 'detail-type': DetailType, time: today().toISOString(), detail });
+    const { Source: source, DetailType, Detail: detail, Time } = event;
+    const time = Time === undefined ? today() : new Date(Time * SECOND);
+    aws.onEvent?.({ source, 'detail-type': DetailType, time: time.toISOString(), detail });
   }
 
   async function serve(request: AwsRequest): Promise<unknown> {

@@ -20,6 +20,16 @@ test('PutEvents records good entries, fails bad ones inside a 200 and takes ten 
   expect(aws.events).toEqual([{ ...entry, Detail: { token: 'ci' } }]);
 });
 
+test('an event keeps the time that its sender gave it', async () => {
+  const aws = await startAws();
+  onTestFinished(aws.stop);
+  const times: unknown[] = [];
+  aws.onEvent = ({ time }) => void times.push(time);
+  const Time = new Date('2020-02-02T02:02:02Z');
+  await new EventBridge({ endpoint: aws.endpoint }).putEvents({ Entries: [{ ...entry, Time }] });
+  expect(times).toEqual([Time.toISOString()]);
+});
+
 test('moto delivers an event to a queue, for which it needs jsonpath-ng', async () => {
   const { endpoint, stop } = await startMoto();
   onTestFinished(stop);
