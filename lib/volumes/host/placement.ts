@@ -137,7 +137,7 @@ export async function planPlacement(
   const steps = chosen.map((node, index) => {
     const predecessor = lost[index];
     const volume = predecessor ? inPlaceOf(desired, predecessor) : desired;
-    const step = { ...createStep(volume, node, plannedNodeIds, namespaceFault), needs };
+    const step: VolumeStep = { ...createStep(volume, node, plannedNodeIds, namespaceFault), needs };
     if (predecessor) planned.set(predecessor, step);
     return step;
   });
