@@ -4,7 +4,7 @@ import { sectionsOf } from '../manifest/acl.ts';
 import type { Cluster } from '../manifest/cluster.ts';
 import type { Reader } from '../run/run.ts';
 import { declarationsOf } from './declared.ts';
-import { isAsDeclared } from './drift.ts';
+import { visibleDrift } from './drift.ts';
 import { objectsOf, readInFull, readInventory, type Inventory } from './inventory.ts';
 import { isOurs } from './ownership/owners.ts';
 
@@ -33,6 +33,8 @@ export async function readNamesakes(reader: Reader, cluster: Cluster): Promise<E
   throwIfFailed(await readInFull(reader, inventory, others));
   return others.flatMap(({ key }) => {
     const [declaration, current] = [declared.get(key), objects.get(key)];
-    return declaration && current && !isAsDeclared({ ...declaration, current }) ? current : [];
+    return declaration && current && visibleDrift({ ...declaration, current }, current).length > 0
+      ? current
+      : [];
   });
 }

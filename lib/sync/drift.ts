@@ -1,4 +1,5 @@
 import { digest } from '../core/digest.ts';
+import type { ClusterObject } from '../kinds/collection.ts';
 import type { Kind } from '../kinds/kind.ts';
 import type { FieldChange } from '../reconcile/plan.ts';
 import { parseRange } from '../values/versions.ts';
@@ -32,9 +33,9 @@ export function findDrift(
   return { drift: all.filter(isDrift), incidental: all.filter((change) => !isDrift(change)) };
 }
 
-/** A secret that the cluster hides cannot count. */
-export const isAsDeclared = (desired: Desired): boolean =>
-  findDrift(desired, desired.current?.spec, true).drift.length === 0;
+/** The drift that the cluster shows, so none in a secret that it hides. */
+export const visibleDrift = (desired: Desired, { spec }: ClusterObject): FieldChange[] =>
+  findDrift(desired, spec, true).drift;
 
 /** Nobody has written the object since Steward sent it these secrets. */
 export const holdsSecrets = ({ current, secrets = '' }: Desired): boolean =>
@@ -44,7 +45,7 @@ export const holdsSecrets = ({ current, secrets = '' }: Desired): boolean =>
 export function droppedFields(desired: Desired): FieldChange[] {
   const { current, spec, isUpgraded } = desired;
   const wasSent = holdsSecrets(desired) && current?.sent?.settings === digest(spec);
-  return wasSent && !isUpgraded ? findDrift(desired, current.spec, true).drift : [];
+  return wasSent && !isUpgraded ? visibleDrift(desired, current) : [];
 }
 
 /** A setting with parts, such as `config.oidcClientAssertion`, is named once. */

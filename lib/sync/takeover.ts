@@ -7,7 +7,7 @@ import { addressOf, keyOf, type Existing } from '../kinds/kind.ts';
 import { isListed } from '../manifest/acl.ts';
 import type { Run } from '../run/run.ts';
 import { compare } from './compare.ts';
-import { findDrift, type Desired } from './drift.ts';
+import { visibleDrift, type Desired } from './drift.ts';
 import { readInFull, readInventory, type Inventory } from './inventory.ts';
 import { unownedParts } from './ownership/adoption.ts';
 import { otherOwnerOf } from './ownership/owners.ts';
@@ -19,7 +19,7 @@ const NAMED = 3;
 function foreignFields(desired: Desired, current: Existing): string[] {
   const { kind, name } = desired;
   if (current.owner && !kind.shared) return [];
-  const differing = findDrift(desired, current.spec, true).drift.map(({ field }) => field);
+  const differing = visibleDrift(desired, current).map(({ field }) => field);
   const initial = kind.initial?.(name);
   const set = kind.shared
     ? unownedParts(current).map((part) => kind.shared?.fieldOf(part))

@@ -3,7 +3,6 @@ import type { Claim, ClusterObject, Writer } from '../kinds/collection.ts';
 import { keyOf } from '../kinds/kind.ts';
 import { deliveryConflict } from '../manifest/delivered-parts.ts';
 import { PartialWrite } from '../reconcile/apply.ts';
-import type { FieldChange } from '../reconcile/plan.ts';
 import type { Deduplicate } from './binding-rules/twins.ts';
 import { compare } from './compare.ts';
 import {
@@ -11,7 +10,7 @@ import {
   explainDropped,
   findDrift,
   holdsSecrets,
-  isAsDeclared,
+  visibleDrift,
   type Desired,
 } from './drift.ts';
 import type { Inventory } from './inventory.ts';
@@ -19,9 +18,6 @@ import { adoptionOf } from './ownership/adoption.ts';
 import { claimChanges, signatureOf } from './ownership/owners.ts';
 import { partsToClaim } from './ownership/parts.ts';
 import { stepOf, type AclStep } from './steps.ts';
-
-const notKept = (desired: Desired, written: ClusterObject): FieldChange[] =>
-  findDrift(desired, written.spec, true).drift;
 
 /** An object that the server itself made, and that nobody has set, holds nothing which a rollback must spare. */
 function isAsInstalled({ kind, name, current }: Desired): boolean {
@@ -34,7 +30,7 @@ async function put(writer: Writer, desired: Desired, claim: Claim): Promise<Clus
   const write = (spec: object): Promise<ClusterObject> =>
     kind.collection.write(writer, { name, spec, current, claim });
   const written = await write(desired.spec);
-  const wasIgnored = written.revision === current?.revision && notKept(desired, written).length > 0;
+  const wasIgnored = written.revision === current?.revision && visibleDrift(desired, written).length > 0;
   if (!wasIgnored || !kind.variant) return written;
   await write(kind.variant(desired.spec));
   return write(desired.spec);
@@ -51,7 +47,8 @@ export function planWrite(
   const { kind, current, spec, secrets = '', masked, adoptedAt } = desired;
   const parts = partsToClaim(findDelivery, desired);
   // An object that differs is not the one that was announced, which may never have been made.
-  const wasMadeByUs = current && ledger.wasAnnounced(current.key) && isAsDeclared(desired);
+  const wasMadeByUs =
+    current && ledger.wasAnnounced(current.key) && visibleDrift(desired, current).length === 0;
   const wasSomeoneElses = !wasMadeByUs && !isAsInstalled(desired);
   const claim = {
     ...signatureOf(inventory),
@@ -80,7 +77,7 @@ export function planWrite(
     const written = await put(writer, desired, claim);
     const kept = (await deduplicate?.(writer, written)) ?? written;
     await ledger.record(writer, { ...kept, kind, key: keyOf(kind, kept.name) }, claimAt(kept.revision));
-    const dropped = kind.hidesFields ? notKept(desired, written) : [];
+    const dropped = kind.hidesFields ? visibleDrift(desired, written) : [];
     if (dropped.length > 0) throw new PartialWrite('unsupported', explainDropped(kind, dropped));
   }
 
